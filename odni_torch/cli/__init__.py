@@ -1,0 +1,1 @@
+"""The `odni` command: the only code that prints."""

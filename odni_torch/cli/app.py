@@ -1,0 +1,43 @@
+"""The entry point: finds the commands, and turns a user's error into one message."""
+
+import importlib
+import pkgutil
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from odni_torch import __version__
+from odni_torch.cli import commands
+from odni_torch.errors import OdniError, OdniWarning
+
+# Annotate an option class with this to spread its fields into flags.
+Flags = Parameter(name="*")
+
+
+def build_app() -> App:
+    app = App(
+        name="odni",
+        help="Learn whose extreme moves trigger whose.",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command(importlib.import_module(f"{commands.__name__}.{module.name}").command, name=module.name)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input ends with exit status 2 and no traceback."""
+    from odni_torch.execution.progress import show_progress
+
+    try:
+        with show_progress(), warnings.catch_warnings():
+            warnings.simplefilter("always", OdniWarning)
+            warnings.showwarning = lambda message, *_: print(f"odni: {message}", file=sys.stderr)
+            build_app()(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except (OdniError, CycloptsError) as error:
+        print(f"odni: {error}", file=sys.stderr)
+        sys.exit(2)

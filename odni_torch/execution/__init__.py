@@ -1,0 +1,1 @@
+"""Devices, memory budgets, chunks, seeds, output and executors."""

@@ -1,0 +1,28 @@
+"""Progress bars, silent unless the caller asks for them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from tqdm import tqdm
+
+_shown = ContextVar("progress", default=False)
+
+
+@contextmanager
+def show_progress(shown: bool = True) -> Iterator[None]:
+    """Within this block, work that lasts over two seconds shows a bar with a time estimate on stderr."""
+    token = _shown.set(shown)
+    try:
+        yield
+    finally:
+        _shown.reset(token)
+
+
+@contextmanager
+def progress_bar(total: int, label: str | None) -> Iterator[tqdm]:
+    """A bar over `total` steps. A bar with no label, or inside another, stays hidden."""
+    visible = _shown.get() and label is not None
+    bar = tqdm(total=total, desc=label, disable=not visible, delay=2, mininterval=0.5, leave=False)
+    with bar, show_progress(_shown.get() and not visible):
+        yield bar

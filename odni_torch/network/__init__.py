@@ -1,0 +1,1 @@
+"""ODNI itself: encoding, fitting, testing links, and the labelled result."""

@@ -1,0 +1,47 @@
+"""TOML files and keyword arguments to option classes."""
+
+import dataclasses
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from odni_torch.errors import InputError
+
+Options = TypeVar("Options")
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    """The tables of a TOML file."""
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise InputError(f"{path}: not UTF-8 TOML: {error}") from None
+
+
+def from_table(cls: type[Options], table: Mapping[str, Any], where: str) -> Options:
+    """Build an option class, nested ones included, from a TOML table. `where` starts any message."""
+    import pydantic
+
+    try:
+        return pydantic.TypeAdapter(cls).validate_python(table, extra="forbid")
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"]))
+        if fault["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+            raise InputError(f"{where}: unknown key '{key}'. Check its spelling.") from None
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise InputError(f"{where}: {key}: {reason}" if key else f"{where}: {reason}") from None
+
+
+def from_keywords(cls: type[Options], keywords: Mapping[str, Any]) -> Options:
+    """Build an option class from a function's ``**keywords``, naming any that it lacks."""
+    known = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
+    for key in keywords:
+        if key not in known:
+            choices = difflib.get_close_matches(key, known, n=1) or known
+            raise InputError(f"unknown option '{key}'. Use {', '.join(choices)}.")
+    return cls(**keywords)
