@@ -1,0 +1,42 @@
+"""The sentences that say how a file was read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass
+class Notes:
+    """Everything worth printing, in order. `warnings` repeats those that a library caller must see too."""
+
+    sentences: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def say(self, sentence: str) -> None:
+        self.sentences.append(sentence)
+
+    def warn(self, sentence: str) -> None:
+        self.sentences.append(sentence)
+        self.warnings.append(sentence)
+
+
+def label(value: Any) -> str:
+    """A name or date as it appears in a message: one short line with no control characters."""
+    if isinstance(value, pd.Timestamp):
+        return str(value.date() if value == value.normalize() else value)
+    text = str(value)
+    text = text if len(text) <= 80 else f"{text[:77]}..."
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def listing(values: Iterable[Any], most: int = 8) -> str:
+    """Names or dates for a message, cut short where there are many."""
+    items = list(values)
+    shown = ", ".join(map(label, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 or noun.endswith('s') else 's'}"

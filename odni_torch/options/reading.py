@@ -1,0 +1,128 @@
+"""How price files are read. Every guess that the reader makes has its override here."""
+
+import codecs
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Literal, get_args
+
+from odni_torch.errors import InputError, require
+
+Calendar = Literal["majority", "common", "all"]
+Kind = Literal["prices", "returns", "percent"]
+Layout = Literal["wide", "long", "single"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Decimal = Literal[".", ","]
+
+_CHOICES = {"calendar": Calendar, "kind": Kind, "layout": Layout, "date_order": DateOrder, "decimal": Decimal}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """What to take from the files, and how to read them. What is left unset is read off the file.
+
+    Parameters
+    ----------
+    calendar
+        majority drops dates on which under half of the recently traded assets trade; common keeps only
+        complete dates, as the paper does; all keeps every date that has a value.
+    assets
+        Series to keep, in this order, such as SPX,DAX.
+    start
+        First date to keep, as YYYY-MM-DD.
+    end
+        Last date to keep, as YYYY-MM-DD.
+    invert
+        Series to turn over (1/price), such as exchange rates quoted the other way round.
+    cross_sessions
+        Keep the return across each break in intraday data, so that one session runs on into the next.
+    kind
+        What the numbers are: prices, returns (0.01 is 1%) or percent (1 is 1%).
+    layout
+        wide (a column per asset), long (a row per date and asset) or single (one asset's open, close, ...).
+    date_column
+        Name or number (from 1) of the column of dates, or none.
+    ticker_column
+        Name or number of the column that names each row's asset.
+    value_column
+        Name or number of the price column. The default is the adjusted close, else the close.
+    date_order
+        How to read a date such as 03/04/2020: dmy, mdy or ymd.
+    date_format
+        A strptime pattern such as %d%m%y; or s, ms, us or ns since 1970; or excel for day numbers.
+    decimal
+        The decimal mark: a point or a comma.
+    separator
+        The character between fields, or tab, or space.
+    encoding
+        Text encoding, such as cp1252. The default is UTF-8.
+    header_row
+        Row (from 1) that holds the column names, or 0 where there is none.
+    sheet
+        Name or number (from 1) of the worksheet.
+    missing
+        Further markers of a missing value, such as 0.
+    """
+
+    calendar: Calendar = "majority"
+    assets: tuple[str, ...] = ()
+    start: str | None = None
+    end: str | None = None
+    invert: tuple[str, ...] = ()
+    cross_sessions: bool = False
+    kind: Kind | None = None
+    layout: Layout | None = None
+    date_column: str | None = None
+    ticker_column: str | None = None
+    value_column: str | None = None
+    date_order: DateOrder | None = None
+    date_format: str | None = None
+    decimal: Decimal | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    sheet: str | None = None
+    missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self._normalise()
+        for name, choices in _CHOICES.items():
+            value = getattr(self, name)
+            allowed = get_args(choices)
+            require(
+                value in allowed or (value is None and name != "calendar"),
+                f"{name} {value!r} is not known. Use {' or '.join(map(repr, allowed))}.",
+            )
+        first, last = (_day(name, getattr(self, name)) for name in ("start", "end"))
+        require(
+            not (first and last and first > last), f"start {self.start} is after end {self.end}. Swap them."
+        )
+        require(
+            self.separator in (None, "tab", "space")
+            or (len(self.separator) == 1 and self.separator.isascii()),
+            f"separator {self.separator!r} is not one ASCII character. Give one, or tab, or space.",
+        )
+        require(
+            self.header_row is None or (isinstance(self.header_row, int) and self.header_row >= 0),
+            f"header_row {self.header_row!r} is not a row. Count from 1, or give 0 for no header.",
+        )
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"encoding {self.encoding!r} is not known. Try cp1252 or utf-16.") from None
+
+    def _normalise(self) -> None:
+        """Take what Python callers pass naturally: one name, a list, a number or a date."""
+        for name in ("assets", "invert", "missing"):
+            value = getattr(self, name)
+            values = () if value is None else (value,) if isinstance(value, str | int | float) else value
+            object.__setattr__(self, name, tuple(map(str, values)))
+        for name in ("start", "end", "date_column", "ticker_column", "value_column", "sheet"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, str(value))
+
+
+def _day(name: str, text: str | None) -> date | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text).date()
+    except ValueError:
+        raise InputError(f"{name} {text!r} is not a date. Write it as YYYY-MM-DD.") from None
