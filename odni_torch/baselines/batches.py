@@ -1,0 +1,63 @@
+"""What the baselines share: their interface, and how they work through a batch."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
+from typing import Any, TypeVar
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from odni_torch.errors import require
+from odni_torch.execution.chunks import chunk_size, in_chunks
+from odni_torch.execution.devices import memory_budget
+
+Returns = Float[Tensor, "run time asset"]
+Scores = Float[Tensor, "run target source"]
+# Returns in, scores out; any further option is a keyword with a default.
+Method = Callable[..., Scores]
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+PIECE_BYTES = 16 * 2**20
+# A baseline holds about this many copies of the runs that it is working on.
+_COPIES = 6
+
+
+def whole_runs(method: Method) -> Method:
+    """`method` over a batch of any size, with all NaN for a run in which any pair has no score."""
+
+    @wraps(method)
+    def scored(y: Returns, **options: Any) -> Scores:
+        require(y.ndim == 3 and y.numel(), f"returns have shape {tuple(y.shape)}. Pass [runs, days, assets].")
+        needed = _COPIES * 8 * y[0].numel()
+        size = chunk_size(needed, memory_budget(y.device), y.device, "One run of a baseline", PIECE_BYTES)
+        size = max(size, torch.get_num_threads())
+        scores = torch.cat(list(in_chunks(lambda runs: method(y[runs].double(), **options), len(y), size)))
+        failed = ~scores.isfinite().flatten(1).all(1)
+        return scores.masked_fill(failed[:, None, None], torch.nan)
+
+    return scored
+
+
+def without_loops(scores: Scores) -> Scores:
+    """Zero the diagonal in place."""
+    scores.diagonal(dim1=-2, dim2=-1).zero_()
+    return scores
+
+
+def require_lag(lag: int, days: int, least: int = 1) -> None:
+    require(
+        isinstance(lag, int) and least <= lag < days,
+        f"lag is {lag!r}. Choose a whole number from {least} to {days - 1}.",
+    )
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`work` on each item, on as many threads as torch may use."""
+    if torch.get_num_threads() == 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(work, items))
