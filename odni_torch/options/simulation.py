@@ -1,0 +1,198 @@
+"""What to simulate."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args
+
+from odni_torch.errors import require
+
+Generator = Literal[
+    "cross_garch", "independent", "factor", "common_volatility", "factor_volatility", "regimes", "skewed"
+]
+Matrix = tuple[tuple[float, ...], ...]
+
+# The generators that have no links but the planted ones.
+MARKETS: tuple[Generator, ...] = get_args(Generator)[1:]
+_MATRICES = ("template", "shock_weights", "variance_weights")
+_RANDOM_TEMPLATE = ("density", "weight", "diagonal")
+_CROSS_GARCH = (
+    *_MATRICES,
+    *_RANDOM_TEMPLATE,
+    "coupling",
+    "volatility_scale",
+    "base_variance",
+    "clip",
+    "start",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriggerOptions:
+    """Links that act in the tails only. A source's tail day is a day in either of its 5% tails.
+
+    Parameters
+    ----------
+    links
+        Number of tail triggers to plant, between random pairs of assets.
+    trigger_probability
+        Chance that a source's tail day makes its target jump.
+    jump
+        Size of a jump, in the target's standard deviations before planting.
+    jump_sign
+        same: the jump has the sign of the source's move. either: a fair coin decides.
+    trigger_lag
+        Rows from the source's tail day to the jump.
+    """
+
+    links: int = 0
+    trigger_probability: float = 0.2
+    jump: float = 3.0
+    jump_sign: Literal["same", "either"] = "same"
+    trigger_lag: int = 1
+
+    def __post_init__(self) -> None:
+        self._require_whole(links=0, trigger_lag=1)
+        require(0 < self.trigger_probability <= 1, "trigger_probability must be above 0 and at most 1.")
+        require(0 < self.jump < math.inf, "jump must be a positive number of standard deviations.")
+        require(self.jump_sign in ("same", "either"), "jump_sign must be same or either.")
+
+    def _require_whole(self, **least: int) -> None:
+        for name, low in least.items():
+            value = getattr(self, name)
+            require(
+                hasattr(value, "__index__") and value >= low, f"{name} must be a whole number from {low}."
+            )
+
+    def require_room(self, rows: int, assets: int) -> None:
+        """Refuse more links than there are pairs, or a lag longer than the data."""
+        pairs = assets * (assets - 1)
+        require(
+            self.links <= pairs, f"{assets} assets have {pairs} ordered pairs. Plant no more links than that."
+        )
+        require(self.trigger_lag < rows, f"trigger_lag must be below the number of rows, {rows}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulationOptions(TriggerOptions):
+    """One simulated market. The defaults are those of the benchmark.
+
+    Parameters
+    ----------
+    generator
+        cross_garch is the paper's (Eqs. 1-4). The others have no links but the planted ones.
+    assets
+        Number of series.
+    length
+        Number of rows.
+    burn_in
+        Rows simulated first and discarded.
+    noise
+        t (Student's, scaled to unit variance) or normal.
+    df
+        Degrees of freedom of the t noise.
+    late
+        Share of assets that list late, on a random day in the first three quarters of the rows.
+    density
+        cross_garch: chance that an ordered pair is a link of the random template.
+    weight
+        cross_garch: a link's weight is uniform between minus and plus this.
+    diagonal
+        cross_garch: each asset's weight on its own past.
+    coupling
+        cross_garch: multiplies the template (phi_scale in Eq. 1).
+    volatility_scale
+        cross_garch: multiplies the GARCH terms (v_scale in Eq. 2). 0 gives constant volatility.
+    base_variance
+        cross_garch: the constant in the variance (lambda in Eq. 2).
+    clip
+        cross_garch: bounds volatility at this multiple of its long-run level, and a shock at this multiple
+        of its volatility.
+    start
+        cross_garch: each asset's value before the burn-in. Random by default.
+    template
+        cross_garch: the matrix mu of Eq. 1, rows target and columns source, in place of a random one.
+    shock_weights
+        cross_garch: the matrix A of Eq. 2.
+    variance_weights
+        cross_garch: the matrix B of Eq. 2.
+    """
+
+    generator: Generator = "cross_garch"
+    assets: int = 10
+    length: int = 10_000
+    burn_in: int = 500
+    noise: Literal["t", "normal"] = "t"
+    df: float = 8.0
+    late: float = 0.0
+    density: float = 0.25
+    weight: float = 0.18
+    diagonal: float = 0.1
+    coupling: float = 1.0
+    volatility_scale: float = 0.1
+    base_variance: float = 1e-4
+    clip: float = 20.0
+    start: tuple[float, ...] | None = None
+    template: Matrix | None = None
+    shock_weights: Matrix | None = None
+    variance_weights: Matrix | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        choices = get_args(Generator)
+        require(self.generator in choices, f"unknown generator {self.generator!r}. Use {', '.join(choices)}.")
+        self._require_whole(assets=2, length=2, burn_in=0)
+        self.require_room(self.length, self.assets)
+        require(self.noise in ("t", "normal"), "noise must be t or normal.")
+        require(2 < self.df < math.inf, "df must be finite and above 2, or the noise has no variance.")
+        require(math.isfinite(self.diagonal), "diagonal must be a finite number.")
+        for name in ("late", "density"):
+            require(0 <= getattr(self, name) <= 1, f"{name} must be from 0 to 1.")
+        for name in ("weight", "coupling", "volatility_scale"):
+            require(0 <= getattr(self, name) < math.inf, f"{name} must be finite, and 0 or more.")
+        require(0 < self.base_variance < math.inf, "base_variance must be positive and finite.")
+        require(1 <= self.clip < 1e100, "clip must be finite, and 1 or more.")
+        self._freeze_arrays()
+        self._refuse_idle_options()
+
+    def _freeze_arrays(self) -> None:
+        def row(values: Any, name: str) -> tuple[float, ...]:
+            fits = (
+                hasattr(values, "__len__") and len(values) == self.assets and all(map(math.isfinite, values))
+            )
+            require(
+                fits,
+                f"{name} needs {self.assets} finite numbers a row, one per asset. Mend it, or set assets.",
+            )
+            return tuple(map(float, values))
+
+        if self.start is not None:
+            object.__setattr__(self, "start", row(self.start, "start"))
+        for name in _MATRICES:
+            if (given := getattr(self, name)) is not None:
+                matrix = tuple(
+                    row(values, name) for values in getattr(given, "to_numpy", lambda g=given: g)()
+                )
+                require(len(matrix) == self.assets, f"{name} needs {self.assets} rows, one per asset.")
+                require(name == "template" or min(map(min, matrix)) >= 0, f"{name} must not be negative.")
+                object.__setattr__(self, name, matrix)
+
+    def _refuse_idle_options(self) -> None:
+        idle: dict[str, str] = {}
+        if self.template is not None:
+            idle |= dict.fromkeys(_RANDOM_TEMPLATE, "with a given template")
+        if self.generator != "cross_garch":
+            idle |= dict.fromkeys(_CROSS_GARCH, f"on the {self.generator} generator")
+        if self.generator == "skewed":
+            idle |= dict.fromkeys(("noise", "df"), "on the skewed generator")
+        for name in self.changed():
+            require(name not in idle, f"{name} has no effect {idle.get(name)}. Leave it out.")
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from their defaults. With the seed, they fix the draws."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        # 1 and 1.0 are one setting, and must give the same draws.
+        return {
+            field.name: value if field.default is None else type(field.default)(value)
+            for field, value in values
+            if value != field.default
+        }
