@@ -1,0 +1,49 @@
+"""One tile of targets, from counts to certified rates."""
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from odni_torch.core.em import expectation_maximisation
+from odni_torch.core.newton import Progress, first_guess, newton, residual
+from odni_torch.core.problems import Lagged
+from odni_torch.core.working_set import solve_by_working_sets
+
+CERTIFIED_BELOW = 1e-6
+WORKING_SETS_FROM = 66
+_NEWTON_STEPS = 400
+
+
+class Solution(NamedTuple):
+    """Source columns run over lags, then channels."""
+
+    p_cond: Float[Tensor, "run target source"]
+    p_eff: Float[Tensor, "run target source"]
+    epsilon: Float[Tensor, "run target"]
+    converged: Bool[Tensor, "run target"]
+    residual: Float[Tensor, "run target"]
+    steps: Int[Tensor, "run target"]
+
+
+def solve(
+    lagged: Lagged, targets: Int[Tensor, " target"], solver: str, em_steps: int, em_tolerance: float
+) -> Solution:
+    """Eqs. 8-15 for these target channels of every run."""
+    counts = lagged.counts(targets)
+    p_cond = counts.p_cond.flatten(0, 1)
+    if solver == "newton" and p_cond.shape[-1] >= WORKING_SETS_FROM:
+        (rates, _, done, steps), gap = solve_by_working_sets(lagged, counts, _NEWTON_STEPS)
+    else:
+        rows = lagged.merged_rows(counts)
+        if solver == "em":
+            rates, done, steps = expectation_maximisation(rows, p_cond, em_steps, em_tolerance)
+        else:
+            rates, _, done, steps = newton(rows, Progress.at(first_guess(rows, p_cond)), _NEWTON_STEPS)
+        gap = residual(rates, rows.credit(rows.intensity(rates)) / rows.exposure)
+    converged = done if solver == "em" else gap < CERTIFIED_BELOW
+    # P_edge <= 1 holds at the optimum, so this only removes rounding.
+    p_eff = torch.minimum(rates[:, 1:], p_cond[:, 1:])
+    parts = (p_cond[:, 1:], p_eff, rates[:, 0], converged, gap, steps)
+    return Solution(*(part.unflatten(0, counts.p_cond.shape[:2]) for part in parts))

@@ -1,0 +1,51 @@
+"""Which earlier days count as a target's past."""
+
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The lags that compete, and what limits them.
+
+    `session` numbers each row's trading session: no lag reaches across two. `closes` gives each asset's
+    closing time: an asset that closes before the target is also a source at lag 0.
+    """
+
+    asked: tuple[int, ...]
+    session: Int[Tensor, " time"] | None = None
+    closes: Float[Tensor, " asset"] | None = None
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        return self.asked if self.closes is None else (0, *self.asked)
+
+    @property
+    def first(self) -> int:
+        """The shortest lag asked for. A target is at risk when it was quiet this long ago (Eq. 10)."""
+        return self.asked[0]
+
+    def shifted(self, values: Tensor, lag: int) -> Tensor:
+        """`values[..., time, column]` as they stood `lag` rows before each row from `first` on; else zero."""
+        days = values.shape[-2]
+        past = values[..., max(self.first - lag, 0) : days - lag, :]
+        if lag > self.first:
+            past = torch.nn.functional.pad(past, (0, 0, lag - self.first, 0))
+        if self.session is None:
+            return past
+        return past * (self.session == self.session.roll(lag))[self.first :, None]
+
+    def stacked(self, values: Tensor) -> Tensor:
+        """`shifted` for every lag, side by side."""
+        blocks = [self.shifted(values, lag) for lag in self.lags]
+        return blocks[0] if len(blocks) == 1 else torch.cat(blocks, -1)
+
+    def allowed(self, targets: Int[Tensor, " target"], assets: int) -> Bool[Tensor, "target lag asset"]:
+        """Whether each source asset, at each lag, comes before each target asset."""
+        allowed = torch.ones(len(targets), len(self.lags), assets, dtype=torch.bool, device=targets.device)
+        if self.closes is not None:
+            allowed[:, 0] = self.closes < self.closes[targets, None]
+        return allowed
