@@ -1,0 +1,108 @@
+"""Dask clusters: one started on this machine, or the user's own."""
+
+import logging
+import os
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import cryptography  # noqa: F401  (Security.temporary needs it, and its absence should show at once)
+import dask
+import torch
+from distributed import Client, KilledWorker, Nanny, Scheduler, Security, SpecCluster
+
+from odni_torch.errors import InputError, OdniError, require
+from odni_torch.execution.devices import memory_budget, resolve_device
+from odni_torch.execution.executors import Pool
+from odni_torch.options.compute import ComputeOptions
+from odni_torch.options.workers import WorkerOptions
+
+LOOPBACK = "127.0.0.1"
+_CONNECT_SECONDS = 15
+
+
+@contextmanager
+def open_cluster(options: WorkerOptions, compute: ComputeOptions) -> Iterator[Pool]:
+    """A pool on the cluster that `options` name. A cluster that was already running is left running."""
+    with ExitStack() as stack:
+        if options.workers:
+            environments, compute = share_machine(options.workers, compute)
+            client = stack.enter_context(_local_client(environments))
+        else:
+            client = stack.enter_context(_connect(options))
+        workers = options.workers or max(1, sum(client.nthreads().values()))
+        try:
+            yield Pool(compute, workers, client.get_executor(pure=False))
+        except KilledWorker as error:
+            raise OdniError(
+                "one chunk killed several workers in turn. Lower the memory option (--memory)."
+            ) from error
+        except CancelledError as error:
+            raise OdniError("the scheduler was lost. Run the same command again to resume.") from error
+
+
+def share_machine(workers: int, compute: ComputeOptions) -> tuple[list[dict[str, str]], ComputeOptions]:
+    """Each local worker's environment, and the device and memory of its tasks."""
+    device = resolve_device(compute.device)
+    threads = str(max(1, torch.get_num_threads() // workers))
+    shared = {f"{library}_NUM_THREADS": threads for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
+    if device.type != "cuda":
+        share = memory_budget(device, compute.memory) // workers
+        return [shared] * workers, ComputeOptions(device="cpu", memory=str(max(share, 2**20)))
+    count = torch.cuda.device_count()
+    gpus = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")[:count]
+    gpus = gpus if device.index is None else [gpus[device.index]]
+    require(workers <= len(gpus), f"each worker takes a GPU. Ask for at most {len(gpus)}, or for device cpu.")
+    return [shared | {"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus[:workers]], replace(compute, device="cuda")
+
+
+@contextmanager
+def _local_client(environments: list[dict[str, str]]) -> Iterator[Client]:
+    # Whoever can reach a scheduler can run code as its owner. A throwaway key keeps this machine's other users out.
+    security = Security.temporary()
+    # Dask opens an HTTP port even without a dashboard, and by default on every interface.
+    server = {"host": LOOPBACK, "protocol": "tls://", "security": security, "dashboard": False}
+    server["dashboard_address"] = f"{LOOPBACK}:0"
+    settings = {
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+        # Dask's own values would pin workers to one thread, and make them unmap every tensor that they free.
+        "distributed.nanny.pre-spawn-environ": {k: v for k, v in environments[0].items() if "THREADS" in k},
+    }
+    # Dask writes its workers' environment into this process's, and `patch.dict` puts that back.
+    with dask.config.set(settings), patch.dict(os.environ), TemporaryDirectory(prefix="odni-") as scratch:
+        worker = server | {
+            "nthreads": 1,
+            "memory_limit": 0,
+            "local_directory": scratch,
+            "silence_logs": logging.CRITICAL,
+        }
+        with (
+            SpecCluster(
+                scheduler={"cls": Scheduler, "options": server | {"port": 0}},
+                workers={
+                    k: {"cls": Nanny, "options": worker | {"env": env}} for k, env in enumerate(environments)
+                },
+                security=security,
+                silence_logs=logging.CRITICAL,
+            ) as cluster,
+            Client(cluster, set_as_default=False) as client,
+        ):
+            yield client
+
+
+def _connect(options: WorkerOptions) -> Client:
+    files = {
+        "tls_ca_file": options.tls_ca,
+        "tls_client_cert": options.tls_cert,
+        "tls_client_key": options.tls_key,
+    }
+    try:
+        security = Security(**{name: str(file) for name, file in files.items() if file})
+        return Client(options.scheduler, security=security, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        advice = "Check the address, that the scheduler is running, and the TLS files."
+        raise InputError(f"cannot use the scheduler at {options.scheduler} ({error}). {advice}") from error
