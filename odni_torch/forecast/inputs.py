@@ -1,0 +1,139 @@
+"""A monitor's indicators and an index's returns, checked and put on one calendar."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.data.notes import count, label, listing
+from odni_torch.errors import InputError, require
+from odni_torch.options.forecast import ForecastOptions
+
+# Windows close up over a gap this short, such as a holiday on one side only; none spans a longer one.
+_LONGEST_GAP = 5
+
+
+class Aligned(NamedTuple):
+    returns: pd.Series  # on the index's own calendar, with NaN through long gaps
+    days: pd.DataFrame  # index_return, density and distance on shared dates; all NaN through long gaps
+    notes: list[str]
+
+
+def indicators_file(path: str | Path) -> Path:
+    """The file itself, or the one in a monitor's output folder."""
+    return Path(path) / "indicators.csv" if Path(path).is_dir() else Path(path)
+
+
+def read_indicators(file: Path) -> pd.DataFrame:
+    remedy = "Give the indicators.csv that `odni monitor` wrote, or its folder."
+    try:
+        return pd.read_csv(file, float_precision="round_trip")
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}. {remedy}") from None
+    except ValueError:
+        raise InputError(f"{file}: not a UTF-8 CSV table. {remedy}") from None
+
+
+def align(indicators: pd.DataFrame, returns: Any, options: ForecastOptions, where: str) -> Aligned:
+    """`where` names the indicators in messages."""
+    table = _indicator_columns(indicators, options, where)
+    series = _index_returns(returns)
+    shared = table.index.intersection(series.index)
+    require(
+        len(shared),
+        f"{where} ({_span(table.index)}) and the index ({_span(series.index)}) share no date. "
+        "Give the index over the period that the monitor covered.",
+    )
+    both = table.join(series.rename("index_return"), how="outer")[["index_return", "density", "distance"]]
+    usable = both.notna().all(axis=1)
+    require(usable.any(), f"{where}: no date has both indicators and an index return. Check the columns.")
+    period = both.loc[usable.idxmax() : usable[::-1].idxmax()]
+    days = _close_gaps(period.where(usable, axis=0))
+    lacking = period.index[period["index_return"].notna() & ~usable.loc[period.index]]
+    require(
+        len(lacking) < usable.sum(),
+        f"{where}: {len(lacking):,} of the index's days have no indicators, and one-day forecasts need them "
+        "daily. Run the monitor on every day.",
+    )
+    longest = usable.loc[days.index].groupby(days["index_return"].isna().cumsum()).sum().max()
+    require(
+        longest > options.window,
+        f"{where} and the index share at most {count(longest, 'day')} in a row, and a window of "
+        f"{options.window} needs {options.window + 1}. Give a longer history, or lower window.",
+    )
+    unmatched = period.index[period["index_return"].isna()]
+    notes = [
+        f"Left out {count(len(dates), 'date')} with no {what}: {listing(dates, 3)}."
+        for what, dates in (("indicators", lacking), ("index return", unmatched))
+        if len(dates)
+    ]
+    return Aligned(_close_gaps(both[["index_return"]])["index_return"], days, notes)
+
+
+def _close_gaps(table: pd.DataFrame) -> pd.DataFrame:
+    missing = table["index_return"].isna()
+    return table[~missing | (missing.groupby((~missing).cumsum()).transform("sum") > _LONGEST_GAP)]
+
+
+def _indicator_columns(indicators: pd.DataFrame, options: ForecastOptions, where: str) -> pd.DataFrame:
+    require(isinstance(indicators, pd.DataFrame), f"{where} must be a DataFrame, or the path of a CSV file.")
+    require(
+        "date" in indicators or not isinstance(indicators.index, pd.RangeIndex),
+        f"{where}: no column 'date' among {listing(indicators.columns)}. Give a monitor's indicators.",
+    )
+    table = indicators.set_index("date") if "date" in indicators else indicators
+    columns = {}
+    for role, name in (("density", options.density), ("distance", options.distance)):
+        require(
+            name in table,
+            f"{where}: no column '{name}' among {listing(table.columns)}. Name one with the {role} option.",
+        )
+        columns[role] = _numbers(table[name], f"{where}, column '{name}'")
+    return _dated(pd.DataFrame(columns), where)
+
+
+def _index_returns(returns: Any) -> pd.Series:
+    table = pd.DataFrame(returns)
+    require(
+        table.shape[1] == 1,
+        f"the index has {table.shape[1]} series ({listing(table.columns)}). Pass one, or choose it with --assets.",
+    )
+    series = _dated(_numbers(table.iloc[:, 0], "the index").to_frame(), "the index").iloc[:, 0]
+    require(
+        (series < 0).any(),
+        "the index has no negative return, so these may be prices. Pass returns, as to_returns gives them.",
+    )
+    return series
+
+
+def _numbers(column: pd.Series, where: str) -> pd.Series:
+    values = pd.to_numeric(column, errors="coerce").astype(float)
+    bad = column[(column.notna() & ~np.isfinite(values)).to_numpy()]
+    if len(bad):
+        raise InputError(
+            f"{where}: '{label(bad.iloc[0])}' on {label(bad.index[0])} is not a finite number. "
+            "Correct it or leave it empty."
+        )
+    return values
+
+
+def _dated(table: pd.DataFrame, where: str) -> pd.DataFrame:
+    """In date order, on local clock time. Row numbers stand in for the dates of undated data."""
+    dates = table.index
+    if not pd.api.types.is_integer_dtype(dates):
+        # Dropping an offset from the text keeps local time even where daylight saving changes it.
+        text = dates.astype(str).str.replace(r"(?<=:\d\d)(Z|[+-]\d\d:\d\d)$", "", regex=True)
+        dates = pd.to_datetime(text, format="ISO8601", errors="coerce")
+        if dates.hasnans:
+            bad = label(table.index[dates.isna()][0])
+            raise InputError(f"{where}: '{bad}' is not a date. Write dates as YYYY-MM-DD.")
+    require(
+        dates.is_unique,
+        f"{where}: {listing(dates[dates.duplicated()], 3)} occurs twice. Keep one row a date.",
+    )
+    return table.set_axis(dates.rename("date")).sort_index()
+
+
+def _span(dates: pd.Index) -> str:
+    return f"{label(dates[0])} to {label(dates[-1])}" if len(dates) else "empty"
