@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, Literal, get_args
 
-from odni_torch.errors import require
+from odni_torch.errors import InputError, require
 
 Generator = Literal[
     "cross_garch", "independent", "factor", "common_volatility", "factor_volatility", "regimes", "skewed"
@@ -111,6 +112,7 @@ class SimulationOptions(TriggerOptions):
         cross_garch: each asset's value before the burn-in. Random by default.
     template
         cross_garch: the matrix mu of Eq. 1, rows target and columns source, in place of a random one.
+        Like A and B, it may be a CSV file of bare numbers.
     shock_weights
         cross_garch: the matrix A of Eq. 2.
     variance_weights
@@ -132,14 +134,15 @@ class SimulationOptions(TriggerOptions):
     base_variance: float = 1e-4
     clip: float = 20.0
     start: tuple[float, ...] | None = None
-    template: Matrix | None = None
-    shock_weights: Matrix | None = None
-    variance_weights: Matrix | None = None
+    template: Path | Matrix | None = None
+    shock_weights: Path | Matrix | None = None
+    variance_weights: Path | Matrix | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         choices = get_args(Generator)
         require(self.generator in choices, f"unknown generator {self.generator!r}. Use {', '.join(choices)}.")
+        self._freeze_arrays()
         self._require_whole(assets=2, length=2, burn_in=0)
         self.require_room(self.length, self.assets)
         require(self.noise in ("t", "normal"), "noise must be t or normal.")
@@ -151,30 +154,21 @@ class SimulationOptions(TriggerOptions):
             require(0 <= getattr(self, name) < math.inf, f"{name} must be finite, and 0 or more.")
         require(0 < self.base_variance < math.inf, "base_variance must be positive and finite.")
         require(1 <= self.clip < 1e100, "clip must be finite, and 1 or more.")
-        self._freeze_arrays()
         self._refuse_idle_options()
 
     def _freeze_arrays(self) -> None:
-        def row(values: Any, name: str) -> tuple[float, ...]:
-            fits = (
-                hasattr(values, "__len__") and len(values) == self.assets and all(map(math.isfinite, values))
-            )
-            require(
-                fits,
-                f"{name} needs {self.assets} finite numbers a row, one per asset. Mend it, or set assets.",
-            )
-            return tuple(map(float, values))
-
-        if self.start is not None:
-            object.__setattr__(self, "start", row(self.start, "start"))
-        for name in _MATRICES:
-            if (given := getattr(self, name)) is not None:
-                matrix = tuple(
-                    row(values, name) for values in getattr(given, "to_numpy", lambda g=given: g)()
-                )
-                require(len(matrix) == self.assets, f"{name} needs {self.assets} rows, one per asset.")
-                require(name == "template" or min(map(min, matrix)) >= 0, f"{name} must not be negative.")
-                object.__setattr__(self, name, matrix)
+        for name in (*_MATRICES, "start"):
+            if getattr(self, name) is None:
+                continue
+            array = _as_array(getattr(self, name), name)
+            if name == "template" and self.assets == SimulationOptions.assets:
+                object.__setattr__(self, "assets", len(array))
+            shape = (self.assets,) if name == "start" else (self.assets, self.assets)
+            advice = f"{self.assets} assets need {shape}. Mend it, or set assets."
+            require(array.shape == shape, f"{name} has shape {array.shape}, and {advice}")
+            require(name in ("template", "start") or array.min() >= 0, f"{name} must not be negative.")
+            frozen = tuple(array.tolist() if name == "start" else map(tuple, array.tolist()))
+            object.__setattr__(self, name, frozen)
 
     def _refuse_idle_options(self) -> None:
         idle: dict[str, str] = {}
@@ -196,3 +190,20 @@ class SimulationOptions(TriggerOptions):
             for field, value in values
             if value != field.default
         }
+
+
+def _as_array(given: Any, name: str) -> Any:
+    import numpy as np
+
+    file = isinstance(given, str | Path)
+    where = f"{given}: {name}" if file else name
+    try:
+        if file:
+            given = np.loadtxt(
+                Path(given).read_text(encoding="utf-8-sig").splitlines(), delimiter=",", ndmin=2
+            )
+        array = np.array(given, dtype=float, ndmin=1)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(f"{where} must be rows of bare numbers, with no header ({error}).") from None
+    require(np.isfinite(array).all(), f"{where} must hold finite numbers only.")
+    return array

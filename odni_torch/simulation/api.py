@@ -6,12 +6,12 @@ import numpy as np
 import torch
 
 from odni_torch.errors import require
-from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
+from odni_torch.execution.chunks import in_chunks, require_memory
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.seeds import Streams
 from odni_torch.options.config import from_keywords
 from odni_torch.options.simulation import Generator, SimulationOptions, TriggerOptions
-from odni_torch.simulation.batch import Simulation, simulate_batch, working_bytes
+from odni_torch.simulation.batch import Simulation, batch_size, simulate_batch, working_bytes
 from odni_torch.simulation.settings import Settings
 from odni_torch.simulation.triggers import add_jumps, as_graph, draw_pairs
 
@@ -30,14 +30,11 @@ def simulate(
     `options` are the fields of `SimulationOptions`. Run ``i`` is the same whatever `runs` is, and is run ``i``
     of a study with these options and this seed.
     """
-    if options.get("template") is not None:
-        options.setdefault("assets", len(options["template"]))
     cell = from_keywords(SimulationOptions, {"generator": generator, **options})
-    require(hasattr(runs, "__index__") and runs >= 1, "runs must be a whole number from 1.")
     where = resolve_device(device)
     budget, each = memory_budget(where, memory), working_bytes(cell)
     n, rows = cell.assets, cell.length
-    size = chunk_size(each, budget, where, "One simulated run", cpu_bytes=2**28)
+    size = batch_size(cell, runs, budget, where)
     if runs <= size:
         return simulate_batch([cell] * runs, range(runs), seed, where)
 

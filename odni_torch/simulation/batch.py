@@ -1,7 +1,7 @@
 """One batch of runs, each with its own settings."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from odni_torch.errors import require
+from odni_torch.execution.chunks import chunk_size
 from odni_torch.execution.seeds import Streams, derive_seed
 from odni_torch.options.simulation import SimulationOptions
 from odni_torch.simulation.cross_garch import BLOCK, cross_garch
@@ -33,7 +34,7 @@ class Simulation:
     returns: Float[Tensor, "*run time n"]
     graph: Bool[Tensor, "*run n n"]
 
-    def __iter__(self):  # type: ignore[no-untyped-def]
+    def __iter__(self) -> Iterator[Tensor]:
         return iter((self.returns, self.graph))
 
 
@@ -66,6 +67,17 @@ def working_bytes(run: SimulationOptions) -> int:
         market = 8 * (6 * n + 12) * (rows + run.burn_in)
     planting = rows * (8 * n + 32 * run.links + 56 * min(n, 2 * run.links))
     return max(market, planting) + 2 * n * n
+
+
+def batch_size(market: SimulationOptions, runs: int, budget: int, device: torch.device) -> int:
+    """How many of `runs` runs to simulate at once."""
+    require(hasattr(runs, "__index__") and runs >= 1, "runs must be a whole number from 1.")
+    return chunk_size(working_bytes(market), budget, device, "One simulated run")
+
+
+def asset_names(assets: int) -> list[str]:
+    """What files and tables call the simulated assets."""
+    return [f"S{number:0{len(str(assets))}}" for number in range(1, assets + 1)]
 
 
 @lru_cache(maxsize=1024)

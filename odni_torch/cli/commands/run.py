@@ -1,0 +1,59 @@
+"""`odni run`: the study that a config file describes."""
+
+import importlib
+import inspect
+import pkgutil
+from pathlib import Path
+from typing import Annotated
+
+from odni_torch.cli import studies
+from odni_torch.cli.app import Flags
+from odni_torch.errors import require
+from odni_torch.options.compute import ComputeOptions
+from odni_torch.options.config import read_toml
+from odni_torch.options.workers import WorkerOptions
+
+
+def command(
+    config: Path,
+    /,
+    *files: Path,
+    out: Path | None = None,
+    runs: int | None = None,
+    methods: str | None = None,
+    seed: int | None = None,
+    compute: Annotated[ComputeOptions | None, Flags] = None,
+    workers: Annotated[WorkerOptions | None, Flags] = None,
+) -> None:
+    """Run the study that a TOML file describes.
+
+    Parameters
+    ----------
+    config
+        The study. Its key `study` is monte_carlo (the default), market or monitor.
+    files
+        Price files, for a market or monitor study.
+    out
+        Folder for the results; results/CONFIG by default. A killed Monte Carlo study resumes from it.
+    runs
+        Simulated markets per setting, in place of the config's.
+    methods
+        Methods in place of the config's, such as odni,var. module:function names one of your own.
+    seed
+        Seed in place of the config's.
+    """
+    table = read_toml(config)
+    kind, kinds = (
+        table.pop("study", "monte_carlo"),
+        [each.name for each in pkgutil.iter_modules(studies.__path__)],
+    )
+    require(kind in kinds, f"{config}: unknown study {kind!r}. Use {', '.join(kinds)}.")
+    run = importlib.import_module(f"{studies.__name__}.{kind}").run
+    flags = {"runs": runs, "methods": methods, "seed": seed, "workers": workers}
+    given = {name: value for name, value in flags.items() if value is not None}
+    for name in given:
+        require(
+            name in inspect.signature(run).parameters,
+            f"--{name} does not apply to a {kind} study. Leave it out.",
+        )
+    run(table, config, list(files), out or Path("results", config.stem), compute or ComputeOptions(), **given)
