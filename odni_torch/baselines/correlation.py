@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from odni_torch.baselines.batches import Returns, Scores, in_threads, without_loops
 from odni_torch.baselines.garch import Margin, fit_garch, stationary
 
-LEAST_DAYS = 30
+_LEAST_DAYS = 30
 _STARTS = ((0.005, 0.2), (0.03, 0.6), (0.005, 0.9), (0.03, 0.94), (0.005, 0.985))
 # Days whose Cholesky factors are taken side by side, so that the innermost loops become vector instructions.
 _LANES = 64
@@ -43,7 +43,7 @@ def dcc(y: Returns) -> Scores:
 
 def fit_dcc(y: np.ndarray) -> DccFit | None:
     """Gaussian DCC(1,1) on GARCH(1,1) margins for complete returns ``[days, assets]``; None if it fails."""
-    if len(y) < max(LEAST_DAYS, y.shape[1] + 1):
+    if len(y) < max(_LEAST_DAYS, y.shape[1] + 1):
         return None
     margins = []
     for series in np.ascontiguousarray(y.T, dtype=np.float64):

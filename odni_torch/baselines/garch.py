@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 # The variance before the first day is an exponentially weighted mean of the first squares, as in arch.
 _BACKCAST = 0.94 ** np.arange(75)
 _STARTS = ((0.02, 0.1), (0.05, 0.5), (0.2, 0.5), (0.1, 0.8), (0.05, 0.9), (0.1, 0.88), (0.02, 0.97))
-MOST_PERSISTENCE = 1 - 1e-6
+_MOST_PERSISTENCE = 1 - 1e-6
 
 
 class Margin(NamedTuple):
@@ -26,9 +26,9 @@ class Margin(NamedTuple):
 
 def fit_garch(y: np.ndarray) -> Margin | None:
     """The fit with its standardised residuals, or None where there is none."""
-    centre, scale = y.mean(), y.std()
-    if not np.isfinite(scale) or np.ptp(y) == 0:
+    if not np.isfinite(y).all() or np.ptp(y) == 0:
         return None
+    centre, scale = y.mean(), y.std()
     x = (y - centre) / scale
     weights = _BACKCAST[: len(x)]
     backcast = (weights * x[: len(weights)] ** 2).sum() / weights.sum()
@@ -57,7 +57,7 @@ def stationary(parameters: int) -> dict:
     """SLSQP's constraint that the last two of `parameters` sum to under 1."""
     slope = np.zeros(parameters)
     slope[-2:] = -1
-    return {"type": "ineq", "fun": lambda p: MOST_PERSISTENCE - p[-2] - p[-1], "jac": lambda _: slope}
+    return {"type": "ineq", "fun": lambda p: _MOST_PERSISTENCE - p[-2] - p[-1], "jac": lambda _: slope}
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from odni_torch.baselines.batches import PIECE_BYTES, Returns, Scores, require_lag, without_loops
+from odni_torch.core.tails import tail_events
 from odni_torch.errors import require
 
 
@@ -18,7 +19,7 @@ def lagged_covar(y: Returns, *, level: float = 0.95, lag: int = 1) -> Scores:
     runs, days, assets = y.shape
     require_lag(lag, days, least=0)
     loss = -y.mT.contiguous()
-    distress = (loss >= upper_quantile(loss, level)[..., None])[..., : days - lag]
+    distress = (loss >= _upper_quantile(loss, level)[..., None])[..., : days - lag]
     # Ties and gaps give sources unequal counts; spare slots point at a day of NaN.
     count = distress.sum(-1)
     width = max(int(count.max()), 1)
@@ -29,7 +30,7 @@ def lagged_covar(y: Returns, *, level: float = 0.95, lag: int = 1) -> Scores:
     tiles = []
     for sources in dates[..., :width].split(max(1, PIECE_BYTES // (32 * assets * width)), dim=1):
         after = padded.gather(-1, sources.flatten(1)[:, None].expand(-1, assets, -1))
-        tiles.append(upper_quantile(after.unflatten(-1, (-1, width)), level))
+        tiles.append(_upper_quantile(after.unflatten(-1, (-1, width)), level))
     return without_loops(torch.cat(tiles, -1).abs())
 
 
@@ -41,8 +42,7 @@ def tail_granger(y: Returns, *, tail: float = 0.10, lag: int = 1) -> Scores:
     """
     require(0 < tail < 1, f"tail is {tail!r}. Choose a probability between 0 and 1, such as 0.10.")
     require_lag(lag, y.shape[1])
-    signed = torch.cat([y.mT, -y.mT], 1)
-    hits = (signed > upper_quantile(signed, 1 - tail / 2)[..., None]).double()
+    hits = tail_events(y, tail / 2, tail / 2).mT.double()
     seen = (~y.mT.isnan()).double()
 
     def pairs(target: Tensor, source: Tensor) -> Tensor:
@@ -57,7 +57,7 @@ def tail_granger(y: Returns, *, tail: float = 0.10, lag: int = 1) -> Scores:
     return without_loops(either[:, :, 0] + either[:, :, 1])
 
 
-def upper_quantile(values: Tensor, level: float) -> Tensor:
+def _upper_quantile(values: Tensor, level: float) -> Tensor:
     """NumPy's ``nanquantile`` along the last axis, sorting only the values above it."""
     size = values.shape[-1]
     missing = values.isnan()

@@ -1,5 +1,7 @@
 """Scoring forecasts: RMSE over all days and over tail days (Eqs. 11 and 12), and Diebold-Mariano tests."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
@@ -9,7 +11,8 @@ from odni_torch.options.forecast import ForecastOptions
 
 # What a model must beat: the response's own lags, and the plain volatility forecast.
 BENCHMARKS = ("H0", "ewma")
-_LEAST_DAYS = 5
+# Below this, the estimate of a test's variance is itself mostly noise.
+_LEAST_DAYS = 20
 
 
 def tail_thresholds(returns: pd.Series, options: ForecastOptions) -> pd.DataFrame:
@@ -72,7 +75,7 @@ def diebold_mariano(differences: np.ndarray) -> tuple[float, float]:
     n = len(differences)
     if n < _LEAST_DAYS or np.ptp(differences) == 0:
         return np.nan, np.nan
-    lags = int(np.cbrt(n))
+    lags = math.ceil(n ** (1 / 3))
     d = differences - differences.mean()
     spread = d @ d + 2 * sum((1 - lag / (lags + 1)) * (d[lag:] @ d[:-lag]) for lag in range(1, lags + 1))
     statistic = differences.mean() * np.sqrt(n * (n - 1) / spread)

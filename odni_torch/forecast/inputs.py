@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.calendars import LONGEST_GAP
 from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, require
 from odni_torch.options.forecast import ForecastOptions
-
-# Windows close up over a gap this short, such as a holiday on one side only; none spans a longer one.
-_LONGEST_GAP = 5
 
 
 class Aligned(NamedTuple):
@@ -72,8 +70,9 @@ def align(indicators: pd.DataFrame, returns: Any, options: ForecastOptions, wher
 
 
 def _close_gaps(table: pd.DataFrame) -> pd.DataFrame:
+    """Windows close up over a short gap, such as a holiday on one side only; none spans a long one."""
     missing = table["index_return"].isna()
-    return table[~missing | (missing.groupby((~missing).cumsum()).transform("sum") > _LONGEST_GAP)]
+    return table[~missing | (missing.groupby((~missing).cumsum()).transform("sum") > LONGEST_GAP)]
 
 
 def _indicator_columns(indicators: pd.DataFrame, options: ForecastOptions, where: str) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from odni_torch.forecast.models import PLACEBO_OF
 from odni_torch.options.forecast import ForecastOptions
 
 FORMAT = 1
-_SAVED = ("granger", "significant_days", "forecasts", "outlook", "rmse", "positive_shares", "series")
+_SAVED = ("granger", "significant_days", "forecasts", "outlook", "rmse", "positive_shares")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -102,6 +102,6 @@ class Forecast:
         write_json(record | {"inputs": self.inputs, "notes": self.notes}, folder / "run.json")
 
     def save(self, folder: str | Path) -> None:
-        """Write each table as CSV, and run.json, into `folder`."""
+        """Write the tables of results as CSV, and run.json, into `folder`."""
         with staged(folder) as stage:
             self.write(stage)

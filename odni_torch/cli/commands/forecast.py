@@ -38,8 +38,8 @@ def command(
     require_folder(out)
     # run.json would replace the monitor's own.
     require(
-        not (out / "indicators.csv").exists(),
-        f"{out} holds a monitor's results. Give the forecasts a folder of their own, such as {out / 'forecast'}.",
+        (out / "granger.csv").exists() or not (out / "run.json").exists(),
+        f"{out} holds another command's results. Give the forecasts a folder of their own, such as {out / 'forecast'}.",
     )
     panel = read_panel(index_file, reading)
     for note in panel.notes:
@@ -49,7 +49,7 @@ def command(
         f"{index_file}: holds {panel.returns.shape[1]} series. Choose the index with --assets NAME.",
     )
     result = forecast_index(indicators, panel.returns, **asdict(options or ForecastOptions()))
-    result = replace(result, inputs=(*result.inputs, *panel.inputs))
+    result = replace(result, inputs=(result.inputs[0], *panel.inputs))
     result.save(out)
     print(result.summary().to_string(index=False, float_format="{:.4g}".format))
     print(result.finding())
