@@ -1,0 +1,45 @@
+"""`odni monitor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from odni_torch.cli.app import Flags
+from odni_torch.errors import require
+from odni_torch.options.compute import ComputeOptions
+from odni_torch.options.monitor import MonitorOptions
+from odni_torch.options.reading import ReadOptions
+from odni_torch.options.workers import WorkerOptions
+
+
+def command(
+    *files: Path,
+    out: Path,
+    options: Annotated[MonitorOptions | None, Flags] = None,
+    reading: Annotated[ReadOptions | None, Flags] = None,
+    compute: Annotated[ComputeOptions | None, Flags] = None,
+    workers: Annotated[WorkerOptions | None, Flags] = None,
+) -> None:
+    """Follow a market's network day by day, and alert when it is unusual.
+
+    Parameters
+    ----------
+    files
+        Prices or returns.
+    out
+        Folder for indicators.csv, ranks.csv and alerts.csv. Run again with the same folder, only new and
+        revised days are computed.
+    """
+    require(files, "give at least one file of prices or returns.")
+
+    from odni_torch.data import read_panel
+    from odni_torch.execution.output import require_folder
+    from odni_torch.monitoring import run_monitor
+
+    require_folder(out)
+    panel = read_panel(files, reading)
+    for note in panel.notes:
+        print(note)
+    settings = options or MonitorOptions(), compute or ComputeOptions(), workers
+    result = run_monitor(panel.returns, *settings, previous=out, out=out, inputs=panel.inputs)
+    print(result.summary().to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
+    print(*result.reuse, result.finding(), f"Results are in {out}.", sep="\n")
