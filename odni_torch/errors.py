@@ -1,5 +1,7 @@
 """What the library raises and warns with. Each message names the cause and the remedy."""
 
+from typing import Any
+
 
 class OdniError(Exception):
     """Base of every error that a user can put right."""
@@ -17,3 +19,9 @@ def require(condition: object, message: str) -> None:
     """Raise `InputError` unless `condition` holds."""
     if not condition:
         raise InputError(message)
+
+
+def listed(names: Any, most: int = 12) -> str:
+    """The first few of a sequence of names, for a message."""
+    shown = ", ".join(map(str, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -1,10 +1,11 @@
 """Writing results so that a failure or Ctrl-C leaves earlier ones whole."""
 
+import hashlib
 import json
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -26,10 +27,10 @@ def require_folder(folder: str | Path) -> None:
 
 
 @contextmanager
-def staged(folder: str | Path) -> Iterator[Path]:
+def staged(folder: str | Path, keep: Iterable[str | Path | None] = ()) -> Iterator[Path]:
     """Yield an empty folder whose files move into `folder` together once the block succeeds.
 
-    Other files in `folder` are the user's, and stay.
+    Other files in `folder` are the user's, and stay. So do the files in `keep`, such as the inputs.
     """
     folder = Path(folder)
     require_folder(folder)
@@ -38,7 +39,12 @@ def staged(folder: str | Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=".odni-", dir=folder) as stage:
             yield Path(stage)
             moves = {p: folder / p.relative_to(stage) for p in Path(stage).rglob("*") if p.is_file()}
+            inputs = {Path(path).resolve() for path in keep if path is not None}
             for final in moves.values():
+                require(
+                    final.resolve() not in inputs,
+                    f"{final} is an input, and a result would replace it. Choose another folder.",
+                )
                 require(not final.is_dir(), f"{final} is a folder where a file belongs. Move it away.")
                 final.parent.mkdir(parents=True, exist_ok=True)
             with _uninterrupted():
@@ -84,3 +90,13 @@ def versions() -> dict[str, str]:
     """The versions that a result depends on."""
     libraries = {name: metadata.version(name) for name in ("torch", "numpy", "pandas", "scipy")}
     return {"odni_torch": __version__, "python": python_version(), **libraries}
+
+
+def fingerprint(path: str | Path) -> dict[str, Any]:
+    """What run.json records of an input file."""
+    with Path(path).open("rb") as file:
+        return {
+            "path": str(path),
+            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
+            "bytes": file.tell(),
+        }

@@ -10,9 +10,12 @@ _shown = ContextVar("progress", default=False)
 
 
 @contextmanager
-def show_progress(shown: bool = True) -> Iterator[None]:
-    """Within this block, work that lasts over two seconds shows a bar with a time estimate on stderr."""
-    token = _shown.set(shown)
+def show_progress(shown: bool | None = True) -> Iterator[None]:
+    """Within this block, work that lasts over two seconds shows a bar with a time estimate on stderr.
+
+    None keeps the setting of the enclosing block.
+    """
+    token = _shown.set(_shown.get() if shown is None else shown)
     try:
         yield
     finally:

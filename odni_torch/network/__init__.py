@@ -1,5 +1,6 @@
 """ODNI itself: encoding, fitting, testing links, and the labelled result."""
 
-from odni_torch.network.fitting import Fit, encode, estimate, fit
+import lazy_loader
 
-__all__ = ["Fit", "encode", "estimate", "fit"]
+# Lazy, so that tensor-only work, such as a Monte Carlo worker's, never loads pandas.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -140,7 +140,10 @@ def _fit(events: Tensor, observed: Tensor | None, options: InferOptions, budget:
     events = events.reshape(-1, days, channels)
     observed = None if observed is None else observed.reshape(len(events), days, -1)
     everyone = torch.arange(channels, device=events.device)
-    shared, each = fit_bytes(events, timing, options)
+    # Summing widens every flag to four bytes, so the batch is summed in pieces.
+    flags = events.view(torch.uint8).split(max(1, 2**22 // (days * channels)))
+    most = int(torch.cat([piece.sum(1, dtype=torch.int32) for piece in flags]).max())
+    shared, each = fit_bytes(days, channels, most, timing, options)
 
     def work(runs: slice) -> list[Tensor]:
         lagged = Lagged(events[runs], None if observed is None else observed[runs], timing)
@@ -156,15 +159,9 @@ def _fit(events: Tensor, observed: Tensor | None, options: InferOptions, budget:
     return Fit(*whole, lags=timing.lags)  # type: ignore[misc]
 
 
-def fit_bytes(
-    events: Bool[Tensor, "run time channel"], timing: Timing, options: InferOptions
-) -> tuple[int, int]:
-    """Working memory that one run takes, and that each of its target channels adds."""
-    _, days, channels = events.shape
+def fit_bytes(days: int, channels: int, rows: int, timing: Timing, options: InferOptions) -> tuple[int, int]:
+    """Working memory that one run takes, and that each target channel with up to `rows` events adds."""
     columns = channels * len(timing.lags) + 1
-    # Summing widens every flag to four bytes, so the batch is summed in pieces.
-    pieces = events.view(torch.uint8).split(max(1, 2**22 // (days * channels)))
-    rows = int(torch.cat([piece.sum(1, dtype=torch.int32) for piece in pieces]).max())
     if options.solver == "newton" and columns >= WORKING_SETS_FROM:
         width = min(columns, rows + 32)
         return days * (16 * columns + 6 * channels), 30 * days + 100 * columns + 32 * width * (rows + width)

@@ -96,6 +96,13 @@ class InferOptions:
         require(self.em_tolerance >= 0, "em_tolerance must be 0 or more.")
 
     @property
+    def rule(self) -> str:
+        """The name of the option that selects links."""
+        return next(
+            (name for name in ("threshold", "top", "share") if getattr(self, name) is not None), "fdr"
+        )
+
+    @property
     def depths(self) -> tuple[float, ...]:
         """The tail probabilities that are tested, deepest first."""
         advice = "must lie between 0 and 1, such as 0.10, or be 'scan' or a list of such shares"

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+from odni_torch.cli.app import Flags
+from odni_torch.cli.market import ContextOptions, print_network, print_table, read_market
+from odni_torch.options.compute import ComputeOptions
+from odni_torch.options.infer import InferOptions
+from odni_torch.options.reading import ReadOptions
+
+
+def command(
+    files: list[Path],
+    /,
+    *,
+    out: Path,
+    groups: Path | None = None,
+    group_column: str | None = None,
+    options: Annotated[InferOptions, Flags] = InferOptions(),
+    context: Annotated[ContextOptions, Flags] = ContextOptions(),
+    reading: Annotated[ReadOptions, Flags] = ReadOptions(),
+    compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
+) -> None:
+    """Learn the network of tail triggers from price files.
+
+    Parameters
+    ----------
+    files
+        Files or folders of prices or returns.
+    out
+        Folder for the results.
+    groups
+        A file that gives each asset's sector or country. Links are totalled into groups.csv.
+    group_column
+        The column of that file to use, if not its first.
+    """
+    from odni_torch.execution.output import require_folder, staged, write_csv
+    from odni_torch.network import infer
+    from odni_torch.network.groups import group_of
+
+    require_folder(out)
+    panel, keywords, facts = read_market(files, reading, options, context)
+    membership = None if groups is None else group_of(groups, panel.returns.columns, group_column)
+    network = infer(**keywords, device=compute.device, memory=compute.memory).with_provenance(facts)
+    with staged(out, keep=[entry["path"] for entry in facts["inputs"]] + [groups]) as stage:
+        network.save(stage)
+        if membership is not None:
+            write_csv(network.by_group(membership), stage / "groups.csv")
+    print_network(network)
+    if membership is not None:
+        print_table(network.by_group(membership).query("links > 0"), 10)
+    print(f"\nWrote {out}")

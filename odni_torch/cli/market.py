@@ -1,0 +1,89 @@
+"""What the commands that analyse a price file share."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from odni_torch.options.infer import InferOptions
+from odni_torch.options.reading import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from odni_torch.data import Panel
+    from odni_torch.network import Network
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextOptions:
+    """What else is known about the market.
+
+    Parameters
+    ----------
+    controls
+        Series that links must beat as well as volatility, such as a market index or the VIX: files, or names
+        of series in the input (A,B), which then leave the network.
+    closes
+        A file of closing times (asset, close, and optionally open and timezone), or indices for the paper's
+        eleven. An asset that closes before the target is then also a source on the same date.
+    """
+
+    controls: tuple[str, ...] = ()
+    closes: str | None = None
+
+
+def read_market(
+    files: list[Path], reading: ReadOptions, options: InferOptions, context: ContextOptions
+) -> "tuple[Panel, dict[str, Any], dict[str, Any]]":
+    """Read and describe the files. Gives the panel, the library's keyword arguments, and facts for run.json."""
+    import pandas as pd
+
+    from odni_torch.data import read_panel
+    from odni_torch.execution.output import fingerprint
+    from odni_torch.network.panel import locate
+
+    panel = read_panel(files, reading)
+    print(*panel.notes, sep="\n")
+    assets, inputs = panel.returns.columns, list(panel.inputs)
+    keywords = dataclasses.asdict(options) | {
+        "closes": context.closes,
+        "cross_sessions": reading.cross_sessions,
+    }
+    for end in ("sources", "targets"):
+        keywords[end] = keywords[end] and split_names(keywords[end], assets)
+    if context.closes not in (None, "indices") and Path(context.closes).is_file():
+        inputs.append(fingerprint(context.closes))
+
+    paths = [Path(name) for name in context.controls if name not in assets and Path(name).exists()]
+    names = split_names([name for name in context.controls if Path(name) not in paths], assets)
+    controls = [panel.returns.iloc[:, locate(assets, names, "controls")]] if names else []
+    for extra in (
+        read_panel(path, ReadOptions(calendar="all", date_order=reading.date_order)) for path in paths
+    ):
+        controls.append(extra.table if extra.kind == "prices" else extra.returns)
+        inputs += extra.inputs
+    keywords["controls"] = pd.concat(controls, axis=1, sort=True) if controls else None
+    keywords["returns"] = panel.returns.drop(columns=names)
+    facts = {"inputs": inputs, "reading": dataclasses.asdict(reading), "reading_notes": panel.notes}
+    return panel, keywords, facts
+
+
+def split_names(values: Any, assets: "pd.Index") -> list[str]:
+    """Names from flags, split at commas unless the whole is an asset's name."""
+    return [name.strip() for value in values for name in ([value] if value in assets else value.split(","))]
+
+
+def print_table(table: "pd.DataFrame", most: int = 15) -> None:
+    if len(table):
+        print(f"\n{table.head(most).to_string(index=False, float_format='{:.3g}'.format)}")
+    if len(table) > most:
+        print(f"... and {len(table) - most:,} more")
+
+
+def print_network(network: "Network") -> None:
+    print(f"\n{network}")
+    edges = network.edges()
+    shown = ["source", "target", "channel", "lag", "weight", "lift", "events", "q_value"]
+    shown += ["tail"] * (len(network.options.depths) > 1) + ["overlap"] * ("overlap" in edges)
+    print_table(edges[shown])

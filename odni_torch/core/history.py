@@ -1,0 +1,131 @@
+"""What is known about a market before each day: the features of the baseline that links must beat."""
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from odni_torch.core.timing import Timing
+from odni_torch.core.volatility import moving_mean
+
+HALF_LIVES = (3.0, 25.0)
+# In mean absolute returns. One bad print must not pass for a month of turmoil.
+_LARGEST = 12.0
+_FLOOR = 0.05
+
+
+def standardised(y: Float[Tensor, "run time asset"], known: int | None = None) -> Tensor:
+    """Returns as [run, asset, time], centred and scaled on the first `known` days, and bounded."""
+    x = y.mT.double().contiguous()
+    x = x - x[..., :known].nanmean(-1, keepdim=True)
+    return (x / x[..., :known].abs().nanmean(-1, keepdim=True)).clamp_(-_LARGEST, _LARGEST)
+
+
+def footprint(x: Float[Tensor, "*batch time"], up: Tensor, down: Tensor) -> Float[Tensor, "*batch 4 time"]:
+    """How one series enters a baseline: its return and size, both tamed, and its two tail events."""
+    return torch.stack([(x / 2).tanh(), x.abs().log1p(), up.to(x.dtype), down.to(x.dtype)], -2)
+
+
+class History:
+    """A panel's returns and volatilities, each as known at the close of its day."""
+
+    def __init__(
+        self,
+        x: Float[Tensor, "run asset time"],
+        events: Bool[Tensor, "depth run channel time"],
+        timing: Timing,
+        controls: Float[Tensor, "feature time"] | None = None,
+        known: int | None = None,
+    ) -> None:
+        self.events, self.timing, self.controls, self.known = events, timing, controls, known
+        self.assets = x.shape[1]
+        self.seen, self.x = (x == x).to(x.dtype), x.nan_to_num(0)
+        self.size = self.x.abs()
+        trading = self.seen.sum(1, keepdim=True)
+        self.open = (trading > 0).to(x.dtype)
+        self.breadth = self.size.sum(1, keepdim=True) / trading.clamp(min=1)
+        market = self.x.sum(1, keepdim=True) / trading.clamp(min=1)
+        market = market / market[..., :known].square().mean(-1, keepdim=True).sqrt().clamp(min=1e-9)
+        self.market = torch.cat(
+            [
+                *_levels(self.breadth, self.open),
+                *_levels(market.square(), self.open),
+                _today(self.breadth, self.open),
+                market.abs().log1p(),
+                # Falls raise volatility more than rises do. These features never say which tail comes.
+                (market / 2).tanh(),
+                moving_mean(market, self.open, HALF_LIVES[0], 0.0),
+            ],
+            1,
+        )
+        surprise = (self.size / (self.breadth + _FLOOR)).clamp_(max=6)[..., :known]
+        seen = self.seen[..., :known]
+        surprise -= seen * (surprise.sum(-1, keepdim=True) / seen.sum(-1, keepdim=True).clamp(min=1))
+        self.surprise = torch.nn.functional.normalize(surprise, dim=-1)
+
+    def volatility(self, targets: Int[Tensor, " target"]) -> Float[Tensor, "problem feature time"]:
+        """Features that say how likely either tail is, for every run's `targets`, before each target day."""
+        own, peers = self.size[:, targets], self._peers(targets)
+        columns = [*_levels(own, self.seen[:, targets]), *_levels(peers, self.open), _today(peers, self.open)]
+        # The chance of a tail event levels off as volatility grows, which a straight line would overshoot.
+        level = sum(columns[:4]) / 4 + columns[4] / 8
+        columns += [level**2, level**3, level * columns[4], (columns[0] + columns[1]) ** 2 / 4]
+        shared = self.market[:, None].expand(-1, len(targets), -1, -1)
+        features = torch.cat([torch.stack(columns, 2), shared], 2)[..., self.timing.first - 1 : -1]
+        if self.timing.closes is not None:
+            features = torch.cat([features, self._earlier_today(targets)[..., self.timing.first :]], 2)
+        return features.flatten(0, 1)
+
+    def _peers(self, targets: Tensor) -> Tensor:
+        """Mean size of the assets whose turbulent days are the target's too, such as its sector."""
+        likeness = self.surprise[:, targets] @ self.surprise.mT
+        noise = 2 * self.surprise.shape[-1] ** -0.5
+        others = targets[:, None] != torch.arange(self.assets, device=targets.device)
+        # Shares of one total are negatively correlated, so likeness counts from its average.
+        typical = (likeness * others).sum(-1, keepdim=True) / (self.assets - 1)
+        weights = (likeness - typical - noise).clamp_(min=0) * others
+        # An asset with no peers falls back on the whole market.
+        return (weights @ self.size + noise * self.breadth) / (weights @ self.seen + noise)
+
+    def _earlier_today(self, targets: Tensor) -> Tensor:
+        earlier = self.timing.allowed(targets, self.assets)[:, 0].to(self.x.dtype)
+        trading = earlier @ self.seen
+        in_tail = self.events[0].unflatten(1, (2, -1)).any(1).to(self.x.dtype)
+        size, share = (earlier @ each / trading.clamp(min=1) for each in (self.size, in_tail))
+        return torch.stack([_today(size, trading > 0), size, share], 2)
+
+    def footprints(
+        self, run: Tensor, asset: Tensor, depth: Tensor | int, lag: Tensor | int
+    ) -> Float[Tensor, "problem 4 time"]:
+        """The `footprint` of one asset per problem, as it stood `lag` rows before each target day."""
+        up, down = self.events[depth, run, asset], self.events[depth, run, asset + self.assets]
+        marks = footprint(self.x[run, asset], up, down).mT
+        if isinstance(lag, int):
+            return self.timing.shifted(marks, lag).mT
+        total = sum(
+            self.timing.shifted(marks, each) * (lag == each)[:, None, None] for each in self.timing.lags
+        )
+        return total.mT  # type: ignore[union-attr]
+
+    def direction(self, run: Tensor, target: Tensor, depth: int) -> Float[Tensor, "problem feature time"]:
+        """Features that may also say which tail comes: a constant, the target's own past, and controls."""
+        own = [self.footprints(run, target, depth, lag) for lag in sorted({1, *self.timing.asked})]
+        blocks = [torch.ones_like(own[0][:, :1]), *own]
+        if self.controls is not None:
+            blocks.append(
+                self.timing.stacked(self.controls.mT, self.timing.asked).mT.expand(len(run), -1, -1)
+            )
+        return torch.cat(blocks, 1)
+
+    def usable(self, run: Tensor, target: Tensor) -> Float[Tensor, "problem time"]:
+        """Target days that count. A return that spans a gap overlaps the day before it, so it does not."""
+        seen = self.seen[run, target][..., None]
+        before = self.timing.shifted(seen, 1) * self.timing.shifted(seen, self.timing.first)
+        return (seen[:, self.timing.first :] * before)[..., 0]
+
+
+def _levels(values: Tensor, seen: Tensor) -> list[Tensor]:
+    return [(moving_mean(values, seen, half_life, 1.0) + _FLOOR).log() for half_life in HALF_LIVES]
+
+
+def _today(size: Tensor, seen: Tensor) -> Tensor:
+    return (size + 4 * _FLOOR).log() * seen

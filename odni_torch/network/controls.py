@@ -1,0 +1,54 @@
+"""A user's control series, such as a market index or the VIX, as baseline features."""
+
+import numpy as np
+import pandas as pd
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from odni_torch.core.history import footprint, standardised
+from odni_torch.core.tails import tail_events
+from odni_torch.errors import require
+from odni_torch.options.infer import InferOptions
+
+MAX_CONTROLS = 30
+
+
+def looks_like_levels(table: pd.DataFrame) -> np.ndarray:
+    """Columns that are mostly positive and barely change from one value to the next."""
+    levels = ((table > 0).sum() > 0.9 * table.count()).to_numpy(copy=True)
+    for column in np.flatnonzero(levels):
+        values = table.iloc[:, column].dropna().to_numpy()
+        levels[column] = (
+            len(values) > 2
+            and np.abs(np.diff(values)).mean() < 0.6 * np.abs(values - np.median(values)).mean()
+        )
+    return levels
+
+
+def control_features(
+    controls: pd.DataFrame, days: pd.Index, options: InferOptions, device: torch.device
+) -> Float[Tensor, "feature time"]:
+    """Each control's footprint; a level enters by its log changes and its log level. A gap adds nothing."""
+    require(0 < controls.shape[1] <= MAX_CONTROLS, f"give from 1 to {MAX_CONTROLS} controls.")
+    if isinstance(controls.index, pd.RangeIndex) or controls.index.equals(days):
+        require(len(controls) == len(days), f"undated controls need {len(days)} rows, as the returns have.")
+        controls = controls.set_axis(days)
+    else:
+        require(controls.index.is_unique, "controls have repeated row labels. Keep one row per date.")
+        controls = controls.reindex(days)
+    for name, series in controls.items():
+        require(
+            2 * series.count() >= len(days) and series.nunique() > 1,
+            f"control {name} is constant, or missing on most dates of the returns. "
+            "Check its dates, or shorten the returns to match.",
+        )
+    levels = controls.loc[:, looks_like_levels(controls)]
+    levels = np.log(levels.where(levels > 0))
+    moves = controls.copy()
+    moves[levels.columns] = levels.ffill().diff().where(levels.notna())
+
+    moves, levels = (torch.tensor(part.to_numpy(float), device=device)[None] for part in (moves, levels))
+    up, down = tail_events(moves, *options.sides(options.fit_depth))[0].T.chunk(2)
+    marks = footprint(standardised(moves)[0].nan_to_num(0), up, down)
+    return torch.cat([marks.flatten(0, 1), standardised(levels)[0].nan_to_num(0)])
