@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,16 +10,32 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from odni_torch import baselines, network
+from odni_torch import network
+from odni_torch.core.discoveries import largest, share_of
 from odni_torch.errors import InputError, OdniError, require
 from odni_torch.execution.chunks import chunk_size, in_chunks
-from odni_torch.experiments.evaluation import as_tensor, off_diagonal
+from odni_torch.experiments.evaluation import as_tensor
 from odni_torch.options.infer import InferOptions
 
 ODNI_METHODS = ("odni", "odni_fdr")
-BUILT_IN = (*ODNI_METHODS, *baselines.METHODS)
 # Copies of its input that a baseline, or a user's method, is taken to hold.
 _COPIES = 8
+
+
+def baselines() -> dict[str, Callable[..., Any]]:
+    """The baselines by name. They bring in a compiler, which a study of ODNI alone should not wait for."""
+    from odni_torch.baselines import METHODS
+
+    return METHODS
+
+
+def built_in(name: str) -> bool:
+    return name in ODNI_METHODS or name in baselines()
+
+
+def unknown_method(name: str) -> str:
+    choices = ", ".join([*ODNI_METHODS, *baselines()])
+    return f"unknown method '{name}'. Use {choices}, or give your own with --methods module:function."
 
 
 class Answer(NamedTuple):
@@ -49,7 +64,7 @@ class Trial:
 
     def load(self) -> Callable[..., Any]:
         """The callable of a method other than ODNI, checked against its keywords."""
-        function = self.function or baselines.METHODS.get(self.method) or _imported(self.method)
+        function = self.function or baselines().get(self.method) or _imported(self.method)
         try:
             with suppress(ValueError):  # compiled functions show no signature
                 inspect.signature(function).bind(None, **self.keywords)
@@ -64,24 +79,31 @@ class Trial:
         return ""
 
     def __call__(self, returns: Tensor, budget: int) -> Answer:
-        if self.odni is None:
-            return self._rival(returns, budget)
+        try:
+            return self._odni(returns, self.odni, budget) if self.odni else self._rival(returns, budget)
+        except InputError as error:
+            share = (
+                " A method has under a third of a study's memory." if "working memory" in str(error) else ""
+            )
+            raise InputError(f"method {self.method}: {error}{share}") from error
+
+    def _odni(self, returns: Tensor, options: InferOptions, budget: int) -> Answer:
         if self.method == "odni_fdr":
-            links = network.find_links(returns, self.odni, memory=budget)
+            links = network.find_links(returns, options, memory=budget)
             return Answer(_unless(links.failed.any(-1), -links.p_value.double()), links.selected)
-        fit = network.estimate(returns, self.odni, memory=budget)
+        fit = network.estimate(returns, options, memory=budget)
         # The paper's EM stops at its step limit by design; only Newton's certificate can fail.
-        weights = _unless(~fit.converged.all(-1) & (self.odni.solver == "newton"), fit.weights)
-        return Answer(weights, None if self.uses_true_graph else _by_weight(weights, self.odni))
+        weights = _unless(~fit.converged.all(-1) & (options.solver == "newton"), fit.weights)
+        return Answer(weights, None if self.uses_true_graph else _by_weight(weights, options))
 
     def _rival(self, returns: Tensor, budget: int) -> Answer:
-        function, errors = self.load(), []
+        function, errors = self.load(), list[str]()
 
         def scores_of(y: Tensor) -> Tensor:
             shape = (len(y), y.shape[-1], y.shape[-1])
             try:
                 # A user's method gets a copy, since the next method needs these returns unchanged.
-                scores = function(y if self.method in BUILT_IN else y.clone(), **self.keywords)
+                scores = function(y if built_in(self.method) else y.clone(), **self.keywords)
             except (OdniError, torch.OutOfMemoryError, MemoryError):
                 raise
             except Exception as error:
@@ -92,11 +114,11 @@ class Trial:
             given = tuple(getattr(scores, "shape", ()))
             require(
                 given == shape,
-                f"method {self.method} gave shape {given}. It must give scores of shape {shape}.",
+                f"it gave shape {given}, and must give scores of shape {shape}.",
             )
             return as_tensor(scores).to(y)
 
-        size = chunk_size(_COPIES * returns[0].nbytes, budget, returns.device, f"One run of {self.method}")
+        size = chunk_size(_COPIES * returns[0].nbytes, budget, returns.device, "one run")
         scores = torch.cat(list(in_chunks(lambda runs: scores_of(returns[runs]), len(returns), size)))
         return Answer(scores, error=errors[0] if errors else "")
 
@@ -108,14 +130,13 @@ def _unless(failed: Tensor, scores: Tensor) -> Tensor:
 def _by_weight(weights: Tensor, options: InferOptions) -> Tensor:
     if options.threshold is not None:
         return weights >= options.threshold
-    pairs = off_diagonal(weights)
-    count = min(options.top or math.ceil(options.share * pairs.shape[-1]), pairs.shape[-1])
-    return (weights >= pairs.topk(count).values[:, -1, None, None]) & (weights > 0)
+    assets = weights.shape[-1]
+    return largest(weights, options.top or share_of(assets * (assets - 1), options.share or 0))
 
 
 def _imported(name: str) -> Callable[..., Any]:
     module, _, function = name.partition(":")
-    require(module and function, f"unknown method '{name}'. Use {', '.join(BUILT_IN)} or module:function.")
+    require(module and function, unknown_method(name))
     try:
         return getattr(importlib.import_module(module), function)
     except Exception as error:

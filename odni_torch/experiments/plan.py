@@ -23,7 +23,7 @@ from odni_torch.simulation.batch import Simulation, simulate_batch, working_byte
 # Evaluation sorts every pair's score, and holds about a dozen arrays of them.
 _PAIR_BYTES = 120
 # The part of the budget that a batch of runs, and then one method on it, may take. The allocator needs the rest.
-_BATCH_SHARE, _METHOD_SHARE = 0.35, 0.35
+_BATCH_SHARE, _METHOD_SHARE = 0.2, 0.3
 
 
 @dataclass(frozen=True)

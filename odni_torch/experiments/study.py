@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from odni_torch import baselines
-from odni_torch.errors import OdniWarning, require
+from odni_torch.errors import InputError, OdniWarning, require
 from odni_torch.execution.executors import open_executor, run_chunks
 from odni_torch.execution.output import require_folder
 from odni_torch.execution.stores import Arrays, ChunkStore
-from odni_torch.experiments.methods import BUILT_IN, Trial
+from odni_torch.experiments.methods import ODNI_METHODS, Trial, built_in, unknown_method
 from odni_torch.experiments.plan import Plan, trials
 from odni_torch.experiments.result import MonteCarlo
 from odni_torch.experiments.tables import example_table, runs_table
@@ -37,7 +36,7 @@ def monte_carlo(
     workers: int | WorkerOptions | None = None,
     **options: Any,
 ) -> MonteCarlo:
-    """Run the study in the TOML file `config`. `options` are the fields of `StudyOptions`, and replace the file's.
+    """Run the study in the TOML file `config`. `options` are the fields of `StudyOptions`, and override the file.
 
     `methods` may hold your own functions from returns ``[runs, T, n]`` to scores ``[runs, target, source]``.
     With `out`, the result is saved in that folder, and a study that was killed resumes from it.
@@ -58,20 +57,21 @@ def study_options(
     """A config's table with the caller's changes, and the caller's own functions by name."""
     require(not isinstance(methods, str), f"methods must be a list, as in ['{methods}'].")
     functions = {_name(method): method for method in methods or () if callable(method)}
-    for name in functions.keys() & BUILT_IN:
-        require(
-            functions[name] is baselines.METHODS.get(name),
-            f"{name} is a built-in method. Rename your function.",
-        )
-    names = {} if methods is None else {"methods": [_name(method) for method in methods]}
-    study = from_table(StudyOptions, {**table, **changes, **names}, where)
-    if methods is None:
-        for name in study.methods:
-            # A config is data, often someone else's, so it never names code to run.
-            advice = f"Use {', '.join(BUILT_IN)}; give your own with --methods module:function."
-            require(name in BUILT_IN, f"{where}: unknown method '{name}'. {advice}")
+    for name in functions:
+        require(not built_in(name), f"{name} is a built-in method. Rename your function.")
+    merged = {**table, **changes} | (
+        {} if methods is None else {"methods": [_name(each) for each in methods]}
+    )
+    for key in ("simulation", "odni"):
+        if isinstance(table.get(key), dict) and isinstance(changes.get(key), dict):
+            merged[key] = table[key] | changes[key]
+    study = from_table(StudyOptions, merged, where)
+    # A config is data, and often someone else's, so it never names code to run.
+    for name in study.methods if methods is None else ():
+        if not built_in(name):
+            raise InputError(f"{where}: {unknown_method(name)}")
     for name in study.method_options:
-        known = name in baselines.METHODS or (name in study.methods and name not in BUILT_IN)
+        known = name not in ODNI_METHODS and (name in study.methods or built_in(name))
         require(known, f"{where}: unknown key 'method_options.{name}'. ODNI's own options go under [odni].")
     return study, functions
 
@@ -99,19 +99,19 @@ def run_study(
         chunks = [chunk for items, size in spans for chunk in pool.chunks(items, size)]
         arrays = run_chunks(partial(plan.run, pool.compute), chunks, pool, store, "Runs")
     result = MonteCarlo(runs_table(study, plan, arrays), example_table(study.methods, example), study)
+    if out and store:
+        result.save(out)
+        store.clear()
     for method, failures in result.runs[result.runs["failed"]].groupby("method", observed=True):
         reason = next((f" ({error})" for error in failures["error"] if error), "")
         message = f"{method} failed in {len(failures):,} of its runs{reason}. Its means leave them out."
         warnings.warn(message, OdniWarning, stacklevel=3)
-    if out and store:
-        result.save(out)
-        store.clear()
     return result
 
 
 def _identity(study: StudyOptions, first_trials: list[Trial], example: Arrays) -> list[Any]:
     """What the numbers depend on. A user's method has no version, so its text and first answer stand in."""
-    own = [index for index, name in enumerate(study.methods) if name not in BUILT_IN]
+    own = [index for index, name in enumerate(study.methods) if not built_in(name)]
     # Another device or thread count changes the last bits, which must not void finished work.
     mantissa, exponent = np.frexp(np.nan_to_num(example["scores"][own]))
     answers = hashlib.sha256(np.ldexp(mantissa.round(3), exponent).tobytes()).hexdigest()

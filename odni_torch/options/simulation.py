@@ -183,13 +183,10 @@ class SimulationOptions(TriggerOptions):
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults. With the seed, they fix the draws."""
-        values = ((field, getattr(self, field.name)) for field in fields(self))
+        defaults: dict[str, Any] = {field.name: field.default for field in fields(self)}
+        changed = {name: value for name, value in vars(self).items() if value != defaults[name]}
         # 1 and 1.0 are one setting, and must give the same draws.
-        return {
-            field.name: value if field.default is None else type(field.default)(value)
-            for field, value in values
-            if value != field.default
-        }
+        return {k: v if defaults[k] is None else type(defaults[k])(v) for k, v in changed.items()}
 
 
 def _as_array(given: Any, name: str) -> Any:

@@ -56,6 +56,6 @@ def demo_market(seed: int = 0) -> "tuple[pd.DataFrame, pd.DataFrame]":
 
     days = pd.date_range("2005-01-03", periods=_DAYS // 5 * 7, name="date")
     return (
-        pd.DataFrame(returns[0].numpy(), index=days[days.dayofweek < 5], columns=names),
+        pd.DataFrame(returns[0].numpy(), index=days[days.day_of_week < 5], columns=names),
         links.assign(lag=triggers.trigger_lag, probability=triggers.trigger_probability, jump=triggers.jump),
     )

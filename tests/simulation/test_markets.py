@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from odni_torch.execution.seeds import Streams
+from odni_torch.simulation import MARKETS, demo_market, plant, simulate
+from odni_torch.simulation.markets import Parts, recurrence
+
+
+def correlation(a, b):
+    return np.mean([stats.spearmanr(x, y).statistic for x, y in zip(a.numpy(), b.numpy(), strict=True)])
+
+
+def tail_signs(y):
+    return (y >= np.nanquantile(y, 0.95, axis=0)) * 1 - (y <= np.nanquantile(y, 0.05, axis=0))
+
+
+@given(rows=st.integers(1, 60), seed=st.integers(0, 99))
+def test_recurrence_matches_a_plain_loop(rows, seed):
+    keep, add = np.random.default_rng(seed).random((2, 2, rows, 3))
+    x = np.full_like(keep, 0.7)
+    for t in range(1, rows):
+        x[:, t] = keep[:, t - 1] * x[:, t - 1] + add[:, t - 1]
+    np.testing.assert_allclose(recurrence(torch.tensor(keep), torch.tensor(add), 0.7), x)
+
+
+@pytest.mark.parametrize("market", MARKETS)
+def test_markets_share_what_they_should_and_have_no_links(market):
+    y, graph = simulate(market, runs=8, assets=4, length=5000)
+    assert not graph.any()
+    assert 0.005 < y.std() < 0.03
+    assert abs(correlation(y[:, :-1, 0], y[:, 1:, 1])) < 0.02
+    assert (correlation(y[..., 0], y[..., 1]) > 0.2) == (market not in ("independent", "common_volatility"))
+    assert (correlation(y[:, :-1, 0].abs(), y[:, 1:, 1].abs()) > 0.015) == (market != "independent")
+
+
+def test_assets_of_one_sector_move_closer_together():
+    y = simulate("regimes", runs=8, assets=10, length=3000).returns
+    assert correlation(y[..., 0], y[..., 2]) > correlation(y[..., 0], y[..., 1]) + 0.1
+
+
+def test_skewed_noise_is_standardised_and_leans_to_losses():
+    draws = Parts(Streams.of(0, [0], torch.device("cpu")), 500_000, 1, 8.0).skewed_noise("x", 1)
+    assert (draws.mean(), draws.std()) == pytest.approx((0, 1), abs=0.02)
+    assert -draws.quantile(0.01) > 1.2 * draws.quantile(0.99)
+
+
+@pytest.mark.parametrize(("sign", "lag"), [("same", 1), ("either", 3)])
+def test_jumps_follow_the_sources_tail_days_as_stated(sign, lag):
+    base = np.random.default_rng(0).normal(size=(40_000, 4)) * [1, 2, 3, 4]
+    base[:9000, 1] = base[::50, 2] = np.nan
+    y, graph = plant(base, links=1, trigger_probability=0.3, jump=2, jump_sign=sign, trigger_lag=lag)
+    ((target, source),) = graph.nonzero().tolist()
+    assert np.array_equal(y.isnan(), np.isnan(base))
+    steps = (y.numpy() - base) / (2 * np.nanstd(base, axis=0))
+    assert not np.nan_to_num(np.delete(steps, target, 1)).any()
+    seen = ~np.isnan(steps[lag:, target])
+    cause, step = tail_signs(y.numpy())[:-lag, source][seen], steps[lag:, target][seen]
+    assert not step[cause == 0].any()
+    np.testing.assert_allclose(np.abs(step[step != 0]), 1)
+    assert np.mean(step[cause != 0] != 0) == pytest.approx(0.3, abs=0.03)
+    assert np.mean((step * cause)[step != 0]) == pytest.approx(float(sign == "same"), abs=0.1)
+
+
+def test_a_jump_can_trigger_the_next_one():
+    base = np.random.default_rng(1).normal(size=(20_000, 10))
+    y, graph = (part.numpy() for part in plant(base, links=22))
+    jumped = (y != base)[1:]
+    explained = (np.abs(tail_signs(y)[:-1]) @ graph.T > 0)[jumped].mean()
+    assert explained > 0.99 > 0.8 > (np.abs(tail_signs(base)[:-1]) @ graph.T > 0)[jumped].mean()
+
+
+@given(assets=st.integers(2, 7), share=st.floats(0, 1), seed=st.integers(0, 99))
+def test_exactly_the_asked_number_of_distinct_links_is_planted(assets, share, seed):
+    links = round(share * assets * (assets - 1))
+    graph = simulate("independent", runs=3, seed=seed, assets=assets, length=20, links=links).graph
+    assert graph.sum((1, 2)).tolist() == [links] * 3
+    assert not graph.diagonal(dim1=1, dim2=2).any()
+
+
+def test_planting_leaves_the_given_returns_alone():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3))).assign(empty=np.nan)
+    for returns in (frame.copy(), torch.tensor(frame.to_numpy())):
+        assert plant(returns, links=12).returns[:, :3].isfinite().all()
+        np.testing.assert_array_equal(returns, frame)
+
+
+def test_late_assets_are_missing_until_they_list():
+    missing = simulate("factor", runs=3, assets=20, length=400, late=0.2, links=30).returns.isnan()
+    assert missing[:, 0].sum(-1).tolist() == [4, 4, 4]
+    assert not missing[:, 301:].any()
+    assert (missing[:, 1:] <= missing[:, :-1]).all()
+
+
+def test_the_demo_market_holds_the_links_that_it_lists():
+    returns, links = demo_market()
+    assert returns.equals(demo_market()[0])
+    assert returns.index.is_monotonic_increasing
+    assert returns.columns.str.startswith("Sim ").all()
+    signs = pd.DataFrame(tail_signs(returns.to_numpy()), columns=returns.columns)
+    followed = signs.shift(fill_value=0).T @ signs
+    others = followed.stack().loc[lambda pairs: [a != b for a, b in pairs.index]]
+    assert set(others.nlargest(len(links)).index) == set(zip(links["source"], links["target"], strict=True))
