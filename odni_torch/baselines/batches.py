@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -61,3 +62,9 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         return [work(item) for item in items]
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return list(pool.map(work, items))
+
+
+def each_run(network: Callable[[np.ndarray], np.ndarray], y: Returns) -> Scores:
+    """Scores from a CPU function of one run's returns, the runs shared among threads."""
+    scores = np.stack(in_threads(network, y.detach().cpu().numpy()))
+    return without_loops(torch.from_numpy(scores).to(y.device))

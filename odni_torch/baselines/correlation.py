@@ -4,11 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numba import njit
 from scipy.optimize import minimize
 
-from odni_torch.baselines.batches import Returns, Scores, in_threads, without_loops
+from odni_torch.baselines.batches import Returns, Scores, each_run
 from odni_torch.baselines.garch import Margin, fit_garch, stationary
 
 _LEAST_DAYS = 30
@@ -36,9 +35,7 @@ def dcc(y: Returns) -> Scores:
         fit = fit_dcc(run[~np.isnan(run).any(1)])
         return failed if fit is None else fit.mean_absolute_correlation
 
-    return without_loops(
-        torch.from_numpy(np.stack(in_threads(network, y.detach().cpu().numpy()))).to(y.device)
-    )
+    return each_run(network, y)
 
 
 def fit_dcc(y: np.ndarray) -> DccFit | None:

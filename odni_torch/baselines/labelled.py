@@ -56,7 +56,7 @@ def baseline(
         _warn(f"No scores for {listing(names[~kept])}: under {min_days} days of returns, or all the same.")
     values, present = values[:, kept], present[:, kept].astype(float)
     if method in _JOINT:
-        _check_complete_days(present, names[kept], str(method), min_days)
+        _check_complete_days(present, names[kept], min_days)
     y = torch.as_tensor(values[None], device=resolve_device(device))
     found = estimator(y, **options)[0].detach().cpu().numpy()
     found = np.where(np.isfinite(found) & (present.T @ present >= min_days), found, np.nan)
@@ -103,13 +103,13 @@ def _checked(returns: Any) -> tuple[pd.Index, np.ndarray]:
     return table.columns.to_flat_index(), values
 
 
-def _check_complete_days(present: np.ndarray, names: pd.Index, method: str, min_days: int) -> None:
+def _check_complete_days(present: np.ndarray, names: pd.Index, min_days: int) -> None:
     complete, traded = int(present.all(1).sum()), int(present.any(1).sum())
     if complete < traded:
         absences = traded - present.sum(0)
         worst = names[np.argsort(-absences, kind="stable")[: (absences > 0).sum()]]
         message = (
-            f"{method} uses only the days on which every asset has a return: {complete:,} of {traded:,}. "
+            f"A joint model uses only the days on which every asset has a return: {complete:,} of {traded:,}. "
             f"To keep more, drop those most often missing: {listing(worst, 5)}."
         )
         require(complete >= min_days, message)

@@ -1,9 +1,9 @@
 """Baselines built on tail quantiles: CoVaR, its lagged form, and Granger causality in the tail."""
 
-import torch
+import numpy as np
 from torch import Tensor
 
-from odni_torch.baselines.batches import PIECE_BYTES, Returns, Scores, require_lag, without_loops
+from odni_torch.baselines.batches import PIECE_BYTES, Returns, Scores, each_run, require_lag, without_loops
 from odni_torch.core.tails import tail_events
 from odni_torch.errors import require
 
@@ -16,22 +16,25 @@ def covar(y: Returns, *, level: float = 0.95) -> Scores:
 def lagged_covar(y: Returns, *, level: float = 0.95, lag: int = 1) -> Scores:
     """CoVaR with the target's loss taken `lag` days after the source's distress."""
     require(0 < level < 1, f"level is {level!r}. Choose a quantile between 0 and 1, such as 0.95.")
-    runs, days, assets = y.shape
+    _, days, assets = y.shape
     require_lag(lag, days, least=0)
-    loss = -y.mT.contiguous()
-    distress = (loss >= _upper_quantile(loss, level)[..., None])[..., : days - lag]
-    # Ties and gaps give sources unequal counts; spare slots point at a day of NaN.
-    count = distress.sum(-1)
-    width = max(int(count.max()), 1)
-    slot = torch.where(distress, distress.cumsum(-1) - 1, width)
-    dates = torch.full((runs, assets, width + 1), days, device=y.device)
-    dates.scatter_(-1, slot, torch.arange(lag, days, device=y.device).expand_as(slot))
-    padded = torch.nn.functional.pad(loss, (0, 1), value=torch.nan)
-    tiles = []
-    for sources in dates[..., :width].split(max(1, PIECE_BYTES // (32 * assets * width)), dim=1):
-        after = padded.gather(-1, sources.flatten(1)[:, None].expand(-1, assets, -1))
-        tiles.append(_upper_quantile(after.unflatten(-1, (-1, width)), level))
-    return without_loops(torch.cat(tiles, -1).abs())
+
+    # NumPy selects order statistics several times faster than torch.
+    def network(run: np.ndarray) -> np.ndarray:
+        series = np.empty((assets, days + 1))
+        series[:, :-1], series[:, -1] = run.T, np.nan
+        distress = series[:, : days - lag] <= -_loss_quantile(series.copy(), level)[:, None]
+        found = [np.flatnonzero(row) + lag for row in distress]
+        # Ties and gaps give sources unequal counts; spare slots point at the day of NaN.
+        dates = np.full((assets, max(1, *map(len, found))), days)
+        for row, own in zip(dates, found, strict=True):
+            row[: len(own)] = own
+        tile = max(1, PIECE_BYTES // (16 * dates.size))
+        return np.vstack(
+            [_loss_quantile(series[i : i + tile].take(dates, 1), level) for i in range(0, assets, tile)]
+        )
+
+    return each_run(network, y).abs()
 
 
 def tail_granger(y: Returns, *, tail: float = 0.10, lag: int = 1) -> Scores:
@@ -57,14 +60,16 @@ def tail_granger(y: Returns, *, tail: float = 0.10, lag: int = 1) -> Scores:
     return without_loops(either[:, :, 0] + either[:, :, 1])
 
 
-def _upper_quantile(values: Tensor, level: float) -> Tensor:
-    """NumPy's ``nanquantile`` along the last axis, sorting only the values above it."""
-    size = values.shape[-1]
-    missing = values.isnan()
-    last = size - 1 - missing.sum(-1, keepdim=True)
-    position = last.to(values.dtype) * level
-    below = position.floor()
-    top = values.masked_fill(missing, -torch.inf).topk(min(size, int(size * (1 - level)) + 3)).values
-    rank = last - below.long()
-    low, high = top.gather(-1, rank.clamp(min=0)), top.gather(-1, (rank - 1).clamp(min=0))
-    return (low + (high - low) * (position - below)).squeeze(-1)
+def _loss_quantile(returns: np.ndarray, level: float) -> np.ndarray:
+    """``nanquantile(-returns, level)`` along the last axis, sorting only the tail. Reorders `returns`."""
+    size = returns.shape[-1]
+    last = size - 1 - np.isnan(returns).view(np.uint8).sum(-1, np.int32, keepdims=True)
+    depth = min(size - 1, int(size * (1 - level)) + 2)
+    returns.partition(depth)  # NaN goes last
+    worst = -np.sort(returns[..., : depth + 1])
+    position = last * level
+    below = np.floor(position)
+    rank = last - below.astype(int)
+    low, high = (np.take_along_axis(worst, np.maximum(rank - step, 0), -1) for step in (0, 1))
+    with np.errstate(invalid="ignore"):
+        return (low + (high - low) * (position - below))[..., 0]

@@ -103,5 +103,5 @@ class Forecast:
 
     def save(self, folder: str | Path) -> None:
         """Write the tables of results as CSV, and run.json, into `folder`."""
-        with staged(folder) as stage:
+        with staged(folder, keep=[each.get("path") for each in self.inputs]) as stage:
             self.write(stage)

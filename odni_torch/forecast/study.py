@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.errors import OdniWarning
+from odni_torch.execution.output import fingerprint
 from odni_torch.forecast.accuracy import rmse_table, tail_thresholds
 from odni_torch.forecast.granger import granger_table, positive_shares, significant_days
 from odni_torch.forecast.inputs import Aligned, align, indicators_file, read_indicators
@@ -46,14 +47,11 @@ def forecast_index(
         The fields of `ForecastOptions`.
     """
     settings = from_keywords(ForecastOptions, options)
-    where = "indicators"
+    file = None
     if isinstance(indicators, str | Path):
         file = indicators_file(indicators)
-        indicators, where = read_indicators(file), str(file)
-        source = _fingerprint(where, file.read_bytes())
-    aligned = align(indicators, returns, settings, where)
-    if where == "indicators":
-        source = _fingerprint(where, aligned.days[["density", "distance"]].to_csv().encode())
+        indicators = read_indicators(file)
+    aligned = align(indicators, returns, settings, str(file or "indicators"))
     days = aligned.days
     notes = list(aligned.notes)
     for role in ("density", "distance"):
@@ -78,7 +76,10 @@ def forecast_index(
         thresholds=thresholds,
         options=settings,
         notes=tuple(notes),
-        inputs=(source, _fingerprint("returns", aligned.returns.to_csv().encode())),
+        inputs=(
+            fingerprint(file) if file else _digest("indicators", days[["density", "distance"]]),
+            _digest("returns", aligned.returns),
+        ),
     )
 
 
@@ -107,5 +108,6 @@ def _forecasts(aligned: Aligned, models: Predictors, options: ForecastOptions) -
     return pd.concat(tables, ignore_index=True)
 
 
-def _fingerprint(path: str, content: bytes) -> dict[str, Any]:
-    return {"path": path, "sha256": hashlib.sha256(content).hexdigest(), "bytes": len(content)}
+def _digest(name: str, table: pd.DataFrame | pd.Series) -> dict[str, Any]:
+    """What run.json records of an input that was no file."""
+    return {"name": name, "sha256": hashlib.sha256(table.to_csv(lineterminator="\n").encode()).hexdigest()}

@@ -6,6 +6,8 @@ from numbers import Integral
 from odni_torch.errors import require
 
 _LEAST = {"window": 1, "lags": 1, "joint_lags": 1, "folds": 2, "tail_window": 2, "placebos": 1, "seed": 0}
+# The tests' work grows with the fourth power of the lags.
+_MOST_LAGS = 22
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +23,7 @@ class ForecastOptions:
     window
         Days behind each test and each forecast, those that serve only as lags included.
     lags
-        The Granger tests try 1 to this many lags, and the forecasts use this many.
+        The Granger tests try 1 to this many lags, and the forecasts use this many. At most 22.
     joint_lags
         Lags in the H2 forecast, which has four terms per lag.
     level
@@ -57,6 +59,10 @@ class ForecastOptions:
                 isinstance(value, Integral) and int(value) >= least,
                 f"{name} is {value!r}. Choose a whole number from {least} up.",
             )
+        require(
+            max(self.lags, self.joint_lags) <= _MOST_LAGS,
+            f"lags and joint_lags are {self.lags} and {self.joint_lags}. Choose at most {_MOST_LAGS}.",
+        )
         require(0 < self.level < 1, f"level is {self.level!r}. Choose a probability such as 0.10.")
         given = [self.percentiles] if isinstance(self.percentiles, int | float) else self.percentiles
         object.__setattr__(self, "percentiles", tuple(dict.fromkeys(map(float, given))))

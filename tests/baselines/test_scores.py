@@ -14,7 +14,7 @@ from odni_torch import InputError
 from odni_torch.baselines import METHODS, batches, tails
 from odni_torch.core.tails import tail_events
 
-TENSOR_METHODS = ["covar", "lagged_covar", "tail_granger", "var", "diebold_yilmaz", "all_pairs"]
+TENSOR_METHODS = ["tail_granger", "var", "diebold_yilmaz", "all_pairs"]
 
 
 def markets(runs=3, days=400, assets=4, seed=0):
@@ -161,7 +161,7 @@ def test_tensor_methods_stay_on_their_device_and_seldom_wait(name):
         with no_stray_tensors(), CountSyncs() as counter:
             assert METHODS[name](y).device == y.device
         counts.append((counter.syncs, counter.operations))
-    assert counts[0] == counts[1] and counts[0][0] <= 1
+    assert counts[0] == counts[1] and counts[0][0] == 0
 
 
 @pytest.mark.gpu

@@ -151,6 +151,7 @@ def test_flat_indicators_forecast_as_the_null_model_does():
         (lambda i, r: study(i, np.exp(r.cumsum())), "may be prices"),
         (lambda i, r: study(i, pd.concat([r, r], axis=1)), "2 series"),
         (lambda i, r: study(i, r, window=20), "need 27 days"),
+        (lambda i, r: study(i, r, window=300, lags=50), "at most 22"),
         (lambda i, r: study(i, r, percentiles=0.99), "such as 99"),
         (lambda i, r: study(i, r, lag=2), "unknown option 'lag'"),
     ],

@@ -51,6 +51,6 @@ def command(
     result = forecast_index(indicators, panel.returns, **asdict(options or ForecastOptions()))
     result = replace(result, inputs=(result.inputs[0], *panel.inputs))
     result.save(out)
-    print(result.summary().to_string(index=False, float_format="{:.4g}".format))
+    print(result.summary().to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
     print(result.finding())
     print(f"Results are in {out}.")
