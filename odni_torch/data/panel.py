@@ -1,54 +1,99 @@
-"""Files to a panel of returns."""
+"""The readers that the library and every command call."""
 
-import hashlib
-from collections.abc import Iterable
+import warnings
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from odni_torch.data.kinds import series_kinds
+from odni_torch.data.health import assess, report_faults
+from odni_torch.data.loading import load
+from odni_torch.data.notes import Notes, listing
 from odni_torch.data.returns import returns_of
-from odni_torch.errors import InputError
+from odni_torch.data.sources import Paths
+from odni_torch.errors import OdniWarning, require
 from odni_torch.options.config import from_keywords
 from odni_torch.options.reading import Kind, ReadOptions
-
-Paths = str | Path | Iterable[str | Path]
 
 
 @dataclass(frozen=True)
 class Panel:
+    """Files, read and checked.
+
+    Attributes
+    ----------
+    table
+        The values as the files hold them, a row per date and a column per asset. Percentages are fractions.
+    kind
+        Whether `table` holds "prices" or "returns".
+    returns
+        The returns on the chosen calendar, without the series that have no value at all.
+    notes
+        Sentences on how each file was read, what was set aside and what deserves a look.
+    warnings
+        Those of the notes that bear on a result.
+    health
+        A row per series: its span, gaps, flat runs, faults and findings.
+    inputs
+        The path, sha256 and bytes of each file.
+    """
+
     table: pd.DataFrame
     kind: Kind
     returns: pd.DataFrame
     notes: list[str]
+    warnings: list[str]
     health: pd.DataFrame
     inputs: list[dict[str, Any]]
 
 
 def read_panel(paths: Paths, options: ReadOptions | None = None) -> Panel:
+    """Read a file, a folder or a list of either, with an account of the reading and of each series' health."""
     options = options or ReadOptions()
-    files = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
-    try:
-        table = pd.concat([pd.read_csv(f, index_col=0, parse_dates=True) for f in files], axis=1).astype(
-            float
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"{files[0]}: {error}") from None
-    table = table.sort_index().loc[options.start : options.end, list(options.assets) or slice(None)]
-    kind: Kind = "prices" if "prices" in series_kinds(table.to_numpy()) else "returns"
-    inputs = [
-        {"path": str(f), "sha256": hashlib.sha256(f.read_bytes()).hexdigest(), "bytes": f.stat().st_size}
-        for f in files
-    ]
-    health = pd.DataFrame({"asset": table.columns, "values": table.count().to_numpy()})
-    return Panel(table, kind, returns_of(table, kind, options)[0], [f"Read as {kind}."], health, inputs)
+    loaded = load(paths, options, hashed=True)
+    notes = loaded.notes
+    returns, kept = returns_of(loaded.table, loaded.kind, options)
+    health = assess(loaded.table, loaded.kind, returns, kept, options, notes)
+    returns = _without_empty(returns, loaded.table, notes)
+    return Panel(loaded.table, loaded.kind, returns, notes.sentences, notes.warnings, health, loaded.inputs)
 
 
 def read_prices(paths: Paths, **options: Any) -> pd.DataFrame:
-    return read_panel(paths, from_keywords(ReadOptions, options)).table
+    """Prices from a file, a folder or a list of either: a column per asset, dates ascending, NaN for missing.
+
+    The keywords are the fields of `ReadOptions`. Whatever is set aside raises an `OdniWarning`.
+    """
+    loaded = load(paths, from_keywords(ReadOptions, options))
+    require(
+        loaded.kind == "prices",
+        f"{loaded.notes.sentences[0]} These are not prices: use read_returns, or pass kind='prices' if they are.",
+    )
+    _warn(loaded.notes)
+    return loaded.table
 
 
 def read_returns(paths: Paths, **options: Any) -> pd.DataFrame:
-    return read_panel(paths, from_keywords(ReadOptions, options)).returns
+    """Log returns from files of prices, or the returns that files already hold, as fractions.
+
+    The keywords are the fields of `ReadOptions`. Whatever is set aside raises an `OdniWarning`.
+    """
+    settings = from_keywords(ReadOptions, options)
+    loaded = load(paths, settings)
+    returns, _ = returns_of(loaded.table, loaded.kind, settings)
+    report_faults(loaded.table, loaded.kind, returns, loaded.notes)
+    returns = _without_empty(returns, loaded.table, loaded.notes)
+    _warn(loaded.notes)
+    return returns
+
+
+def _without_empty(returns: pd.DataFrame, table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    empty = table.isna().to_numpy().all(axis=0)
+    if not empty.any():
+        return returns
+    notes.warn(f"Set aside {listing(table.columns[empty])}: no values.")
+    return returns.loc[:, ~empty]
+
+
+def _warn(notes: Notes) -> None:
+    for sentence in notes.warnings:
+        warnings.warn(sentence, OdniWarning, stacklevel=3)

@@ -1,8 +1,8 @@
 """How price files are read. Every guess that the reader makes has its override here."""
 
-import codecs
+import re
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Literal, get_args
 
 from odni_torch.errors import InputError, require
@@ -11,9 +11,17 @@ Calendar = Literal["majority", "common", "all"]
 Kind = Literal["prices", "returns", "percent"]
 Layout = Literal["wide", "long", "single"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+Duplicates = Literal["first", "last"]
 Decimal = Literal[".", ","]
 
-_CHOICES = {"calendar": Calendar, "kind": Kind, "layout": Layout, "date_order": DateOrder, "decimal": Decimal}
+_CHOICES = {
+    "calendar": Calendar,
+    "kind": Kind,
+    "layout": Layout,
+    "date_order": DateOrder,
+    "duplicates": Duplicates,
+    "decimal": Decimal,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +35,8 @@ class ReadOptions:
         complete dates, as the paper does; all keeps every date that has a value.
     assets
         Series to keep, in this order, such as SPX,DAX.
+    exclude
+        Series to leave out.
     start
         First date to keep, as YYYY-MM-DD.
     end
@@ -49,6 +59,8 @@ class ReadOptions:
         How to read a date such as 03/04/2020: dmy, mdy or ymd.
     date_format
         A strptime pattern such as %d%m%y; or s, ms, us or ns since 1970; or excel for day numbers.
+    duplicates
+        Which of two different values for one date to keep: the first or the last in the file.
     decimal
         The decimal mark: a point or a comma.
     separator
@@ -65,6 +77,7 @@ class ReadOptions:
 
     calendar: Calendar = "majority"
     assets: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
     start: str | None = None
     end: str | None = None
     invert: tuple[str, ...] = ()
@@ -76,6 +89,7 @@ class ReadOptions:
     value_column: str | None = None
     date_order: DateOrder | None = None
     date_format: str | None = None
+    duplicates: Duplicates | None = None
     decimal: Decimal | None = None
     separator: str | None = None
     encoding: str | None = None
@@ -97,28 +111,38 @@ class ReadOptions:
             not (first and last and first > last), f"start {self.start} is after end {self.end}. Swap them."
         )
         require(
-            self.separator in (None, "tab", "space")
-            or (len(self.separator) == 1 and self.separator.isascii()),
+            self.separator in (None, "tab", "space") or (re.fullmatch(r"[\t !#-~]", str(self.separator))),
             f"separator {self.separator!r} is not one ASCII character. Give one, or tab, or space.",
         )
         require(
             self.header_row is None or (isinstance(self.header_row, int) and self.header_row >= 0),
             f"header_row {self.header_row!r} is not a row. Count from 1, or give 0 for no header.",
         )
+        require(
+            self.date_format in (None, "s", "ms", "us", "ns", "excel") or _is_pattern(str(self.date_format)),
+            f"date_format {self.date_format!r} is not known. Give a pattern such as %d/%m/%Y, a unit or excel.",
+        )
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "".encode(self.encoding or "utf-8")
         except LookupError:
             raise InputError(f"encoding {self.encoding!r} is not known. Try cp1252 or utf-16.") from None
 
     def _normalise(self) -> None:
         """Take what Python callers pass naturally: one name, a list, a number or a date."""
-        for name in ("assets", "invert", "missing"):
+        for name in ("assets", "exclude", "invert", "missing"):
             value = getattr(self, name)
             values = () if value is None else (value,) if isinstance(value, str | int | float) else value
             object.__setattr__(self, name, tuple(map(str, values)))
         for name in ("start", "end", "date_column", "ticker_column", "value_column", "sheet"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, str(value))
+
+
+def _is_pattern(pattern: str) -> bool:
+    try:
+        return "%" in pattern and bool(datetime.strptime(datetime.now(UTC).strftime(pattern), pattern))
+    except (ValueError, re.error):
+        return False
 
 
 def _day(name: str, text: str | None) -> date | None:

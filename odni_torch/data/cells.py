@@ -1,0 +1,52 @@
+"""What one cell of text looks like. These are first looks; `numbers` and `dates` do the reading."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum
+
+from odni_torch.data.dates import is_date
+from odni_torch.data.numbers import CURRENCY, MISSING
+from odni_torch.options.reading import ReadOptions
+
+_NUMBER = re.compile(
+    rf"[-+\u2212\u2013( ]*(?:{CURRENCY})?[-+\u2212( ]*"
+    r"(?:\d{1,3}(?:[ '\u2019.,]\d{2,3}(?=[ '\u2019.,]))*[ '\u2019.,]\d{3}|\d+|(?=[.,]\d))(?:[.,]\d*)?(?:[eE][-+]?\d+)?"
+    rf" ?(?:%|{CURRENCY})?[-)]?%?|[-+]?(?i:inf|infinity)"
+)
+_CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?")
+_GUARDED = re.compile(r"""'( *[-=+@].*)|="(.*)\"""", re.DOTALL)
+
+
+class Cell(Enum):
+    EMPTY = "empty"
+    NUMBER = "number"
+    DATE = "date"
+    CLOCK = "time of day"
+    TEXT = "text"
+
+
+def classify(text: str, options: ReadOptions) -> Cell:
+    text = unicodedata.normalize("NFKC", text).strip()
+    if text.lower() in MISSING or text in options.missing:
+        return Cell.EMPTY
+    if _NUMBER.fullmatch(text):
+        return Cell.NUMBER
+    if _CLOCK.fullmatch(text):
+        return Cell.CLOCK
+    return Cell.DATE if is_date(text, options) else Cell.TEXT
+
+
+def prevailing(cells: Iterable[Cell]) -> Cell:
+    """The commonest sort of filled cell. Text loses a tie, since titles and notes are text too."""
+    counts = Counter(cells)
+    best = max((Cell.DATE, Cell.NUMBER, Cell.CLOCK, Cell.TEXT), key=counts.__getitem__)
+    return best if counts[best] else Cell.EMPTY
+
+
+def as_name(text: str) -> str:
+    """An asset's name, without the padding and the guards that keep it text in a spreadsheet."""
+    text = unicodedata.normalize("NFC", text).strip().strip("\ufeff")
+    guarded = _GUARDED.fullmatch(text)
+    return (guarded[1] or guarded[2]).strip() if guarded else text

@@ -1,0 +1,138 @@
+"""A file's bytes to grids: workbooks, Parquet, or else delimited text."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from odni_torch.data import limits
+from odni_torch.data.delimited import text_grid
+from odni_torch.data.grids import Body, Grid
+from odni_torch.data.notes import label, listing
+from odni_torch.data.sources import Source, open_archive
+from odni_torch.errors import InputError, require
+from odni_torch.options.reading import ReadOptions
+
+_DAMAGE = (CalamineError, pa.ArrowException, OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError)
+
+
+def grids_of(source: Source, options: ReadOptions) -> list[Grid]:
+    """One grid, or one for each visible sheet. The content tells the format, whatever the file is called."""
+    try:
+        if source.data.startswith(b"PAR1"):
+            return [_parquet(source)]
+        if source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return _sheets(source, options)
+    except _DAMAGE as error:
+        raise InputError(
+            f"{source.where}: damaged or locked ({label(error)}). Fetch or save it again."
+        ) from None
+    return [text_grid(source, options)]
+
+
+def _sheets(source: Source, options: ReadOptions) -> list[Grid]:
+    if source.data.startswith(b"PK"):
+        _require_extent(source)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if options.sheet is not None:
+        known = {str(number): sheet.name for number, sheet in enumerate(sheets, 1)}
+        known |= {sheet.name: sheet.name for sheet in sheets}
+        require(
+            options.sheet in known,
+            f"{source.where}: no sheet is called {options.sheet!r}. Use {listing(sheet.name for sheet in sheets)}.",
+        )
+        names = [known[options.sheet]]
+    grids = []
+    for name in names:
+        sheet = book.get_sheet_by_name(name)
+        where = f"{source.where}, sheet {label(name)}"
+        last_row, last_column = sheet.end or (0, 0)
+        _require_sheet(where, last_row + 1, last_column + 1)
+        grids.append(
+            Grid(where, name, "workbook", partial(_sheet_rows, sheet.to_python(skip_empty_area=False)))
+        )
+    return grids
+
+
+def _require_extent(source: Source) -> None:
+    """A sheet is held as a full rectangle, so one stray cell far away could take all the memory."""
+    archive = open_archive(source.where, source.data)
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            with archive.open(name) as sheet:
+                extent = re.search(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', sheet.read(4096))
+            if extent:
+                columns = sum((letter - 64) * 26**place for place, letter in enumerate(extent[1][::-1]))
+                _require_sheet(source.where, int(extent[2]), columns)
+
+
+def _require_sheet(where: str, rows: int, columns: int) -> None:
+    require(
+        rows * columns <= limits.MOST_SHEET_CELLS,
+        f"{where}: a sheet spans {rows:,} rows by {columns:,} columns, past the limit of "
+        f"{limits.MOST_SHEET_CELLS:,} cells. Clear stray cells, or save the table as CSV.",
+    )
+
+
+def _sheet_rows(rows: list[list[Any]]) -> Iterator[list[str]]:
+    return ([_cell_text(value) for value in row] for row in rows)
+
+
+def _cell_text(value: Any) -> str:
+    if type(value) is not float:
+        return str(value)
+    if value.is_integer():
+        return str(int(value))
+    # An exponent marks the point as decimal, so that 1.234 is never taken for a thousand and more.
+    text = repr(value)
+    return text if "e" in text else f"{text}e0"
+
+
+@dataclass
+class _Typed(Grid):
+    columns: list[pa.ChunkedArray] = field(default_factory=list)
+
+    def body(self, first: int, floats: range = range(0), decimal: str = ".") -> Body:
+        return Body([column[first - 1 :] for column in self.columns])
+
+
+def _parquet(source: Source) -> Grid:
+    from pyarrow import parquet
+
+    about = parquet.read_metadata(pa.BufferReader(source.data))
+    limits.require_shape(source.where, about.num_rows, about.num_columns)
+    unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+    limits.require_unpacked(source.where, max(unpacked, about.num_rows * about.num_columns), len(source.data))
+    table = parquet.ParquetFile(pa.BufferReader(source.data)).read()
+    names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
+    columns = [_text_or_floats(column) for column in table.columns]
+
+    def rows() -> Iterator[list[str]]:
+        yield names
+        for row in range(table.num_rows):
+            yield ["" if (cell := column[row].as_py()) is None else _cell_text(cell) for column in columns]
+
+    return _Typed(source.where, source.stem, "Parquet", rows, header_rows=1, columns=columns)
+
+
+def _text_or_floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+        return column.cast(pa.float64())
+    try:
+        if pa.types.is_temporal(column.type):
+            # Stamps repeat in a long table, and writing one out is slow.
+            distinct = column.unique()
+            return distinct.cast(pa.string()).take(pc.index_in(column, distinct))
+        return column.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return pa.chunked_array([pa.nulls(len(column), pa.string())])

@@ -1,0 +1,271 @@
+"""Which columns hold the series, and what each is called."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import accumulate, permutations
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.data import words
+from odni_torch.data.cells import Cell
+from odni_torch.data.grids import NoTable
+from odni_torch.data.notes import Notes, count, label, listing
+from odni_torch.data.structure import Block
+from odni_torch.data.timelines import Timeline, is_counter
+from odni_torch.errors import InputError, require
+from odni_torch.options.reading import ReadOptions
+
+_BAR = {"open", "high", "low", "volume"}
+_PAIR = re.compile(r"""\(['"](.*)['"], ['"](.*)['"]\)""")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The value `columns` and their assets' `names`; or one value column and the `ticker` column."""
+
+    description: str
+    columns: list[int]
+    names: list[str]
+    ticker: int | None = None
+
+
+def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, notes: Notes) -> Layout:
+    dates = timeline.columns if timeline else ()
+    values = [
+        column
+        for column in block.of_sort(Cell.NUMBER, Cell.EMPTY)
+        if column not in dates
+        and (block.sorts[column] is Cell.NUMBER or any(row[column] for row in block.above))
+    ]
+    ticker = _ticker_column(block, timeline, options) if options.layout != "wide" else None
+    ends = {*values[:2], *values[-1:]} if len(values) > 1 else ()
+    values = [c for c in values if c != ticker and not (c in ends and is_counter(block, c))]
+    if options.date_column == "none":
+        values = [column for column in values if not words.names_dates(block.headings[column])]
+    if not values:
+        raise NoTable(f"{block.where}: found no column of numbers. Check the file, or pass --separator.")
+    if ticker is not None:
+        column = _price_column(block, values, options)
+        about = f"a row per date and {label(block.title(ticker))}, values from {label(block.title(column))}"
+        return Layout(about, [column], [block.title(column)], ticker)
+    if options.layout is None and (grouped := _grouped(block, values, options)):
+        return grouped
+    if options.layout == "single" or (options.layout is None and _is_one_asset(block, values, options)):
+        column = _price_column(block, values, options)
+        return Layout(f"one asset, values from {label(block.title(column))}", [column], [block.grid.stem])
+    return _wide(block, values, dates, options, notes)
+
+
+def _ticker_column(block: Block, timeline: Timeline | None, options: ReadOptions) -> int | None:
+    if options.ticker_column is not None:
+        return block.find(options.ticker_column, "--ticker-column")
+    dates = timeline.columns if timeline else ()
+    repeats = options.layout == "long" or (
+        timeline is not None and len(timeline.cells) < 0.9 * len(timeline.codes)
+    )
+    candidates = {}
+    for column, sort in enumerate(block.sorts):
+        if column in dates or (sort is Cell.NUMBER and len(block.sorts) > 100):
+            continue
+        word = words.key(block.headings[column])
+        rank = 0 if word in words.TICKERS else 1 if word in words.LABELS else 2
+        if sort is Cell.TEXT or (rank < 2 and _holds_codes(block, column)):
+            candidates[column] = rank
+    if repeats and timeline is not None and candidates:
+        pairs = {
+            column: len(
+                pd.unique(block.distinct(column)[0].astype(np.int64) * len(timeline.cells) + timeline.codes)
+            )
+            for column in candidates
+        }
+        telling = [column for column in candidates if pairs[column] > 1.1 * len(timeline.cells)]
+        if telling:
+            return min(telling, key=lambda c: (candidates[c] > 0, -pairs[c], candidates[c]))
+    named = [column for column, rank in candidates.items() if rank == 0]
+    if timeline is None and not named:
+        named = [
+            column
+            for column in candidates
+            if len(block.of_sort(Cell.NUMBER)) == 1 and candidates[column] == 1
+        ]
+    require(
+        named or options.layout != "long",
+        f"{block.where}: found no column that names each row's asset. Pass --ticker-column.",
+    )
+    return named[0] if named else None
+
+
+def _holds_codes(block: Block, column: int) -> bool:
+    """Whether a column of numbers or markers could be tickers, such as 7203 or NA."""
+    cells = [cell.strip() for cell in block.distinct(column)[1] if cell.strip()]
+    return 0 < len(cells) <= len(block.columns[column]) / 2 and all(map(str.isalnum, cells))
+
+
+def _best_priced(fields: dict[int, str], options: ReadOptions) -> list[int]:
+    """The columns, of those with these headings, that hold the wanted or else the best sort of price."""
+    if options.value_column is not None:
+        return [
+            column for column, name in fields.items() if words.key(name) == words.key(options.value_column)
+        ]
+    ranking = (
+        ("return", *words.PRICE_FIELDS) if options.kind in ("returns", "percent") else words.PRICE_FIELDS
+    )
+    sorts = {column: words.field_of(name) for column, name in fields.items()}
+    return next((found for field in ranking if (found := [c for c in sorts if sorts[c] == field])), [])
+
+
+def _price_column(block: Block, values: list[int], options: ReadOptions) -> int:
+    if options.value_column is not None:
+        return block.find(options.value_column, "--value-column")
+    filled = [column for column in values if block.sorts[column] is Cell.NUMBER] or values
+    found = _best_priced({column: block.headings[column] for column in filled}, options)
+    if not found and len(values) == 1 and words.field_of(block.headings[values[0]]) != "volume":
+        return values[0]
+    require(
+        len(found) == 1,
+        f"{block.where}: cannot tell which column is the price: {listing(map(block.title, found or values), 12)}. "
+        "Pass --value-column, or --layout wide if each column is an asset.",
+    )
+    return found[0]
+
+
+def _is_one_asset(block: Block, values: list[int], options: ReadOptions) -> bool:
+    """LOW and OPEN are tickers too, so a few such headings among many others prove nothing."""
+    fields = [words.field_of(block.headings[column]) for column in values]
+    known = set(fields) - {None}
+    if options.value_column is not None or known & {"adjusted", "close"} or len(known & _BAR) >= 3:
+        return True
+    if len(values) == 1:
+        return bool(known & set(words.PRICE_FIELDS)) or not block.headings[values[0]]
+    return 2 * fields.count(None) <= len(fields) and (
+        len(known) > 1 or None not in fields or "price" in known
+    )
+
+
+def _grouped(block: Block, values: list[int], options: ReadOptions) -> Layout | None:
+    """Several figures for each asset, under two heading rows or under headings such as AAPL.Close."""
+    labels = _stacked_labels(block, values) or _joined_labels(block, values)
+    if not labels:
+        return None
+    by_asset: dict[str, dict[int, str]] = {}
+    for column, (asset, field) in labels.items():
+        by_asset.setdefault(asset, {})[column] = field
+    columns = []
+    for asset, fields in by_asset.items():
+        filled = {column: field for column, field in fields.items() if block.sorts[column] is Cell.NUMBER}
+        found = _best_priced(filled, options) or _best_priced(fields, options)
+        require(
+            len(found) == 1,
+            f"{block.where}: cannot tell which column is the price of {label(asset)}: "
+            f"{listing(fields.values())}. Pass --value-column, or give each asset its own name.",
+        )
+        columns += found
+    chosen = listing(dict.fromkeys(labels[column][1] for column in columns))
+    return Layout(f"a group of columns per asset, values from {chosen}", columns, list(by_asset))
+
+
+def _stacked_labels(block: Block, values: list[int]) -> dict[int, tuple[str, str]] | None:
+    def spread(row: list[str]) -> list[str]:
+        # A merged cell holds its text in its first column only.
+        return list(accumulate(row, lambda left, name: name or left))
+
+    def known(row: list[str]) -> float:
+        return float(
+            np.mean([words.field_of(name) is not None for name in map(spread(row).__getitem__, values)])
+        )
+
+    rows = [row for row in block.above if any(row)][-8:]
+    if len(rows) < 2 or known(field_row := max(rows[::-1], key=known)) <= 0.5:
+        return None
+    fields = spread(field_row)
+    for row in sorted(
+        (row for row in rows[::-1] if row is not field_row),
+        key=lambda r: words.key(r[0]) not in words.TICKERS,
+    ):
+        assets = spread(row)
+        labels = {column: (assets[column], fields[column]) for column in values}
+        several = len({fields[column] for column in values}) < len(values)
+        if (several or words.key(row[0]) in words.TICKERS) and len(set(labels.values())) == len(values):
+            return (
+                labels
+                if all(asset and words.key(asset) not in words.TICKERS for asset, _ in labels.values())
+                else None
+            )
+    return None
+
+
+def _joined_labels(block: Block, values: list[int]) -> dict[int, tuple[str, str]] | None:
+    labels = {}
+    for place, column in enumerate(values):
+        if parts := _split_heading(block.headings[column]):
+            labels[column] = parts
+        elif place >= 2 * len(labels) + 4:
+            return None
+    assets = Counter(asset for asset, _ in labels.values())
+    paired = all(_PAIR.fullmatch(block.headings[column]) for column in labels)
+    if labels and 3 * len(labels) > 2 * len(values) and (max(assets.values()) > 1 or paired):
+        return labels
+    return None
+
+
+def _split_heading(heading: str) -> tuple[str, str] | None:
+    """The asset and the figure in AAPL.Close, Adj Close_AAPL or ('Close', 'AAPL'); the longest figure wins."""
+    if words.field_of(heading):
+        return None
+    pair = _PAIR.fullmatch(heading)
+    cuts = (
+        [(pair[1], pair[2])]
+        if pair
+        else [(heading[: m.start()], heading[m.end() :]) for m in re.finditer(r"[-_.:| ]+", heading)]
+    )
+    found = [
+        (asset, field) for cut in cuts for asset, field in (cut, cut[::-1]) if asset and words.field_of(field)
+    ]
+    # Lowe's is LOW, so in LOW.Close the part that is not in capitals is the figure.
+    return max(found, key=lambda parts: (not parts[1].isupper(), len(parts[1])), default=None)
+
+
+def _wide(
+    block: Block, values: list[int], dates: tuple[int, ...], options: ReadOptions, notes: Notes
+) -> Layout:
+    if block.names is None:
+        names = [f"{block.grid.stem}_{number}" for number in range(1, len(values) + 1)]
+        return Layout(f"{count(len(values), 'column')} with no headings", values, names)
+    volumes = [c for c in values if block.headings[c].lower() == "volume" and options.layout is None]
+    unnamed = [
+        column for column in values if not block.headings[column] and block.sorts[column] is Cell.NUMBER
+    ]
+    texts = [c for c in block.of_sort(Cell.TEXT, Cell.CLOCK) if c not in dates and block.headings[c]]
+    for columns, reason in ((texts, "text, not numbers"), (unnamed, "no heading"), (volumes, "not a price")):
+        if columns:
+            notes.warn(f"{block.where}: set aside {listing(map(block.title, columns))}: {reason}.")
+    values = [column for column in values if block.headings[column] and column not in volumes]
+    names = [block.headings[column] for column in values]
+    twice = [name for name, number in Counter(names).items() if number > 1]
+    require(
+        not twice, f"{block.where}: more than one column is named {listing(twice)}. Rename or delete one."
+    )
+    require(values, f"{block.where}: no column of numbers has a heading. Add them, or pass --header-row.")
+    return Layout("a column per asset", values, names)
+
+
+def refuse_unlabelled_bars(block: Block, layout: Layout, values: np.ndarray) -> None:
+    """Refuse "assets" that are one asset's open, high, low and close under headings unknown here."""
+    if not 4 <= len(values) <= 12:
+        return
+    for start in range(min(3, len(values) - 3)):
+        bars = values[start : start + 4, :500]
+        bars = bars[:, (bars > 0).all(axis=0)]
+        if bars.shape[1] < 20:
+            continue
+        for high, low in permutations(range(4), 2):
+            if np.mean((bars[high] == bars.max(axis=0)) & (bars[low] == bars.min(axis=0))) > 0.98:
+                rose = np.diff(np.delete(bars, [high, low], axis=0), axis=0)[0] > 0
+                if np.mean(rose[1:] != rose[:-1]) > 0.3 and np.median(bars[high] / bars[low]) < 1.15:
+                    raise InputError(
+                        f"{block.where}: {listing(map(block.title, layout.columns[start : start + 4]))} look like "
+                        "one asset's open, high, low and close. Pass --value-column with the close's name or "
+                        "number, or --layout wide if each is an asset."
+                    )

@@ -1,0 +1,174 @@
+"""Many files to one clean table."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.data.assembly import Conflict, join
+from odni_torch.data.calendars import is_intraday
+from odni_torch.data.cells import Cell
+from odni_torch.data.formats import grids_of
+from odni_torch.data.grids import NoTable
+from odni_torch.data.notes import Notes, count, label, listing
+from odni_torch.data.quoting import report_quoting
+from odni_torch.data.selection import is_wanted, resolve
+from odni_torch.data.sources import Paths, Source, fingerprint, list_files, read_bytes, unpack
+from odni_torch.data.structure import find_block
+from odni_torch.data.tables import Table, read_table
+from odni_torch.data.timelines import IN_UTC
+from odni_torch.errors import InputError, require
+from odni_torch.options.reading import Kind, ReadOptions
+
+
+@dataclass(frozen=True)
+class Loaded:
+    table: pd.DataFrame
+    kind: Kind
+    notes: Notes
+    inputs: list[dict[str, Any]]
+
+
+def load(paths: Paths, options: ReadOptions, *, hashed: bool = False) -> Loaded:
+    remarks, inputs = Notes(), []
+    tables: list[Table] = []
+    files = list_files(paths)
+    for path, named in files.items():
+        data = read_bytes(path)
+        if hashed:
+            inputs.append(fingerprint(path, data))
+        for source in unpack(path, data):
+            try:
+                tables += _tables_of(source, options, remarks)
+            except NoTable as error:
+                # A folder or an archive may hold a README or a failed download beside the prices.
+                if named and source.where == str(path):
+                    raise
+                remarks.warn(f"Left out {error}")
+    require(tables, f"no file holds a table of numbers. {' '.join(remarks.warnings[:1])}")
+    tables = _name_by_file(tables, options)
+    notes = Notes(_readings(tables) + remarks.sentences, remarks.warnings)
+    table, kind = _combine(tables, options, notes)
+    inverted = resolve(options.invert, dict.fromkeys(table.columns), "--invert")
+    if inverted:
+        series = table[inverted]
+        table[inverted] = 1 / series.where(series != 0) if kind == "prices" else -series
+        notes.say(f"Inverted {listing(inverted)}.")
+    captions = {name: caption for each in tables for name, caption in each.captions.items()}
+    report_quoting(table.columns.tolist(), captions, set(inverted), notes)
+    return Loaded(table, kind, notes, inputs)
+
+
+def _tables_of(source: Source, options: ReadOptions, notes: Notes) -> list[Table]:
+    """A file's table. Of a workbook's sheets, those with tables must each hold one asset, or be only one."""
+    grids = grids_of(source, options)
+    blocks = []
+    for grid in grids:
+        try:
+            blocks.append(find_block(grid, options))
+        except NoTable:
+            if len(grids) == 1:
+                raise
+    blocks = [block for block in blocks if Cell.NUMBER in block.sorts] or blocks
+    blocks = [block for block in blocks if Cell.DATE in block.sorts and len(block.columns[0]) > 2] or blocks
+    if not blocks:
+        raise NoTable(f"{source.where}: no sheet holds rows of numbers. Check the file.")
+    if len(blocks) == 1:
+        if options.sheet is None or options.sheet.isdigit():
+            blocks[0].grid.stem = source.stem
+        return [read_table(blocks[0], options, notes)]
+    choice = f"{source.where}: the sheets {listing(b.grid.stem for b in blocks)} all hold tables. Choose one with --sheet."
+    try:
+        tables = [read_table(block, options, notes) for block in blocks]
+    except InputError as error:
+        raise InputError(f"{choice} ({error})") from None
+    require(all(len(table.offered) == 1 for table in tables), choice)
+    return tables
+
+
+def _name_by_file(tables: list[Table], options: ReadOptions) -> list[Table]:
+    """Where lone series share a heading but not their values, the heading was no name: use the files' names."""
+    groups: dict[str, list[Table]] = {}
+    for table in tables:
+        if table.frame.shape[1] == 1 and table.headed:
+            groups.setdefault(table.offered[0], []).append(table)
+    generic = set()
+    for name, group in groups.items():
+        frames = [table.frame for table in group if _sort(table) == _sort(group[0])]
+        try:
+            join(frames, [""] * len(frames), options)
+        except Conflict:
+            generic.add(name)
+    return [
+        replace(table, frame=table.frame.set_axis([table.stem], axis=1), offered=[table.stem])
+        if table.headed and table.offered[0] in generic
+        else table
+        for table in tables
+    ]
+
+
+def _sort(table: Table) -> str:
+    index = table.frame.index
+    if not isinstance(index, pd.DatetimeIndex):
+        return "no dates"
+    return "intraday times" if is_intraday(index) else "dates"
+
+
+def _readings(tables: list[Table]) -> list[str]:
+    """A sentence for each way of reading that was used."""
+    groups: dict[str, list[str]] = {}
+    for table in tables:
+        groups.setdefault(table.reading, []).append(table.where)
+    return [
+        f"{', '.join(files[:3])}{f' and {len(files) - 3:,} more' if len(files) > 3 else ''}: {reading}."
+        for reading, files in groups.items()
+    ]
+
+
+def _combine(tables: list[Table], options: ReadOptions, notes: Notes) -> tuple[pd.DataFrame, Kind]:
+    offered = dict.fromkeys(name for table in tables for name in table.offered)
+    order = resolve(options.assets, offered, "--assets")
+    resolve(options.exclude, offered, "--exclude")
+    where = tables[0].where if len(tables) == 1 else f"{tables[0].where} and the other files"
+    if options.assets or options.exclude:
+        tables = [
+            replace(t, frame=t.frame.loc[:, is_wanted(t.frame.columns.tolist(), options)]) for t in tables
+        ]
+    tables = [table for table in tables if table.frame.shape[1]]
+    kinds = {table.kind: table.where for table in tables if table.kind}
+    chosen = options.assets or options.exclude or options.start or options.end
+    require(
+        kinds and any(table.frame.size for table in tables),
+        f"{where}: no values are left. "
+        + ("Check the choice of assets and dates." if chosen else "Check the file."),
+    )
+    _require_alike(
+        {str(kind): file for kind, file in kinds.items()},
+        "Convert one, or pass --kind if the guess is wrong.",
+    )
+    sorts = {_sort(table): table.where for table in tables if len(table.frame) > 1}
+    _require_alike(sorts, "Read them apart, or give both the same sort of dates.")
+    tables = [table for table in tables if len(table.frame)] if len(tables) > 1 else tables
+    _require_alike({t.frame.index.name + " labels": t.where for t in tables}, "Give both a column of dates.")
+    if "no dates" in sorts:
+        lengths = {f"{count(len(table.frame), 'row')} and no dates": table.where for table in tables}
+        _require_alike(lengths, "Add dates, so that the rows can be matched.")
+    if "intraday times" in sorts:
+        zones = {
+            "times in UTC" if IN_UTC in t.reading else "times in an unknown zone": t.where for t in tables
+        }
+        _require_alike(zones, "Write the offsets from UTC in both, or in neither.")
+    table = join([each.frame for each in tables], [each.where for each in tables], options)
+    shared = Counter(name for each in tables for name in each.frame.columns.tolist())
+    if joined := [name for name, files in shared.items() if files > 1]:
+        notes.say(f"Joined from several files: {listing(joined)}.")
+    return table[[name for name in order if name in table]] if order else table, next(iter(kinds))
+
+
+def _require_alike(found: dict[str, str], remedy: str) -> None:
+    """Refuse files that differ. `found` maps each thing seen to a file that shows it."""
+    if len(found) > 1:
+        (first, one), (second, other) = list(found.items())[:2]
+        raise InputError(f"{one} has {first}, but {other} has {second}. {remedy}")

@@ -1,0 +1,246 @@
+"""Where the table lies in a grid: titles above, heading rows, then the data."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from odni_torch.data import words
+from odni_torch.data.cells import Cell, as_name, classify, prevailing
+from odni_torch.data.grids import Grid, NoTable
+from odni_torch.data.notes import label, listing
+from odni_torch.data.numbers import decimal_mark
+from odni_torch.errors import InputError, require
+from odni_torch.options.reading import ReadOptions
+
+# In a very wide file only this many columns at each end are searched for dates and labels.
+_EDGE = 16
+_SAMPLE = 24
+
+
+@dataclass(frozen=True)
+class Block:
+    """The data rows by column, with the rows `above` them. `names` is the main heading row, if any."""
+
+    grid: Grid
+    first: int
+    above: list[list[str]]
+    names: list[str] | None
+    columns: list[pa.ChunkedArray]
+    sorts: list[Cell]
+    widths: np.ndarray | None
+
+    @property
+    def where(self) -> str:
+        return self.grid.where
+
+    @cached_property
+    def headings(self) -> list[str]:
+        return self.names or [""] * len(self.columns)
+
+    def title(self, column: int) -> str:
+        return self.headings[column] or f"column {column + 1}"
+
+    def line(self, row: int) -> str:
+        return f"row {self.first + int(row) + 1:,}"
+
+    def text(self, column: int) -> pa.ChunkedArray:
+        cells = self.columns[column]
+        return (
+            cells
+            if cells.type == pa.string()
+            else pc.if_else(pc.is_nan(cells), None, cells).cast(pa.string())
+        )
+
+    def cell(self, row: int, column: int) -> str:
+        value = self.columns[column][int(row)].as_py()
+        return "" if value is None else as_name(str(value))
+
+    def distinct(self, column: int) -> tuple[np.ndarray, list[str]]:
+        """Each row's place in the column's distinct cells, which are in order of first appearance."""
+        encoded = self.text(column).fill_null("").combine_chunks().dictionary_encode()
+        return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+    def of_sort(self, *sorts: Cell) -> list[int]:
+        return [column for column, sort in enumerate(self.sorts) if sort in sorts]
+
+    def find(self, wanted: str, flag: str) -> int:
+        """The column that an option names, by heading or by number."""
+        for fold in (str, words.key):
+            for row in (self.headings, *self.above[::-1]):
+                found = [column for column, name in enumerate(row) if name and fold(name) == fold(wanted)]
+                require(
+                    len(found) < 2,
+                    f"{self.where}: {len(found)} columns are named {label(wanted)}. Give {flag} a number.",
+                )
+                if found:
+                    return found[0]
+        require(
+            wanted.isdecimal() and 0 < int(wanted) <= len(self.columns),
+            f"{self.where}: no column is named {label(wanted)!r}. Give {flag} a number, "
+            f"or one of {listing(map(self.title, range(len(self.columns))), 12)}.",
+        )
+        return int(wanted) - 1
+
+
+def find_block(grid: Grid, options: ReadOptions) -> Block:
+    given = grid.header_rows or options.header_row
+    skip = max((given or 0) - 1, 0)
+    head = grid.head(skip)
+    width = max(map(len, head), default=0)
+    edges = [column for column in range(width) if column < _EDGE or column >= width - _EDGE]
+    cells = [[row[column] if column < len(row) else "" for column in edges] for row in head]
+    sorts = _sorts_of(cells, options)
+    if given is None and _dates_run_across(sorts):
+        return find_block(grid.transposed(), options) if "(transposed)" not in grid.where else _refuse(grid)
+    start = 1 if grid.header_rows else _first_data_row(cells, sorts, 1 if given else 0, given is None)
+    if start is None or start >= len(head):
+        return _refuse(grid)
+    sample = [cell for row in cells[start : start + 8] for cell in row] if width > 2 * _EDGE else []
+    decimal = (options.decimal or decimal_mark(sample)) if sample else None
+    body = grid.body(skip + start, range(_EDGE, width - _EDGE) if decimal else range(0), decimal or ".")
+    height = len(body.columns[0])
+    above = [[as_name(cell) for cell in row] for row in (head[:start] if given != 0 else [])]
+    column_sorts = [_sort_of(column, options) for column in body.columns]
+    names = above[0] if given else _heading_row(above, column_sorts, options)
+    if names:
+        names[0] = names[0].removeprefix("# ")
+        if len(names) == len(column_sorts) - 1 and _lacks_row_label(names, body.columns, column_sorts):
+            names.insert(0, "")
+    width = max(len(body.columns), len(names or ()))
+    for row in above:
+        row[:] = (row + [""] * width)[:width]
+    absent = width - len(body.columns)
+    columns = body.columns + [pa.chunked_array([pa.nulls(height, pa.string())])] * absent
+    return Block(grid, skip + start, above, names, columns, column_sorts + [Cell.EMPTY] * absent, body.widths)
+
+
+def _refuse(grid: Grid) -> Block:
+    raise NoTable(
+        f"{grid.where}: found no rows of numbers. Check the file; if it has them, pass --separator or --header-row."
+    )
+
+
+def _sorts_of(cells: list[list[str]], options: ReadOptions) -> list[list[Cell]]:
+    """Classify rows until enough hold numbers."""
+    sorts, numeric = [], 0
+    for row in cells:
+        sorts.append([classify(cell, options) for cell in row])
+        numeric += Cell.NUMBER in sorts[-1]
+        if numeric >= 2 * _SAMPLE:
+            break
+    return sorts
+
+
+def _dates_run_across(sorts: list[list[Cell]]) -> bool:
+    dated = [row for row in sorts if Cell.DATE in row]
+    across = [row for row in dated if row.count(Cell.DATE) >= 3 and Cell.NUMBER not in row]
+    return len(across) == 1 and 2 * sum(Cell.NUMBER in row for row in dated) < sum(
+        Cell.NUMBER in r for r in sorts
+    )
+
+
+def _first_data_row(cells: list[list[str]], sorts: list[list[Cell]], top: int, guess: bool) -> int | None:
+    numeric = [row for row in range(top, len(sorts)) if Cell.NUMBER in sorts[row]]
+    # A series that starts late may leave a long run of dates with nothing beside them.
+    numeric = numeric or [row for row in range(top, len(sorts)) if Cell.DATE in sorts[row]][1:]
+    if not numeric:
+        return None
+    columns = [prevailing(sorts[row][column] for row in numeric) for column in range(len(sorts[0]))]
+    values = [column for column, sort in enumerate(columns) if sort is Cell.NUMBER]
+    dated = [
+        column
+        for column, sort in enumerate(columns)
+        if sort is Cell.DATE and 2 * sum(sorts[row][column] is Cell.DATE for row in numeric) >= len(numeric)
+    ]
+    if not dated and not values:
+        return None
+
+    def has_fraction(row: int) -> bool:
+        return any(sorts[row][c] is Cell.NUMBER and re.search(r"[.,]\d", cells[row][c]) for c in values)
+
+    def is_data(row: int) -> bool:
+        if any(sorts[row][column] is Cell.DATE for column in dated):
+            return True
+        anchor = (dated or values)[0]
+        # A mistyped first date is still data, and must be refused rather than taken for a heading.
+        if sorts[row][anchor] is Cell.TEXT and has_fraction(row):
+            return not dated and len(values) > 1 or sum(map(str.isdigit, cells[row][anchor])) > 3
+        found = [sorts[row][column] for column in values]
+        return not dated and Cell.NUMBER in found and Cell.TEXT not in found
+
+    start = next((row for row in numeric if is_data(row)), None)
+    if start is None:
+        return None
+    if not dated and guess and _is_numbered_heading(cells, start, values):
+        later = numeric[numeric.index(start) + 1 :]
+        first_heading = not any(sorts[row][values[-1]] is Cell.TEXT for row in range(start))
+        if first_heading and later and np.mean([has_fraction(row) for row in later]) > 0.9:
+            return start + 1
+    while dated and start > top and (is_data(start - 1) or not "".join(cells[start - 1]).strip()):
+        start -= 1
+    return next(row for row in range(start, len(sorts)) if is_data(row))
+
+
+def _is_numbered_heading(cells: list[list[str]], row: int, values: list[int]) -> bool:
+    """Whether a row could be tickers such as 7203, or the 0, 1, 2 that pandas writes."""
+    names = [name for column in values if (name := cells[row][column].strip())]
+    return all(map(str.isdigit, names)) and len(set(names)) == len(names)
+
+
+def _sort_of(column: pa.ChunkedArray, options: ReadOptions) -> Cell:
+    if column.type != pa.string():
+        return Cell.NUMBER if column.null_count < len(column) else Cell.EMPTY
+    for _ in range(2):
+        step = max(1, len(column) // _SAMPLE)
+        sample = column.take(np.arange(0, len(column), step)).to_pylist()
+        sorts = [classify(cell, options) for cell in sample if cell]
+        if step == 1 or len(sorts) - sorts.count(Cell.EMPTY) > 4:
+            break
+        column = column.unique()
+    return prevailing(sorts)
+
+
+def _heading_row(above: list[list[str]], sorts: list[Cell], options: ReadOptions) -> list[str] | None:
+    """The row that names the columns, rather than a title, a unit or a group of columns."""
+    values = [column for column, sort in enumerate(sorts) if sort in (Cell.NUMBER, Cell.EMPTY)]
+    dates = [column for column, sort in enumerate(sorts) if sort is Cell.DATE] or values[:1]
+    best, best_score = None, None
+    for row in above:
+        names = [row[column] for column in values if column < len(row) and row[column]]
+        labels = [row[column] for column in dates if column < len(row) and row[column]]
+        dated = any(words.names_dates(name) or words.key(name) in words.TIMES for name in labels)
+        filled = sum(map(bool, row))
+        if not names or (filled < 2 and len(values) > 1) or row[0].startswith("sep="):
+            continue
+        if len(names) == 1 and classify(names[0], options) is Cell.DATE:
+            continue
+        score = (dated and 2 * len(names) >= len(values), len(set(names)), filled)
+        if best_score is None or score >= best_score:
+            best, best_score = row, score
+    return best
+
+
+def _lacks_row_label(names: list[str], columns: list[pa.ChunkedArray], sorts: list[Cell]) -> bool:
+    """R writes no heading over its row names, which are dates or 1, 2, 3."""
+    if sorts[-1] is Cell.EMPTY or not names[0]:
+        return False
+    if sorts[0] is Cell.DATE:
+        return not words.names_dates(names[0]) and words.key(names[0]) not in words.TIMES | words.COUNTERS
+    return columns[0][:3].to_pylist() == ["1", "2", "3"]
+
+
+def require_aligned(block: Block, rows: np.ndarray) -> None:
+    """Refuse data `rows` with numbers past the last heading: their fields have slipped."""
+    if block.names is None:
+        return
+    last = max(column for row in block.above for column, name in enumerate(row) if name)
+    for column in block.of_sort(Cell.NUMBER):
+        if column > last and len(filled := rows[block.columns[column].is_valid().to_numpy()[rows]]):
+            raise InputError(
+                f"{block.where}: {block.line(filled[0])} has more fields than there are headings, so its values "
+                "may be in the wrong columns. Quote numbers that hold the separator, or add the missing heading."
+            )
