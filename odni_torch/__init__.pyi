@@ -12,15 +12,23 @@ from .network.fitting import fit as fit
 from .network.inference import infer as infer
 from .network.links import Links as Links
 from .network.links import find_links as find_links
+from .network.prediction import Prediction as Prediction
+from .network.prediction import predict as predict
 from .network.result import Network as Network
 from .network.result import load as load
 from .options.compute import ComputeOptions as ComputeOptions
 from .options.infer import InferOptions as InferOptions
 from .options.reading import ReadOptions as ReadOptions
 from .options.simulation import SimulationOptions as SimulationOptions
+from .options.validation import ValidateOptions as ValidateOptions
+from .options.workers import WorkerOptions as WorkerOptions
 from .simulation.api import plant as plant
 from .simulation.api import simulate as simulate
 from .simulation.batch import Simulation as Simulation
 from .simulation.demo import demo_market as demo_market
+from .validation.study import Validation as Validation
+from .validation.study import validate as validate
+from .validation.walk_forward import WalkForward as WalkForward
+from .validation.walk_forward import walk_forward as walk_forward
 
 __version__: str

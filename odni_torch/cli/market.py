@@ -1,36 +1,18 @@
 """What the commands that analyse a price file share."""
 
 import dataclasses
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from odni_torch.options.infer import InferOptions
 from odni_torch.options.reading import ReadOptions
+from odni_torch.options.validation import ContextOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from odni_torch.data import Panel
     from odni_torch.network import Network
-
-
-@dataclass(frozen=True, kw_only=True)
-class ContextOptions:
-    """What else is known about the market.
-
-    Parameters
-    ----------
-    controls
-        Series that links must beat as well as volatility, such as a market index or the VIX: files, or names
-        of series in the input (A,B), which then leave the network.
-    closes
-        A file of closing times (asset, close, and optionally open and timezone), or indices for the paper's
-        eleven. An asset that closes before the target is then also a source on the same date.
-    """
-
-    controls: tuple[str, ...] = ()
-    closes: str | None = None
 
 
 def read_market(
@@ -69,14 +51,21 @@ def read_market(
     return panel, keywords, facts
 
 
+def input_paths(facts: dict[str, Any]) -> list[str]:
+    return [entry["path"] for entry in facts["inputs"]]
+
+
 def split_names(values: Any, assets: "pd.Index") -> list[str]:
     """Names from flags, split at commas unless the whole is an asset's name."""
     return [name.strip() for value in values for name in ([value] if value in assets else value.split(","))]
 
 
-def print_table(table: "pd.DataFrame", most: int = 15) -> None:
+def print_table(table: "pd.DataFrame", most: int = 15, digits: int = 3) -> None:
     if len(table):
-        print(f"\n{table.head(most).to_string(index=False, float_format='{:.3g}'.format)}")
+        style = f".{digits}g"
+        print(
+            f"\n{table.head(most).to_string(index=False, na_rep='-', float_format=lambda value: format(value, style))}"
+        )
     if len(table) > most:
         print(f"... and {len(table) - most:,} more")
 
@@ -84,6 +73,6 @@ def print_table(table: "pd.DataFrame", most: int = 15) -> None:
 def print_network(network: "Network") -> None:
     print(f"\n{network}")
     edges = network.edges()
-    shown = ["source", "target", "channel", "lag", "weight", "lift", "events", "q_value"]
+    shown = ["source", "target", "channel", "lag", "weight", "lift", "adjusted_lift", "events", "q_value"]
     shown += ["tail"] * (len(network.options.depths) > 1) + ["overlap"] * ("overlap" in edges)
     print_table(edges[shown])

@@ -3,7 +3,7 @@
 import math
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from torch import Tensor
 
 
@@ -24,13 +24,14 @@ def q_of_descending(p: Tensor, tests: int) -> Tensor:
     return (p * tests).div_(rank).masked_fill_(p >= 1, 1).cummin(-1).values.clamp_(max=1)
 
 
-def largest(
-    weights: Float[Tensor, "*batch target source"], count: int
-) -> Bool[Tensor, "*batch target source"]:
-    """The `count` largest positive weights of each matrix, and any that tie with the last of them."""
+def by_weight(weights: Float[Tensor, "*batch target source"], threshold: float | None, count: int) -> Tensor:
+    """Eq. 21 if there is a `threshold`; else each matrix's `count` largest positive weights, and any that tie."""
+    if threshold is not None:
+        return weights >= threshold
     flat = weights.flatten(-2)
     cut = flat.topk(min(count, flat.shape[-1])).values[..., -1, None, None]
-    return (weights >= cut) & (weights > 0)
+    # Twins share a weight only to rounding, which must not choose between them.
+    return (weights >= cut - 1e-9) & (weights > 0)
 
 
 def share_of(pairs: int, share: float) -> int:

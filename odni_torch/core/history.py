@@ -7,6 +7,7 @@ from torch import Tensor
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import moving_mean
 
+FOOTPRINT = 4
 HALF_LIVES = (3.0, 25.0)
 # In mean absolute returns. One bad print must not pass for a month of turmoil.
 _LARGEST = 12.0
@@ -33,10 +34,10 @@ class History:
         x: Float[Tensor, "run asset time"],
         events: Bool[Tensor, "depth run channel time"],
         timing: Timing,
-        controls: Float[Tensor, "feature time"] | None = None,
+        controls: Float[Tensor, "run feature time"] | None = None,
         known: int | None = None,
     ) -> None:
-        self.events, self.timing, self.controls, self.known = events, timing, controls, known
+        self.events, self.timing, self.controls = events, timing, controls
         self.assets = x.shape[1]
         self.seen, self.x = (x == x).to(x.dtype), x.nan_to_num(0)
         self.size = self.x.abs()
@@ -94,26 +95,26 @@ class History:
         return torch.stack([_today(size, trading > 0), size, share], 2)
 
     def footprints(
-        self, run: Tensor, asset: Tensor, depth: Tensor | int, lag: Tensor | int
+        self, run: Tensor, asset: Tensor, depth: Tensor, lag: Int[Tensor, " problem"]
     ) -> Float[Tensor, "problem 4 time"]:
-        """The `footprint` of one asset per problem, as it stood `lag` rows before each target day."""
+        """The `footprint` of one asset per problem, as it stood at a lag (a position) before each target day."""
+        marks = self._marks(run, asset, depth)
+        total = self.timing.shifted(marks, self.timing.lags[0])
+        for position, each in enumerate(self.timing.lags[1:], 1):
+            total = torch.where((lag == position)[:, None, None], self.timing.shifted(marks, each), total)
+        return total.mT
+
+    def _marks(self, run: Tensor, asset: Tensor, depth: Tensor | int) -> Float[Tensor, "problem time 4"]:
         up, down = self.events[depth, run, asset], self.events[depth, run, asset + self.assets]
-        marks = footprint(self.x[run, asset], up, down).mT
-        if isinstance(lag, int):
-            return self.timing.shifted(marks, lag).mT
-        total = sum(
-            self.timing.shifted(marks, each) * (lag == each)[:, None, None] for each in self.timing.lags
-        )
-        return total.mT  # type: ignore[union-attr]
+        return footprint(self.x[run, asset], up, down).mT
 
     def direction(self, run: Tensor, target: Tensor, depth: int) -> Float[Tensor, "problem feature time"]:
         """Features that may also say which tail comes: a constant, the target's own past, and controls."""
-        own = [self.footprints(run, target, depth, lag) for lag in sorted({1, *self.timing.asked})]
+        marks = self._marks(run, target, depth)
+        own = [self.timing.shifted(marks, lag).mT for lag in sorted({1, *self.timing.asked})]
         blocks = [torch.ones_like(own[0][:, :1]), *own]
         if self.controls is not None:
-            blocks.append(
-                self.timing.stacked(self.controls.mT, self.timing.asked).mT.expand(len(run), -1, -1)
-            )
+            blocks.append(self.timing.stacked(self.controls[run].mT, self.timing.asked).mT)
         return torch.cat(blocks, 1)
 
     def usable(self, run: Tensor, target: Tensor) -> Float[Tensor, "problem time"]:

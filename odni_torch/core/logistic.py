@@ -9,7 +9,8 @@ from torch import Tensor
 RIDGE = 0.1
 # In squared standard errors. The score test corrects to first order for what is left.
 _CLOSE_ENOUGH = 1e-3
-_MAX_STEPS = 40
+_MAX_STEPS = 30
+_STEPS_PER_INFORMATION = 3
 
 
 class Logistic(NamedTuple):
@@ -26,9 +27,9 @@ def fit_logistic(
     design: Float[Tensor, "problem feature time"],
     outcome: Float[Tensor, "problem time"],
     used: Float[Tensor, "problem time"],
-    start: Float[Tensor, "problem known"] | None = None,
+    start: Float[Tensor, "problem feature"] | None = None,
 ) -> Logistic:
-    """Fit `outcome` on the `used` days. Feature 0 is the constant; features beyond `start` begin at 0."""
+    """Fit `outcome` on the `used` days. Feature 0 is the constant."""
     problems, features, days = design.shape
     if start is None:
         start = ((outcome.sum(-1, keepdim=True) + 0.5) / (used.sum(-1, keepdim=True) + 1)).logit()
@@ -49,14 +50,28 @@ def fit_logistic(
         converged = ((move * gradient).sum(-1) < _CLOSE_ENOUGH) & (broken == 0)
         if not steps_left or converged.all():
             break
-        change = (move[:, None] @ design)[:, 0]
-        # The loss is self-concordant in the index, so a step this long always gains: no line search.
-        reach = (change * used).abs_().amax(-1, keepdim=True)
-        length = ((0.7 + reach.log1p()) / reach).clamp(max=1) * ~converged[:, None]
-        coefficients = coefficients + length * move
-        index.addcmul_(change, length)
+        # The information costs far more than a gradient, so each one serves a few steps.
+        for reuse in range(_STEPS_PER_INFORMATION):
+            if reuse:
+                residual = torch.addcmul(outcome, index.sigmoid(), used, value=-1)
+                gradient = (residual[:, None] @ design.mT)[:, 0] - ridge * coefficients
+                move = torch.cholesky_solve(gradient[..., None], factor)[..., 0]
+            change = (move[:, None] @ design)[:, 0]
+            length = _step_length(change * used, index, move, gradient, ridge) * ~converged[:, None]
+            coefficients = coefficients + length * move
+            index.addcmul_(change, length)
     torch.mul(variance, mean, out=daily[:, -1])
     return Logistic(coefficients, converged, factor, gradient, daily)
+
+
+def _step_length(change: Tensor, index: Tensor, move: Tensor, gradient: Tensor, ridge: Tensor) -> Tensor:
+    """Newton's length along `move`, cut to what is sure to gain because the loss is self-concordant."""
+    mean = index.sigmoid()
+    curvature = torch.addcmul(mean, mean, mean, value=-1).mul_(change).mul_(change).sum(-1, keepdim=True)
+    slope = (move * gradient).sum(-1, keepdim=True)
+    length = slope / (curvature + (ridge * move**2).sum(-1, keepdim=True))
+    reach = change.abs().amax(-1, keepdim=True) * length
+    return (length * ((0.7 + reach.log1p()) / reach).clamp(max=1)).nan_to_num(0)
 
 
 def score_tests(

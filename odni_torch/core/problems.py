@@ -63,6 +63,7 @@ class Lagged:
         if observed is not None:
             seen = observed.repeat(1, 1, 2)
             events, quiet = events & seen, quiet & seen
+        self._events, self._observed = events, observed
         at_risk = timing.shifted(quiet, timing.first)
         if observed is not None:
             at_risk = at_risk & seen[:, timing.first :]
@@ -70,6 +71,16 @@ class Lagged:
         self.fired = (at_risk & events[:, timing.first :]).mT.contiguous()
         sources = timing.stacked(events)
         self.sources = torch.cat([sources.new_ones(*sources.shape[:2], 1), sources], -1)
+
+    @cached_property
+    def rate(self) -> Float[Tensor, "run channel"]:
+        """Each channel's share of observed days: the paper's baseline for a lift."""
+
+        def total(flags: Tensor) -> Tensor:
+            return flags.view(torch.uint8).sum(1, dtype=torch.int32).double()
+
+        days = self._events.shape[1] if self._observed is None else total(self._observed).repeat(1, 2)
+        return total(self._events) / days
 
     @cached_property
     def indicators(self) -> Indicators:

@@ -6,20 +6,24 @@ from torch import Tensor
 
 
 def tail_events(
-    y: Float[Tensor, "*batch time asset"], upper: float, lower: float
+    y: Float[Tensor, "*batch time asset"], upper: float, lower: float, known: int | None = None
 ) -> Bool[Tensor, "*batch time channel"]:
     """Upper tails, then lower tails, holding the shares `upper` and `lower` of each asset's observations.
 
-    NaN is missing, and is never an event.
+    NaN is missing, and is never an event. The thresholds come from the first `known` rows, or from all.
     """
     series = y.mT.contiguous()
-    counts = _count(series == series)
-    up, down = _lower_tail(-series, counts, upper), _lower_tail(series, counts, lower)
+    counts = _count(~series[..., :known].isnan())
+    up, down = (
+        side <= _threshold(side[..., :known], counts, share)
+        for side, share in ((-series, upper), (series, lower))
+    )
     both = up & down
     return torch.cat([up ^ both, down ^ both], -2).mT.contiguous()
 
 
-def _lower_tail(series: Tensor, counts: Tensor, share: float) -> Tensor:
+def _threshold(series: Tensor, counts: Tensor, share: float) -> Tensor:
+    """The largest value that belongs to the lower tail."""
     # Values at or below the interpolated quantile are those up to this order statistic.
     # The nudge keeps a product such as 100 * 0.29 from rounding below its whole number.
     position = ((counts - 1).clamp(min=0) * share + 1e-9).long()
@@ -30,7 +34,7 @@ def _lower_tail(series: Tensor, counts: Tensor, share: float) -> Tensor:
     # A block of ties joins whole or not at all, whichever leaves the rate nearer the share.
     joins = (through == below + 1) | (through + below <= 2 * share * counts + 1e-9)
     just_under = threshold.nextafter(threshold.new_full((), -torch.inf))
-    return series <= torch.where(joins, threshold, just_under)
+    return torch.where(joins, threshold, just_under)
 
 
 def _count(flags: Tensor) -> Tensor:

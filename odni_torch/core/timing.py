@@ -1,6 +1,6 @@
 """Which earlier days count as a target's past."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -27,6 +27,23 @@ class Timing:
     def first(self) -> int:
         """The shortest lag asked for. A target is at risk when it was quiet this long ago (Eq. 10)."""
         return self.asked[0]
+
+    def rows(self, part: slice) -> "Timing":
+        """The timing of some of the rows."""
+        return self if self.session is None else replace(self, session=self.session[part])
+
+    def extended(self) -> "Timing":
+        """The timing of one more row, in the last session."""
+        return (
+            self
+            if self.session is None
+            else replace(self, session=torch.cat([self.session, self.session[-1:]]))
+        )
+
+    def to(self, device: torch.device) -> "Timing":
+        return Timing(
+            self.asked, *(None if part is None else part.to(device) for part in (self.session, self.closes))
+        )
 
     def shifted(self, values: Tensor, lag: int) -> Tensor:
         """`values[..., time, column]` as they stood `lag` rows before each row from `first` on; else zero."""

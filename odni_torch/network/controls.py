@@ -26,10 +26,8 @@ def looks_like_levels(table: pd.DataFrame) -> np.ndarray:
     return levels
 
 
-def control_features(
-    controls: pd.DataFrame, days: pd.Index, options: InferOptions, device: torch.device
-) -> Float[Tensor, "feature time"]:
-    """Each control's footprint; a level enters by its log changes and its log level. A gap adds nothing."""
+def aligned(controls: pd.DataFrame, days: pd.Index) -> pd.DataFrame:
+    """The controls on the returns' rows."""
     require(0 < controls.shape[1] <= MAX_CONTROLS, f"give from 1 to {MAX_CONTROLS} controls.")
     if isinstance(controls.index, pd.RangeIndex) or controls.index.equals(days):
         require(len(controls) == len(days), f"undated controls need {len(days)} rows, as the returns have.")
@@ -43,12 +41,19 @@ def control_features(
             f"control {name} is constant, or missing on most dates of the returns. "
             "Check its dates, or shorten the returns to match.",
         )
-    levels = controls.loc[:, looks_like_levels(controls)]
+    return controls
+
+
+def control_features(
+    controls: pd.DataFrame, options: InferOptions, device: torch.device, known: int | None
+) -> Float[Tensor, "feature time"]:
+    """Each control's footprint; a level enters by its log changes and its log level. A gap adds nothing."""
+    levels = controls.loc[:, looks_like_levels(controls[:known])]
     levels = np.log(levels.where(levels > 0))
     moves = controls.copy()
     moves[levels.columns] = levels.ffill().diff().where(levels.notna())
 
     moves, levels = (torch.tensor(part.to_numpy(float), device=device)[None] for part in (moves, levels))
-    up, down = tail_events(moves, *options.sides(options.fit_depth))[0].T.chunk(2)
-    marks = footprint(standardised(moves)[0].nan_to_num(0), up, down)
-    return torch.cat([marks.flatten(0, 1), standardised(levels)[0].nan_to_num(0)])
+    up, down = tail_events(moves, *options.sides(options.fit_depth), known)[0].T.chunk(2)
+    marks = footprint(standardised(moves, known)[0].nan_to_num(0), up, down)
+    return torch.cat([marks.flatten(0, 1), standardised(levels, known)[0].nan_to_num(0)])

@@ -28,7 +28,8 @@ class Fit:
 
     With several lags, the channel matrices and `lag_weights` have a lag axis before the last two.
     `residual` is the distance from the optimality conditions. Under the default solver `converged` certifies
-    that it is below 1e-6; under ``solver="em"`` it says that the stopping rule was met.
+    that it is below 1e-6; under ``solver="em"`` it says that the stopping rule was met. `rate` is each
+    channel's realised share of days.
     """
 
     p_cond: Float[Tensor, "*batch channel channel"]
@@ -37,6 +38,7 @@ class Fit:
     converged: Bool[Tensor, "*batch channel"]
     residual: Float[Tensor, "*batch channel"]
     steps: Int[Tensor, "*batch channel"]
+    rate: Float[Tensor, "*batch channel"]
     lags: tuple[int, ...]
 
     @cached_property
@@ -123,19 +125,20 @@ def fit(
         fits = observed.shape in (shape, shape[-2:])
         require(fits, f"observed has shape {tuple(observed.shape)}, and must have {shape}.")
         observed = observed.expand(shape)
-    return _fit(events, observed, options, memory_budget(events.device, memory))
+    return _fit(events, observed, Timing(options.lags), options, memory_budget(events.device, memory))
 
 
-def estimate(y: Any, options: InferOptions, memory: str | int | None = None) -> Fit:
-    """`encode` and `fit` returns [..., T, n] under `options`, with NaN as missing."""
+def estimate(
+    y: Any, options: InferOptions, memory: str | int | None = None, *, timing: Timing | None = None
+) -> Fit:
+    """`encode` and `fit` returns [..., T, n] under `options`. `timing` adds sessions and closing times."""
     y = as_returns(y)
     budget = memory_budget(y.device, memory)
-    return _fit(*encode_runs(y, options, budget), options, budget)
+    return _fit(*encode_runs(y, options, budget), timing or Timing(options.lags), options, budget)
 
 
-def _fit(events: Tensor, observed: Tensor | None, options: InferOptions, budget: int) -> Fit:
+def _fit(events: Tensor, observed: Tensor | None, timing: Timing, options: InferOptions, budget: int) -> Fit:
     *batch, days, channels = events.shape
-    timing = Timing(options.lags)
     require_rows(days, timing.lags[-1])
     events = events.reshape(-1, days, channels)
     observed = None if observed is None else observed.reshape(len(events), days, -1)
@@ -148,7 +151,9 @@ def _fit(events: Tensor, observed: Tensor | None, options: InferOptions, budget:
     def work(runs: slice) -> list[Tensor]:
         lagged = Lagged(events[runs], None if observed is None else observed[runs], timing)
         tiles = solve_tiles(lagged, everyone, options, each, budget - shared, whole=size > 1)
-        return [torch.cat(parts, 1) for parts in zip(*(tile for _, tile in tiles), strict=True)]
+        return [torch.cat(parts, 1) for parts in zip(*(tile for _, tile in tiles), strict=True)] + [
+            lagged.rate
+        ]
 
     require_memory(shared + each, budget, "fitting one run")
     size = chunk_size(min(shared + each * channels, budget), budget, events.device, "fitting one run")

@@ -81,7 +81,7 @@ def infer_record(market: Market, options: InferOptions, budget: int) -> Record:
         market.positions(options.sources, "sources"),
     )
     require(len(np.union1d(targets, sources)) > 1, "sources and targets name one asset, so there is no pair.")
-    controls = 0 if market.controls is None else len(market.controls)
+    controls = market.features()
     tests = evidence_bytes(days, assets, timing, options, controls)
     rate = max(options.sides(options.fit_depth))
     fits = fit_bytes(days, 2 * assets, int(days * rate) + 1, timing, options)
@@ -91,7 +91,7 @@ def infer_record(market: Market, options: InferOptions, budget: int) -> Record:
     )
 
     chosen = torch.tensor(targets, device=device)
-    history = read_history(market.y[None], timing, options, market.controls)
+    history = read_history(market.y[None], timing, options, controls)
     events, observed = history.events[:, 0], history.seen[0] > 0
     tested = _test(history, chosen, sources, options, tests[1], budget - kept - tests[0])
     del history
@@ -101,7 +101,11 @@ def infer_record(market: Market, options: InferOptions, budget: int) -> Record:
         dates=market.returns.index,
         options=options,
         set_aside=market.set_aside,
-        provenance={"controls": list(market.control_names), "device": str(device), "versions": versions()},
+        provenance={
+            "controls": [] if market.controls is None else list(market.controls),
+            "device": str(device),
+            "versions": versions(),
+        },
         targets=targets,
         sources=sources,
         session=np.zeros(0, int) if timing.session is None else _host(timing.session),
@@ -138,20 +142,20 @@ def _test(
     depths, shape = len(options.depths), (len(targets), len(sources))
     tests = depths * len(history.timing.lags)
     score, test = np.empty(shape, np.float32), np.empty(shape, np.min_scalar_type(4 * tests))
-    lists: dict[str, list[np.ndarray]] = {"failed": [], "detailed": [], "by_channel": [], "by_lag": []}
-    columns, start = torch.tensor(sources, device=targets.device), 0
+    columns, start, pieces = torch.tensor(sources, device=targets.device), 0, []
     for tile in evidence_tiles(history, targets, options, each, budget):
-        best, lag, depth, channel, by_channel, by_lag = (part[0][:, columns] for part in tile[:-1])
+        best, lag, depth, channel, *details = (part[0][:, columns] for part in tile[:-1])
         rows = slice(start, start + len(best))
         score[rows], test[rows] = _host(best), _host((lag.int() * depths + depth) * 4 + channel)
-        detailed = p_values(best, TESTS_PER_DEPTH * tests) <= DETAILED_PAIRS / score.size
-        positions = detailed.flatten().nonzero()[:, 0] + start * len(sources)
-        for name, part in zip(
-            lists, (tile.failed[0], positions, by_channel[detailed], by_lag[detailed]), strict=True
-        ):
-            lists[name].append(_host(part))
+        kept = (
+            (p_values(best, TESTS_PER_DEPTH * tests) <= DETAILED_PAIRS / score.size).flatten().nonzero()[:, 0]
+        )
+        parts = (tile.failed[0], kept + start * len(sources), *(part.flatten(0, 1)[kept] for part in details))
+        pieces.append([_host(part) for part in parts])
         start = rows.stop
-    return {"score": score, "test": test, **{name: np.concatenate(parts) for name, parts in lists.items()}}
+    names = ("failed", "detailed", "expected", "by_channel", "by_lag")
+    joined = dict(zip(names, map(np.concatenate, zip(*pieces, strict=True)), strict=True))
+    return {"score": score, "test": test, **joined}
 
 
 def _host(tensor: Tensor) -> np.ndarray:

@@ -8,10 +8,11 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.core.baselines import Baselines
 from odni_torch.core.discoveries import p_values, q_values
 from odni_torch.core.history import History, standardised
 from odni_torch.core.indicators import Indicators
-from odni_torch.core.significance import TESTS_PER_DEPTH, Baselines, select_sources
+from odni_torch.core.significance import TESTS_PER_DEPTH, Stepwise
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import over_past_volatility
@@ -29,6 +30,7 @@ class Evidence(NamedTuple):
     lag: Int[Tensor, "run target source"]
     depth: Int[Tensor, "run target source"]
     channel: Int[Tensor, "run target source"]
+    expected: Float[Tensor, "run target source"]
     by_channel: Float[Tensor, "run target source 4"]
     by_lag: Float[Tensor, "run target source lag"]
     failed: Bool[Tensor, "run target"]
@@ -52,18 +54,30 @@ class Links:
     failed: Tensor
 
 
-def find_links(y: Any, options: InferOptions | None = None, memory: str | int | None = None) -> Links:
-    """Test returns [..., T, n] for links, and select them in each run at the options' false discovery rate."""
+def find_links(
+    y: Any,
+    options: InferOptions | None = None,
+    memory: str | int | None = None,
+    *,
+    timing: Timing | None = None,
+    controls: Tensor | None = None,
+) -> Links:
+    """Test returns [..., T, n] for links, and select them in each run at the options' false discovery rate.
+
+    `timing` adds sessions and closing times, and `controls` [..., feature, T] adds baseline features.
+    """
     options, y = options or InferOptions(), as_returns(y)
     *batch, days, assets = y.shape
-    timing, budget = Timing(options.lags), memory_budget(y.device, memory)
+    timing, budget = timing or Timing(options.lags), memory_budget(y.device, memory)
     require_rows(days, timing.lags[-1])
     require(assets > 1, "links need at least two assets.")
     runs, everyone = y.reshape(-1, days, assets), torch.arange(assets, device=y.device)
-    shared, each = evidence_bytes(days, assets, timing, options)
+    shared, each = evidence_bytes(days, assets, timing, options, controls)
+
+    features = None if controls is None else controls.expand(*batch, -1, -1).reshape(len(runs), -1, days)
 
     def work(part: slice) -> list[Tensor]:
-        history = read_history(runs[part], timing, options)
+        history = read_history(runs[part], timing, options, None if features is None else features[part])
         tiles = evidence_tiles(history, everyone, options, each, budget - shared, whole=size > 1)
         return [torch.cat(parts, 1) for parts in zip(*tiles, strict=True)]
 
@@ -88,21 +102,25 @@ def find_links(y: Any, options: InferOptions | None = None, memory: str | int | 
 
 
 def read_history(
-    y: Float[Tensor, "run time asset"], timing: Timing, options: InferOptions, controls: Tensor | None = None
+    y: Float[Tensor, "run time asset"],
+    timing: Timing,
+    options: InferOptions,
+    controls: Tensor | None = None,
+    known: int | None = None,
 ) -> History:
-    """The events at every depth, with the features that their baselines use."""
+    """The events at every depth, with the features that their baselines use, scaled on the first `known` rows."""
     scaled = over_past_volatility(y) if options.adaptive else y
-    events = torch.stack([tail_events(scaled, *options.sides(depth)).mT for depth in options.depths])
-    x = standardised(y.masked_fill(scaled.isnan(), torch.nan) if options.adaptive else y)
-    return History(x, events, timing, controls)
+    events = torch.stack([tail_events(scaled, *options.sides(depth), known).mT for depth in options.depths])
+    x = standardised(y.masked_fill(scaled.isnan(), torch.nan) if options.adaptive else y, known)
+    return History(x, events, timing, None if controls is None else controls.expand(len(y), -1, -1), known)
 
 
 def evidence_bytes(
-    days: int, assets: int, timing: Timing, options: InferOptions, controls: int = 0
+    days: int, assets: int, timing: Timing, options: InferOptions, controls: Tensor | None
 ) -> tuple[int, int]:
     """Working memory that testing one run takes, and that each of its targets adds."""
     sources, depths = 2 * assets * len(timing.lags), len(options.depths)
-    features = 36 + (4 + controls) * len(timing.lags)
+    features = 36 + (4 + (0 if controls is None else controls.shape[-2])) * len(timing.lags)
     return days * (72 * assets + 10 * sources * depths), 8 * features * (
         4 * days + 2 * sources
     ) + 40 * sources * depths
@@ -121,11 +139,13 @@ def evidence_tiles(
 
     def work(tile: slice) -> Evidence:
         baselines = Baselines(history, targets[tile], options.depths.index(options.fit_depth))
-        scores, failed = select_sources(baselines, sources)
-        score, lag = scores.best.max(1, keepdim=True)
-        depth, channel = (part.gather(1, lag)[:, 0] for part in (scores.depth, scores.channel))
-        by_channel, by_lag = scores.by_channel.amax(1).float(), scores.best.mT.float()
-        parts = (score[:, 0].float(), lag[:, 0].to(torch.uint8), depth, channel, by_channel, by_lag, failed)
+        stepwise = Stepwise(baselines, sources)
+        scores = stepwise.run()
+        lag = scores.best.max(1, keepdim=True).indices
+        score, depth, channel, expected = (part.gather(1, lag)[:, 0] for part in scores[:-1])
+        positions = (part.to(torch.uint8) for part in (lag[:, 0], depth, channel))
+        details = (part.float() for part in (expected, scores.by_channel.amax(1), scores.best.mT))
+        parts = (score.float(), *positions, *details, stepwise.failed)
         return Evidence(*(part.unflatten(0, (len(history.x), -1)) for part in parts))
 
     size = chunk_size(target_bytes, budget, targets.device, "testing one target")

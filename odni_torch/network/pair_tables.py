@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from odni_torch.core import weights as equations
-from odni_torch.core.discoveries import largest, p_values, q_of_descending, q_values, share_of
+from odni_torch.core.discoveries import by_weight, p_values, q_of_descending, q_values, share_of
 from odni_torch.core.significance import TESTS_PER_DEPTH
 from odni_torch.core.weights import CHANNELS
 from odni_torch.errors import require
@@ -101,11 +101,10 @@ class PairTables(Matrices):
         if rule.threshold == 0:
             return self._pairs_of(None, None)
         entries = weights.tocoo()
-        if rule.threshold is not None:
-            kept = entries.data >= rule.threshold
-        else:
-            count = rule.top or share_of(self.pair_count, rule.share or 0)
-            kept = largest(torch.from_numpy(np.r_[entries.data, 0])[None], count)[0, :-1].numpy()
+        count = rule.top or share_of(self.pair_count, rule.share or 1)
+        kept = by_weight(torch.from_numpy(np.r_[entries.data, 0])[None], rule.threshold, count)[
+            0, :-1
+        ].numpy()
         return np.ravel_multi_index(entries.coords, weights.shape)[kept]
 
     @property
@@ -158,7 +157,7 @@ class PairTables(Matrices):
             self._q_steps,
         )
         weights = self.sparse_weights[np.unravel_index(pairs, self.record.score.shape)] if len(pairs) else []
-        return self._table(
+        table = self._table(
             pairs,
             channel,
             lag,
@@ -167,6 +166,9 @@ class PairTables(Matrices):
             p_value=_p(score, TESTS_PER_DEPTH * self._tests_per_channel),
             q_value=q[steps.searchsorted(score, "right") - 1],
         )
+        expected = self._detail(self.record.expected[:, None], pairs, np.zeros_like(pairs))
+        table.insert(len(_LEADING), "adjusted_lift", table["events"] / expected.astype(float))
+        return table
 
     def _channel_table(self, pairs: np.ndarray, channel: np.ndarray) -> pd.DataFrame:
         score = self._detail(self.record.by_channel, pairs, channel)

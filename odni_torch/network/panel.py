@@ -14,7 +14,7 @@ from odni_torch.core.timing import Timing
 from odni_torch.data import session_starts
 from odni_torch.errors import InputError, OdniWarning, listed, require
 from odni_torch.network.closes import Closes, trading_hours
-from odni_torch.network.controls import control_features, looks_like_levels
+from odni_torch.network.controls import aligned, control_features, looks_like_levels
 from odni_torch.network.fitting import encode_runs
 from odni_torch.network.tensors import require_rows
 from odni_torch.options.infer import InferOptions
@@ -29,10 +29,18 @@ class Market:
     returns: pd.DataFrame
     y: Tensor
     timing: Timing
-    controls: Tensor | None
-    control_names: tuple[str, ...]
+    options: InferOptions
+    controls: pd.DataFrame | None
     hours: np.ndarray | None
     set_aside: dict[Hashable, str]
+
+    def features(self, known: int | None = None) -> Tensor | None:
+        """The controls as baseline features, scaled on the first `known` rows."""
+        return (
+            None
+            if self.controls is None
+            else control_features(self.controls, self.options, self.y.device, known)
+        )
 
     def positions(self, names: Iterable[Hashable] | None, what: str) -> np.ndarray:
         """Ascending positions of the assets `names`, or of all, less any that were set aside."""
@@ -66,7 +74,7 @@ def prepare(
         assets <= MAX_ASSETS, f"{assets:,} columns is past the limit of {MAX_ASSETS:,} assets. Rows are days."
     )
     require_rows(len(table), options.lags[-1])
-    needed = int((options.min_events - 1) / max(options.sides(options.fit_depth))) + 1
+    needed = options.rows_needed
     require(
         len(table) >= needed,
         f"{len(table)} rows are too few: {options.min_events} tail events per asset need {needed}. "
@@ -86,13 +94,12 @@ def prepare(
         session=torch.tensor(starts.cumsum(), device=device) if starts[1:].any() else None,
         closes=None if hours is None else torch.tensor(hours[:, 1], device=device),
     )
-    controls = None if controls is None else as_table(controls, "controls")
     return Market(
         returns=kept,
         y=torch.tensor(kept.to_numpy(), device=device),
         timing=timing,
-        controls=None if controls is None else control_features(controls, table.index, options, device),
-        control_names=() if controls is None else tuple(map(str, controls.columns)),
+        options=options,
+        controls=None if controls is None else aligned(as_table(controls, "controls"), table.index),
         hours=hours,
         set_aside=set_aside,
     )

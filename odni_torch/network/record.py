@@ -47,7 +47,8 @@ class Record:
     failed: np.ndarray  # [target]
     score: np.ndarray  # [target, source]: the best test's normal score
     test: np.ndarray  # [target, source]: its (lag, depth, channel) positions as one number
-    detailed: np.ndarray  # ascending flat positions in `score` of the pairs that have the two below
+    detailed: np.ndarray  # ascending flat positions in `score` of the pairs that have the three below
+    expected: np.ndarray  # [detailed]: events that the baseline predicts in the best channel
     by_channel: np.ndarray  # [detailed, 4]
     by_lag: np.ndarray  # [detailed, lag]
 

@@ -59,7 +59,7 @@ class Tallies:
             exposures[part] = _count(days & at_risk[depth[part], row[part]])
             events[part] = _count(days & fired[depth[part], row[part]])
         with np.errstate(invalid="ignore", divide="ignore"):
-            rate = (_count(fired) / _count(at_risk))[depth, row]
+            rate = _count(self.record.events)[depth, row] / _count(self.record.observed)[target]
             # Wilson's interval, which holds up at small counts.
             centre = (events + _Z95**2 / 2) / (exposures + _Z95**2)
             half = _Z95 * np.sqrt(events * (1 - events / exposures) + _Z95**2 / 4) / (exposures + _Z95**2)

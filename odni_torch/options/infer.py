@@ -121,6 +121,11 @@ class InferOptions:
         """The depth at which the paper's weights are fitted: of several, the one nearest the paper's."""
         return min(self.depths, key=lambda depth: max(depth / PAPER_TAIL, PAPER_TAIL / depth))
 
+    @property
+    def rows_needed(self) -> int:
+        """The fewest returns that give an asset `min_events` events in a tail."""
+        return int((self.min_events - 1) / max(self.sides(self.fit_depth)) + 1e-9) + 1
+
     def sides(self, depth: float) -> tuple[float, float]:
         """Shares of days in the upper and the lower tail."""
         return self.upper or depth / 2, self.lower or depth / 2

@@ -39,9 +39,7 @@ def command(
     if planted is not None:
         edges = network.edges()
         found = len(edges.merge(planted, on=["source", "target"]))
-        print(
-            f"\nFound {found} of the {len(planted)} planted links, and {len(edges) - found} that were not planted."
-        )
+        print(f"\nPlanted links found: {found} of {len(planted)}. False links: {len(edges) - found}.")
     if out is not None:
         with staged(out) as stage:
             network.save(stage)

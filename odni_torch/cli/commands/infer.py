@@ -1,11 +1,14 @@
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.market import ContextOptions, print_network, print_table, read_market
+from odni_torch.cli.market import input_paths, print_network, print_table, read_market
+from odni_torch.errors import OdniWarning
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.infer import InferOptions
 from odni_torch.options.reading import ReadOptions
+from odni_torch.options.validation import ContextOptions
 
 
 def command(
@@ -38,10 +41,11 @@ def command(
     from odni_torch.network.groups import group_of
 
     require_folder(out)
+    warnings.simplefilter("ignore", OdniWarning)  # the printed summary says the same
     panel, keywords, facts = read_market(files, reading, options, context)
     membership = None if groups is None else group_of(groups, panel.returns.columns, group_column)
     network = infer(**keywords, device=compute.device, memory=compute.memory).with_provenance(facts)
-    with staged(out, keep=[entry["path"] for entry in facts["inputs"]] + [groups]) as stage:
+    with staged(out, keep=[*input_paths(facts), groups]) as stage:
         network.save(stage)
         if membership is not None:
             write_csv(network.by_group(membership), stage / "groups.csv")
