@@ -22,7 +22,7 @@ Method = Callable[..., Scores]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-PIECE_BYTES = 16 * 2**20
+PIECE_BYTES = 40 * 2**20
 # A baseline holds about this many copies of the runs that it is working on.
 _COPIES = 6
 
@@ -34,8 +34,9 @@ def whole_runs(method: Method) -> Method:
     def scored(y: Returns, **options: Any) -> Scores:
         require(y.ndim == 3 and y.numel(), f"returns have shape {tuple(y.shape)}. Pass [runs, days, assets].")
         needed = _COPIES * 8 * y[0].numel()
-        size = chunk_size(needed, memory_budget(y.device), y.device, "One run of a baseline", PIECE_BYTES)
-        size = max(size, torch.get_num_threads())
+        # Several runs for each thread, so that none waits long for the slowest.
+        room = max(PIECE_BYTES, needed) * torch.get_num_threads()
+        size = chunk_size(needed, memory_budget(y.device), y.device, "One run of a baseline", room)
         scores = torch.cat(list(in_chunks(lambda runs: method(y[runs].double(), **options), len(y), size)))
         failed = ~scores.isfinite().flatten(1).all(1)
         return scores.masked_fill(failed[:, None, None], torch.nan)
