@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
@@ -13,8 +14,9 @@ import cryptography  # noqa: F401  (Security.temporary needs it, and its absence
 import dask
 import torch
 from distributed import Client, KilledWorker, Nanny, Scheduler, Security, SpecCluster
+from distributed.utils import silence_logging_cmgr
 
-from odni_torch.errors import InputError, OdniError, require
+from odni_torch.errors import InputError, OdniError, OdniWarning, require
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.executors import Pool
 from odni_torch.options.compute import ComputeOptions
@@ -28,14 +30,20 @@ _CONNECT_SECONDS = 15
 def open_cluster(options: WorkerOptions, compute: ComputeOptions) -> Iterator[Pool]:
     """A pool on the cluster that `options` name. A cluster that was already running is left running."""
     with ExitStack() as stack:
+        # Dask logs a traceback for each lost connection. What matters comes back as an exception.
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         if options.workers:
             environments, compute = share_machine(options.workers, compute)
             client = stack.enter_context(_local_client(environments))
         else:
             client = stack.enter_context(_connect(options))
-        workers = options.workers or max(1, sum(client.nthreads().values()))
+        workers = options.workers or sum(client.nthreads().values())
+        if not workers:
+            warnings.warn(
+                f"{options.scheduler} has no workers yet. Waiting for one.", OdniWarning, stacklevel=3
+            )
         try:
-            yield Pool(compute, workers, client.get_executor(pure=False))
+            yield Pool(compute, max(workers, 1), client.get_executor(pure=False))
         except KilledWorker as error:
             raise OdniError(
                 "one chunk killed several workers in turn. Lower the memory option (--memory)."
@@ -76,21 +84,25 @@ def _local_client(environments: list[dict[str, str]]) -> Iterator[Client]:
     with dask.config.set(settings), patch.dict(os.environ), TemporaryDirectory(prefix="odni-") as scratch:
         worker = server | {
             "nthreads": 1,
+            # Ctrl-C reaches the whole process group. The driver takes it, and closes the workers in order.
+            "preload": ["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"],
             "memory_limit": 0,
             "local_directory": scratch,
             "silence_logs": logging.CRITICAL,
         }
-        with (
-            SpecCluster(
+        try:
+            cluster = SpecCluster(
                 scheduler={"cls": Scheduler, "options": server | {"port": 0}},
                 workers={
                     k: {"cls": Nanny, "options": worker | {"env": env}} for k, env in enumerate(environments)
                 },
                 security=security,
                 silence_logs=logging.CRITICAL,
-            ) as cluster,
-            Client(cluster, set_as_default=False) as client,
-        ):
+            )
+        except RuntimeError as error:
+            advice = 'Each imports your script, so keep its work under `if __name__ == "__main__":`.'
+            raise OdniError(f"the workers did not start. {advice}") from error
+        with cluster, Client(cluster, set_as_default=False) as client:
             yield client
 
 
@@ -102,6 +114,9 @@ def _connect(options: WorkerOptions) -> Client:
     }
     try:
         security = Security(**{name: str(file) for name, file in files.items() if file})
+        # A client that fails for want of certificates takes half a minute to close, so look first.
+        certified = security.get_connection_args("client")["ssl_context"] is not None
+        require(certified or not str(options.scheduler).startswith("tls://"), "it needs tls_ca and tls_cert")
         return Client(options.scheduler, security=security, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         advice = "Check the address, that the scheduler is running, and the TLS files."

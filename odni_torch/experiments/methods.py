@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from odni_torch import network
-from odni_torch.core.discoveries import largest, share_of
+from odni_torch.core.discoveries import by_weight, share_of
 from odni_torch.errors import InputError, OdniError, require
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.experiments.evaluation import as_tensor
@@ -60,7 +60,7 @@ class Trial:
         """Whether its threshold is chosen for the best F1."""
         if self.odni is None:
             return True
-        return self.method == "odni" and (self.odni.threshold, self.odni.top, self.odni.share) == (None,) * 3
+        return self.method == "odni" and self.odni.rule == "fdr"
 
     def load(self) -> Callable[..., Any]:
         """The callable of a method other than ODNI, checked against its keywords."""
@@ -94,7 +94,11 @@ class Trial:
         fit = network.estimate(returns, options, memory=budget)
         # The paper's EM stops at its step limit by design; only Newton's certificate can fail.
         weights = _unless(~fit.converged.all(-1) & (options.solver == "newton"), fit.weights)
-        return Answer(weights, None if self.uses_true_graph else _by_weight(weights, options))
+        if self.uses_true_graph:
+            return Answer(weights)
+        assets = weights.shape[-1]
+        count = options.top or share_of(assets * (assets - 1), options.share or 0)
+        return Answer(weights, by_weight(weights, options.threshold, count))
 
     def _rival(self, returns: Tensor, budget: int) -> Answer:
         function, errors = self.load(), list[str]()
@@ -125,13 +129,6 @@ class Trial:
 
 def _unless(failed: Tensor, scores: Tensor) -> Tensor:
     return scores.masked_fill(failed[:, None, None], torch.nan)
-
-
-def _by_weight(weights: Tensor, options: InferOptions) -> Tensor:
-    if options.threshold is not None:
-        return weights >= options.threshold
-    assets = weights.shape[-1]
-    return largest(weights, options.top or share_of(assets * (assets - 1), options.share or 0))
 
 
 def _imported(name: str) -> Callable[..., Any]:

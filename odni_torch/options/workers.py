@@ -1,5 +1,6 @@
 """Which processes or machines share a job."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +34,8 @@ class WorkerOptions:
     def __post_init__(self) -> None:
         whole = self.workers is None or (hasattr(self.workers, "__index__") and self.workers >= 1)
         require(whole, "workers must be a whole number from 1.")
-        require(self.scheduler != "", "scheduler is empty. Give an address such as tls://host:8786.")
+        address = self.scheduler is None or re.fullmatch(r"(tcp://|tls://)?[^/\s]+:\d{1,5}", self.scheduler)
+        require(address, f"scheduler {self.scheduler!r} is not an address. Write it like tls://host:8786.")
         require(not (self.workers and self.scheduler), "give workers or scheduler, not both.")
         if files := [file for file in (self.tls_ca, self.tls_cert, self.tls_key) if file]:
             require(self.tls_ca and self.tls_cert, "TLS needs both tls_ca and tls_cert.")

@@ -1,5 +1,7 @@
 """Simulated runs as files that the other commands read."""
 
+import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from odni_torch.errors import require
 from odni_torch.execution.chunks import in_chunks
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.output import staged, versions, write_csv, write_json
@@ -26,6 +29,10 @@ def write_runs(market: SimulationOptions, runs: int, seed: int, compute: Compute
     files = (
         ["returns.csv"] if runs == 1 else [f"returns-{run:0{len(str(runs - 1))}}.csv" for run in range(runs)]
     )
+    # returns.csv is a common name for real data, which a simulation must never replace.
+    earlier = _earlier_files(folder)
+    for path in (folder / file for file in files):
+        require(path in earlier or not path.exists(), f"{path} is not a simulation's. Choose another folder.")
     with staged(folder) as stage:
 
         def write(piece: slice) -> pd.DataFrame:
@@ -50,4 +57,19 @@ def write_runs(market: SimulationOptions, runs: int, seed: int, compute: Compute
             "versions": versions(),
         }
         write_json(record, stage / "run.json")
+    for stale in earlier - {folder / file for file in files}:
+        stale.unlink()
     return len(links)
+
+
+def _earlier_files(folder: Path) -> set[Path]:
+    """The returns that an earlier simulation wrote here, and that nobody has changed since."""
+    record = folder / "run.json"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        listed, written = set(json.loads(record.read_bytes())["files"]), record.stat().st_mtime
+        return {
+            path
+            for path in folder.glob("returns*.csv")
+            if path.name in listed and path.stat().st_mtime <= written
+        }
+    return set()

@@ -77,6 +77,7 @@ def test_chunks_cover_the_items_once_within_the_size(start, total, size, remote)
     ("options", "message"),
     [
         ({"workers": 0}, "from 1"),
+        ({"scheduler": "http://127.0.0.1:1"}, "not an address"),
         ({"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "not both"),
         ({"scheduler": "tls://127.0.0.1:1", "tls_ca": __file__}, "both tls_ca and tls_cert"),
         ({"scheduler": "tcp://127.0.0.1:1", "tls_ca": __file__, "tls_cert": __file__}, "tls://"),

@@ -38,7 +38,7 @@ def test_a_var_wins_on_the_papers_generator_and_loses_where_only_tails_transmit(
 
     odni, var, covar = f1("benchmark.toml")
     assert covar < odni - 0.1 < var - 0.2
-    odni, var, _ = f1("tail_only.toml", grids={"sign": {"jump_sign": ["either"]}})
+    odni, var, _ = f1("tail_only.toml", grids={"one": {"jump_sign": ["either"]}})
     assert var < odni - 0.2
 
 

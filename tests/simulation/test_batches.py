@@ -114,6 +114,16 @@ def test_the_command_takes_a_template_file(odni_command, tmp_path):
     assert (tmp_path / "links.csv").read_text() == "run,source,target\n0,S2,S1\n"
 
 
+def test_the_command_replaces_its_own_returns_but_never_the_users(odni_command, tmp_path):
+    command = ("simulate", "--length", 20, "--burn-in", 0, "--out", tmp_path)
+    assert [odni_command(*command, "--runs", runs)[0] for runs in (3, 2)] == [0, 0]
+    (tmp_path / "returns.csv").write_text("mine")
+    status, _, error = odni_command(*command)
+    assert (status, (tmp_path / "returns.csv").read_text()) == (2, "mine")
+    assert "returns.csv is not a simulation's" in error
+    assert sorted(path.name for path in tmp_path.glob("returns-*")) == ["returns-0.csv", "returns-1.csv"]
+
+
 def test_simulation_and_studies_import_on_a_bare_image():
     heavy = {"arch", "cyclopts", "plotly", "dask", "distributed", "numba"}
     code = f"import sys, odni_torch.simulation, odni_torch.experiments; print({heavy} & set(sys.modules))"

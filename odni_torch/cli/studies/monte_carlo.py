@@ -42,7 +42,7 @@ def run(
         "{:.2f}".format, na_action="ignore"
     )
     print(shown.to_string(index=False, float_format="{:.3f}".format, na_rep="-", max_rows=_SHOWN_ROWS))
-    print(f"\nMeans of {study.runs:,} runs, with the half-width of a 95% Monte Carlo interval.")
+    print(f"\nRuns per setting: {study.runs:,}. Figures are means; +/- spans a 95% Monte Carlo interval.")
     if summary["uses_true_graph"].any():
         print("* At the threshold with the best F1, which is chosen using the true graph.")
     print(f"Wrote {out}")
