@@ -1,9 +1,10 @@
 """The real panel that ships with the package."""
 
-from importlib import resources
+from pathlib import Path
 
 import pandas as pd
 
+FX_FILE = Path(__file__).with_name("ecb_fx_per_usd.csv.xz")
 FX_CREDIT = (
     "Source: European Central Bank, euro foreign exchange reference rates. "
     "The rates per US dollar are derived from them, and are not figures that the ECB publishes."
@@ -17,5 +18,4 @@ def load_fx() -> pd.DataFrame:
     per euro is divided by that day's dollars per euro and rounded to seven significant digits; EUR is the
     reciprocal of dollars per euro. A rise is a fall of the currency against the dollar.
     """
-    with (resources.files(__package__) / "ecb_fx_per_usd.csv.xz").open("rb") as file:
-        return pd.read_csv(file, compression="xz", comment="#", index_col="date", parse_dates=True)
+    return pd.read_csv(FX_FILE, comment="#", index_col="date", parse_dates=True)

@@ -54,7 +54,7 @@ def _sheets(source: Source, options: ReadOptions) -> list[Grid]:
         names = [known[options.sheet]]
     grids = []
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         where = f"{source.where}, sheet {label(name)}"
         last_row, last_column = sheet.end or (0, 0)
         _require_sheet(where, last_row + 1, last_column + 1)

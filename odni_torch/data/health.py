@@ -37,7 +37,7 @@ def report_faults(
     if splits:
         named = listing(f"{table.columns[c]} ({label(returns.index[rows[0]])})" for c, rows in splits.items())
         notes.warn(
-            f"Moves the size of an unadjusted split were kept as returns: {named}. Use adjusted prices."
+            f"Suspected unadjusted splits, kept as returns: {named}. If they are splits, use adjusted prices."
         )
     return faults
 
@@ -51,6 +51,9 @@ def _suspected_splits(returns: pd.DataFrame) -> dict[int, np.ndarray]:
         sizes = np.abs(values[:, column])
         rows = np.flatnonzero(sizes > max(_SPLITS[0] - _SPLIT_SLACK, _SPLIT_SIZE * np.nanmedian(sizes)))
         rows = rows[np.abs(sizes[rows, None] - _SPLITS).min(axis=1) < _SPLIT_SLACK]
+        if len(rows) and values.shape[1] > 2:
+            # A fall of a third on a day when everything moves is a crash, not three shares for two.
+            rows = rows[(sizes[rows] > 0.5) | (np.nanmedian(np.abs(values[rows]), axis=1) < 0.03)]
         if len(rows):
             found[int(column)] = rows
     return found
@@ -142,7 +145,8 @@ def _report_dates(
         if (spans > LONGEST_GAP).any():
             number = count((spans > LONGEST_GAP).sum(), "return")
             notes.say(
-                f"The common calendar keeps {number} across more than {LONGEST_GAP} dropped dates (up to {spans.max():,})."
+                f"The common calendar keeps {number} across more than {LONGEST_GAP} dropped dates "
+                f"(up to {spans.max():,})."
             )
     if (sessions := session_starts(table.index[kept]).sum()) > 1:
         fate = "kept" if options.cross_sessions else "left out; pass --cross-sessions to keep them"

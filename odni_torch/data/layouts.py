@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import accumulate, permutations
 
 import numpy as np
-import pandas as pd
 
 from odni_torch.data import words
 from odni_torch.data.cells import Cell
 from odni_torch.data.grids import NoTable
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.data.structure import Block
+from odni_torch.data.tickers import find_ticker_column
 from odni_torch.data.timelines import Timeline, is_counter
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
@@ -39,7 +39,7 @@ def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, n
         if column not in dates
         and (block.sorts[column] is Cell.NUMBER or any(row[column] for row in block.above))
     ]
-    ticker = _ticker_column(block, timeline, options) if options.layout != "wide" else None
+    ticker = find_ticker_column(block, timeline, options) if options.layout != "wide" else None
     ends = {*values[:2], *values[-1:]} if len(values) > 1 else ()
     values = [c for c in values if c != ticker and not (c in ends and is_counter(block, c))]
     if options.date_column == "none":
@@ -56,51 +56,6 @@ def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, n
         column = _price_column(block, values, options)
         return Layout(f"one asset, values from {label(block.title(column))}", [column], [block.grid.stem])
     return _wide(block, values, dates, options, notes)
-
-
-def _ticker_column(block: Block, timeline: Timeline | None, options: ReadOptions) -> int | None:
-    if options.ticker_column is not None:
-        return block.find(options.ticker_column, "--ticker-column")
-    dates = timeline.columns if timeline else ()
-    repeats = options.layout == "long" or (
-        timeline is not None and len(timeline.cells) < 0.9 * len(timeline.codes)
-    )
-    candidates = {}
-    for column, sort in enumerate(block.sorts):
-        if column in dates or (sort is Cell.NUMBER and len(block.sorts) > 100):
-            continue
-        word = words.key(block.headings[column])
-        rank = 0 if word in words.TICKERS else 1 if word in words.LABELS else 2
-        if sort is Cell.TEXT or (rank < 2 and _holds_codes(block, column)):
-            candidates[column] = rank
-    if repeats and timeline is not None and candidates:
-        pairs = {
-            column: len(
-                pd.unique(block.distinct(column)[0].astype(np.int64) * len(timeline.cells) + timeline.codes)
-            )
-            for column in candidates
-        }
-        telling = [column for column in candidates if pairs[column] > 1.1 * len(timeline.cells)]
-        if telling:
-            return min(telling, key=lambda c: (candidates[c] > 0, -pairs[c], candidates[c]))
-    named = [column for column, rank in candidates.items() if rank == 0]
-    if timeline is None and not named:
-        named = [
-            column
-            for column in candidates
-            if len(block.of_sort(Cell.NUMBER)) == 1 and candidates[column] == 1
-        ]
-    require(
-        named or options.layout != "long",
-        f"{block.where}: found no column that names each row's asset. Pass --ticker-column.",
-    )
-    return named[0] if named else None
-
-
-def _holds_codes(block: Block, column: int) -> bool:
-    """Whether a column of numbers or markers could be tickers, such as 7203 or NA."""
-    cells = [cell.strip() for cell in block.distinct(column)[1] if cell.strip()]
-    return 0 < len(cells) <= len(block.columns[column]) / 2 and all(map(str.isalnum, cells))
 
 
 def _best_priced(fields: dict[int, str], options: ReadOptions) -> list[int]:

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from odni_torch.data.assembly import Conflict, join
@@ -12,14 +11,14 @@ from odni_torch.data.calendars import is_intraday
 from odni_torch.data.cells import Cell
 from odni_torch.data.formats import grids_of
 from odni_torch.data.grids import NoTable
-from odni_torch.data.notes import Notes, count, label, listing
+from odni_torch.data.notes import Notes, count, listing
 from odni_torch.data.quoting import report_quoting
 from odni_torch.data.selection import is_wanted, resolve
 from odni_torch.data.sources import Paths, Source, fingerprint, list_files, read_bytes, unpack
 from odni_torch.data.structure import find_block
 from odni_torch.data.tables import Table, read_table
 from odni_torch.data.timelines import IN_UTC
-from odni_torch.errors import InputError, require
+from odni_torch.errors import InputError, listed, require
 from odni_torch.options.reading import Kind, ReadOptions
 
 
@@ -79,7 +78,8 @@ def _tables_of(source: Source, options: ReadOptions, notes: Notes) -> list[Table
         if options.sheet is None or options.sheet.isdigit():
             blocks[0].grid.stem = source.stem
         return [read_table(blocks[0], options, notes)]
-    choice = f"{source.where}: the sheets {listing(b.grid.stem for b in blocks)} all hold tables. Choose one with --sheet."
+    sheets = listing(block.grid.stem for block in blocks)
+    choice = f"{source.where}: the sheets {sheets} all hold tables. Choose one with --sheet."
     try:
         tables = [read_table(block, options, notes) for block in blocks]
     except InputError as error:
@@ -121,10 +121,7 @@ def _readings(tables: list[Table]) -> list[str]:
     groups: dict[str, list[str]] = {}
     for table in tables:
         groups.setdefault(table.reading, []).append(table.where)
-    return [
-        f"{', '.join(files[:3])}{f' and {len(files) - 3:,} more' if len(files) > 3 else ''}: {reading}."
-        for reading, files in groups.items()
-    ]
+    return [f"{listed(files, 3)}: {reading}." for reading, files in groups.items()]
 
 
 def _combine(tables: list[Table], options: ReadOptions, notes: Notes) -> tuple[pd.DataFrame, Kind]:
@@ -140,7 +137,7 @@ def _combine(tables: list[Table], options: ReadOptions, notes: Notes) -> tuple[p
     kinds = {table.kind: table.where for table in tables if table.kind}
     chosen = options.assets or options.exclude or options.start or options.end
     require(
-        kinds and any(table.frame.size for table in tables),
+        kinds and any(table.frame.notna().to_numpy().any() for table in tables),
         f"{where}: no values are left. "
         + ("Check the choice of assets and dates." if chosen else "Check the file."),
     )

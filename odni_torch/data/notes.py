@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from odni_torch.errors import listed
+
 
 @dataclass
 class Notes:
@@ -34,8 +36,7 @@ def label(value: Any) -> str:
 def listing(values: Iterable[Any], most: int = 8) -> str:
     """Names or dates for a message, cut short where there are many."""
     items = list(values)
-    shown = ", ".join(map(label, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+    return listed([*map(label, items[:most]), *items[most:]], most)
 
 
 def count(number: int, noun: str) -> str:

@@ -11,11 +11,15 @@ from odni_torch.data.notes import label
 from odni_torch.errors import InputError
 from odni_torch.options.reading import ReadOptions
 
-# In lower case. The last lines are spreadsheets' errors, in English and other languages, and Bloomberg's.
+# In lower case: blanks and words, then spreadsheets' errors in several languages, then Bloomberg's.
 MISSING = frozenset(
-    "|.|..|...|-|--|---|\u2013|\u2014|?|na|n/a|n.a.|n.a|<na>|nd|n/d|n.d.|nc|nan|-nan|nat|null|none|nil|missing|\\n"
-    "|#n/a|#na|#value!|#div/0!|#ref!|#num!|#name?|#null!|#nv|#n/d|#n/b|#wert!|#valeur!"
-    "|#n/a n/a|#n/a invalid security|#n/a field not applicable|#n/a requesting data...".split("|")
+    marker
+    for markers in (
+        r"|.|..|...|-|--|---|?|na|n/a|n.a.|n.a|<na>|nd|n/d|n.d.|nc|nan|-nan|nat|null|none|nil|missing|\n",
+        "\u2013|\u2014|#n/a|#na|#value!|#div/0!|#ref!|#num!|#name?|#null!|#nv|#n/d|#n/b|#wert!|#valeur!",
+        "#n/a n/a|#n/a invalid security|#n/a field not applicable|#n/a requesting data...",
+    )
+    for marker in markers.split("|")
 )
 SENTINELS = (-99.99, -999.0, -999.99, -9999.0)
 CURRENCY = "[A-Z]{0,3}[$€£¥₹₩₽₺₪฿₫₱¢円元]|[A-Z]{3}|zł|Kč|kr\\.?|Fr\\.|Ft|Rs\\.?"

@@ -22,7 +22,7 @@ def to_returns(prices: Any, calendar: Calendar = "majority", *, cross_sessions: 
     session is missing, unless `cross_sessions` is set.
     """
     options = ReadOptions(calendar=calendar, cross_sessions=cross_sessions)
-    table = _as_table(prices)
+    table = as_table(prices)
     values = table.to_numpy()
     kinds = series_kinds(values)
     require(
@@ -38,7 +38,8 @@ def to_returns(prices: Any, calendar: Calendar = "majority", *, cross_sessions: 
     return returns_of(table, "prices", options)[0]
 
 
-def _as_table(prices: Any) -> pd.DataFrame:
+def as_table(prices: Any) -> pd.DataFrame:
+    """A caller's table or array as floats, with distinct names and with any dates distinct and ascending."""
     table = pd.DataFrame(prices)
     repeated = table.columns[table.columns.duplicated()]
     require(
@@ -83,7 +84,8 @@ def returns_of(table: pd.DataFrame, kind: Kind, options: ReadOptions) -> tuple[p
     if kind == "prices":
         if options.calendar != "common":
             void |= long_closures(table.index, rows)
-        series, index = _log_changes(series, void), index[1:]
+        with np.errstate(over="ignore", divide="ignore"):
+            series, index = _log_changes(series, void), index[1:]
     else:
         series[:, 1:][:, void[1:]] = np.nan
     return pd.DataFrame(series.T, index, table.columns, copy=False), kept

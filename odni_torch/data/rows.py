@@ -1,5 +1,7 @@
 """Telling data rows from the blanks, totals, notes and further tables among and below them."""
 
+import re
+
 import numpy as np
 
 from odni_torch.data import words
@@ -7,7 +9,7 @@ from odni_torch.data.cells import Cell
 from odni_torch.data.notes import Notes, count, label
 from odni_torch.data.numbers import Numbers
 from odni_torch.data.structure import Block
-from odni_torch.data.timelines import Timeline, dated_cells
+from odni_torch.data.timelines import Timeline, dated_cells, is_counter
 from odni_torch.errors import InputError
 from odni_torch.options.reading import ReadOptions
 
@@ -16,6 +18,7 @@ def data_rows(
     block: Block, timeline: Timeline | None, numbers: Numbers, options: ReadOptions, notes: Notes
 ) -> np.ndarray:
     """The rows to keep. A row with values and no date is refused, unless it is a total or a closing note."""
+    _report_numbers_above(block, notes)
     if timeline is None:
         return _undated_rows(block, numbers, notes)
     dated = dated_cells(timeline, options)[timeline.codes]
@@ -23,20 +26,21 @@ def data_rows(
         return np.arange(len(dated))
     name = label(block.title(timeline.columns[0]))
     if not dated.any():
+        example = label(block.cell(0, timeline.columns[0]))
         raise InputError(
-            f"{block.where}: column {name} holds no dates; it starts with {label(block.cell(0, timeline.columns[0]))!r}. "
+            f"{block.where}: column {name} holds no dates; it starts with {example!r}. "
             "Pass another --date-column or --date-format."
         )
     valued, worded = _contents(numbers)
     said = np.array([bool(cell.strip()) for cell in timeline.cells.to_pylist()])[timeline.codes]
-    last = np.flatnonzero(dated)[-1]
+    first, last = np.flatnonzero(dated)[[0, -1]]
     skipped: list[int] = []
     for row in np.flatnonzero(~dated & (valued | said | (worded > 0))):
         text = block.cell(row, timeline.columns[0])
         heading = 2 * worded[row] > len(numbers.values) or (
             text and text == block.headings[timeline.columns[0]]
         )
-        if heading and row < last:
+        if heading and first < row < last:
             titled = bool(skipped) and not dated[skipped[-1] : row].any()
             again = titled and np.isin(timeline.codes[row:][dated[row:]], timeline.codes[:row]).any()
             if again or not _repeats_heading(block, row):
@@ -56,6 +60,14 @@ def data_rows(
     return np.flatnonzero(dated)
 
 
+def _report_numbers_above(block: Block, notes: Notes) -> None:
+    """A first row whose date is mangled looks like a heading, and must not go unmentioned."""
+    row = block.above[-1] if block.above else []
+    fractions = sum(bool(re.fullmatch(r"\W*[\d,]+[.,]\d+(e0)?\W*", cell)) for cell in row)
+    if row is not block.names and 2 * fractions > len(block.of_sort(Cell.NUMBER)):
+        notes.warn(f"{block.where}: skipped {block.line(-1)}, which has numbers but no date.")
+
+
 def _undated_rows(block: Block, numbers: Numbers, notes: Notes) -> np.ndarray:
     valued, worded = _contents(numbers)
     keep = np.ones(len(valued), bool)
@@ -70,8 +82,9 @@ def _undated_rows(block: Block, numbers: Numbers, notes: Notes) -> np.ndarray:
     # With one column, a word among the numbers is a bad cell and keeps its place.
     skipped = [row for row in skipped if row > end or len(numbers.values) > 1]
     keep[skipped] = keep[end + 1 :] = False
-    if block.widths is not None and len(block.columns) > 1:
-        keep &= block.widths > 0
+    if len(block.columns) > 1:
+        for row in np.flatnonzero(keep & ~valued):
+            keep[row] = any(block.cell(row, column) for column in range(len(block.columns)))
     _report(block, skipped, valued, notes)
     return np.flatnonzero(keep)
 
@@ -100,3 +113,18 @@ def _report(block: Block, skipped: list[int], valued: np.ndarray, notes: Notes) 
         tell(
             f"{block.where}: skipped {count(len(skipped), 'row')} of notes or totals, from {block.line(skipped[0])}."
         )
+
+
+def require_aligned(block: Block, rows: np.ndarray) -> None:
+    """Refuse data `rows` with numbers past the last heading: their fields have slipped."""
+    if block.names is None or not block.grid.separator:
+        return
+    last = max((column for row in block.above for column, name in enumerate(row) if name), default=-1)
+    for column in block.of_sort(Cell.NUMBER):
+        if column <= last or is_counter(block, column):
+            continue
+        if len(filled := rows[block.columns[column].is_valid().to_numpy()[rows]]):
+            raise InputError(
+                f"{block.where}: {block.line(filled[0])} has more fields than there are headings, so its values "
+                "may be in the wrong columns. Quote numbers that hold the separator, or add the missing heading."
+            )

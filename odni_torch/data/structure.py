@@ -13,7 +13,7 @@ from odni_torch.data.cells import Cell, as_name, classify, prevailing
 from odni_torch.data.grids import Grid, NoTable
 from odni_torch.data.notes import label, listing
 from odni_torch.data.numbers import decimal_mark
-from odni_torch.errors import InputError, require
+from odni_torch.errors import require
 from odni_torch.options.reading import ReadOptions
 
 # In a very wide file only this many columns at each end are searched for dates and labels.
@@ -39,7 +39,11 @@ class Block:
 
     @cached_property
     def headings(self) -> list[str]:
-        return self.names or [""] * len(self.columns)
+        headings = list(self.names or [""] * len(self.columns))
+        # pandas puts the dates' heading alone in a last row, below those of the other columns.
+        if self.above and words.names_dates(self.above[-1][0]) and not any(self.above[-1][1:]):
+            headings[0] = self.above[-1][0]
+        return headings
 
     def title(self, column: int) -> str:
         return self.headings[column] or f"column {column + 1}"
@@ -168,9 +172,9 @@ def _first_data_row(cells: list[list[str]], sorts: list[list[Cell]], top: int, g
         anchor = (dated or values)[0]
         # A mistyped first date is still data, and must be refused rather than taken for a heading.
         if sorts[row][anchor] is Cell.TEXT and has_fraction(row):
-            return not dated and len(values) > 1 or sum(map(str.isdigit, cells[row][anchor])) > 3
+            return (not dated and len(values) > 1) or sum(map(str.isdigit, cells[row][anchor])) > 3
         found = [sorts[row][column] for column in values]
-        return not dated and Cell.NUMBER in found and Cell.TEXT not in found
+        return not dated and Cell.NUMBER in found and (Cell.TEXT not in found or has_fraction(row))
 
     start = next((row for row in numeric if is_data(row)), None)
     if start is None:
@@ -231,16 +235,3 @@ def _lacks_row_label(names: list[str], columns: list[pa.ChunkedArray], sorts: li
     if sorts[0] is Cell.DATE:
         return not words.names_dates(names[0]) and words.key(names[0]) not in words.TIMES | words.COUNTERS
     return columns[0][:3].to_pylist() == ["1", "2", "3"]
-
-
-def require_aligned(block: Block, rows: np.ndarray) -> None:
-    """Refuse data `rows` with numbers past the last heading: their fields have slipped."""
-    if block.names is None:
-        return
-    last = max(column for row in block.above for column, name in enumerate(row) if name)
-    for column in block.of_sort(Cell.NUMBER):
-        if column > last and len(filled := rows[block.columns[column].is_valid().to_numpy()[rows]]):
-            raise InputError(
-                f"{block.where}: {block.line(filled[0])} has more fields than there are headings, so its values "
-                "may be in the wrong columns. Quote numbers that hold the separator, or add the missing heading."
-            )

@@ -9,16 +9,17 @@ import pandas as pd
 
 from odni_torch.data import words
 from odni_torch.data.assembly import arrange_long, arrange_rows, join
-from odni_torch.data.cells import Cell, as_name
+from odni_torch.data.cells import Cell
 from odni_torch.data.kinds import guess_kind
 from odni_torch.data.layouts import Layout, find_layout, refuse_unlabelled_bars
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.data.numbers import Numbers, parse_numbers
-from odni_torch.data.rows import data_rows
+from odni_torch.data.rows import data_rows, require_aligned
 from odni_torch.data.selection import in_range, is_wanted
-from odni_torch.data.structure import Block, require_aligned
+from odni_torch.data.structure import Block
+from odni_torch.data.tickers import read_tickers
 from odni_torch.data.timelines import Timeline, find_timeline, read_timeline, timeline_at
-from odni_torch.errors import InputError, require
+from odni_torch.errors import require
 from odni_torch.options.reading import Kind, ReadOptions
 
 # A saved table whose names or values would mislead the guesses says what it is in its first heading.
@@ -122,7 +123,9 @@ def _read_part(
         refuse_unlabelled_bars(block, layout, numbers.values)
     rows = data_rows(block, timeline, numbers, options, notes)
     require_aligned(block, rows)
-    assets, names = (None, layout.names) if layout.ticker is None else _tickers(block, layout.ticker, rows)
+    assets, names = None, layout.names
+    if layout.ticker is not None:
+        assets, names = read_tickers(block, layout.ticker, timeline, rows, notes)
     if timeline is not None:
         moments, about = read_timeline(block, timeline, rows, assets, options)
     else:
@@ -155,19 +158,6 @@ def _read_part(
     return _Part(
         frame, offered, remarks, [name for name, marked in zip(names, percent, strict=True) if marked]
     )
-
-
-def _tickers(block: Block, column: int, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    codes, cells = block.distinct(column)
-    same, names = pd.factorize(np.array([as_name(cell) for cell in cells], object))
-    assets, used = pd.factorize(same[codes[rows]])
-    found = list(names[used])
-    if "" in found:
-        row = rows[np.argmax(assets == found.index(""))]
-        raise InputError(
-            f"{block.where}: {block.line(row)} names no asset in {label(block.title(column))}. Fill it in."
-        )
-    return assets, found
 
 
 def _report_faults(block: Block, layout: Layout, numbers: Numbers, rows: np.ndarray, notes: Notes) -> None:

@@ -78,7 +78,8 @@ def _refuse_unread_dates(block: Block, named: list[int]) -> None:
 
 def _sample(block: Block, column: int) -> np.ndarray:
     cells = pd.Series(block.text(column)[:500].to_pylist(), dtype=object)
-    return pd.to_numeric(cells, errors="coerce").dropna().to_numpy(float)
+    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float)
+    return numbers[np.isfinite(numbers)]
 
 
 def _runs_one_way(block: Block, column: int) -> bool:
@@ -124,7 +125,7 @@ def _timeline(columns: tuple[int, ...], cells: pa.ChunkedArray, numeric: bool) -
 def dated_cells(timeline: Timeline, options: ReadOptions) -> np.ndarray:
     """Which of the distinct cells have the shape of a date."""
     if timeline.numeric:
-        return np.isfinite(_numbers(timeline))
+        return np.abs(_numbers(timeline)) < 2.0**63
     if _iso(timeline.cells, options) is not None:
         return np.ones(len(timeline.cells), bool)
     return np.array([is_date(cell, options) for cell in timeline.cells.to_pylist()])
@@ -191,6 +192,9 @@ def _settle(
             np.bincount(owner, ~np.is_busday(d.astype("datetime64[D]"))[codes]) for d in (days, nearest)
         ]
         early = ((weekends[0] > 0.05 * np.bincount(owner)) & (weekends[1] < weekends[0] / 4))[owner]
+        # So does midnight written with the other season's offset.
+        if (days == stamps.local).any():
+            early |= (stamps.local - days >= np.timedelta64(23, "h"))[codes]
         remark = ", evening stamps moved to the next day" if early.any() else ", times of day dropped"
         return np.where(early, nearest[codes], days[codes]), remark
     zoned = ~np.isnat(stamps.offset)

@@ -73,7 +73,7 @@ FIELDS = {
     ),
     "close": _keys(
         "close closelast closeprice closingprice closing priceclose pxlast prccd settle settlement schluss "
-        "schlusskurs zamknięcie clôture cierre chiusura fechamento slotkoers slutkurs kapanış закрытие "
+        "schlusskurs zamknięcie clôture cierre chiusura fechamento slotkoers slutkurs kapan\u0131ş закрытие "
         "收盘 收盘价 收盤價 終値 종가"
     ),
     "price": _keys(
@@ -84,7 +84,7 @@ FIELDS = {
     # CRSP's price is unadjusted and signed, so its return comes first.
     "quote": _keys("prc"),
     "open": _keys(
-        "open openprice adjopen pxopen eröffnung erster otwarcie ouverture ouv apertura abertura açılış "
+        "open openprice adjopen pxopen eröffnung erster otwarcie ouverture ouv apertura abertura aç\u0131l\u0131ş "
         "открытие 开盘 开盘价 始値 시가"
     ),
     "high": _keys(

@@ -17,7 +17,7 @@ def command(
     *files: Path,
     save: Path | None = None,
     all_series: bool = False,
-    reading: Annotated[ReadOptions, Flags] = ReadOptions(),  # noqa: B008
+    reading: Annotated[ReadOptions, Flags] = ReadOptions(),
 ) -> None:
     """Show how price files are read, and the health of each series.
 

@@ -1,0 +1,81 @@
+"""Reading price files, beside pandas told each file's layout."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+from benchmarks import Row, seconds
+from odni_torch.data import read_panel, read_prices
+
+DAYS = pd.bdate_range("2010-01-01", periods=2520, name="date")
+DATED = {"index_col": 0, "parse_dates": True}
+
+
+def made_up(assets):
+    walk = np.random.default_rng(0).standard_normal((len(DAYS), assets), np.float32).cumsum(axis=0)
+    return pd.DataFrame(
+        (100 * np.exp(0.01 * walk)).round(3), DAYS, [f"S{number}" for number in range(assets)]
+    )
+
+
+def write(table, path):
+    """Arrow writes many times faster than pandas."""
+    columns = pa.Table.from_pandas(table.assign(date=table["date"].dt.date), preserve_index=False)
+    csv.write_csv(columns, path, csv.WriteOptions(quoting_style="none"))
+    return path
+
+
+def beside_pandas(job, ours, theirs, note="", repeat=3):
+    return Row(job, seconds(ours, repeat), "pandas", seconds(theirs, repeat), note)
+
+
+def wide(assets, repeat):
+    with tempfile.TemporaryDirectory() as folder:
+        path = write(made_up(assets).copy().reset_index(), Path(folder) / "wide.csv")
+        job, size = f"wide CSV, {assets:,} x 2,520", f"{path.stat().st_size / 1e6:.0f} MB"
+        row = beside_pandas(
+            f"read_prices, {job}", lambda: read_prices(path), lambda: pd.read_csv(path, **DATED), size, repeat
+        )
+        yield row
+        whole = seconds(lambda: read_panel(path), repeat)
+        yield Row(
+            f"read_panel, {job}", whole, "pandas", row.peer_seconds, "also returns, health and the hash"
+        )
+
+
+def bench_wide(device):
+    yield from wide(3000, 3)
+
+
+def bench_wide_tenfold(device):
+    yield from wide(30_000, 1)
+
+
+def bench_long(device):
+    rows = made_up(1000).rename_axis(columns="ticker").stack().rename("close").reset_index()
+    with tempfile.TemporaryDirectory() as folder:
+        path = write(rows, Path(folder) / "long.csv")
+        yield beside_pandas(
+            "read_prices, long CSV, 1,000 x 2,520",
+            lambda: read_prices(path),
+            lambda: pd.read_csv(path, **DATED).pivot(columns="ticker", values="close"),
+            "pandas: read_csv and pivot",
+        )
+
+
+def bench_folder(device):
+    with tempfile.TemporaryDirectory() as folder:
+        for name, close in made_up(300).items():
+            bars = dict.fromkeys(["Open", "High", "Low", "Close", "Adj Close"], close)
+            write(pd.DataFrame(bars).assign(Volume=10**6).reset_index(), Path(folder) / f"{name}.csv")
+        files = sorted(Path(folder).iterdir())
+        yield beside_pandas(
+            "read_prices, folder of 300 OHLCV files",
+            lambda: read_prices(folder),
+            lambda: pd.concat({file.stem: pd.read_csv(file, **DATED)["Adj Close"] for file in files}, axis=1),
+            "pandas: read_csv and concat",
+        )

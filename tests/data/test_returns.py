@@ -1,0 +1,124 @@
+"""The gap, calendar and session rules, and the built-in panel."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from odni_torch.data import load_fx, session_starts, to_returns
+from odni_torch.errors import InputError, OdniWarning
+
+
+def ragged(present):
+    values = np.exp(np.random.default_rng(0).normal(0, 0.01, present.shape).cumsum(axis=0))
+    return pd.DataFrame(np.where(present, values, np.nan), pd.bdate_range("2020-01-01", periods=len(present)))
+
+
+def literal_returns(prices):
+    """The rules as the manual words them, one value at a time."""
+    traded = prices.notna().to_numpy()
+    rows = [
+        t
+        for t in range(len(prices))
+        if 0 < 2 * traded[t].sum() >= traded[max(t - 20, 0) : t + 1].any(axis=0).sum()
+    ]
+    returns = np.full((len(rows), prices.shape[1]), np.nan)
+    for asset in range(prices.shape[1]):
+        seen = [k for k, t in enumerate(rows) if traded[t, asset]]
+        for before, now in zip(seen, seen[1:], strict=False):
+            if now - before <= 6 and (np.diff(rows[before : now + 1]) <= 6).all():
+                returns[now, asset] = np.log(prices.iloc[rows[now], asset] / prices.iloc[rows[before], asset])
+    return pd.DataFrame(returns[1:], prices.index[rows[1:]])
+
+
+@given(present=arrays(bool, (60, 5)), cut=st.integers(20, 59))
+def test_returns_follow_the_rules_and_ignore_later_data(present, cut):
+    present[:12] = True
+    prices = ragged(present)
+    found = to_returns(prices)
+    pd.testing.assert_frame_equal(found, literal_returns(prices), check_freq=False)
+    earlier = to_returns(prices[:cut])
+    pd.testing.assert_frame_equal(found[: len(earlier)], earlier, check_freq=False)
+
+
+@pytest.mark.parametrize("assets", [1, 3])
+@pytest.mark.parametrize(("gap", "bridged"), [(5, True), (6, False)])
+def test_a_return_spans_at_most_five_missing_dates(gap, bridged, assets):
+    present = np.ones((20, assets), bool)
+    present[5 : 5 + gap, 0] = False
+    prices = ragged(present)
+    expected = np.log(prices.iloc[5 + gap, 0] / prices.iloc[4, 0]) if bridged else np.nan
+    np.testing.assert_equal(to_returns(prices).loc[prices.index[5 + gap], 0], expected)
+
+
+def test_a_weekend_session_joins_mondays_return():
+    prices = ragged(np.ones((10, 3), bool))
+    saturday = pd.DataFrame({0: 5.0}, [pd.Timestamp("2020-01-04")])
+    with_saturday = pd.concat([prices, saturday])
+    np.testing.assert_array_equal(to_returns(with_saturday), to_returns(prices))
+    assert len(to_returns(with_saturday, calendar="all")) == 10
+
+
+def test_the_common_calendar_is_the_papers_and_ignores_an_empty_series():
+    prices = ragged(np.random.default_rng(1).random((80, 3)) > 0.4)
+    expected = np.log(prices.dropna()).diff()[1:]
+    found = to_returns(prices.assign(empty=np.nan), calendar="common")
+    assert list(found.index) == list(expected.index)
+    np.testing.assert_allclose(found[[0, 1, 2]], expected, atol=1e-15)
+    with pytest.raises(InputError, match="only 0 of 4 dates"):
+        to_returns(ragged(np.eye(4, dtype=bool)), calendar="common")
+
+
+@pytest.mark.parametrize(("bar", "bars"), [("5min", 78), ("1h", 7), ("4h", 2)])
+def test_no_return_crosses_a_session_break_unless_asked(bar, bars):
+    days = pd.bdate_range("2021-03-04 09:30", periods=6, normalize=False)
+    index = pd.DatetimeIndex(np.concatenate([pd.date_range(day, periods=bars, freq=bar) for day in days]))
+    prices = ragged(np.ones((len(index), 2), bool)).set_axis(index)
+    starts = np.arange(len(index)) % bars == 0
+    np.testing.assert_array_equal(session_starts(index), starts)
+    np.testing.assert_array_equal(to_returns(prices)[0].isna(), starts[1:])
+    assert to_returns(prices, cross_sessions=True).notna().all(axis=None)
+
+
+def test_daily_and_undated_data_have_no_sessions():
+    assert not session_starts(pd.bdate_range("2020-01-01", periods=30)).any()
+    assert not session_starts(pd.RangeIndex(30)).any()
+
+
+def test_unusable_prices_are_missing_and_named(prices):
+    prices.iloc[5, 0], prices.iloc[9, 2] = 0, np.inf
+    untouched = prices.copy()
+    with pytest.warns(OdniWarning, match="AAA, CCC"):
+        returns = to_returns(prices)
+    assert list(returns.isna().sum()) == [1, 0, 1]
+    pd.testing.assert_frame_equal(prices, untouched)
+
+
+def test_arrays_and_unsorted_text_dates_are_taken(prices):
+    expected = to_returns(prices)
+    np.testing.assert_array_equal(to_returns(prices.to_numpy()), expected)
+    np.testing.assert_array_equal(to_returns(prices[::-1].rename(index=str)), expected)
+
+
+def test_what_is_not_a_table_of_prices_is_refused(prices):
+    for table, message in [
+        (prices.pct_change(), "returns already"),
+        (prices.reset_index(), "date holds no prices"),
+        (prices.assign(note="x"), "note holds"),
+        (prices[["AAA", "AAA"]], "more than one column is named AAA"),
+        (prices.iloc[[0, 0, 1]], "more than one row is dated 2021-02-15"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            to_returns(table)
+
+
+def test_the_built_in_panel_is_in_units_per_dollar():
+    rates = load_fx()
+    assert " ".join(rates) == "AUD CAD CHF CNY EUR GBP HKD JPY KRW MXN NZD SEK"
+    # The euro's first reference rates: 1.1789 dollars and 133.73 yen.
+    np.testing.assert_allclose(
+        rates.loc["1999-01-04", ["EUR", "JPY"]], [1 / 1.1789, 133.73 / 1.1789], rtol=1e-6
+    )
+    assert rates["HKD"].between(7.7, 7.9).all()
