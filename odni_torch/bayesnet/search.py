@@ -26,6 +26,8 @@ class Search:
 
     Structure MCMC improves families one arc at a time and pools the good ones. Order MCMC then recombines the
     pool, which turns round many arcs at once, and hands a graph back. A small graph is also solved exactly.
+
+    `best` is the graph, `score` its log BDeu, and `gain` its lead over the graph with no arcs.
     """
 
     def __init__(self, indicators: np.ndarray, options: DagOptions, rng: np.random.Generator) -> None:
@@ -35,6 +37,7 @@ class Search:
         graph, self.best = blank_graph(n, limit), blank_graph(n, limit)
         cells = split_days(scorer, graph.parents[0, :0])
         graph.scores[:] = [score_cells(scorer, node, cells, 0) for node in range(n)]
+        without_arcs = float(graph.scores.sum())
         keep_best(graph, self.best)
         self._pool, self._rng = make_pool(graph, rng), rng
 
@@ -53,9 +56,8 @@ class Search:
             keep_best(optimum(scorer, limit, rng), self.best)
 
         self.arcs = int(self.best.sizes.sum())
-        self.score = (
-            float(self.best.scores.sum()) + self.arcs * options.arc_penalty - indicators.size * math.log(2)
-        )
+        bdeu = float(self.best.scores.sum()) + self.arcs * options.arc_penalty
+        self.score, self.gain = bdeu - indicators.size * math.log(2), bdeu - without_arcs
 
     def _order_chain(self, graph: Graph, temperature: float, margin: float) -> OrderChain:
         order = np.argsort(sample_places(graph, 1, self._rng)[0])

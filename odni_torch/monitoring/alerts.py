@@ -5,7 +5,7 @@ import pandas as pd
 from odni_torch.options.monitor import MonitorOptions
 
 WATCHED = ("density", "distance", "strength", "links")
-_PAST_DAYS, _LEAST_DAYS, _FLOOR_DAYS = 1250, 120, 250
+_PAST_DAYS, _LEAST_DAYS, _FLOOR_DAYS = 1250, 60, 250
 
 
 def alert_levels(indicators: pd.DataFrame, options: MonitorOptions) -> pd.DataFrame:
@@ -17,9 +17,9 @@ def alert_levels(indicators: pd.DataFrame, options: MonitorOptions) -> pd.DataFr
         # A change enters the window a day at a time. Were the past to run up to today, it would rise in step.
         past = indicators[name].shift(days // 2).rolling(max(_PAST_DAYS, 3 * days), max(_LEAST_DAYS, days))
         floor = indicators[f"{name}_floor"].rolling(_FLOOR_DAYS, _LEAST_DAYS)
-        # Overlapping windows understate an indicator's spread while its past is short. Floors are independent.
         noise = floor.std()
-        spread = past.std().clip(lower=noise)
+        # A past of a few overlapping windows understates the spread. Floors are drawn afresh each day.
+        spread = (past.std() * (1 + 2 * days / past.count())).clip(lower=noise)
         both = pd.concat([past.mean() + score * spread, floor.mean() + score * noise], axis=1)
         levels[name] = both.max(axis=1, skipna=False)
     return pd.DataFrame(levels)

@@ -6,7 +6,8 @@ from odni_torch.bayesnet import Search
 from odni_torch.execution.stores import Arrays
 from odni_torch.monitoring.windows import Windows, distance
 
-_INDICATORS = ("density", "distance", "density_floor", "distance_floor", "plain_density", "arcs", "score")
+_WITH_FLOORS = ("density", "distance", "strength")
+_INDICATORS = (*_WITH_FLOORS, *(f"{name}_floor" for name in _WITH_FLOORS), "plain_density", "arcs", "score")
 _FIRST_SEED, _SECOND_SEED, _SHUFFLE = range(3)
 
 
@@ -34,14 +35,16 @@ def measure(windows: Windows, ends: np.ndarray) -> Arrays:
         found["relative_order"][row, members[end]] = (nodes - order) / (nodes - 1)
         found["arcs"][row], found["score"][row] = search.arcs, search.score
         found["density"][row] = modified_density(search.arcs, nodes, options.max_parents)
+        found["strength"][row] = search.gain / (nodes * options.days)
         found["plain_density"][row] = modified_density(search.arcs, nodes, nodes)
         if (common := members[end] & members[end - 1]).sum() > 1:
             found["distance"][row] = distance(leads[end - 1][common], leads[end][common], True)
         if options.floors:
             again = _search(windows, end, _SECOND_SEED).median_order(options.graphs)
             found["distance_floor"][row] = distance(nodes - order, nodes - again, True)
-            arcs = _search(windows, end, _SHUFFLE).arcs
-            found["density_floor"][row] = modified_density(arcs, nodes, options.max_parents)
+            shuffled = _search(windows, end, _SHUFFLE)
+            found["density_floor"][row] = modified_density(shuffled.arcs, nodes, options.max_parents)
+            found["strength_floor"][row] = shuffled.gain / (nodes * options.days)
     return found
 
 

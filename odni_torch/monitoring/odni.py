@@ -20,7 +20,7 @@ from odni_torch.options.monitor import MonitorOptions
 
 _SUFFIXES = ("", *("_" + channel.lower().replace("->", "_") for channel in CHANNELS))
 # Smaller weights are rounding, and would let a window's density depend on its neighbours in the batch.
-_POSITIVE = 1e-9
+_POSITIVE = 1e-7
 
 
 def measure(windows: Windows, compute: ComputeOptions, ends: np.ndarray) -> Arrays:
@@ -85,8 +85,8 @@ def _measure_batch(
     if options.floors:
         # One set of permutations serves every window: a day later, each value meets other partners.
         order = Streams.of(options.seed, range(y.shape[2]), y.device).permutation(y.shape[1]).T
-        seen = observed.gather(1, order.expand_as(y)) if gaps else None
         shuffled = events.gather(1, order.repeat(1, 2).expand_as(events))
+        seen = observed.gather(1, order.expand_as(y)) if gaps else None
         floors = _levels(network.fit(shuffled, options.lag, observed=seen, memory=memory))
         if options.significant:
             floors["links"] = _links(y.gather(1, order.expand_as(y)), options, memory)

@@ -86,5 +86,5 @@ class Monitor:
 
     def save(self, folder: str | Path) -> None:
         """Write indicators.csv, ranks.csv, alerts.csv, run.json, and the windows.npz that `previous` reads."""
-        with staged(folder) as stage:
+        with staged(folder, keep=[source["path"] for source in self.inputs]) as stage:
             self.write(stage)

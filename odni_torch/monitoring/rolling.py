@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data.notes import count, label
-from odni_torch.data.returns import _as_table as as_table
+from odni_torch.data.returns import as_table
 from odni_torch.errors import OdniWarning, require
 from odni_torch.execution.executors import Pool, open_executor, run_chunks
 from odni_torch.execution.stores import Arrays, ChunkStore
@@ -165,7 +166,7 @@ def _measure(
     workers: WorkerOptions | None,
     store: ChunkStore | None,
 ) -> Arrays:
-    # Each method is imported when chosen: bayes starts without torch, and odni without numba.
+    # A method is imported when there is work for it: bayes never loads torch, nor does an idle rerun.
     with ExitStack() as stack:
         pool, assets = stack.enter_context(open_executor(workers, compute)), len(windows.assets)
         if windows.options.method == "odni":
@@ -173,15 +174,19 @@ def _measure(
 
             work, size = partial(odni.measure, windows, pool.compute), max(32, 2**17 // assets**2)
         else:
-            from numba import config
-
             from odni_torch.monitoring import bayes
 
-            work, size = partial(bayes.measure, windows), 64
-            if not pool.remote and (threads := min(config.NUMBA_NUM_THREADS, _MOST_THREADS)) > 1:
+            work, size = partial(bayes.measure, windows), min(max(8, 2**18 // assets**2), 64)
+            if not pool.remote and (threads := _threads()) > 1:
                 pool = Pool(compute, threads, stack.enter_context(ThreadPoolExecutor(threads)))
         chunks = [ends[chunk].tolist() for chunk in pool.chunks(range(len(ends)), size)]
         return run_chunks(work, chunks, pool, store, "Windows")
+
+
+def _threads() -> int:
+    """As many as the other libraries take: the cores, unless OMP_NUM_THREADS says fewer."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(limit) if limit.isdigit() else os.cpu_count() or 1, _MOST_THREADS)
 
 
 def _indicators(table: pd.DataFrame, windows: Windows, measured: Arrays) -> pd.DataFrame:
@@ -202,7 +207,7 @@ def _ranks(dates: pd.Index, windows: Windows, measured: Arrays) -> pd.DataFrame:
     for name, role in (("sent", "sender"), ("received", "receiver")):
         if name in by_asset:
             # Rounded, so that twins tie however their sums were batched.
-            ranks = pd.DataFrame(by_asset[name].round(9)).rank(axis=1, method="min", ascending=False)
+            ranks = pd.DataFrame(by_asset[name].round(6)).rank(axis=1, method="min", ascending=False)
             by_asset[f"{role}_rank"] = ranks.fillna(0).to_numpy(int)
     row, asset = np.nonzero(windows.members[windows.ends])
     columns = {name: values[row, asset] for name, values in by_asset.items()}

@@ -50,7 +50,7 @@ class MonitorStudy:
 
     def save(self, folder: str | Path) -> None:
         """Write summary.csv, rmse.csv, networks.csv and run.json."""
-        with staged(folder) as stage:
+        with staged(folder, keep=[source["path"] for source in self.inputs]) as stage:
             for table in (self.summary, self.rmse, self.networks):
                 write_csv(table(), stage / f"{table.__name__}.csv")
             record = {"format": FORMAT, "kind": "monitor_study", "options": asdict(self.options)}
