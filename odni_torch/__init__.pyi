@@ -1,3 +1,4 @@
+from .baselines import baseline as baseline
 from .data.builtin import load_fx as load_fx
 from .data.panel import read_panel as read_panel
 from .data.panel import read_prices as read_prices
@@ -6,6 +7,8 @@ from .data.returns import to_returns as to_returns
 from .errors import InputError as InputError
 from .errors import OdniError as OdniError
 from .errors import OdniWarning as OdniWarning
+from .forecast import Forecast as Forecast
+from .forecast import forecast_index as forecast_index
 from .network.fitting import Fit as Fit
 from .network.fitting import encode as encode
 from .network.fitting import fit as fit
@@ -17,6 +20,7 @@ from .network.prediction import predict as predict
 from .network.result import Network as Network
 from .network.result import load as load
 from .options.compute import ComputeOptions as ComputeOptions
+from .options.forecast import ForecastOptions as ForecastOptions
 from .options.infer import InferOptions as InferOptions
 from .options.reading import ReadOptions as ReadOptions
 from .options.simulation import SimulationOptions as SimulationOptions

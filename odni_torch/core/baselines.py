@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from odni_torch.core.history import FOOTPRINT, History
-from odni_torch.core.logistic import Logistic, fit_logistic
+from odni_torch.core.logistic import RIDGE, Logistic, fit_logistic
 from odni_torch.core.problems import event_days
 
 # A parent is (lag position, asset, depth position); an empty slot is all -1.
@@ -60,16 +60,22 @@ class Baselines:
         return self.history.events[depth].unflatten(1, (2, -1))[self.run[which], :, self.target[which]]
 
     def fit(
-        self, which: Tensor, designs: Designs, depth: int, usable: Tensor, starts: list[Tensor] | None = None
+        self,
+        which: Tensor,
+        designs: Designs,
+        depth: int,
+        usable: Tensor,
+        starts: list[Tensor] | None = None,
+        ridge: float = RIDGE,
     ) -> tuple[Logistic, Logistic]:
         """Both models at one depth, on the `usable` days."""
         tails = self.tails(which, depth)[..., self.history.timing.first :]
         up, down = (tails & (usable > 0)[:, None]).unbind(1)
-        size = fit_logistic(designs.size, (up | down).double(), usable, starts[0] if starts else None)
+        size = fit_logistic(designs.size, (up | down).double(), usable, starts[0] if starts else None, ridge)
         days, real = event_days((up | down)[None])
         on_events = designs.sign.gather(2, days[:, None].expand(-1, designs.sign.shape[1], -1))
         rose = (up.gather(1, days) & real).double()
-        sign = fit_logistic(on_events, rose, real.double(), starts[1] if starts else None)
+        sign = fit_logistic(on_events, rose, real.double(), starts[1] if starts else None, ridge)
         daily = sign.daily.new_zeros(*sign.daily.shape[:2], usable.shape[1])
         return size, sign._replace(
             daily=daily.scatter_add_(2, days[:, None].expand_as(sign.daily), sign.daily)

@@ -37,7 +37,7 @@ class History:
         controls: Float[Tensor, "run feature time"] | None = None,
         known: int | None = None,
     ) -> None:
-        self.events, self.timing, self.controls = events, timing, controls
+        self.events, self.timing, self.controls, self.known = events, timing, controls, known
         self.assets = x.shape[1]
         self.seen, self.x = (x == x).to(x.dtype), x.nan_to_num(0)
         self.size = self.x.abs()
@@ -69,6 +69,9 @@ class History:
         columns = [*_levels(own, self.seen[:, targets]), *_levels(peers, self.open), _today(peers, self.open)]
         # The chance of a tail event levels off as volatility grows, which a straight line would overshoot.
         level = sum(columns[:4]) / 4 + columns[4] / 8
+        level = level.clamp(
+            *level[..., : self.known].aminmax(dim=-1, keepdim=True)
+        )  # a cubic extrapolates wildly
         columns += [level**2, level**3, level * columns[4], (columns[0] + columns[1]) ** 2 / 4]
         shared = self.market[:, None].expand(-1, len(targets), -1, -1)
         features = torch.cat([torch.stack(columns, 2), shared], 2)[..., self.timing.first - 1 : -1]

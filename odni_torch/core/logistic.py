@@ -6,6 +6,7 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+# Just enough to keep a separable fit finite: a test needs a baseline that is not shrunk.
 RIDGE = 0.1
 # In squared standard errors. The score test corrects to first order for what is left.
 _CLOSE_ENOUGH = 1e-3
@@ -28,13 +29,14 @@ def fit_logistic(
     outcome: Float[Tensor, "problem time"],
     used: Float[Tensor, "problem time"],
     start: Float[Tensor, "problem feature"] | None = None,
+    penalty: float = RIDGE,
 ) -> Logistic:
     """Fit `outcome` on the `used` days. Feature 0 is the constant."""
     problems, features, days = design.shape
     if start is None:
         start = ((outcome.sum(-1, keepdim=True) + 0.5) / (used.sum(-1, keepdim=True) + 1)).logit()
     coefficients = torch.nn.functional.pad(start, (0, features - start.shape[1]))
-    ridge = design.new_full((features,), RIDGE)
+    ridge = design.new_full((features,), penalty)
     ridge[0] = 1e-3
     daily = design.new_empty(problems, features + 2, days)
     index = (coefficients[:, None] @ design)[:, 0]

@@ -10,6 +10,7 @@ from odni_torch.core.em import expectation_maximisation
 from odni_torch.core.newton import Progress, first_guess, newton, residual
 from odni_torch.core.problems import Lagged
 from odni_torch.core.working_set import solve_by_working_sets
+from odni_torch.options.infer import InferOptions
 
 CERTIFIED_BELOW = 1e-6
 WORKING_SETS_FROM = 66
@@ -28,21 +29,32 @@ class Solution(NamedTuple):
 
 
 def solve(
-    lagged: Lagged, targets: Int[Tensor, " target"], solver: str, em_steps: int, em_tolerance: float
+    lagged: Lagged,
+    targets: Int[Tensor, " target"],
+    options: InferOptions,
+    start: Float[Tensor, "run channel column"] | None = None,
 ) -> Solution:
-    """Eqs. 8-15 for these target channels of every run."""
+    """Eqs. 8-15 for these target channels of every run. `start` holds epsilon, then P_eff, of a similar fit."""
     counts = lagged.counts(targets)
     p_cond = counts.p_cond.flatten(0, 1)
-    if solver == "newton" and p_cond.shape[-1] >= WORKING_SETS_FROM:
-        (rates, _, done, steps), gap = solve_by_working_sets(lagged, counts, _NEWTON_STEPS)
+    guess = None
+    if start is not None:
+        guess = start[:, targets].flatten(0, 1) * (p_cond > 0)
+        # Half an event's worth of spontaneous rate keeps every event possible.
+        guess[:, 0].clamp_(min=0.5 * (p_cond[:, 0] > 0) / counts.exposed[..., 0].flatten().clamp(min=1))
+    if options.solver == "newton" and p_cond.shape[-1] >= WORKING_SETS_FROM:
+        (rates, _, done, steps), gap = solve_by_working_sets(lagged, counts, guess, _NEWTON_STEPS)
     else:
         rows = lagged.merged_rows(counts)
-        if solver == "em":
-            rates, done, steps = expectation_maximisation(rows, p_cond, em_steps, em_tolerance)
+        if options.solver == "em":
+            rates, done, steps = expectation_maximisation(
+                rows, p_cond, options.em_steps, options.em_tolerance
+            )
         else:
-            rates, _, done, steps = newton(rows, Progress.at(first_guess(rows, p_cond)), _NEWTON_STEPS)
+            guess = first_guess(rows, p_cond) if guess is None else guess
+            rates, _, done, steps = newton(rows, Progress.at(guess), _NEWTON_STEPS)
         gap = residual(rates, rows.credit(rows.intensity(rates)) / rows.exposure)
-    converged = done if solver == "em" else gap < CERTIFIED_BELOW
+    converged = done if options.solver == "em" else gap < CERTIFIED_BELOW
     # P_edge <= 1 holds at the optimum, so this only removes rounding.
     p_eff = torch.minimum(rates[:, 1:], p_cond[:, 1:])
     parts = (p_cond[:, 1:], p_eff, rates[:, 0], converged, gap, steps)

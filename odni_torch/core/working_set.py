@@ -14,15 +14,15 @@ _TIGHT = 1 - 1e-6
 
 
 def solve_by_working_sets(
-    lagged: Lagged, counts: Counts, max_steps: int
+    lagged: Lagged, counts: Counts, guess: Tensor | None, max_steps: int
 ) -> tuple[Progress, Float[Tensor, " problem"]]:
     """Rates over all columns, and each problem's residual over all columns."""
     runs, length, columns = lagged.sources.shape
     days, real = event_days(counts.fired)
     p_cond, exposure = counts.p_cond.flatten(0, 1), counts.exposed.flatten(0, 1).clamp(min=1)
     count, usable = real.double(), p_cond > 0
-    state = Progress.at(torch.zeros_like(p_cond))
-    state.rates[:, 0] = p_cond[:, 0]
+    plain = torch.nn.functional.pad(p_cond[:, :1], (0, columns - 1))
+    state = Progress.at(plain if guess is None else guess)
     ratio = p_cond / p_cond[:, :1].clamp(min=1e-300)
     # Ranking gradients against their noise keeps sources with few days from crowding out the rest.
     precision = exposure.sqrt()

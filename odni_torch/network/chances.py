@@ -17,6 +17,9 @@ from odni_torch.network.links import evidence_bytes, find_links, read_history
 from odni_torch.network.panel import Market
 from odni_torch.options.infer import InferOptions
 
+# A prior standard deviation of 0.7 on each coefficient. Forecasts gain from shrinkage that would bias a test.
+_RIDGE = 2.0
+
 
 class Chances(NamedTuple):
     """Upper and lower tail probabilities on the days after the known ones."""
@@ -81,7 +84,9 @@ class Forecaster:
             usable[:, self.known - first :] = 0
             for held in (parents[tile, :0], parents[tile]):
                 designs = baselines.designs(which, held)
-                size, sign = (fit.coefficients for fit in baselines.fit(which, designs, depth, usable))
+                size, sign = (
+                    fit.coefficients for fit in baselines.fit(which, designs, depth, usable, ridge=_RIDGE)
+                )
                 ahead = Designs(*(design[..., start - first :] for design in designs))
                 yield (full := ahead.chances(size, sign))
             without = [

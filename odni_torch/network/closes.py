@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Mapping
 from datetime import datetime
 from pathlib import Path
+from typing import TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from odni_torch.data import read_asset_table
 from odni_torch.errors import InputError, listed, require
 
-Closes = str | Path | Mapping[Hashable, str] | pd.DataFrame
+Closes: TypeAlias = str | Path | Mapping[Hashable, str] | pd.DataFrame
 
 _NEW_YORK = "09:30-16:00 America/New_York"
 INDICES: dict[Hashable, str] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import torch
@@ -106,6 +106,7 @@ def fit(
     lag: int | Sequence[int] = 1,
     *,
     observed: Any = None,
+    start: Fit | None = None,
     solver: Literal["newton", "em"] = "newton",
     em_steps: int = InferOptions.em_steps,
     em_tolerance: float = InferOptions.em_tolerance,
@@ -114,7 +115,8 @@ def fit(
     """Fit Eqs. 8-20 to tail events [..., T, 2n], for every run and target at once.
 
     `observed` [..., T, n] is false where a return is missing. Such a source is inactive, and a day on which
-    the target is missing at t or t + lag is not at risk.
+    the target is missing at t or t + lag is not at risk. `start` is a fit of similar data, such as the
+    previous rolling window; it saves steps and does not change the optimum.
     """
     options = InferOptions(lag=lag, solver=solver, em_steps=em_steps, em_tolerance=em_tolerance)  # type: ignore[arg-type]
     events = as_flags(events, "events")
@@ -125,23 +127,48 @@ def fit(
         fits = observed.shape in (shape, shape[-2:])
         require(fits, f"observed has shape {tuple(observed.shape)}, and must have {shape}.")
         observed = observed.expand(shape)
-    return _fit(events, observed, Timing(options.lags), options, memory_budget(events.device, memory))
+    return _fit(events, observed, Timing(options.lags), options, memory_budget(events.device, memory), start)
 
 
 def estimate(
-    y: Any, options: InferOptions, memory: str | int | None = None, *, timing: Timing | None = None
+    y: Any,
+    options: InferOptions,
+    memory: str | int | None = None,
+    *,
+    timing: Timing | None = None,
+    start: Fit | None = None,
 ) -> Fit:
     """`encode` and `fit` returns [..., T, n] under `options`. `timing` adds sessions and closing times."""
     y = as_returns(y)
     budget = memory_budget(y.device, memory)
-    return _fit(*encode_runs(y, options, budget), timing or Timing(options.lags), options, budget)
+    return _fit(*encode_runs(y, options, budget), timing or Timing(options.lags), options, budget, start)
 
 
-def _fit(events: Tensor, observed: Tensor | None, timing: Timing, options: InferOptions, budget: int) -> Fit:
+def _fit(
+    events: Tensor,
+    observed: Tensor | None,
+    timing: Timing,
+    options: InferOptions,
+    budget: int,
+    start: Fit | None = None,
+) -> Fit:
     *batch, days, channels = events.shape
     require_rows(days, timing.lags[-1])
     events = events.reshape(-1, days, channels)
     observed = None if observed is None else observed.reshape(len(events), days, -1)
+    rates = None
+    if start is not None:
+        similar = start.epsilon.shape == (*batch, channels) and start.lags == timing.lags
+        require(
+            similar and options.solver == "newton",
+            "start must be a fit of the same shape and lags, for the newton solver.",
+        )
+        p_eff = start.p_eff.transpose(-2, -3).flatten(-2) if timing.lags[1:] else start.p_eff
+        rates = (
+            torch.cat([start.epsilon[..., None], p_eff], -1)
+            .reshape(len(events), channels, -1)
+            .to(events.device)
+        )
     everyone = torch.arange(channels, device=events.device)
     # Summing widens every flag to four bytes, so the batch is summed in pieces.
     flags = events.view(torch.uint8).split(max(1, 2**22 // (days * channels)))
@@ -150,7 +177,9 @@ def _fit(events: Tensor, observed: Tensor | None, timing: Timing, options: Infer
 
     def work(runs: slice) -> list[Tensor]:
         lagged = Lagged(events[runs], None if observed is None else observed[runs], timing)
-        tiles = solve_tiles(lagged, everyone, options, each, budget - shared, whole=size > 1)
+        tiles = solve_tiles(
+            lagged, everyone, options, each, budget - shared, size > 1, None if rates is None else rates[runs]
+        )
         return [torch.cat(parts, 1) for parts in zip(*(tile for _, tile in tiles), strict=True)] + [
             lagged.rate
         ]
@@ -161,7 +190,7 @@ def _fit(events: Tensor, observed: Tensor | None, timing: Timing, options: Infer
     whole = [torch.cat(parts).reshape(*batch, *parts[0].shape[1:]) for parts in zip(*pieces, strict=True)]
     if timing.lags[1:]:
         whole[:2] = [matrix.unflatten(-1, (-1, channels)).transpose(-2, -3) for matrix in whole[:2]]
-    return Fit(*whole, lags=timing.lags)  # type: ignore[misc]
+    return Fit(**dict(zip((*Solution._fields, "rate"), whole, strict=True)), lags=timing.lags)
 
 
 def fit_bytes(days: int, channels: int, rows: int, timing: Timing, options: InferOptions) -> tuple[int, int]:
@@ -180,14 +209,12 @@ def solve_tiles(
     target_bytes: int,
     budget: int,
     whole: bool = False,
+    start: Tensor | None = None,
 ) -> Iterator[tuple[Tensor, Solution]]:
     """Solve for the target channels `targets`, as many at a time as the budget allows."""
-    solver = partial(
-        solve, solver=options.solver, em_steps=options.em_steps, em_tolerance=options.em_tolerance
-    )
     size = chunk_size(target_bytes, budget, targets.device, "fitting one target", 3 * CPU_PIECE_BYTES)
     return in_chunks(
-        lambda tile: (targets[tile], solver(lagged, targets[tile])),
+        lambda tile: (targets[tile], solve(lagged, targets[tile], options, start)),
         len(targets),
         len(targets) if whole else size,
         "Fitting targets",

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from odni_torch.data import read_asset_table
 from odni_torch.errors import require
 
-Groups = str | Path | Mapping[Hashable, str] | pd.Series | pd.DataFrame
+Groups: TypeAlias = str | Path | Mapping[Hashable, str] | pd.Series | pd.DataFrame
 UNGROUPED = "(no group)"
 
 

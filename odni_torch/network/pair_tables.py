@@ -86,7 +86,7 @@ class PairTables(Matrices):
     def _rule(self, rule: dict[str, Any]) -> InferOptions:
         require(set(rule) <= set(_RULES), f"unknown option among {', '.join(rule)}. Use {', '.join(_RULES)}.")
         require(len(rule) <= 1, f"{' and '.join(rule)} are rival selection rules. Give one of them.")
-        cleared = dict.fromkeys(_RULES[1:]) if rule else {}
+        cleared: dict[str, Any] = dict.fromkeys(_RULES[1:]) if rule else {}
         return dataclasses.replace(self.record.options, **(cleared | rule))
 
     def _selected(self, rule: InferOptions) -> np.ndarray:

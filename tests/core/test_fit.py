@@ -113,6 +113,17 @@ def test_results_ignore_batch_neighbours_and_chunk_size(solver):
     np.testing.assert_allclose(chunked.p_eff, together.p_eff.flatten(0, 1), atol=1e-12)
 
 
+@pytest.mark.parametrize("assets", [6, 40])
+def test_a_start_saves_steps_and_leaves_the_optimum_alone(assets):
+    y = var_market(2, 501, assets, common=2)
+    earlier, events = odni.fit(odni.encode(y[:, :-1])), odni.encode(y[:, 1:])
+    cold, warm = odni.fit(events), odni.fit(events, start=earlier)
+    np.testing.assert_allclose(warm.p_eff, cold.p_eff, atol=1e-7)
+    assert warm.steps.sum() < cold.steps.sum()
+    unrelated = odni.fit(events, start=odni.fit(events.flip(0)))
+    np.testing.assert_allclose(unrelated.p_eff, cold.p_eff, atol=1e-7)
+
+
 def test_lags_compete_in_one_problem():
     events = events_of(1, 500, 3)[0]
     fit = odni.fit(events, lag=[1, 2, 4])

@@ -1,0 +1,124 @@
+"""Measure the default selection's error rates and power: `python scripts/calibrate.py [TABLE ...]`.
+
+Prints the tables of docs/calibration.md. The real panels are read from the folder that ODNI_DATA names.
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+import torch
+from benchmarks import DATA
+
+import odni_torch as odni
+from odni_torch.core.timing import Timing
+from odni_torch.simulation import MARKETS
+
+SEED = 2027
+INDICES, FX, STOCKS = (
+    DATA / "panels" / f"{name}.csv.gz" for name in ("indices_stooq_11", "fx_h10_12", "stocks_sp500_ragged")
+)
+
+
+def select(y, closes=False, **options):
+    options = odni.InferOptions(**options)
+    hours = torch.arange(y.shape[-1]) % 3 if closes else None
+    return odni.find_links(y, options, timing=Timing(options.lags, closes=hours)).selected
+
+
+def any_link(market, runs, assets, length, **options):
+    y = odni.simulate(market, runs=runs, assets=assets, length=length, seed=SEED).returns
+    return f"{select(y, **options).flatten(1).any(1).double().mean():.0%}"
+
+
+def quality(selected, graph, excused=None):
+    graph = (graph != 0) & ~torch.eye(graph.shape[-1], dtype=torch.bool)
+    wrong = selected & ~graph if excused is None else selected & ~graph & ~excused
+    found, true, hits, false = (
+        part.sum((1, 2)).double() for part in (selected, graph, selected & graph, wrong)
+    )
+    figures = {
+        "False": false.sum() / found.sum(),
+        "Recall": hits.sum() / true.sum(),
+        "F1": (2 * hits / (found + true)).mean(),
+    }
+    return {"Runs": len(graph), "Links": f"{found.mean():.1f}"} | {
+        name: f"{value:.3f}" for name, value in figures.items()
+    }
+
+
+def table_null():
+    sizes = ((200, 10, 5000), (100, 30, 5000), (40, 300, 2520), (200, 10, 500))
+    for market in MARKETS:
+        yield {"Market": market} | {
+            f"n={n}, T={days:,} ({runs} runs)": any_link(market, runs, n, days) for runs, n, days in sizes
+        }
+
+
+def table_modes():
+    modes = {"scan": {"tail": "scan"}, "five lags": {"lag": "1-5"}, "adaptive": {"adaptive": True}}
+    modes |= {"uneven tails": {"upper": 0.02, "lower": 0.08}, "closing times": {"closes": True}}
+    for market in MARKETS:
+        # Same-day correlation is a real lag-0 link once one market is said to close before another.
+        correlated = market not in ("independent", "common_volatility")
+        yield {"Market": market} | {
+            name: "n/a" if correlated and "closes" in options else any_link(market, 100, 15, 2520, **options)
+            for name, options in modes.items()
+        }
+
+
+def table_planted():
+    for market in MARKETS:
+        y, graph = odni.simulate(market, runs=30, assets=30, length=5000, links=30, seed=SEED)
+        yield {"Market": market, **quality(select(y), graph)}
+    for name, path in (
+        ("S&P 500 stocks", STOCKS),
+        ("Hang Seng stocks", DATA / "chan2023" / "HSI_constituents.csv.gz"),
+    ):
+        returns, rng = odni.read_returns(path), np.random.default_rng(SEED)
+        full = returns.loc[:, returns.count() > 0.9 * len(returns)].to_numpy()
+        y = torch.tensor(np.stack([full[:, rng.permutation(full.shape[1])[:30]] for _ in range(30)]))
+        planted, graph = odni.plant(y, links=30, seed=SEED)
+        yield {"Market": f"{name}, T={len(full):,}", **quality(select(planted), graph, select(y))}
+
+
+def table_scan():
+    triggers = {"generator": "independent", "links": 22, "trigger_probability": 0.1}
+    for name, market, lag in (
+        ("The paper's", {}, 1),
+        ("Tail only, same sign", triggers, 1),
+        ("Tail only, either sign", triggers | {"jump_sign": "either"}, 1),
+        ("Tail only at lag 3, five lags searched", triggers | {"trigger_lag": 3}, "1-5"),
+    ):
+        y, graph = odni.simulate(runs=30 if market else 100, seed=SEED, **market)
+        for tail in (0.1, "scan"):
+            yield {"Generator": name, "Tail": tail, **quality(select(y, tail=tail, lag=lag), graph)}
+
+
+def table_walk_forward():
+    for name, path in (("11 indices", INDICES), ("H.10 currencies", FX), ("S&P 500 stocks", STOCKS)):
+        for row in odni.walk_forward(odni.read_returns(path)).summary().itertuples():
+            figures = {"Log loss": f"{row.log_loss:.5f}", "t": f"{row.log_loss_t:.1f}"}
+            yield {
+                "Panel": name,
+                "Model": row.model,
+                **figures,
+                "Brier": f"{row.brier:.6f}",
+                "t ": f"{row.brier_t:.1f}",
+            }
+
+
+def main():
+    tables = {name[6:]: table for name, table in globals().items() if name.startswith("table_")}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
+    warnings.simplefilter("ignore", odni.OdniWarning)
+    for name in parser.parse_args().tables or tables:
+        table = pd.DataFrame(tables[name]()).astype(str)
+        lines = [list(table), ["---"] * table.shape[1], *table.to_numpy()]
+        print(f"{name}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""Quick seeded versions of the checks that scripts/calibrate.py runs in full."""
+
+import numpy as np
+import pytest
+import torch
+from device_checks import no_stray_tensors
+
+import odni_torch as odni
+from odni_torch.core import logistic
+from odni_torch.simulation import MARKETS
+
+
+def links(y, **options):
+    return odni.find_links(y, odni.InferOptions(**options))
+
+
+def false_share_and_recall(selected, graph, excused=False):
+    return ((selected & ~graph & ~torch.as_tensor(excused)).sum() / selected.sum()).item(), selected[
+        graph
+    ].double().mean().item()
+
+
+@pytest.mark.parametrize(
+    ("options", "runs"), [({}, 15), ({"tail": "scan"}, 5), ({"lag": "1-3"}, 5), ({"adaptive": True}, 5)]
+)
+def test_markets_with_no_links_rarely_show_one(options, runs):
+    markets = [odni.simulate(market, runs=runs, assets=10, length=2000, seed=1).returns for market in MARKETS]
+    assert links(torch.cat(markets), **options).selected.flatten(1).any(1).double().mean() <= 0.10
+
+
+def test_a_wide_market_with_no_links_stays_clean():
+    assert not links(
+        odni.simulate("factor_volatility", assets=300, length=1500, seed=1).returns
+    ).selected.any()
+
+
+def test_planted_links_are_found_and_their_sources_twins_are_not():
+    y, graph = odni.simulate("factor_volatility", runs=4, assets=30, length=5000, links=30, seed=1)
+    false, recall = false_share_and_recall(links(y).selected, graph != 0)
+    assert false <= 0.10
+    assert recall >= 0.75
+
+
+def test_links_planted_in_real_stocks_are_found(real_data):
+    returns = odni.read_returns(real_data / "panels" / "stocks_sp500_ragged.csv.gz")
+    y = torch.tensor(returns.loc[:, returns.count() > 1200].iloc[:, :90].to_numpy())
+    planted, graph = odni.plant(y, links=60, seed=1)
+    false, recall = false_share_and_recall(links(planted).selected[0], graph[0] != 0, links(y).selected)
+    assert false <= 0.10
+    assert recall >= 0.75
+
+
+def f1(selected, graph):
+    graph = (graph != 0) & ~torch.eye(graph.shape[-1], dtype=torch.bool)
+    return (2 * (selected & graph).sum() / (selected.sum() + graph.sum())).item()
+
+
+def test_the_scan_beats_one_depth_on_the_papers_generator():
+    y, graph = odni.simulate(runs=6, seed=1)
+    scan = links(y, tail="scan")
+    assert f1(scan.selected, graph) > max(0.82, f1(links(y).selected, graph))
+    assert scan.tail[scan.selected].median() >= 0.3
+
+
+def test_the_scan_finds_jumps_of_either_sign_in_the_far_tail():
+    y, graph = odni.simulate(
+        "independent", runs=2, links=22, trigger_probability=0.1, jump_sign="either", seed=1
+    )
+    scan = links(y, tail="scan")
+    assert f1(scan.selected, graph) >= 0.9
+    assert scan.tail[scan.selected].median() <= 0.1
+
+
+def test_five_lags_find_links_at_lag_three():
+    y, graph = odni.simulate("independent", runs=2, links=22, trigger_probability=0.1, trigger_lag=3, seed=1)
+    found = links(y, lag="1-5")
+    assert f1(found.selected, graph) >= 0.9
+    assert (found.lag[found.selected & (graph != 0)] == 3).all()
+
+
+def test_tests_ignore_batch_neighbours_column_order_and_chunk_size():
+    y, _ = odni.simulate(
+        "factor", runs=3, assets=6, length=1500, links=8, trigger_probability=0.4, late=0.3, seed=2
+    )
+    together, order = links(y), torch.tensor([3, 0, 5, 1, 4, 2])
+    assert together.selected.any()
+    alone = odni.find_links(y[1][:, order], memory="4MB")
+    torch.testing.assert_close(alone.p_value, together.p_value[1][order][:, order], rtol=1e-4, atol=0)
+
+
+def test_a_baseline_that_fails_gives_no_links_and_says_so(monkeypatch):
+    monkeypatch.setattr(logistic, "_MAX_STEPS", 1)
+    with pytest.warns(odni.OdniWarning, match="baseline did not converge"):
+        network = odni.infer(odni.demo_market()[0])
+    assert network.edges().empty
+    assert not network.nodes()["tested"].any()
+
+
+def test_every_tensor_is_made_on_the_inputs_device():
+    y, _ = odni.simulate("factor", runs=2, assets=5, length=800, links=9, trigger_probability=0.6, seed=0)
+    expected = links(y, tail=(0.1, 0.3), lag=(1, 2), adaptive=True).p_value
+    with no_stray_tensors():
+        found = links(y, tail=(0.1, 0.3), lag=(1, 2), adaptive=True).p_value
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.gpu
+def test_cuda_matches_the_cpu():
+    y, _ = odni.simulate(
+        "factor", assets=80, length=1500, links=60, trigger_probability=0.4, late=0.2, seed=0
+    )
+    on_gpu, on_cpu = (odni.infer(y[0].cpu(), lag=[1, 2], device=device).edges() for device in ("cuda", "cpu"))
+    assert on_gpu[["source", "target", "lag"]].equals(on_cpu[["source", "target", "lag"]])
+    np.testing.assert_allclose(
+        on_gpu[["weight", "q_value"]], on_cpu[["weight", "q_value"]], rtol=1e-3, atol=1e-7
+    )

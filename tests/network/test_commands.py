@@ -1,0 +1,157 @@
+import hashlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import odni_torch as odni
+
+CONFIGS = Path(__file__).resolve().parents[2] / "configs"
+
+
+@pytest.fixture
+def prices(tmp_path):
+    returns = odni.demo_market()[0].iloc[:1500, [0, 3, 4, 8]].set_axis(list("ABCD"), axis=1)
+    (100 * np.exp(returns.cumsum())).to_csv(tmp_path / "prices.csv")
+    return tmp_path / "prices.csv"
+
+
+def test_infer_writes_what_python_gives(odni_command, prices, tmp_path):
+    (tmp_path / "sectors.csv").write_text("asset,sector\nA,Banks\nB,Retail\nC,Banks\nD,Banks\n")
+    flags = ["--tail", "0.1,0.3", "--lag", "1-2", "--sources", "A,B", "--groups", tmp_path / "sectors.csv"]
+    status, printed, _ = odni_command("infer", prices, "--out", tmp_path / "out", *flags)
+    assert status == 0
+    assert "Main senders: A (3)" in printed
+    expected = odni.infer(odni.read_returns(prices), tail=[0.1, 0.3], lag=[1, 2], sources=["A", "B"]).edges()
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out" / "edges.csv"), expected, check_dtype=False)
+    record = json.loads((tmp_path / "out" / "run.json").read_text())
+    assert record["inputs"][0]["sha256"] == hashlib.sha256(prices.read_bytes()).hexdigest()
+    assert (record["options"]["lag"], record["versions"]["odni_torch"]) == ([1, 2], odni.__version__)
+    assert pd.read_csv(tmp_path / "out" / "groups.csv")["links"].sum() == 3
+
+
+def test_controls_come_from_files_or_from_the_input(odni_command, prices, tmp_path):
+    pd.read_csv(prices, usecols=["date", "A"]).rename(columns={"A": "VIX"}).to_csv(
+        tmp_path / "vix.csv", index=False
+    )
+    assert (
+        odni_command(
+            "infer", prices, "--out", tmp_path, "--controls", "D", "--controls", tmp_path / "vix.csv"
+        )[0]
+        == 0
+    )
+    network = odni.load(tmp_path)
+    assert (network.assets.tolist(), network.record.provenance["controls"]) == (list("ABC"), ["D", "VIX"])
+    assert network.edges(source="A").empty
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--tail", "7"], "between 0 and 1"),
+        (["--lag", "0"], "lag is"),
+        (["--device", "cuda:99"], "cannot be used"),
+        (["--end", "2005-02-01"], "too few"),
+        (["--assets", "A"], "at least two assets"),
+        (["--memory", "1MiB"], "needs about"),
+        (["--closes", "absent.csv"], "absent.csv"),
+        (["--fdr", "lots"], "fdr"),
+    ],
+)
+def test_bad_input_ends_with_one_message_and_keeps_earlier_results(
+    odni_command, prices, tmp_path, flags, cause
+):
+    (tmp_path / "edges.csv").write_text("earlier")
+    status, _, message = odni_command("infer", prices, "--out", tmp_path, *flags)
+    assert (status, message.count("\n")) == (2, 1)
+    assert cause in message
+    assert (tmp_path / "edges.csv").read_text() == "earlier"
+
+
+def test_a_result_never_replaces_an_input(odni_command, prices, tmp_path):
+    original = prices.read_bytes()
+    status, _, message = odni_command("infer", prices.rename(tmp_path / "weights.csv"), "--out", tmp_path)
+    assert (status, (tmp_path / "weights.csv").read_bytes()) == (2, original)
+    assert "is an input" in message
+
+
+def test_the_demo_finds_its_planted_links(odni_command, tmp_path):
+    status, printed, _ = odni_command("demo", "--out", tmp_path)
+    assert status == 0
+    assert printed.startswith("Simulated")
+    assert "8 of 8" in printed
+    assert {"edges.csv", "nodes.csv", "weights.csv", "run.json", "report.html"} <= {
+        p.name for p in tmp_path.iterdir()
+    }
+
+
+def test_the_fx_study_runs_on_the_built_in_panel(odni_command, tmp_path):
+    config = tmp_path / "quick.toml"
+    config.write_text((CONFIGS / "fx.toml").read_text() + "surrogates = 3\nretests = 1\nbootstrap = 1\n")
+    status, printed, _ = odni_command("run", config, "--out", tmp_path / "out")
+    assert status == 0
+    assert "European Central Bank" in printed
+    assert (
+        pd.read_csv(tmp_path / "out" / "holdout.csv").query("selection == 'top'")["links"].tolist()
+        == [20] * 8
+    )
+    assert "Name a price file" in odni_command("run", CONFIGS / "indices.toml")[2]
+
+
+def test_validate_and_predict_write_their_tables(odni_command, prices, tmp_path):
+    assert (
+        odni_command("validate", prices, "--out", tmp_path / "v", "--surrogates", 2, "--bootstrap", 0)[0] == 0
+    )
+    null = pd.read_csv(tmp_path / "v" / "null.csv")
+    assert list(null)[:7] == [
+        "channel",
+        "selection",
+        "null",
+        "observed_lift",
+        "null_lift",
+        "ratio",
+        "p_value",
+    ]
+    assert odni_command("predict", prices, "--crash", "A", "--out", tmp_path / "p")[0] == 0
+    assert pd.read_csv(tmp_path / "p" / "sources.csv")["state"].tolist()[:3] == ["NEG"] * 3
+    assert odni_command("predict", prices, "--walk-forward", "--refit", 900, "--out", tmp_path / "w")[0] == 0
+    scores = odni.walk_forward(odni.read_returns(prices), refit=900).summary()
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "w" / "scores.csv")["log_loss"], scores["log_loss"])
+
+
+def test_the_us_indices_lead_tokyo_and_hong_kong(odni_command, real_data, tmp_path):
+    odni_command(
+        "infer", real_data / "panels" / "indices_stooq_11.csv.gz", "--calendar", "common", "--out", tmp_path
+    )
+    best = pd.read_csv(tmp_path / "edges.csv").head(2)
+    assert set(best["target"]) == {"NKX", "HSI"}
+    assert set(best["source"]) <= {"SPX", "DJI", "NDQ"}
+
+
+def test_the_pegs_tail_rates_are_reported(odni_command, real_data, tmp_path):
+    printed = odni_command("infer", real_data / "panels" / "fx_h10_12.csv.gz", "--out", tmp_path)[1]
+    assert "CNY 5.00% up and 5.00% down (39% zero returns)" in printed
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import odni_torch.cli.app as app; app.main(['--help'])", "torch pandas numpy"),
+        (
+            "import odni_torch as odni; odni.infer(odni.simulate(length=300).returns[0])",
+            "arch cyclopts plotly dask matplotlib numba",
+        ),
+    ],
+)
+def test_imports_stay_light(code, unwanted):
+    done = subprocess.run(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not set(done.stdout.splitlines()[-1].split()) & set(unwanted.split())
