@@ -2,8 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 from enum import Enum
 
 from odni_torch.data.dates import is_date
@@ -15,6 +13,7 @@ _NUMBER = re.compile(
     r"(?:\d{1,3}(?:[ '\u2019.,]\d{2,3}(?=[ '\u2019.,]))*[ '\u2019.,]\d{3}|\d+|(?=[.,]\d))(?:[.,]\d*)?(?:[eE][-+]?\d+)?"
     rf" ?(?:%|{CURRENCY})?[-)]?%?|[-+]?(?i:inf|infinity)"
 )
+_BARE = re.compile(r"-?\d+\.?\d*").fullmatch
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?")
 _GUARDED = re.compile(r"""'( *[-=+@].*)|="(.*)\"""", re.DOTALL)
 
@@ -28,6 +27,8 @@ class Cell(Enum):
 
 
 def classify(text: str, options: ReadOptions) -> Cell:
+    if _BARE(text) and not options.missing:
+        return Cell.NUMBER
     text = unicodedata.normalize("NFKC", text).strip()
     if text.lower() in MISSING or text in options.missing:
         return Cell.EMPTY
@@ -38,11 +39,10 @@ def classify(text: str, options: ReadOptions) -> Cell:
     return Cell.DATE if is_date(text, options) else Cell.TEXT
 
 
-def prevailing(cells: Iterable[Cell]) -> Cell:
+def prevailing(cells: list[Cell]) -> Cell:
     """The commonest sort of filled cell. Text loses a tie, since titles and notes are text too."""
-    counts = Counter(cells)
-    best = max((Cell.DATE, Cell.NUMBER, Cell.CLOCK, Cell.TEXT), key=counts.__getitem__)
-    return best if counts[best] else Cell.EMPTY
+    best = max((Cell.DATE, Cell.NUMBER, Cell.CLOCK, Cell.TEXT), key=cells.count)
+    return best if best in cells else Cell.EMPTY
 
 
 def as_name(text: str) -> str:

@@ -81,6 +81,7 @@ def _day_fields(day: str) -> tuple[str, tuple[int, ...]] | None:
     return shape, tuple(MONTHS.get(field) or int(field) for field in fields)
 
 
+@lru_cache(maxsize=2**12)
 def _split(text: str) -> re.Match[str] | None:
     match = _STAMP.fullmatch(unicodedata.normalize("NFKC", text).strip()) if len(text) < 64 else None
     return match if match and _day_fields(match["day"]) else None
@@ -186,10 +187,10 @@ def _only_order(readings: dict[str, np.ndarray], days: list[str], where: str) ->
     if failures[orders[0]]:
         return orders[0]
     if "ymd" in orders and len(orders) > 1:
-        # Days taken for years scatter the dates over decades.
-        spans = {order: np.ptp(readings[order].astype("int64")) for order in orders}
+        # Days taken for years make the dates leap to and fro over decades.
+        spans = {order: np.abs(np.diff(readings[order]).astype(float)).sum() for order in orders}
         others = min(span for order, span in spans.items() if order != "ymd")
-        if spans["ymd"] > 3 * others:
+        if spans["ymd"] > 1.5 * others:
             orders.remove("ymd")
         elif others > 3 * spans["ymd"]:
             orders = ["ymd"]

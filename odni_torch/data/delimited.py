@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
@@ -31,9 +32,9 @@ class _Delimited(Grid):
     data: bytes = b""
 
     def body(self, first: int, floats: range = range(0), decimal: str = ".") -> Body:
-        lines = self.data.count(b"\n") + (not self.data.endswith(b"\n"))
+        lines = _count_lines(self.data)
         row = next(islice(self.rows(), first, None), [])
-        require_shape(self.where, lines, len(row))
+        require_shape(self.where, lines, len(row), len(self.data) - lines)
         # Arrow takes only rectangular text, and no padding before a quote.
         if row and self.separator != " " and f'{self.separator} "'.encode() not in self.data[:_SAMPLE_BYTES]:
             for typed in dict.fromkeys((floats, range(0))):
@@ -49,7 +50,7 @@ class _Delimited(Grid):
         names = [str(column) for column in range(width)]
         number, text = pa.float64(), pa.string()
         # Each block costs time for every column, so blocks grow with the width.
-        block = max(2**22, 5000 * width)
+        block = max(2**22, 10_000 * width)
         return arrow_csv.read_csv(
             pa.BufferReader(self.data),
             arrow_csv.ReadOptions(
@@ -65,6 +66,15 @@ class _Delimited(Grid):
                 check_utf8=False,
             ),
         )
+
+
+def _count_lines(data: bytes) -> int:
+    # Several times faster than bytes.count, in pieces that stay in the cache.
+    codes, piece = np.frombuffer(data, np.uint8), 2**18
+    breaks = sum(
+        np.count_nonzero(codes[start : start + piece] == 10) for start in range(0, len(codes), piece)
+    )
+    return int(breaks) + (not data.endswith(b"\n"))
 
 
 def text_grid(source: Source, options: ReadOptions) -> Grid:
@@ -131,8 +141,10 @@ def _rows(data: bytes, separator: str, where: str) -> Iterator[list[str]]:
 
 def _find_separator(data: bytes, options: ReadOptions) -> str:
     """The separator that cuts the most lines into dates and numbers."""
-    lines = [line[:300] for line in data[:_SAMPLE_BYTES].decode(errors="ignore").splitlines() if line.strip()]
-    lines = lines[:: max(1, len(lines) // 12)]
+    whole = data[: _SAMPLE_BYTES // 8].splitlines()
+    whole = whole if len(whole) > 40 else data[: 8 * _SAMPLE_BYTES].splitlines()
+    whole = [line for line in whole if line.strip()]
+    lines = [line[:300].decode(errors="ignore") for line in whole[:: max(1, len(whole) // 12)]]
 
     def score(separator: str) -> float:
         rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True))[:8] for line in lines]

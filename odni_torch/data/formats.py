@@ -1,10 +1,11 @@
 """A file's bytes to grids: workbooks, Parquet, or else delimited text."""
 
 import io
+import math
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -67,13 +68,21 @@ def _sheets(source: Source, options: ReadOptions) -> list[Grid]:
 def _require_extent(source: Source) -> None:
     """A sheet is held as a full rectangle, so one stray cell far away could take all the memory."""
     archive = open_archive(source.where, source.data)
-    for name in archive.namelist():
-        if name.startswith("xl/worksheets/"):
-            with archive.open(name) as sheet:
-                extent = re.search(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', sheet.read(4096))
-            if extent:
-                columns = sum((letter - 64) * 26**place for place, letter in enumerate(extent[1][::-1]))
-                _require_sheet(source.where, int(extent[2]), columns)
+    for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+        with archive.open(name) as sheet:
+            stated = re.findall(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
+        if not stated or math.prod(_extent(stated)) > limits.MOST_SHEET_CELLS:
+            # The stated extent also counts cells that are only formatted.
+            filled = re.finditer(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>', archive.read(name))
+            _require_sheet(source.where, *_extent(cell.groups() for cell in filled))
+
+
+def _extent(cells: Iterable[tuple[bytes, ...]]) -> tuple[int, int]:
+    """The rows and columns that reach these cells, each given as its letters and its number."""
+    rows, letters = 0, b""
+    for column, row in cells:
+        rows, letters = max(rows, int(row)), max(letters, column.rjust(3, b"@"))
+    return rows, sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 def _require_sheet(where: str, rows: int, columns: int) -> None:
@@ -111,9 +120,18 @@ def _parquet(source: Source) -> Grid:
 
     about = parquet.read_metadata(pa.BufferReader(source.data))
     limits.require_shape(source.where, about.num_rows, about.num_columns)
-    unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-    limits.require_unpacked(source.where, max(unpacked, about.num_rows * about.num_columns), len(source.data))
-    table = parquet.ParquetFile(pa.BufferReader(source.data)).read()
+    stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+    limits.require_unpacked(
+        source.where, max(stored, 8 * about.num_rows * about.num_columns), len(source.data)
+    )
+    # Text is stored once for each distinct value, so its full size shows only when it is counted.
+    texts = [column.path for column in about.schema if column.physical_type == "BYTE_ARRAY"]
+    table = parquet.ParquetFile(pa.BufferReader(source.data), read_dictionary=texts).read()
+    coded = (
+        part for column in table.columns if pa.types.is_dictionary(column.type) for part in column.chunks
+    )
+    spelled = sum(pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0 for part in coded)
+    limits.require_unpacked(source.where, spelled, len(source.data))
     names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
     columns = [_text_or_floats(column) for column in table.columns]
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 from odni_torch.data.limits import require_shape
 from odni_torch.errors import InputError
 
-_HEAD_ROWS, _HEAD_CELLS = (24, 400), 30_000
 _BATCH_CELLS = 200_000
 
 
@@ -36,17 +35,6 @@ class Grid:
     rows: Callable[[], Iterator[list[str]]] = field(repr=False)
     separator: str = ""
     header_rows: int | None = None
-
-    def head(self, skip: int = 0) -> list[list[str]]:
-        """Enough rows, after the first `skip`, to show the layout."""
-        rows, cells = [], 0
-        for row in islice(self.rows(), skip, skip + _HEAD_ROWS[1]):
-            require_shape(self.where, 1, len(row))
-            rows.append(row)
-            cells += len(row)
-            if len(rows) >= _HEAD_ROWS[0] and cells > _HEAD_CELLS:
-                break
-        return rows
 
     def body(self, first: int, floats: range = range(0), decimal: str = ".") -> Body:
         """The rows from `first` on. A format that can may read the columns `floats` straight to numbers."""

@@ -75,7 +75,7 @@ def assess(
     absent = ~present.take(rows, axis=1) & (rows > first[:, None]) & (rows < last[:, None]) & filled[:, None]
     moves = returns.to_numpy().T
     flat, observed = moves == 0, (~np.isnan(moves)).sum(axis=1)
-    size = np.array([np.nansum(np.abs(series)) for series in moves]) / np.maximum(observed, 1)
+    size = np.array([np.fmax(np.abs(series), 0).sum() for series in moves]) / np.maximum(observed, 1)
     _report_dates(table, kept, present.any(axis=0), kind, options, notes)
     health = pd.DataFrame(
         {

@@ -33,15 +33,18 @@ def _is_jumpy(series: np.ndarray) -> bool:
     return len(series) > 1 and bool(np.mean(np.abs(np.diff(series)) > 0.3 * np.abs(series[1:])) > 0.5)
 
 
-def guess_kind(table: pd.DataFrame, where: str) -> tuple[Kind | None, list[str]]:
-    """What most columns hold (None if all are empty), and the columns that plainly hold the other thing."""
+def guess_kind(table: pd.DataFrame, where: str, priced: bool = False) -> tuple[Kind | None, list[str]]:
+    """What most columns hold (None if all are empty), and the columns that plainly hold the other thing.
+
+    `priced` says that the heading speaks of prices, which settles levels that go below zero.
+    """
     values = table.to_numpy()
     kinds = series_kinds(values)
     prices, returns, signed = (kinds == kind for kind in ("prices", "returns", "signed"))
     if not (kinds != "").any():
         return None, []
     require(
-        signed.sum() <= prices.sum() + returns.sum(),
+        priced or signed.sum() <= prices.sum() + returns.sum(),
         f"{where}: {listing(table.columns[signed])} drift below zero, unlike both prices and returns. "
         "Pass --kind prices to treat those values as missing, or --kind returns; or difference them first.",
     )

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, permutations
+from itertools import permutations
 
 import numpy as np
+import pandas as pd
 
 from odni_torch.data import words
 from odni_torch.data.cells import Cell
@@ -54,6 +55,12 @@ def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, n
         return grouped
     if options.layout == "single" or (options.layout is None and _is_one_asset(block, values, options)):
         column = _price_column(block, values, options)
+        fields = {other: words.field_of(block.headings[other]) for other in values if other != column}
+        if options.value_column is None and fields and not any(fields.values()):
+            notes.warn(
+                f"{block.where}: took {label(block.title(column))} and left out {listing(map(block.title, fields))}. "
+                "Pass --layout wide if each column is an asset."
+            )
         return Layout(f"one asset, values from {label(block.title(column))}", [column], [block.grid.stem])
     return _wide(block, values, dates, options, notes)
 
@@ -90,13 +97,12 @@ def _is_one_asset(block: Block, values: list[int], options: ReadOptions) -> bool
     """LOW and OPEN are tickers too, so a few such headings among many others prove nothing."""
     fields = [words.field_of(block.headings[column]) for column in values]
     known = set(fields) - {None}
-    if options.value_column is not None or known & {"adjusted", "close"} or len(known & _BAR) >= 3:
+    priced = known & {"adjusted", "close"} or any(words.key(block.headings[c]) == "price" for c in values)
+    if options.value_column is not None or priced or len(known & _BAR) >= 3:
         return True
     if len(values) == 1:
         return bool(known & set(words.PRICE_FIELDS)) or not block.headings[values[0]]
-    return 2 * fields.count(None) <= len(fields) and (
-        len(known) > 1 or None not in fields or "price" in known
-    )
+    return None not in fields or (2 * fields.count(None) <= len(fields) and bool(known - {"open", "low"}))
 
 
 def _grouped(block: Block, values: list[int], options: ReadOptions) -> Layout | None:
@@ -124,7 +130,7 @@ def _grouped(block: Block, values: list[int], options: ReadOptions) -> Layout | 
 def _stacked_labels(block: Block, values: list[int]) -> dict[int, tuple[str, str]] | None:
     def spread(row: list[str]) -> list[str]:
         # A merged cell holds its text in its first column only.
-        return list(accumulate(row, lambda left, name: name or left))
+        return pd.Series([name or None for name in row], dtype="string").ffill().fillna("").tolist()
 
     def known(row: list[str]) -> float:
         return float(

@@ -35,7 +35,7 @@ def data_rows(
     said = np.array([bool(cell.strip()) for cell in timeline.cells.to_pylist()])[timeline.codes]
     first, last = np.flatnonzero(dated)[[0, -1]]
     skipped: list[int] = []
-    for row in np.flatnonzero(~dated & (valued | said | (worded > 0))):
+    for row in map(int, np.flatnonzero(~dated & (valued | said | (worded > 0)))):
         text = block.cell(row, timeline.columns[0])
         heading = 2 * worded[row] > len(numbers.values) or (
             text and text == block.headings[timeline.columns[0]]
@@ -62,9 +62,9 @@ def data_rows(
 
 def _report_numbers_above(block: Block, notes: Notes) -> None:
     """A first row whose date is mangled looks like a heading, and must not go unmentioned."""
-    row = block.above[-1] if block.above else []
+    row = block.above[-1] if block.above and block.above[-1] is not block.names else []
     fractions = sum(bool(re.fullmatch(r"\W*[\d,]+[.,]\d+(e0)?\W*", cell)) for cell in row)
-    if row is not block.names and 2 * fractions > len(block.of_sort(Cell.NUMBER)):
+    if 2 * fractions > len(block.of_sort(Cell.NUMBER)):
         notes.warn(f"{block.where}: skipped {block.line(-1)}, which has numbers but no date.")
 
 
@@ -83,7 +83,7 @@ def _undated_rows(block: Block, numbers: Numbers, notes: Notes) -> np.ndarray:
     skipped = [row for row in skipped if row > end or len(numbers.values) > 1]
     keep[skipped] = keep[end + 1 :] = False
     if len(block.columns) > 1:
-        for row in np.flatnonzero(keep & ~valued):
+        for row in map(int, np.flatnonzero(keep & ~valued)):
             keep[row] = any(block.cell(row, column) for column in range(len(block.columns)))
     _report(block, skipped, valued, notes)
     return np.flatnonzero(keep)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from odni_torch.data import words
 from odni_torch.data.cells import Cell, as_name, classify, prevailing
 from odni_torch.data.grids import Grid, NoTable
+from odni_torch.data.limits import require_shape
 from odni_torch.data.notes import label, listing
 from odni_torch.data.numbers import decimal_mark
 from odni_torch.errors import require
@@ -18,7 +20,8 @@ from odni_torch.options.reading import ReadOptions
 
 # In a very wide file only this many columns at each end are searched for dates and labels.
 _EDGE = 16
-_SAMPLE = 24
+_SAMPLE = 12
+_MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 1000, 500_000
 
 
 @dataclass(frozen=True)
@@ -93,11 +96,11 @@ class Block:
 def find_block(grid: Grid, options: ReadOptions) -> Block:
     given = grid.header_rows or options.header_row
     skip = max((given or 0) - 1, 0)
-    head = grid.head(skip)
+    head = _head(grid, skip, options)
     width = max(map(len, head), default=0)
     edges = [column for column in range(width) if column < _EDGE or column >= width - _EDGE]
     cells = [[row[column] if column < len(row) else "" for column in edges] for row in head]
-    sorts = _sorts_of(cells, options)
+    sorts = [[classify(cell, options) for cell in row] for row in cells]
     if given is None and _dates_run_across(sorts):
         return find_block(grid.transposed(), options) if "(transposed)" not in grid.where else _refuse(grid)
     start = 1 if grid.header_rows else _first_data_row(cells, sorts, 1 if given else 0, given is None)
@@ -128,15 +131,17 @@ def _refuse(grid: Grid) -> Block:
     )
 
 
-def _sorts_of(cells: list[list[str]], options: ReadOptions) -> list[list[Cell]]:
-    """Classify rows until enough hold numbers."""
-    sorts, numeric = [], 0
-    for row in cells:
-        sorts.append([classify(cell, options) for cell in row])
-        numeric += Cell.NUMBER in sorts[-1]
-        if numeric >= 2 * _SAMPLE:
+def _head(grid: Grid, skip: int, options: ReadOptions) -> list[list[str]]:
+    """Enough rows, after the first `skip`, to show the layout."""
+    rows, numeric, cells = [], 0, 0
+    for row in islice(grid.rows(), skip, skip + _MOST_HEAD_ROWS):
+        require_shape(grid.where, 1, len(row))
+        rows.append(row)
+        cells += len(row)
+        numeric += any(classify(cell, options) is Cell.NUMBER for cell in row[:_EDGE] + row[-_EDGE:])
+        if numeric >= 2 * _SAMPLE or (cells > _MOST_HEAD_CELLS and len(rows) > 2 * _SAMPLE):
             break
-    return sorts
+    return rows
 
 
 def _dates_run_across(sorts: list[list[Cell]]) -> bool:
@@ -153,7 +158,7 @@ def _first_data_row(cells: list[list[str]], sorts: list[list[Cell]], top: int, g
     numeric = numeric or [row for row in range(top, len(sorts)) if Cell.DATE in sorts[row]][1:]
     if not numeric:
         return None
-    columns = [prevailing(sorts[row][column] for row in numeric) for column in range(len(sorts[0]))]
+    columns = [prevailing([sorts[row][column] for row in numeric]) for column in range(len(sorts[0]))]
     values = [column for column, sort in enumerate(columns) if sort is Cell.NUMBER]
     dated = [
         column
@@ -218,7 +223,9 @@ def _heading_row(above: list[list[str]], sorts: list[Cell], options: ReadOptions
         labels = [row[column] for column in dates if column < len(row) and row[column]]
         dated = any(words.names_dates(name) or words.key(name) in words.TIMES for name in labels)
         filled = sum(map(bool, row))
-        if not names or (filled < 2 and len(values) > 1) or row[0].startswith("sep="):
+        # One heading over two fields is a column of decimal commas, and is refused later.
+        title = filled < 2 and len(values) > 1 and not (row is above[-1] and len(sorts) == 2)
+        if not names or title or row[0].startswith("sep="):
             continue
         if len(names) == 1 and classify(names[0], options) is Cell.DATE:
             continue

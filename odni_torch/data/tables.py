@@ -170,24 +170,27 @@ def _report_faults(block: Block, layout: Layout, numbers: Numbers, rows: np.ndar
             faults.append(f"{label(name)[:24]} ({example!r} in {block.line(unread[0])}{more})")
     if faults:
         notes.warn(f"{block.where}: cells that are not numbers count as missing: {listing(faults)}.")
-    if block.widths is not None and len(short := rows[block.widths[rows] <= max(layout.columns)]):
-        notes.warn(
-            f"{block.where}: {count(len(short), 'row')} with too few fields, from {block.line(short[0])}. "
-            "The last columns count as missing there; check that no field in between was lost."
-        )
+    if block.widths is None or not len(rows):
+        return
+    widths, needed = block.widths[rows], max(layout.columns) + 1
+    usual = max(np.bincount(widths).argmax(), sum(map(bool, block.headings)) + 1 - bool(block.headings[0]))
+    for odd, amount in ((rows[widths < needed], "few"), (rows[widths > usual], "many")):
+        if len(odd):
+            notes.warn(
+                f"{block.where}: {count(len(odd), 'row')} with too {amount} fields, from {block.line(odd[0])}. "
+                "Fields were matched to columns from the left; check that none has slipped."
+            )
 
 
 def _settle_kind(
     frame: pd.DataFrame, marked: list[str], block: Block, layout: Layout, options: ReadOptions, notes: Notes
 ) -> tuple[pd.DataFrame, Kind | None, str]:
     """Decide what the numbers are. Columns `marked` with percent signs are fractions already."""
-    kind, odd = (options.kind, []) if options.kind else guess_kind(frame, block.where)
-    if (
-        kind == "prices"
-        and not options.kind
-        and words.field_of(block.headings[layout.columns[0]]) == "return"
-    ):
-        kind = "returns" if len(layout.columns) == 1 else kind
+    field = words.field_of(block.headings[layout.columns[0]]) if len(layout.columns) == 1 else None
+    priced = field in ("adjusted", "close")
+    kind, odd = (options.kind, []) if options.kind else guess_kind(frame, block.where, priced)
+    if kind == "prices" and field == "return" and not options.kind and frame.median().median() < 0.5:
+        kind = "returns"
     if odd:
         other = "returns among prices" if kind == "prices" else "prices among returns"
         notes.warn(f"{block.where}: set aside {listing(odd)}: {other}. Pass --kind to keep every column.")

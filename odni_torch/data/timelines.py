@@ -1,5 +1,6 @@
 """Which column dates the rows, and which rows are data."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -79,6 +80,9 @@ def _refuse_unread_dates(block: Block, named: list[int]) -> None:
 def _sample(block: Block, column: int) -> np.ndarray:
     cells = pd.Series(block.text(column)[:500].to_pylist(), dtype=object)
     numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float)
+    # A blank or a title ends the first table, and a second may count in other units.
+    ends = np.flatnonzero(~np.isfinite(numbers))
+    numbers = numbers[: ends[0]] if len(ends) and ends[0] >= 5 else numbers
     return numbers[np.isfinite(numbers)]
 
 
@@ -136,10 +140,20 @@ def _numbers(timeline: Timeline) -> np.ndarray:
     return pd.to_numeric(cells.to_numpy(zero_copy_only=False), errors="coerce").astype(float)
 
 
-def _iso(cells: pa.Array, options: ReadOptions) -> np.ndarray | None:
-    """The quick way, for ISO dates with no offset."""
+def _iso(cells: pa.Array, options: ReadOptions) -> Stamps | None:
+    """The quick way, for ISO stamps that all have an offset or all have none."""
+    if options.date_format:
+        return None
     try:
-        return None if options.date_format else cells.cast(pa.timestamp("us")).to_numpy()
+        if not re.search(r":.*[-+Z]", cells[0].as_py()):
+            local = cells.cast(pa.timestamp("us")).to_numpy()
+            return Stamps(local, np.full(len(local), "NaT", "timedelta64[m]"), "year-first")
+        utc = cells.cast(pa.timestamp("us", "UTC")).to_numpy()
+        # Strip the offset's digits and then its sign, or the Z.
+        local = (
+            pc.ascii_rtrim(pc.ascii_rtrim(cells, "0123456789:"), "+-Z").cast(pa.timestamp("us")).to_numpy()
+        )
+        return Stamps(local, (local - utc).astype("timedelta64[m]"), "year-first")
     except pa.ArrowInvalid:
         return None
 
@@ -163,10 +177,10 @@ def read_timeline(
             return (numbers if (numbers % 1).any() else numbers.astype(np.int64))[
                 codes
             ], f"in the order of {name}"
-    elif (local := _iso(timeline.cells, options)) is not None:
-        stamps = Stamps(local, np.full(len(local), "NaT", "timedelta64[m]"), "year-first")
     else:
-        stamps = parse_text_dates(timeline.cells.to_pylist(), block.where, options)
+        stamps = _iso(timeline.cells, options) or parse_text_dates(
+            timeline.cells.to_pylist(), block.where, options
+        )
     if (wrong := np.isnat(stamps.local)[codes]).any():
         raise InputError(
             f"{block.where}: {block.line(rows[wrong.argmax()])}: {timeline.cells[codes[wrong.argmax()]]} is not a "

@@ -105,7 +105,8 @@ _FIELD_OF = {word: field for field, words in FIELDS.items() for word in words}
 
 def field_of(heading: str) -> str | None:
     """Which of an asset's figures a heading names, if it names one."""
-    word = key(heading)
+    # Without the numbering in "4. close" and "Close.1".
+    word = key(heading).strip("0123456789") if "." in heading else key(heading)
     return _FIELD_OF.get(word) or (_FIELD_OF.get(word[:-3]) if word.endswith(("usd", "eur", "gbp")) else None)
 
 

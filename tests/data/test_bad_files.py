@@ -34,6 +34,7 @@ GOOD = "date,A,B\n2021-03-01,1.5,2.5\n2021-03-02,1.6,2.6\n2021-03-03,1.7,2.7\n20
         (GOOD.replace("2021-03-01", "2021-O3-01"), "row 2 has values"),
         (GOOD.replace("1.7", "1,001.7"), "row 4 has more fields than there are headings"),
         (GOOD.replace(".", ","), "row 2 has more fields than there are headings"),
+        ("A\n1,5\n1,7\n1,6\n", "row 2 has more fields than there are headings"),
         (GOOD.replace("1.6", '"1.6'), "line 3 opens a quote"),
         (GOOD.replace("1.6", '"1,6"'), "column A mixes decimal marks"),
         (GOOD.replace("A,B", "Bid,Ask"), "which column is the price: Bid, Ask. Pass --value-column"),
@@ -95,7 +96,9 @@ def test_a_bad_column_is_named_and_spares_the_others(column, message, prices, wr
     assert not np.isinf(panel.returns.to_numpy()).any()
 
 
-def test_short_rows_are_reported(write):
+def test_short_and_long_rows_are_reported(write):
+    with pytest.warns(OdniWarning, match="1 row with too many fields, from row 3"):
+        read_prices(write(GOOD.replace("1.6,2.6", "1,001.6,")))
     with pytest.warns(OdniWarning, match="1 row with too few fields, from row 3"):
         assert read_prices(write(GOOD.replace(",2.6", "")))["B"].isna().sum() == 1
 

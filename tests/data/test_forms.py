@@ -144,7 +144,7 @@ def test_two_digit_years_run_across_the_century(write):
 def test_day_or_month_first_is_refused_until_settled(write):
     path = write("date,X\n03/04/2020,1.5\n04/04/2020,1.6\n05/04/2020,1.7\n")
     with pytest.raises(
-        InputError, match="03/04/2020 fit both day-first and month-first. Pass --date-order dmy or"
+        InputError, match=r"03/04/2020 fit both day-first and month-first. Pass --date-order dmy or"
     ):
         read_prices(path)
     assert list(read_prices(path, date_order="dmy").index.day) == [3, 4, 5]
@@ -187,7 +187,7 @@ def test_date_and_time_in_two_columns(day, clock, prices, write, same):
 def test_another_encoding_is_named_as_the_cause(prices, write, same):
     prices = prices.rename(columns={"AAA": "Société"})
     path = write(prices.to_csv().encode("cp1252"))
-    with pytest.raises(InputError, match="line 1 is not UTF-8 text. Pass its --encoding"):
+    with pytest.raises(InputError, match=r"line 1 is not UTF-8 text. Pass its --encoding"):
         read_prices(path)
     same(read_prices(path, encoding="cp1252"), prices)
 
@@ -203,3 +203,11 @@ def test_another_encoding_is_named_as_the_cause(prices, write, same):
 def test_forms_combine(number, pattern, separator, form, rows, prices, write, same):
     text = prices.iloc[rows].map(NUMBERS[number]).to_csv(sep=separator, date_format=pattern)
     same(read_prices(write(TEXTS[form](text))), prices)
+
+
+@pytest.mark.parametrize("pattern", ["%d/%m/%y", "%d-%b-%y", "%y/%m/%d"])
+def test_days_are_not_taken_for_years_in_a_long_history(pattern, write):
+    dates = pd.date_range("2001-01-20", "2024-01-20", freq="7D")
+    assert list(
+        read_prices(write(pd.DataFrame({"X": 1.5}, dates).to_csv(date_format=pattern))).index
+    ) == list(dates)

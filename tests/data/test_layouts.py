@@ -81,10 +81,10 @@ def test_a_folder_or_archive_has_an_asset_per_file(bars, prices, write, tmp_path
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
         for file in files:
             archive.write(file, f"daily/{file.name}")
-    same(read_prices(tmp_path / "all.zip"), prices)
+    same(read_prices(tmp_path / "all.zip"), prices.sort_index(axis=1))
     write("Made up for a test.\n", "folder/README.txt")
     write(b"\0\1", "folder/~$AAA.xlsx")
-    with pytest.warns(OdniWarning, match="Left out .*README.txt"):
+    with pytest.warns(OdniWarning, match=r"Left out .*README.txt"):
         same(read_prices(tmp_path / "folder"), prices.sort_index(axis=1))
 
 
@@ -104,7 +104,7 @@ def test_files_that_share_an_unknown_heading_are_named_after_themselves(prices, 
 def test_files_that_continue_one_another_are_joined(prices, write, same):
     late, early = write(prices[15:].to_csv(), "late.csv"), write(prices[:20].to_csv(), "early.csv")
     same(read_prices([late, early]), prices)
-    with pytest.raises(InputError, match="late.csv and .*revised.csv: AAA has two values for 2021-03-08"):
+    with pytest.raises(InputError, match=r"late.csv and .*revised.csv: AAA has two values for 2021-03-08"):
         read_prices([late, write((prices[:20] + 1).to_csv(), "revised.csv")])
 
 
@@ -121,7 +121,7 @@ def test_sheets(bars, prices, tmp_path, same):
     with pd.ExcelWriter(path) as book:
         (prices * 2).to_excel(book, sheet_name="Old")
         prices.to_excel(book, sheet_name="New")
-    with pytest.raises(InputError, match="sheets Old, New all hold tables. Choose one with --sheet"):
+    with pytest.raises(InputError, match=r"sheets Old, New all hold tables. Choose one with --sheet"):
         read_prices(path)
     same(read_prices(path, sheet="New"), prices)
     same(read_prices(path, sheet=2), prices)
@@ -167,7 +167,7 @@ def test_no_dates(counter, heading, prices, write):
 def test_bars_under_unknown_headings_are_refused_until_settled(heading, bars, prices, write):
     table = bars["AAA"].set_axis(["avaus", "ylin", "alin", "loppu", "oikaistu", "vaihto"], axis=1)
     path = write(table.to_csv(header=heading))
-    with pytest.raises(InputError, match="open, high, low and close. Pass --value-column"):
+    with pytest.raises(InputError, match=r"open, high, low and close. Pass --value-column"):
         read_prices(path)
     np.testing.assert_array_equal(read_prices(path, value_column=6)["prices"], prices["AAA"])
     assert read_prices(path, layout="wide").shape == (40, 6)
@@ -180,7 +180,7 @@ def test_the_price_column_can_be_chosen(layout, bars, prices, write, same):
 
 def test_only_the_first_of_two_tables_is_read(prices, write, same):
     path = write(f"Value weighted\n{prices.to_csv()}\nEqual weighted\n{(prices * 2).to_csv()}")
-    with pytest.warns(OdniWarning, match="another table starts at row 45.*--header-row 45"):
+    with pytest.warns(OdniWarning, match=r"another table starts at row 45.*--header-row 45"):
         same(read_prices(path), prices)
     same(read_prices(path, header_row=45), prices * 2)
 
@@ -229,3 +229,21 @@ def test_rates_quoted_both_ways_are_reported(prices, write):
 def test_side_files_keep_their_text(text, write):
     table = read_asset_table(write(text))
     assert table.iloc[:, 0].fillna("none").to_dict() == {"NA": "Banks", "0005": "Banks", "X": "none"}
+
+
+def test_unknown_columns_beside_a_price_are_named_as_left_out(prices, write):
+    path = write(prices.set_axis(["price", "market_cap", "holders"], axis=1).to_csv())
+    with pytest.warns(OdniWarning, match="took price and left out market_cap, holders"):
+        np.testing.assert_array_equal(read_prices(path)["prices"], prices["AAA"])
+    with pytest.raises(InputError, match="which column is the price"):
+        read_prices(write(prices.set_axis(["Close", "Close.1", "Close.2"], axis=1).to_csv()))
+
+
+def test_months_under_no_heading_with_a_table_of_years_below(write):
+    months = "".join(f"2020{month:02},  {(-1) ** month * 2.5},  -1.25\n" for month in range(1, 13))
+    with pytest.warns(OdniWarning, match="another table starts at row 18"):
+        found = read_returns(
+            write(f"Monthly\n\n,X,Y\n{months}\nAnnual\n,X,Y\n2020, 9.5, 3.5\n2021, 1.5, 2.5\n")
+        )
+    assert list(found.index) == list(pd.date_range("2020-01", periods=12, freq="MS"))
+    assert list(found["X"]) == [-0.025, 0.025] * 6

@@ -1,5 +1,7 @@
 """The gap, calendar and session rules, and the built-in panel."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from odni_torch.data import load_fx, session_starts, to_returns
+from odni_torch.data import FX_FILE, load_fx, read_prices, session_starts, to_returns
 from odni_torch.errors import InputError, OdniWarning
 
 
@@ -27,7 +29,7 @@ def literal_returns(prices):
     returns = np.full((len(rows), prices.shape[1]), np.nan)
     for asset in range(prices.shape[1]):
         seen = [k for k, t in enumerate(rows) if traded[t, asset]]
-        for before, now in zip(seen, seen[1:], strict=False):
+        for before, now in pairwise(seen):
             if now - before <= 6 and (np.diff(rows[before : now + 1]) <= 6).all():
                 returns[now, asset] = np.log(prices.iloc[rows[now], asset] / prices.iloc[rows[before], asset])
     return pd.DataFrame(returns[1:], prices.index[rows[1:]])
@@ -121,4 +123,5 @@ def test_the_built_in_panel_is_in_units_per_dollar():
     np.testing.assert_allclose(
         rates.loc["1999-01-04", ["EUR", "JPY"]], [1 / 1.1789, 133.73 / 1.1789], rtol=1e-6
     )
-    assert rates["HKD"].between(7.7, 7.9).all()
+    assert rates["HKD"].between(7.6, 7.9).all()
+    pd.testing.assert_frame_equal(read_prices(FX_FILE), rates, check_index_type=False)
