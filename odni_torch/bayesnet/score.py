@@ -12,12 +12,14 @@ from numba import njit
 from numba.extending import intrinsic
 
 # Kernels allocate nothing, so reference counts would only slow each call. Without the GIL, threads scale.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
-@intrinsic
-def popcount(_: Any, word: Any) -> Any:
+def _count_bits(_: Any, word: Any) -> Any:
     return word(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+popcount: Any = intrinsic(_count_bits)
 
 
 class Scorer(NamedTuple):
@@ -68,7 +70,7 @@ def split_days(scorer: Scorer, parents: np.ndarray) -> int:
                         new[kept, word] = old[cell, word] & (columns[word, parent] ^ flip)
                         size += popcount(new[kept, word])
                     kept += np.uint64(size > 1)
-        side, count = 1 - side, np.int64(kept)
+        side, count = 1 - side, np.int64(kept)  # type: ignore[assignment]
     return count
 
 

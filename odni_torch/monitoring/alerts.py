@@ -5,7 +5,7 @@ import pandas as pd
 from odni_torch.options.monitor import MonitorOptions
 
 WATCHED = ("density", "distance", "strength", "links")
-_PAST_DAYS, _LEAST_DAYS, _FLOOR_DAYS = 1250, 60, 250
+_PAST_DAYS, _LEAST_DAYS, _NOISE_DAYS, _FLOOR_DAYS = 1250, 60, 250, 10
 
 
 def alert_levels(indicators: pd.DataFrame, options: MonitorOptions) -> pd.DataFrame:
@@ -16,11 +16,13 @@ def alert_levels(indicators: pd.DataFrame, options: MonitorOptions) -> pd.DataFr
             continue
         # A change enters the window a day at a time. Were the past to run up to today, it would rise in step.
         past = indicators[name].shift(days // 2).rolling(max(_PAST_DAYS, 3 * days), max(_LEAST_DAYS, days))
-        floor = indicators[f"{name}_floor"].rolling(_FLOOR_DAYS, _LEAST_DAYS)
-        noise = floor.std()
+        floor = indicators[f"{name}_floor"]
+        noise = floor.rolling(_NOISE_DAYS, _LEAST_DAYS).std()
+        # The floor of order distance rises with dependence, so only its last few days say where it stands.
+        above_floor = (floor.rolling(_FLOOR_DAYS, 1).mean() + score * noise).clip(lower=floor)
         # A past of a few overlapping windows understates the spread. Floors are drawn afresh each day.
         spread = (past.std() * (1 + 2 * days / past.count())).clip(lower=noise)
-        both = pd.concat([past.mean() + score * spread, floor.mean() + score * noise], axis=1)
+        both = pd.concat([past.mean() + score * spread, above_floor], axis=1)
         levels[name] = both.max(axis=1, skipna=False)
     return pd.DataFrame(levels)
 

@@ -54,7 +54,7 @@ class History:
 
     def write(self, folder: Path) -> None:
         head = {name: value for name, value in vars(self).items() if name != "measured"}
-        np.savez(folder / FILE, **head, **self.measured)
+        np.savez(folder / FILE, allow_pickle=False, **head, **self.measured)
 
 
 def read_history(folder: str | Path) -> History | None:

@@ -21,6 +21,8 @@ from odni_torch.options.monitor import MonitorOptions
 _SUFFIXES = ("", *("_" + channel.lower().replace("->", "_") for channel in CHANNELS))
 # Smaller weights are rounding, and would let a window's density depend on its neighbours in the batch.
 _POSITIVE = 1e-7
+# Longer chains save cold starts, until the batches are too narrow to cover torch's overhead.
+_LONGEST_CHAIN, _PAIRS_A_BATCH = 25, 8000
 
 
 def measure(windows: Windows, compute: ComputeOptions, ends: np.ndarray) -> Arrays:
@@ -48,6 +50,11 @@ def measure(windows: Windows, compute: ComputeOptions, ends: np.ndarray) -> Arra
     return {name: values[wanted] for name, values in found.items()}
 
 
+def window_bytes(days: int, assets: int, chain: int = _LONGEST_CHAIN) -> int:
+    """Memory for one window's tensors and its chain's weights, doubled to leave as much for the fit."""
+    return 2 * assets * (24 * days + (400 + 32 * chain) * assets)
+
+
 def _distance_on_common_assets(before: Tensor, were: np.ndarray, now: Tensor, are: np.ndarray) -> float:
     common, old, new = np.intersect1d(were, are, return_indices=True)
     first, second = (w[keep][:, keep].flatten() for w, keep in ((before, old.tolist()), (now, new.tolist())))
@@ -63,23 +70,44 @@ def _pieces(
 
     def work(returns: Tensor, ends: np.ndarray, part: slice) -> tuple[np.ndarray, Tensor, dict[str, Tensor]]:
         starts = torch.as_tensor(ends[part] - ends[0], device=device)
-        batch = returns.unfold(1, days, 1).transpose(0, 1)[starts].mT
-        return ends[part], *_measure_batch(batch, windows.options, max(budget // 2, 2**20))
+        found = _measure_in_chains(returns, starts, chain, windows.options, max(budget // 2, 2**20))
+        return ends[part], found.pop("weights"), found
 
     for ends in filter(len, np.split(rows, 1 + np.flatnonzero((members[1:] != members[:-1]).any(1)))):
         block = windows.values[ends[0] + 1 - days : ends[-1] + 1, windows.members[ends[0]]]
         returns, n = torch.as_tensor(block.T.copy(), device=device), block.shape[1]
-        size = chunk_size(2 * n * (24 * days + 400 * n), budget, device, "monitoring one window")
-        yield from in_chunks(partial(work, returns, ends), len(ends), size)
+        # A GPU gains more from one wide batch than from warm starts.
+        chain = min(_LONGEST_CHAIN, 1 + len(ends) * n**2 // _PAIRS_A_BATCH) if device.type == "cpu" else 1
+        while chain > 1 and window_bytes(days, n, chain) > budget:
+            chain //= 2
+        chains = chunk_size(window_bytes(days, n, chain), budget, device, "monitoring one window")
+        yield from in_chunks(partial(work, returns, ends), len(ends), chains * chain)
+
+
+def _measure_in_chains(
+    returns: Float[Tensor, "asset day"], starts: Tensor, chain: int, options: MonitorOptions, memory: int
+) -> dict[str, Tensor]:
+    """Cut the windows into chains of consecutive ones, and fit a link of every chain at once from the link before."""
+    every, total = returns.unfold(1, options.days, 1).transpose(0, 1), len(starts)
+    chains = -(-total // chain)
+    # The last window is repeated to fill the last chain.
+    grid = (
+        torch.arange(chains * -(-total // chains), device=starts.device).clamp(max=total - 1).view(chains, -1)
+    )
+    fit, links = None, []
+    for batch in starts[grid].T:
+        fit, found = _measure_batch(every[batch].mT, fit, options, memory)
+        links.append(found)
+    return {name: torch.stack([found[name] for found in links], 1).flatten(0, 1)[:total] for name in links[0]}
 
 
 def _measure_batch(
-    y: Float[Tensor, "window day asset"], options: MonitorOptions, memory: int
-) -> tuple[Float[Tensor, "window asset asset"], dict[str, Tensor]]:
+    y: Float[Tensor, "window day asset"], start: network.Fit | None, options: MonitorOptions, memory: int
+) -> tuple[network.Fit, dict[str, Tensor]]:
     events, observed = network.encode(y, options.tail, memory=memory), ~y.isnan()
     gaps = not observed.all()
-    fit = network.fit(events, options.lag, observed=observed if gaps else None, memory=memory)
-    found = _levels(fit) | {"unconverged": (~fit.converged).sum(-1)}
+    fit = network.fit(events, options.lag, observed=observed if gaps else None, start=start, memory=memory)
+    found = _levels(fit) | {"weights": _positive(fit.weights), "unconverged": (~fit.converged).sum(-1)}
     if options.significant:
         found["links"] = _links(y, options, memory)
     if options.floors:
@@ -91,7 +119,7 @@ def _measure_batch(
         if options.significant:
             floors["links"] = _links(y.gather(1, order.expand_as(y)), options, memory)
         found |= {f"{name}_floor": values for name, values in floors.items()}
-    return _positive(fit.weights), found
+    return fit, found
 
 
 def _positive(weights: Tensor) -> Tensor:

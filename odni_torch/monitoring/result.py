@@ -67,8 +67,12 @@ class Monitor:
         alerts, today = self.alerts, self.indicators["date"].iloc[-1]
         if not self.options.floors:
             return "No alerts without noise floors."
-        if self.indicators.filter(like="_limit").isna().all(axis=None):
-            return f"Too short a history for alerts: {count(len(self.indicators), 'date')} so far."
+        if pd.isna(self.indicators["density"].iloc[-1]):
+            return f"No network on {label(today)}, so no alert can be raised."
+        if pd.isna(self.indicators["density_limit"].iloc[-1]):
+            return (
+                f"Too short a history for alerts: {count(self.indicators['density'].count(), 'date')} so far."
+            )
         if alerts.empty:
             return f"No alert on any date up to {label(today)}."
         if raised := alerts.loc[alerts["date"] == today, "indicator"].tolist():

@@ -2,11 +2,7 @@
 
 import dataclasses
 import hashlib
-import os
 import warnings
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +12,17 @@ import pandas as pd
 from odni_torch.data.notes import count, label
 from odni_torch.data.returns import as_table
 from odni_torch.errors import OdniWarning, require
-from odni_torch.execution.executors import Pool, open_executor, run_chunks
 from odni_torch.execution.stores import Arrays, ChunkStore
 from odni_torch.monitoring.alerts import with_alerts
 from odni_torch.monitoring.history import History, read_history
 from odni_torch.monitoring.result import Monitor
+from odni_torch.monitoring.spread import measure
 from odni_torch.monitoring.windows import PRESENT_SHARE, Windows
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.config import from_keywords
 from odni_torch.options.dag import MAX_NODES
 from odni_torch.options.monitor import MonitorOptions
 from odni_torch.options.workers import WorkerOptions
-
-# Searches hold the GIL between kernels, so more threads than this gain nothing. Workers scale further.
-_MOST_THREADS = 4
 
 
 def monitor(returns: Any, *, previous: Monitor | str | Path | None = None, **options: Any) -> Monitor:
@@ -78,8 +71,8 @@ def run_monitor(
     job = [history.settings, history.assets.tolist(), digest]
     store = ChunkStore(out / ".chunks", job) if out else None
     if not known.all():
-        history.put(~known, _measure(windows, windows.ends[~known], compute, workers, store))
-    if unconverged := np.count_nonzero(history.measured.get("unconverged", 0) > 0):
+        history.put(~known, measure(windows, windows.ends[~known], compute, workers, store))
+    if unconverged := int(np.count_nonzero(history.measured.get("unconverged", 0) > 0)):
         notes.append(f"Some fits did not converge on {count(unconverged, 'date')}; see column unconverged.")
     for note in notes:
         warnings.warn(note, OdniWarning, stacklevel=3)
@@ -157,36 +150,6 @@ def _reuse(
         span = f"{label(revised[0])} to {label(revised[-1])}"
         notes.append(f"Revised data changed the windows of {count(len(revised), 'earlier date')}, {span}.")
     return known, notes
-
-
-def _measure(
-    windows: Windows,
-    ends: np.ndarray,
-    compute: ComputeOptions,
-    workers: WorkerOptions | None,
-    store: ChunkStore | None,
-) -> Arrays:
-    # A method is imported when there is work for it: bayes never loads torch, nor does an idle rerun.
-    with ExitStack() as stack:
-        pool, assets = stack.enter_context(open_executor(workers, compute)), len(windows.assets)
-        if windows.options.method == "odni":
-            from odni_torch.monitoring import odni
-
-            work, size = partial(odni.measure, windows, pool.compute), max(32, 2**17 // assets**2)
-        else:
-            from odni_torch.monitoring import bayes
-
-            work, size = partial(bayes.measure, windows), min(max(8, 2**18 // assets**2), 64)
-            if not pool.remote and (threads := _threads()) > 1:
-                pool = Pool(compute, threads, stack.enter_context(ThreadPoolExecutor(threads)))
-        chunks = [ends[chunk].tolist() for chunk in pool.chunks(range(len(ends)), size)]
-        return run_chunks(work, chunks, pool, store, "Windows")
-
-
-def _threads() -> int:
-    """As many as the other libraries take: the cores, unless OMP_NUM_THREADS says fewer."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return min(int(limit) if limit.isdigit() else os.cpu_count() or 1, _MOST_THREADS)
 
 
 def _indicators(table: pd.DataFrame, windows: Windows, measured: Arrays) -> pd.DataFrame:

@@ -1,12 +1,13 @@
 """Reruns, revisions, workers and alerts."""
 
 import json
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from benchmarks.monitor import hang_seng, jumping_market, signal_and_noise
 
 from odni_torch.errors import OdniWarning
@@ -100,10 +101,13 @@ def test_a_damaged_history_is_computed_again(tmp_path):
         assert quick(panel("odni").iloc[:50], "odni", previous=tmp_path).computed == 11
 
 
-def test_threads_give_the_same_numbers(monkeypatch):
-    monkeypatch.setattr("odni_torch.monitoring.rolling.os.cpu_count", lambda: 3)
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    assert_same(quick(panel("bayes").iloc[:70], "bayes"), whole("bayes"))
+@both_methods
+def test_threads_give_the_same_numbers(method, monkeypatch, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    torch.set_num_threads(2)
+    assert_same(quick(panel(method).iloc[:70], method), whole(method))
+    assert torch.get_num_threads() == 2
 
 
 def test_workers_give_the_same_numbers():

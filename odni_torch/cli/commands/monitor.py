@@ -26,8 +26,7 @@ def command(
     files
         Prices or returns.
     out
-        Folder for indicators.csv, ranks.csv and alerts.csv. Run again with the same folder, only new and
-        revised days are computed.
+        Folder for indicators.csv, ranks.csv and alerts.csv. A rerun computes only new and revised days.
     """
     require(files, "give at least one file of prices or returns.")
 
