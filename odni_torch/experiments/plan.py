@@ -42,7 +42,7 @@ class Plan:
     def of(cls, options: StudyOptions, functions: Mapping[str, Callable[..., Any]]) -> "Plan":
         markets: dict[SimulationOptions, dict[Trial, None]] = {}
         # Markets of one size lie side by side, to share batches.
-        for setting in sorted(options.settings(), key=lambda each: _size(each.simulation), reverse=True):
+        for setting in sorted(options.settings, key=lambda each: _size(each.simulation), reverse=True):
             markets.setdefault(setting.simulation, {}).update(
                 dict.fromkeys(trials(setting, options, functions))
             )

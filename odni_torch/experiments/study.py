@@ -86,7 +86,7 @@ def run_study(
     """Run a study. With `out`, keep its chunks there until the result is saved there."""
     if out:
         require_folder(out)
-    plan, first = Plan.of(study, functions), study.settings()[0]
+    plan, first = Plan.of(study, functions), study.settings[0]
     first_trials = trials(first, study, functions)
     for trial in first_trials:
         if trial.odni is None:

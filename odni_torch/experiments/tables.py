@@ -26,7 +26,7 @@ def runs_table(study: StudyOptions, plan: Plan, arrays: Arrays) -> pd.DataFrame:
     """One row per setting, method and run."""
     first_item = {market: index * plan.runs for index, market in enumerate(plan.markets)}
     labels, places, columns = [], [], setting_columns(study)
-    for setting in study.settings():
+    for setting in study.settings:
         cell = {"grid": setting.grid} if study.grids else {}
         cell |= {column: _cell(setting.value(option)) for option, column in columns.items()}
         for trial in trials(setting, study, {}):

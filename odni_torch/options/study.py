@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from odni_torch.errors import require
@@ -81,7 +81,7 @@ class StudyOptions:
         require(
             count * self.runs <= MAX_RUNS, f"that is {count * self.runs:,} runs in all. Keep to {MAX_RUNS:,}."
         )
-        settings = self.settings()
+        settings = self.settings
         require(len(set(settings)) == len(settings), "a grid lists one value twice. List each once.")
         for option in ("sources", "targets", "min_events"):
             unset = all(setting.value(option) == getattr(InferOptions, option) for setting in settings)
@@ -92,19 +92,22 @@ class StudyOptions:
         """The options that any grid varies."""
         return list(dict.fromkeys(option for grid in self.grids.values() for option in grid))
 
+    @cached_property
     def settings(self) -> list[Setting]:
         """Every cell of every grid; with no grids, the one setting."""
-        return list(self._cells()) if self.grids else [Setting("", self.simulation, self.odni)]
+        cells = [setting for name in self.grids for setting in self._cells(name)]
+        return cells or [Setting("", self.simulation, self.odni)]
 
-    def _cells(self) -> Iterator[Setting]:
-        base = (vars(self.simulation), vars(self.odni))
-        for name, grid in self.grids.items():
-            for values in itertools.product(*grid.values()):
-                cell = dict(zip(grid, values, strict=True))
-                simulation, odni = (part | {key: cell[key] for key in cell if key in part} for part in base)
-                where = f"grids.{name}"
-                yield Setting(
-                    name,
-                    from_table(SimulationOptions, simulation, where),
-                    from_table(InferOptions, odni, where),
-                )
+    def _cells(self, name: str) -> list[Setting]:
+        grid = self.grids[name]
+        cells = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+        labels = [f"cell {number}" for number in range(1, len(cells) + 1)]
+
+        def built(kind: Any, base: dict[str, Any]) -> list[Any]:
+            # One call checks a whole grid, since making the checker costs more than using it.
+            tables = (base | {key: cell[key] for key in cell.keys() & base} for cell in cells)
+            return list(from_table(kind, dict(zip(labels, tables, strict=True)), f"grids.{name}").values())
+
+        simulations = built(dict[str, SimulationOptions], vars(self.simulation))
+        odnis = built(dict[str, InferOptions], vars(self.odni))
+        return [Setting(name, *pair) for pair in zip(simulations, odnis, strict=True)]

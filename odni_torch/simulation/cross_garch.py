@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from jaxtyping import Float
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from odni_torch.execution.seeds import Streams
@@ -17,6 +18,8 @@ MAX_PERSISTENCE = 0.99
 _SHOCK_SUM, _VARIANCE_SUM, _SPILLOVER = 0.095, 0.855, 0.2
 # Rows simulated at once. One block is the unit that a CUDA graph replays.
 BLOCK = 125
+# Matrix entries in a batch from which a step is worth sharing among threads.
+_THREADED_FROM = 100_000
 
 
 @dataclass(frozen=True)
@@ -83,10 +86,12 @@ def cross_garch(
     df, noise = degrees_of_freedom(runs, streams.keys.device), streams.child("noise")
     advance = _stepper(model)
     returns = model.phi.new_empty(len(runs), length, n)
-    for row in range(-burn_in, length, BLOCK):
-        block = advance(noise.noise(BLOCK, n, df=df, skip=(row + burn_in) * n))
-        if row + BLOCK > 0:
-            returns[:, max(row, 0) : row + BLOCK] = block[:, max(-row, 0) : length - row]
+    # A step of microseconds costs less than a meeting of threads, and far less when a core is busy elsewhere.
+    with threadpool_limits(1 if len(runs) * n * n < _THREADED_FROM else None, "openmp"):
+        for row in range(-burn_in, length, BLOCK):
+            block = advance(noise.noise(BLOCK, n, df=df, skip=(row + burn_in) * n))
+            if row + BLOCK > 0:
+                returns[:, max(row, 0) : row + BLOCK] = block[:, max(-row, 0) : length - row]
     return returns, model.phi
 
 

@@ -44,7 +44,7 @@ def test_a_var_wins_on_the_papers_generator_and_loses_where_only_tails_transmit(
 
 def test_every_shipped_monte_carlo_config_is_valid():
     tables = [table for path in CONFIGS.glob("*.toml") if "study" not in (table := read_toml(path))]
-    counts = [len(study_options(table, "config", None, {})[0].settings()) for table in tables]
+    counts = [len(study_options(table, "config", None, {})[0].settings) for table in tables]
     assert max(counts) == 30
 
 
@@ -206,7 +206,7 @@ def test_the_command_runs_a_config_with_the_users_own_method(odni_command, tmp_p
         ("[simulation]\ndensty = 0.1", "'simulation.densty'"),
         ("[odni]\ntial = 0.1", "'odni.tial'"),
         ("[grids.a]\nlenght = [100]", "'grids.a.lenght'"),
-        ("[grids.a]\ndensity = [0.1, 7]", "grids.a: density must be from 0 to 1"),
+        ("[grids.a]\ndensity = [0.1, 7]", "grids.a: cell 2: density must be from 0 to 1"),
         ("[grids.a]\ndensity = []", "grids.a.density is empty"),
         ("[grids.a]\ndensity = 0.1", "grids.a.density"),
         ("[grids.a]\ncoupling = [1, 1.0]", "one value twice"),
