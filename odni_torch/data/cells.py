@@ -47,6 +47,8 @@ def prevailing(cells: list[Cell]) -> Cell:
 
 def as_name(text: str) -> str:
     """An asset's name, without the padding and the guards that keep it text in a spreadsheet."""
+    if text.isascii() and text.isalnum():
+        return text
     text = unicodedata.normalize("NFC", text).strip().strip("\ufeff")
     guarded = _GUARDED.fullmatch(text)
     return (guarded[1] or guarded[2]).strip() if guarded else text

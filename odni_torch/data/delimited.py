@@ -5,24 +5,28 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from odni_torch.data.cells import Cell, classify
 from odni_torch.data.grids import Body, Grid, NoTable
 from odni_torch.data.limits import MOST_COLUMNS, require_shape
-from odni_torch.data.numbers import MISSING
+from odni_torch.data.numbers import MARKERS
 from odni_torch.data.sources import Source
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
-_NULLS = sorted({spelling for word in MISSING for spelling in (word, word.upper())} | {"NaN", "None"})
+_BATCH_CELLS = 100_000
+_MOST_THREADS = 4
 _LONGEST_LINE = 160 * MOST_COLUMNS
 _SAMPLE_BYTES = 2**17
 
@@ -32,49 +36,116 @@ class _Delimited(Grid):
     data: bytes = b""
 
     def body(self, first: int, floats: range = range(0), decimal: str = ".") -> Body:
-        lines = _count_lines(self.data)
-        row = next(islice(self.rows(), first, None), [])
-        require_shape(self.where, lines, len(row), len(self.data) - lines)
+        lines = sum(int(np.count_nonzero(ends)) for _, ends in _pieces(self.data)) + (self.data[-1] != 10)
+        width = len(next(islice(self.rows(), first, None), []))
+        require_shape(self.where, lines, width, len(self.data) - lines)
         # Arrow takes only rectangular text, and no padding before a quote.
-        if row and self.separator != " " and f'{self.separator} "'.encode() not in self.data[:_SAMPLE_BYTES]:
-            for typed in dict.fromkeys((floats, range(0))):
-                try:
-                    table = self._arrow(first, len(row), typed, decimal)
-                except pa.ArrowInvalid:
-                    continue
-                if table.num_rows == lines - first:
-                    return Body(table.columns)
+        if (
+            width
+            and self.separator != " "
+            and f'{self.separator} "'.encode() not in self.data[:_SAMPLE_BYTES]
+        ):
+            if floats and floats.stop < width and lines > first:
+                with suppress(pa.ArrowInvalid):
+                    return self._wide(first, _line_breaks(self.data), width, floats, decimal)
+            with suppress(pa.ArrowInvalid):
+                return Body(self._columns(self.data, first, lines - first, width))
         return super().body(first)
 
-    def _arrow(self, first: int, width: int, floats: range, decimal: str) -> pa.Table:
+    def _columns(self, data: bytes, first: int, height: int, width: int) -> list[pa.ChunkedArray]:
         names = [str(column) for column in range(width)]
-        number, text = pa.float64(), pa.string()
         # Each block costs time for every column, so blocks grow with the width.
-        block = max(2**22, 10_000 * width)
-        return arrow_csv.read_csv(
-            pa.BufferReader(self.data),
+        block = max(2**22, 5000 * width)
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
             arrow_csv.ReadOptions(
-                column_names=names, skip_rows=first, block_size=block, use_threads=len(self.data) > block
+                column_names=names, skip_rows=first, block_size=block, use_threads=len(data) > block
             ),
             arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
-                column_types={name: number if place in floats else text for place, name in enumerate(names)},
-                null_values=_NULLS if floats else [""],
-                # With the markers as nulls, the ticker NA would be lost.
-                strings_can_be_null=not floats,
-                decimal_point=decimal,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
                 check_utf8=False,
             ),
         )
+        if table.num_rows != height:
+            raise pa.ArrowInvalid("a row spans several lines")
+        return table.columns
+
+    def _wide(self, first: int, breaks: np.ndarray, width: int, floats: range, decimal: str) -> Body:
+        """Cast the inner columns a few rows at a time, straight into the matrix that becomes the table.
+
+        CSV readers pay for every column in every block, so they are slow or need much memory on wide files.
+        """
+        mark, height = self.separator.encode(), len(breaks) - 1 - first
+        matrix, widths = np.empty((width, height)), np.full(height, width)
+        step = max(16, _BATCH_CELLS // width)
+
+        def read(start: int) -> bytes:
+            """Fill one batch of rows, and give the text of its outer columns."""
+            inner, outer = [], []
+            for row, (begin, end) in enumerate(pairwise(breaks[first + start :][: step + 1].tolist()), start):
+                *left, rest = self.data[begin + 1 : end - (self.data[end - 1] == 13)].split(
+                    mark, floats.start
+                )
+                if len(left) < floats.start:
+                    # A note or a blank line.
+                    widths[row] = len(left) + 1
+                    middle, right = (
+                        mark * (len(floats) - 1),
+                        [rest, *[b""] * (width - len(floats) - len(left) - 1)],
+                    )
+                else:
+                    middle, *right = rest.rsplit(mark, width - floats.stop)
+                inner.append(middle)
+                outer.append(mark.join(left + right))
+            matrix[floats.start : floats.stop, start : start + step] = _cast(
+                inner, mark, len(floats), decimal
+            ).T
+            return b"\n".join(outer)
+
+        with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+            outer = b"\n".join(pool.map(read, range(0, height, step)))
+        edges = self._columns(outer, 0, height, width - len(floats))
+        gaps = np.isnan(matrix[floats.start : floats.stop].min(axis=1))
+        columns = [
+            pa.chunked_array([pa.array(matrix[c], from_pandas=gap)])
+            for c, gap in zip(floats, gaps, strict=True)
+        ]
+        return Body(edges[: floats.start] + columns + edges[floats.start :], widths, matrix)
 
 
-def _count_lines(data: bytes) -> int:
-    # Several times faster than bytes.count, in pieces that stay in the cache.
-    codes, piece = np.frombuffer(data, np.uint8), 2**18
-    breaks = sum(
-        np.count_nonzero(codes[start : start + piece] == 10) for start in range(0, len(codes), piece)
-    )
-    return int(breaks) + (not data.endswith(b"\n"))
+def _cast(lines: list[bytes], mark: bytes, width: int, decimal: str) -> np.ndarray:
+    """Lines of bare numbers and missing markers as [line, field]."""
+    if decimal == ",":
+        swap = bytes.maketrans(b".,", b",.")
+        lines, mark = [line.translate(swap) for line in lines], mark.translate(swap)
+    fields = pc.split_pattern(pa.array(lines, pa.binary()), mark)
+    if (fields.value_lengths().to_numpy() != width).any():
+        raise pa.ArrowInvalid("the lines differ in length")
+    cells = fields.flatten().view(pa.string())
+    lengths = pc.binary_length(cells).to_numpy()
+    if not lengths.all():
+        cells = pc.if_else(lengths == 0, None, cells)
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        cells = pc.ascii_trim(cells, ' "')
+        numbers = pc.if_else(pc.is_in(pc.ascii_lower(cells), MARKERS), None, cells).cast(pa.float64())
+    return numbers.to_numpy(zero_copy_only=False).reshape(len(lines), width)
+
+
+def _pieces(data: bytes) -> Iterator[tuple[int, np.ndarray]]:
+    """Where each piece of `data` starts and which of its bytes end a line. Small pieces stay in the cache."""
+    codes = np.frombuffer(data, np.uint8)
+    return ((start, codes[start : start + 2**18] == 10) for start in range(0, len(codes), 2**18))
+
+
+def _line_breaks(data: bytes) -> np.ndarray:
+    """The places of the line breaks, with one imagined at each end."""
+    places = [start + np.flatnonzero(ends) for start, ends in _pieces(data)]
+    return np.concatenate([[-1], *places, np.array([] if data.endswith(b"\n") else [len(data)], int)])
 
 
 def text_grid(source: Source, options: ReadOptions) -> Grid:

@@ -19,10 +19,14 @@ class NoTable(InputError):
 
 @dataclass(frozen=True)
 class Body:
-    """Columns of text or floats, null where empty. `widths` is each row's count of fields, where they vary."""
+    """Columns of text or floats, null where empty.
+
+    `widths` is each row's count of fields, where they may vary. `matrix` [column, row] holds the floats' memory.
+    """
 
     columns: list[pa.ChunkedArray]
     widths: np.ndarray | None = None
+    matrix: np.ndarray | None = None
 
 
 @dataclass

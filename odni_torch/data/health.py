@@ -108,7 +108,11 @@ def assess(
         ", ".join(name for name, on in zip(findings, row, strict=True) if on) for row in flags
     ]
     sentences: dict[str, tuple[str, str, Any]] = {
-        "stale or pegged": ("Stale or pegged", "zero_share", "{:.0%} unchanged".format),
+        "stale or pegged": (
+            "Stale or pegged",
+            "zero_share",
+            lambda share: f"{share:.0%} unchanged" if share >= _STALE_SHARE else "barely moves",
+        ),
         "starts late": ("Starting late", "first", label),
         "ends early": ("Ending early", "last", label),
         "gaps": (f"Gaps of more than {LONGEST_GAP} dates", "longest_gap", "up to {:,}".format),

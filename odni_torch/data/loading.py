@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from odni_torch.data.assembly import Conflict, join
@@ -137,7 +138,7 @@ def _combine(tables: list[Table], options: ReadOptions, notes: Notes) -> tuple[p
     kinds = {table.kind: table.where for table in tables if table.kind}
     chosen = options.assets or options.exclude or options.start or options.end
     require(
-        kinds and any(table.frame.notna().to_numpy().any() for table in tables),
+        kinds and any(not np.isnan(series).all() for table in tables for series in table.frame.to_numpy().T),
         f"{where}: no values are left. "
         + ("Check the choice of assets and dates." if chosen else "Check the file."),
     )

@@ -24,7 +24,7 @@ MISSING = frozenset(
 SENTINELS = (-99.99, -999.0, -999.99, -9999.0)
 CURRENCY = "[A-Z]{0,3}[$€£¥₹₩₽₺₪฿₫₱¢円元]|[A-Z]{3}|zł|Kč|kr\\.?|Fr\\.|Ft|Rs\\.?"
 
-_MARKERS = pa.array(sorted(MISSING))
+MARKERS = pa.array(sorted(MISSING))
 _NOTHING = pa.scalar(None, pa.string())
 _EXPONENT = r"([eE][-+]?\d+)?"
 _SPELLINGS = {
@@ -73,10 +73,14 @@ def decimal_mark(cells: Sequence[str]) -> str | None:
 
 
 def parse_numbers(
-    columns: Sequence[pa.ChunkedArray], names: Sequence[str], separator: str, where: str, options: ReadOptions
+    columns: Sequence[pa.ChunkedArray],
+    values: np.ndarray,
+    names: Sequence[str],
+    separator: str,
+    where: str,
+    options: ReadOptions,
 ) -> Numbers:
-    """Read each column with the decimal mark that its own cells prove, else with its neighbours' mark."""
-    values = np.empty((len(columns), len(columns[0])))
+    """Read each column into `values`, with the decimal mark that its cells prove, else with its neighbours'."""
     percent = np.zeros(len(columns), bool)
     texts, marks = {}, {}
     proven = set()
@@ -118,7 +122,7 @@ def _tidy(column: pa.ChunkedArray, options: ReadOptions) -> _Text:
     cells = pc.utf8_trim_whitespace(column)
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pc.utf8_normalize(cells, "NFKC")
-    marked = pc.is_in(pc.ascii_lower(cells), _MARKERS)
+    marked = pc.is_in(pc.ascii_lower(cells), MARKERS)
     if options.missing:
         marked = pc.or_(marked, pc.is_in(cells, pa.array(options.missing)))
     cells = pc.if_else(marked, _NOTHING, cells)

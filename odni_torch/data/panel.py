@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from odni_torch.data.health import assess, report_faults
@@ -87,7 +88,7 @@ def read_returns(paths: Paths, **options: Any) -> pd.DataFrame:
 
 
 def _without_empty(returns: pd.DataFrame, table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    empty = table.isna().to_numpy().all(axis=0)
+    empty = np.isnan(np.fmax.reduce(table.to_numpy(), axis=0))
     if not empty.any():
         return returns
     notes.warn(f"Set aside {listing(table.columns[empty])}: no values.")

@@ -42,8 +42,9 @@ def data_rows(
         )
         if heading and first < row < last:
             titled = bool(skipped) and not dated[skipped[-1] : row].any()
-            again = titled and np.isin(timeline.codes[row:][dated[row:]], timeline.codes[:row]).any()
-            if again or not _repeats_heading(block, row):
+            # Under a new title, the same dates again, or years below months, make a new table.
+            again = timeline.numeric or np.isin(timeline.codes[row:][dated[row:]], timeline.codes[:row]).any()
+            if (titled and again) or not _repeats_heading(block, row):
                 notes.warn(
                     f"{block.where}: another table starts at {block.line(row)} and was left out. "
                     f"Pass --header-row {block.first + row + 1} to read that one."
@@ -94,7 +95,7 @@ def _contents(numbers: Numbers) -> tuple[np.ndarray, np.ndarray]:
     worded = np.zeros(numbers.values.shape[1], int)
     for rows in numbers.unread.values():
         worded[rows] += 1
-    return ~np.isnan(numbers.values).all(axis=0), worded
+    return ~np.isnan(np.fmax.reduce(numbers.values, axis=0)), worded
 
 
 def _repeats_heading(block: Block, row: int) -> bool:

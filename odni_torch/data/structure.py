@@ -35,6 +35,7 @@ class Block:
     columns: list[pa.ChunkedArray]
     sorts: list[Cell]
     widths: np.ndarray | None
+    matrix: np.ndarray | None
 
     @property
     def where(self) -> str:
@@ -70,6 +71,12 @@ class Block:
         """Each row's place in the column's distinct cells, which are in order of first appearance."""
         encoded = self.text(column).fill_null("").combine_chunks().dictionary_encode()
         return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+    def room_for(self, columns: list[int]) -> np.ndarray:
+        """Memory for these columns' values: their own where they lie together, which saves a copy."""
+        if self.matrix is not None and columns == list(range(len(self.matrix))[columns[0] : columns[-1] + 1]):
+            return self.matrix[columns[0] : columns[-1] + 1]
+        return np.empty((len(columns), len(self.columns[0])))
 
     def of_sort(self, *sorts: Cell) -> list[int]:
         return [column for column, sort in enumerate(self.sorts) if sort in sorts]
@@ -122,7 +129,8 @@ def find_block(grid: Grid, options: ReadOptions) -> Block:
         row[:] = (row + [""] * width)[:width]
     absent = width - len(body.columns)
     columns = body.columns + [pa.chunked_array([pa.nulls(height, pa.string())])] * absent
-    return Block(grid, skip + start, above, names, columns, column_sorts + [Cell.EMPTY] * absent, body.widths)
+    column_sorts += [Cell.EMPTY] * absent
+    return Block(grid, skip + start, above, names, columns, column_sorts, body.widths, body.matrix)
 
 
 def _refuse(grid: Grid) -> Block:

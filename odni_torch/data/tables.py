@@ -118,7 +118,8 @@ def _read_part(
             layout, columns=[layout.columns[p] for p in places], names=[offered[p] for p in places]
         )
     columns = [block.columns[column] for column in layout.columns]
-    numbers = parse_numbers(columns, layout.names, block.grid.separator, block.where, options)
+    room = block.room_for(layout.columns)
+    numbers = parse_numbers(columns, room, layout.names, block.grid.separator, block.where, options)
     if options.layout is None:
         refuse_unlabelled_bars(block, layout, numbers.values)
     rows = data_rows(block, timeline, numbers, options, notes)

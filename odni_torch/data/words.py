@@ -14,6 +14,8 @@ def plain(text: str) -> str:
 @lru_cache(maxsize=2**17)
 def key(heading: str) -> str:
     """A heading without case, accents, punctuation or a unit in brackets: "Adj. Close (USD)" is "adjclose"."""
+    if heading.isascii() and heading.isalnum():
+        return heading.lower()
     text = heading.lower() if heading.isascii() else plain(heading)
     return re.sub(r"(?<=\S)\s*[(\[].*[)\]]|[\W_]", "", text)
 

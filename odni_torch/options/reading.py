@@ -31,8 +31,7 @@ class ReadOptions:
     Parameters
     ----------
     calendar
-        majority drops dates on which under half of the recently traded assets trade; common keeps only
-        complete dates, as the paper does; all keeps every date that has a value.
+        Dates to keep: those with a majority of the traded assets, those common to all (the paper's), or all.
     assets
         Series to keep, in this order, such as SPX,DAX.
     exclude

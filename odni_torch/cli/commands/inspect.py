@@ -48,8 +48,11 @@ def command(
         health = health.sort_values("findings", key=lambda found: -found.str.len(), kind="stable").head(
             _SHOWN
         )
-    spelled = {column: health[column].map(label, na_action="ignore") for column in ("asset", "first", "last")}
-    print(health.assign(**spelled).to_string(index=False, na_rep="", float_format="{:.1%}".format))
+    spelled = {
+        column: health[column].astype(object).map(label, na_action="ignore").fillna("")
+        for column in ("asset", "first", "last")
+    }
+    print(health.assign(**spelled).to_string(index=False, float_format="{:.1%}".format))
     if hidden:
         print(f"... and {hidden:,} more with fewer findings. Pass --all-series to list them.")
     if save is not None:
