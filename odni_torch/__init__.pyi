@@ -1,4 +1,6 @@
 from .baselines import baseline as baseline
+from .bayesnet import Dag as Dag
+from .bayesnet import learn_dag as learn_dag
 from .data.builtin import load_fx as load_fx
 from .data.panel import read_panel as read_panel
 from .data.panel import read_prices as read_prices
@@ -7,8 +9,13 @@ from .data.returns import to_returns as to_returns
 from .errors import InputError as InputError
 from .errors import OdniError as OdniError
 from .errors import OdniWarning as OdniWarning
+from .experiments import MonteCarlo as MonteCarlo
+from .experiments import evaluate as evaluate
+from .experiments import monte_carlo as monte_carlo
 from .forecast import Forecast as Forecast
 from .forecast import forecast_index as forecast_index
+from .monitoring import Monitor as Monitor
+from .monitoring import monitor as monitor
 from .network.fitting import Fit as Fit
 from .network.fitting import encode as encode
 from .network.fitting import fit as fit
@@ -20,8 +27,10 @@ from .network.prediction import predict as predict
 from .network.result import Network as Network
 from .network.result import load as load
 from .options.compute import ComputeOptions as ComputeOptions
+from .options.dag import DagOptions as DagOptions
 from .options.forecast import ForecastOptions as ForecastOptions
 from .options.infer import InferOptions as InferOptions
+from .options.monitor import MonitorOptions as MonitorOptions
 from .options.reading import ReadOptions as ReadOptions
 from .options.simulation import SimulationOptions as SimulationOptions
 from .options.validation import ValidateOptions as ValidateOptions

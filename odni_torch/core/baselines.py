@@ -10,7 +10,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from odni_torch.core.history import FOOTPRINT, History
+from odni_torch.core.history import FOOTPRINT, TILTING, History
 from odni_torch.core.logistic import RIDGE, Logistic, fit_logistic
 from odni_torch.core.problems import event_days
 
@@ -39,7 +39,7 @@ class Baselines:
         self.run = torch.arange(runs, device=targets.device).repeat_interleave(len(targets))
         self.target = targets.repeat(runs)
         direction = history.direction(self.run, self.target, own_depth)
-        self.directed = direction.shape[1]
+        self.directed = direction.shape[1] + TILTING
         self.features = torch.cat([direction, history.volatility(targets)], 1)
         self.usable = history.usable(self.run, self.target)
 

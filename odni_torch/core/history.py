@@ -8,6 +8,8 @@ from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import moving_mean
 
 FOOTPRINT = 4
+# Skewed returns tilt to one tail as volatility changes, so the first volatility features also enter the sign.
+TILTING = 3
 HALF_LIVES = (3.0, 25.0)
 # In mean absolute returns. One bad print must not pass for a month of turmoil.
 _LARGEST = 12.0
@@ -66,13 +68,13 @@ class History:
     def volatility(self, targets: Int[Tensor, " target"]) -> Float[Tensor, "problem feature time"]:
         """Features that say how likely either tail is, for every run's `targets`, before each target day."""
         own, peers = self.size[:, targets], self._peers(targets)
-        columns = [*_levels(own, self.seen[:, targets]), *_levels(peers, self.open), _today(peers, self.open)]
+        columns = [*_levels(own, self.seen[:, targets]), *_levels(peers, self.open)]
+        today = _today(peers, self.open)
+        columns = [torch.stack(columns).mean(0) + today / 8, today, *columns[:3]]
         # The chance of a tail event levels off as volatility grows, which a straight line would overshoot.
-        level = sum(columns[:4]) / 4 + columns[4] / 8
-        level = level.clamp(
-            *level[..., : self.known].aminmax(dim=-1, keepdim=True)
-        )  # a cubic extrapolates wildly
-        columns += [level**2, level**3, level * columns[4], (columns[0] + columns[1]) ** 2 / 4]
+        # A cubic extrapolates wildly, so it stops at the range that it is fitted on.
+        level = columns[0].clamp(*columns[0][..., : self.known].aminmax(dim=-1, keepdim=True))
+        columns += [level**2, level**3, level * today, (columns[2] + columns[3]) ** 2 / 4]
         shared = self.market[:, None].expand(-1, len(targets), -1, -1)
         features = torch.cat([torch.stack(columns, 2), shared], 2)[..., self.timing.first - 1 : -1]
         if self.timing.closes is not None:

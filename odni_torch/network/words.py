@@ -71,10 +71,11 @@ def notes(network: "Network") -> list[str]:
             for i in shown[np.argsort(-record.tied[shown], kind="stable")]
         ]
         found.append(f"Realised tail rates of series with tied returns, as under a peg: {listed(each, 6)}.")
-    if len(record.hours) and (overlapping := int(network.edges()["overlap"].sum())):
+    if len(record.hours) and (same_day := int((network.edges()["lag"] == 0).sum())):
         found.append(
-            f"{overlapping} of the links (column overlap) may only reflect overlapping trading hours."
+            f"{same_day} of the links are within one date, where one piece of news can move both closes. "
+            f"{network.edges()['overlap'].sum()} (column overlap) may only reflect overlapping trading hours."
         )
-    if (network.nodes()["upper_epsilon"] == 0).mean() > 0.5:
+    if (nodes["upper_epsilon"] == 0).mean() > 0.5:
         found.append("There are more sources than events, so the weights overfit. Rely on the q-values.")
     return found + problems(network)
