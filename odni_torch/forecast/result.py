@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from odni_torch.display import Viewable
 from odni_torch.execution.output import staged, versions, write_csv, write_json
 from odni_torch.forecast.accuracy import BENCHMARKS, rmse_table
 from odni_torch.forecast.models import PLACEBO_OF
@@ -16,7 +17,7 @@ _SAVED = ("granger", "significant_days", "forecasts", "outlook", "rmse", "positi
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Forecast:
+class Forecast(Viewable):
     """Whether a monitor's indicators lead an index's loss and absolute return.
 
     Attributes
@@ -39,6 +40,8 @@ class Forecast:
     thresholds
         Each day's response beside the rolling percentiles that mark tail days.
     """
+
+    _view = "forecast"
 
     granger: pd.DataFrame = field(repr=False)
     significant_days: pd.DataFrame = field(repr=False)

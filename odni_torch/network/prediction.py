@@ -13,6 +13,7 @@ from torch import Tensor
 
 from odni_torch.core.history import History
 from odni_torch.core.volatility import over_past_volatility
+from odni_torch.display import Viewable
 from odni_torch.errors import require
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.output import staged, versions, write_csv, write_json
@@ -27,12 +28,14 @@ _RECENT_ROWS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
+class Prediction(Viewable):
     """Probabilities for the row after `date`.
 
     `probabilities` has each asset's `upper` and `lower`, and both from volatility alone; under a what-if, also
     both for the day as it really was. `sources` has a row per link: the source's state, and how much it adds.
     """
+
+    _view = "prediction"
 
     date: Hashable
     probabilities: pd.DataFrame

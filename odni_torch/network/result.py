@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.display import Viewable
 from odni_torch.execution.output import staged, write_csv, write_json
 from odni_torch.network import export, groups, words
 from odni_torch.network.pair_tables import PairTables
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-class Network(PairTables):
+class Network(PairTables, Viewable):
     """A fitted and tested network. Printing it gives the finding in plain words."""
+
+    _view = "network"
 
     @property
     def options(self) -> InferOptions:

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from odni_torch.core.weights import CHANNELS
+from odni_torch.display import Viewable
 from odni_torch.errors import require
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.executors import open_executor
@@ -31,8 +32,10 @@ _SMALL_PANEL, _MANY_SURROGATES, _FEW_SURROGATES = 30, 1000, 39
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class Validation(Viewable):
     """The tests of a network. `network` is fitted to all rows, with links at the false discovery rate."""
+
+    _view = "validation"
 
     holdout: pd.DataFrame
     null: pd.DataFrame

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from odni_torch.display import Viewable
 from odni_torch.errors import require
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.output import staged, versions, write_csv, write_json
@@ -27,8 +28,10 @@ _EVENTS_FACTOR = 4
 
 
 @dataclass(frozen=True, eq=False)
-class WalkForward:
+class WalkForward(Viewable):
     """`forecasts` has a row per date, asset and tail: whether the `event` came, and each model's probability."""
+
+    _view = "walk_forward"
 
     forecasts: pd.DataFrame
     record: dict[str, Any]

@@ -3,6 +3,8 @@ from typing import Annotated, Literal
 
 from odni_torch.cli.app import Flags
 from odni_torch.cli.market import print_network
+from odni_torch.cli.showing import Figures, print_written, write_views
+from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 
 
@@ -10,6 +12,7 @@ def command(
     *,
     out: Path | None = None,
     data: Literal["simulated", "fx"] = "simulated",
+    figures: Figures = False,
     compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
 ) -> None:
     """Learn a network from built-in data.
@@ -21,6 +24,8 @@ def command(
     data
         simulated is a three-region market with planted links; fx is 12 real currencies per US dollar.
     """
+    require(out or not figures, "--figures needs a folder. Add --out DIR.")
+
     from odni_torch.data import FX_CREDIT, load_fx, to_returns
     from odni_torch.execution.output import staged
     from odni_torch.network import infer
@@ -43,4 +48,7 @@ def command(
     if out is not None:
         with staged(out) as stage:
             network.save(stage)
-        print(f"\nWrote {out}")
+            write_views(network, stage, figures, returns=returns, planted=planted)
+        print_written(out)
+    else:
+        print("\nAdd --out DIR for the tables and a report to explore.")

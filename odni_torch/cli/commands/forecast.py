@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
+from odni_torch.cli.showing import Figures, print_written, write_views
 from odni_torch.options.forecast import ForecastOptions
 from odni_torch.options.reading import ReadOptions
 
@@ -14,6 +15,7 @@ def command(
     /,
     *,
     out: Path,
+    figures: Figures = False,
     options: Annotated[ForecastOptions | None, Flags] = None,
     reading: Annotated[ReadOptions | None, Flags] = None,
 ) -> None:
@@ -32,7 +34,7 @@ def command(
 
     from odni_torch.data import read_panel
     from odni_torch.errors import require
-    from odni_torch.execution.output import require_folder
+    from odni_torch.execution.output import require_folder, staged
     from odni_torch.forecast import forecast_index
 
     require_folder(out)
@@ -50,7 +52,9 @@ def command(
     )
     result = forecast_index(indicators, panel.returns, **asdict(options or ForecastOptions()))
     result = replace(result, inputs=(result.inputs[0], *panel.inputs))
-    result.save(out)
+    with staged(out, keep=[each.get("path") for each in result.inputs]) as stage:
+        result.write(stage)
+        write_views(result, stage, figures, health=panel.health, reading=panel.notes)
     print(result.summary().to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
     print(result.finding())
-    print(f"Results are in {out}.")
+    print_written(out)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from odni_torch.cli.app import Flags
 from odni_torch.cli.market import input_paths, print_network, print_table, read_market
+from odni_torch.cli.showing import Figures, print_written, write_views
 from odni_torch.errors import OdniWarning
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.infer import InferOptions
@@ -18,6 +19,7 @@ def command(
     out: Path,
     groups: Path | None = None,
     group_column: str | None = None,
+    figures: Figures = False,
     options: Annotated[InferOptions, Flags] = InferOptions(),
     context: Annotated[ContextOptions, Flags] = ContextOptions(),
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
@@ -49,7 +51,8 @@ def command(
         network.save(stage)
         if membership is not None:
             write_csv(network.by_group(membership), stage / "groups.csv")
+        write_views(network, stage, figures, returns=panel.returns, groups=membership, health=panel.health)
     print_network(network)
     if membership is not None:
         print_table(network.by_group(membership).query("links > 0"), 10)
-    print(f"\nWrote {out}")
+    print_written(out)

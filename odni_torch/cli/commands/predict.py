@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from odni_torch.cli.app import Flags
 from odni_torch.cli.market import input_paths, print_table, read_market, split_names
+from odni_torch.cli.showing import Figures, print_written, write_views
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.infer import InferOptions
@@ -21,6 +22,7 @@ def command(
     walk_forward: bool = False,
     first: int | None = None,
     refit: int = 250,
+    figures: Figures = False,
     options: Annotated[InferOptions, Flags] = InferOptions(),
     context: Annotated[ContextOptions, Flags] = ContextOptions(),
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
@@ -57,6 +59,7 @@ def command(
         walk_forward or not context.closes,
         "--closes needs --walk-forward: tomorrow's earlier closes are unknown.",
     )
+    require(out or not figures, "--figures needs a folder. Add --out DIR.")
     require_folder(out or ".")
     panel, keywords, facts = read_market(files, reading, options, context)
     keywords |= dataclasses.asdict(compute)
@@ -80,4 +83,5 @@ def command(
         result = dataclasses.replace(result, record=result.record | facts)
         with staged(out, keep=input_paths(facts)) as stage:
             result.save(stage)
-        print(f"\nWrote {out}")
+            write_views(result, stage, figures, health=panel.health)
+        print_written(out)

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
+from odni_torch.cli.showing import Figures
 from odni_torch.cli.studies.market import run_study
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.infer import InferOptions
@@ -15,6 +16,7 @@ def command(
     /,
     *,
     out: Path,
+    figures: Figures = False,
     settings: Annotated[ValidateOptions, Flags] = ValidateOptions(),
     options: Annotated[InferOptions, Flags] = InferOptions(),
     context: Annotated[ContextOptions, Flags] = ContextOptions(),
@@ -37,4 +39,5 @@ def command(
         out,
         compute,
         workers,
+        figures,
     )

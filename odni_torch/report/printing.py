@@ -1,0 +1,202 @@
+"""Charts drawn with matplotlib."""
+
+import io
+import textwrap
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import dates, font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from odni_torch.errors import require
+from odni_torch.report.charts import FONT, GREY, INK, PALE, SHADES, SYMBOLS, WIDTH, Axis, Chart, Layer, Panel
+from odni_torch.report.labels import text_width
+
+_MARKERS = dict(zip(SYMBOLS, "os^DvPX", strict=True))
+_DASHES: dict[str, Any] = {"solid": "-", "dash": (0, (4, 2)), "dot": (0, (1, 1.8))}
+_EAST_ASIAN = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
+# Users' names are text: a dollar sign starts no formula, and TeX never sees them.
+_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+# Text stays selectable, and the same chart gives the same bytes.
+_FILES: dict[Any, Any] = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "odni"}
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def plot(chart: Chart, ax: Any) -> Any:
+    """Draw into `ax`, or into a new pyplot figure."""
+    with mpl.rc_context(_look()):
+        if ax is None:
+            from matplotlib import pyplot
+
+            axes = _compose(chart, pyplot.figure())
+            return axes[0] if len(axes) == 1 else np.array(axes)
+        axes, count = list(np.ravel(ax)), len(chart.panels)
+        require(
+            len(axes) == count, f"this figure has {count} panels, and ax holds {len(axes)}. Give one each."
+        )
+        for each, panel in zip(axes, chart.panels, strict=True):
+            _draw(panel, each)
+        if chart.legend:
+            _legend(chart, axes[0])
+        return ax
+
+
+def save(chart: Chart, files: dict[str, Path | BinaryIO], dpi: int = 200) -> None:
+    """Write the chart in each format. pyplot, and so the user's own figures, take no part."""
+    with mpl.rc_context(_look() | _FILES):
+        figure = Figure(dpi=dpi)
+        _compose(chart, figure)
+        # One layout serves every format.
+        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+        figure.set_layout_engine(None)
+        for suffix, file in files.items():
+            figure.savefig(file, format=suffix, dpi=dpi, metadata=_UNDATED.get(suffix))
+
+
+def png(chart: Chart) -> bytes:
+    save(chart, {"png": (buffer := io.BytesIO())}, dpi=100)
+    return buffer.getvalue()
+
+
+@cache
+def _look() -> dict[Any, Any]:
+    installed = font_manager.get_font_names()
+    return {
+        "font.family": ["DejaVu Sans", *(name for name in _EAST_ASIAN if name in installed), "sans-serif"],
+        "font.size": FONT + 1,
+        "text.usetex": False,
+        "axes.titlesize": FONT + 2,
+        "axes.titlelocation": "left",
+        "legend.frameon": False,
+    } | dict.fromkeys(("text.color", "axes.labelcolor"), INK)
+
+
+def _compose(chart: Chart, figure: Figure) -> list[Axes]:
+    lines, caption = -(-len(chart.panels) // chart.columns), textwrap.wrap(chart.caption, 155)
+    keys = min(5, int(WIDTH / max((text_width(key.name) + 60 for key in chart.legend), default=1)))
+    words = 11 * len(caption) + 8
+    foot = words + (15 * -(-len(chart.legend) // keys) + 8 if chart.legend else 0)
+    height = lines * chart.height + 30 + foot
+    figure.set_size_inches(WIDTH / 72, height / 72)
+    figure.set_layout_engine(
+        "constrained", rect=(0.005, foot / height, 0.985, 1 - (foot + 26) / height), h_pad=0.06
+    )
+    grid = figure.add_gridspec(lines, chart.columns)
+    axes = [figure.add_subplot(grid[number]) for number in range(len(chart.panels))]
+    for ax, panel in zip(axes, chart.panels, strict=True):
+        _draw(panel, ax)
+    figure.text(0.01, 1 - 7 / height, chart.title, va="top", size=13, weight="bold", **_PLAIN)
+    figure.text(0.01, 6 / height, "\n".join(caption), va="bottom", size=FONT, color="#52606D", **_PLAIN)
+    if chart.legend:
+        _legend(
+            chart,
+            figure,
+            loc="lower center",
+            ncols=keys,
+            bbox_to_anchor=(0.5, words / height),
+            borderaxespad=0,
+        )
+    return axes
+
+
+def _legend(chart: Chart, owner: Any, **place: Any) -> None:
+    handles = [
+        Patch(color=layer.colour, alpha=layer.opacity, linewidth=0)
+        if layer.kind == "area"
+        else Line2D([], [], **_stroke(layer) | {"markersize": 6, "linewidth": 1.6})
+        for layer in chart.legend
+    ]
+    legend = owner.legend(handles, ["name"] * len(handles), **place)
+    for text, layer in zip(legend.get_texts(), chart.legend, strict=True):
+        text.set(text=layer.name, **_PLAIN)
+
+
+def _stroke(layer: Layer) -> dict[str, Any]:
+    look = {"color": layer.colour, "alpha": layer.opacity}
+    if layer.kind == "line":
+        return look | {"linewidth": layer.size, "linestyle": _DASHES[layer.dash]}
+    face = {"markerfacecolor": "white", "markeredgewidth": 1.2} if layer.hollow else {"markeredgewidth": 0}
+    return look | face | {"linestyle": "", "marker": _MARKERS[layer.symbol], "markersize": layer.size}
+
+
+def _draw(panel: Panel, ax: Axes) -> None:
+    for order, layer in enumerate(panel.layers, 3):
+        x, y = np.asarray(layer.x), np.asarray(layer.y, float)
+        if layer.kind == "area":
+            pieces = np.split(np.c_[x, y], np.flatnonzero(np.isnan(y)))
+            shapes = [piece[~np.isnan(piece[:, 1])] for piece in pieces]
+            look = {"facecolor": layer.colour, "alpha": layer.opacity, "linewidth": 0, "zorder": order}
+            ax.add_collection(PolyCollection(shapes, **look))
+        elif layer.kind == "labels":
+            for number, spot in enumerate(zip(x, y, strict=True)):
+                _label(ax, spot, layer, number).set_zorder(order)
+        elif layer.kind == "cells":
+            shades = LinearSegmentedColormap.from_list("shades", SHADES)
+            mesh = ax.pcolormesh(x, y, layer.z, cmap=shades, vmin=0, vmax=layer.size, rasterized=True)
+            bar = ax.figure.colorbar(mesh, ax=ax, label=layer.name, fraction=0.04, pad=0.02, aspect=30)
+            bar.ax.spines[:].set_visible(False)
+        else:
+            crowded = layer.kind == "points" and len(x) > 2000
+            ax.plot(x, y, zorder=order, rasterized=crowded, **_stroke(layer))
+    ax.set_title(panel.title, **_PLAIN)
+    if panel.drawing:
+        ax.set(xlim=panel.x.limits, ylim=panel.y.limits, aspect="equal")
+        ax.set_axis_off()
+        return
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(PALE)
+    ax.tick_params(color=PALE, labelcolor=INK, labelsize=FONT)
+    if all(layer.kind != "cells" for layer in panel.layers):
+        ax.grid(color=GREY, alpha=0.15, linewidth=0.6)
+    _axis(ax, "x", panel.x)
+    _axis(ax, "y", panel.y)
+
+
+def _label(ax: Axes, spot: tuple, layer: Layer, number: int) -> Any:
+    text, angle = str(layer.text[number]), None if layer.angle is None else layer.angle[number]
+    across, up = (0, 0) if angle is None else (np.cos(np.radians(angle)), np.sin(np.radians(angle)))
+    if layer.turned:
+        side = {
+            "ha": "left" if across > 0 else "right",
+            "va": "center",
+            "rotation": angle + 180 * (across <= 0),
+        }
+    else:
+        side = {
+            "ha": "left" if across > 0.2 else "right" if across < -0.2 else "center",
+            "va": "bottom" if up > 0.5 else "top" if up < -0.5 else "center",
+        }
+    look = {"size": layer.size, "color": layer.colour, "rotation_mode": "anchor", "in_layout": False}
+    return ax.annotate(text, spot, (6 * across, 6 * up), textcoords="offset points", **side, **look, **_PLAIN)
+
+
+def _axis(ax: Axes, which: str, spec: Axis) -> None:
+    axis = getattr(ax, f"{which}axis")
+    axis.set_label_text(spec.label, **_PLAIN)
+    if spec.log:
+        ax.set(**{f"{which}scale": "log"})
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        axis.set_minor_locator(ticker.NullLocator())
+    if spec.names is not None:
+        slant = {"rotation": 90} if which == "x" and sum(map(len, spec.names)) > 80 else {}
+        axis.set_ticks(
+            range(len(spec.names)), spec.names, size=FONT - (len(spec.names) > 30), **slant, **_PLAIN
+        )
+    elif spec.percent:
+        axis.set_major_formatter(
+            lambda value, _: f"{100 * round(value, 10):g}%".replace("-", "\N{MINUS SIGN}")
+        )
+    elif spec.whole:
+        axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=(1, 2, 5, 10), min_n_ticks=1))
+    elif isinstance(locator := axis.get_major_locator(), dates.AutoDateLocator):
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    if spec.limits is not None:
+        ax.set(**{f"{which}lim": spec.limits})

@@ -1,0 +1,120 @@
+"""Networks drawn on a ring, where an asset keeps its place from one panel to the next."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.report.charts import BLUE, FONT, GREY, INK, PALE, RED, WIDTH, Axis, Chart, Layer, Panel, short
+from odni_torch.report.labels import text_width
+
+# What a ring holds before its labels touch or its arrows merge. The explorer keeps to the same limits.
+MOST_ASSETS, MOST_LINKS = 60, 150
+ARROWS = "An arrow runs from source to target: the source's event comes first."
+_LEVEL_LABELS = 16
+Styled = Iterable[tuple[pd.DataFrame, dict[str, Any]]]
+
+
+def members(assets: pd.Index, links: pd.DataFrame, most: int = MOST_ASSETS) -> pd.Index:
+    """All the assets if they fit, or else the ends of the first links; in the order of `assets`."""
+    if len(assets) <= MOST_ASSETS:
+        return assets
+    chosen: set = set()
+    for ends in zip(links["source"], links["target"], strict=True):
+        if len(chosen.union(ends)) > most:
+            break
+        chosen.update(ends)
+    return assets[assets.isin(chosen)]
+
+
+def among(links: pd.DataFrame, assets: pd.Index) -> pd.DataFrame:
+    return links[links["source"].isin(assets) & links["target"].isin(assets)].head(MOST_LINKS)
+
+
+def tally(drawn: int, total: int) -> str:
+    count = f"{total:,} link{'s' * (total != 1)}"
+    return count if drawn == total else f"{drawn:,} of {count}"
+
+
+def _sizes(assets: pd.Index, columns: int) -> tuple[float, float, float]:
+    """In points: the font, the radius, and half the height, for rings side by side in `columns`."""
+    turned = len(assets) > _LEVEL_LABELS
+    font = FONT - 1 if turned else FONT + (columns == 1)
+    room = max((text_width(short(name)) for name in assets), default=0) * font / FONT + 8
+    radius = max(min(WIDTH / columns / 2 - 8 - room, (190 if turned else 155) / columns**0.5), 45)
+    return font, radius, radius + (room if turned else 22)
+
+
+def chart(title: str, caption: str, assets: pd.Index, panels: dict[str, Styled], columns: int) -> Chart:
+    """A ring for each title, all with the same assets in the same places."""
+    drawn = [_ring(heading, assets, styled, columns) for heading, styled in panels.items()]
+    return Chart(title, caption, drawn, columns, 2 * _sizes(assets, columns)[2] + 26)
+
+
+def _ring(title: str, assets: pd.Index, styled: Styled, columns: int) -> Panel:
+    """Arrows from source to target, for each table of links in its style. Column `width` is optional."""
+    names, turned = [short(name) for name in assets], len(assets) > _LEVEL_LABELS
+    angle = 90 - 360 * (np.arange(len(assets)) + 0.5) / max(len(assets), 1)
+    places = np.exp(1j * np.radians(angle))
+    font, radius, up = _sizes(assets, columns)
+    layers, linked = [], np.zeros(len(assets), bool)
+    for links, look in styled:
+        source, target = (assets.get_indexer(links[end]) for end in ("source", "target"))
+        linked[source] = linked[target] = True
+        widths = np.broadcast_to(links.get("width", 1.2), len(links))
+        for width in np.unique(widths)[::-1]:
+            same = widths == width
+            layers += _arrows(places[source[same]], places[target[same]], width, radius, look)
+    for on, colour in ((~linked, PALE), (linked, INK)):
+        x, y = places[on].real, places[on].imag
+        layers += [
+            Layer("points", x, y, colour=colour, size=5 if turned else 8, text=assets[on].map(str)),
+            Layer("labels", x, y, text=np.array(names)[on], angle=angle[on], turned=turned, size=font,
+                  colour=INK if colour == INK else GREY),
+        ]  # fmt: skip
+    if not linked.any():
+        layers.append(Layer("labels", [0], [0], text=["No links"], size=11, colour=GREY))
+    axes = (Axis(limits=(-half / radius, half / radius)) for half in (WIDTH / columns / 2 - 8, up))
+    return Panel(title, layers, *axes, drawing=True)
+
+
+def _arrows(
+    start: np.ndarray, end: np.ndarray, width: float, radius: float, look: dict[str, Any]
+) -> list[Layer]:
+    """Curves that bend towards the centre and to their own left, so that a link and its reverse stay apart."""
+    chord = end - start
+    bend = (start + end) / 2 * (0.8 - 0.3 * abs(chord)) + 0.09j * chord
+    way, head = (end - bend) / abs(end - bend), (5 + 1.5 * width) / radius
+    tip = end - way * 4.5 / radius
+    neck, t = tip - way * head, np.linspace(0, 1, 16)[:, None]
+    gap = np.full(len(start), complex(np.nan, np.nan))
+    curves = np.vstack([(1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * neck, gap]).T.ravel()
+    heads = np.c_[tip, neck + 0.36j * way * head, neck - 0.36j * way * head, tip, gap].ravel()
+    return [
+        Layer("line", curves.real, curves.imag, size=width, opacity=0.85, **look),
+        Layer("area", heads.real, heads.imag, colour=look["colour"]),
+    ]
+
+
+def recovery(assets: pd.Index, true: pd.DataFrame, found: dict[str, pd.DataFrame], caption: str) -> Chart:
+    """The true network, then each found one with its right, false and missed links."""
+    ends = ["source", "target"]
+    shown = members(assets, pd.concat([true[ends], *(links[ends] for links in found.values())]), 40)
+    drawn = among(true, shown)
+    panels: dict[str, Styled] = {f"True: {tally(len(drawn), len(true))}": [(drawn, {"colour": INK})]}
+    looks = {
+        "right_only": {"name": "Missed", "colour": GREY, "dash": "dot"},
+        "both": {"name": "Found", "colour": BLUE},
+        "left_only": {"name": "False", "colour": RED, "dash": "dash"},
+    }
+    for name, links in found.items():
+        merged = links[ends].astype(object).merge(true[ends].astype(object), how="outer", indicator=True)
+        parts = [merged[merged["_merge"] == side] for side in looks]
+        title = "{0}: {2} found, {1} missed, {3} false".format(name, *map(len, parts))
+        panels[title] = zip([among(part, shown) for part in parts], looks.values(), strict=True)
+    if len(shown) < len(assets):
+        caption += f" The counts cover all {len(assets):,} assets, of which {len(shown)} are drawn."
+    return chart(
+        "True against recovered links", f"{caption} {ARROWS}", shown, panels, 3 if len(found) == 2 else 2
+    )
