@@ -10,6 +10,8 @@ import multiprocessing
 import pkgutil
 from concurrent.futures import ProcessPoolExecutor
 
+import odni_torch  # noqa: F401  # isort: skip  (before torch, as in the command, so that its thread setting applies)
+
 import benchmarks
 
 

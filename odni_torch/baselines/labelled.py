@@ -10,9 +10,9 @@ import torch
 
 from odni_torch.baselines.batches import Method
 from odni_torch.baselines.methods import ESTIMATORS
-from odni_torch.data.kinds import series_kinds
+from odni_torch.data.frames import as_numbers, require_returns
 from odni_torch.data.notes import count, listing
-from odni_torch.errors import InputError, OdniWarning, require
+from odni_torch.errors import OdniWarning, require
 from odni_torch.execution.devices import resolve_device
 
 # One model covers every asset, so a day counts only if all are present.
@@ -45,7 +45,10 @@ def baseline(
         The method's own, such as ``lag``.
     """
     estimator = _estimator(method, options)
-    names, values = _checked(returns)
+    table = as_numbers(returns, "returns")
+    require(table.size, "returns are empty. Give a row per day and a column per asset.")
+    require_returns(table)
+    names, values = table.columns, table.to_numpy()
     present = ~np.isnan(values)
     kept = (present.sum(0) >= min_days) & (np.fmax.reduce(values) > np.fmin.reduce(values))
     require(
@@ -84,23 +87,6 @@ def _estimator(method: str | Method, options: dict[str, Any]) -> Method:
     for key in options:
         require(key in known, f"{method} has no option '{key}'. It takes {', '.join(known) or 'none'}.")
     return ESTIMATORS[method]
-
-
-def _checked(returns: Any) -> tuple[pd.Index, np.ndarray]:
-    try:
-        table = pd.DataFrame(returns.detach().cpu().numpy() if torch.is_tensor(returns) else returns)
-        if isinstance(table.index, pd.DatetimeIndex):
-            table = table.sort_index()
-        values = table.to_numpy(float, na_value=np.nan, copy=True)
-    except (TypeError, ValueError):
-        raise InputError("returns must be a table of numbers. Make any date column the index.") from None
-    dated = [name for name, dtype in table.dtypes.items() if dtype.kind in "mM"]
-    require(not dated, f"{listing(dated)} holds dates. Make it the index.")
-    require(values.size, "returns are empty. Give a row per day and a column per asset.")
-    infinite = table.columns[np.isinf(values).any(0)]
-    require(infinite.empty, f"{listing(infinite)} holds infinite returns. Mark missing values as NaN.")
-    require("returns" in series_kinds(values), "these values keep their sign, as prices do. Use to_returns.")
-    return table.columns.to_flat_index(), values
 
 
 def _check_complete_days(present: np.ndarray, names: pd.Index, min_days: int) -> None:

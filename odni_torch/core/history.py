@@ -57,6 +57,7 @@ class History:
                 # Falls raise volatility more than rises do. These features never say which tail comes.
                 (market / 2).tanh(),
                 moving_mean(market, self.open, HALF_LIVES[0], 0.0),
+                *_levels(2 * market.clamp(max=0).square(), self.open, (10.0,)),
             ],
             1,
         )
@@ -75,6 +76,7 @@ class History:
         # A cubic extrapolates wildly, so it stops at the range that it is fitted on.
         level = columns[0].clamp(*columns[0][..., : self.known].aminmax(dim=-1, keepdim=True))
         columns += [level**2, level**3, level * today, (columns[2] + columns[3]) ** 2 / 4]
+        columns += _levels(own, self.seen[:, targets], (150.0,))
         shared = self.market[:, None].expand(-1, len(targets), -1, -1)
         features = torch.cat([torch.stack(columns, 2), shared], 2)[..., self.timing.first - 1 : -1]
         if self.timing.closes is not None:
@@ -129,8 +131,8 @@ class History:
         return (seen[:, self.timing.first :] * before)[..., 0]
 
 
-def _levels(values: Tensor, seen: Tensor) -> list[Tensor]:
-    return [(moving_mean(values, seen, half_life, 1.0) + _FLOOR).log() for half_life in HALF_LIVES]
+def _levels(values: Tensor, seen: Tensor, half_lives: tuple[float, ...] = HALF_LIVES) -> list[Tensor]:
+    return [(moving_mean(values, seen, half_life, 1.0) + _FLOOR).log() for half_life in half_lives]
 
 
 def _today(size: Tensor, seen: Tensor) -> Tensor:

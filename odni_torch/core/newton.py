@@ -77,7 +77,7 @@ def _step(rows: Rows, state: Progress) -> Progress:
     intensity = rows.intensity(rates)
     credit = rows.credit(intensity)
     gradient = credit - rows.exposure - ridge * rates
-    hessian = (rows.active * (rows.count / intensity**2)[..., None]).mT @ rows.active
+    hessian = rows.curvature(intensity)
 
     # Damping in proportion to the residual tames singular models, yet keeps convergence quadratic.
     damping = state.damping * residual(rates, credit / rows.exposure).clamp(max=1)
@@ -85,7 +85,7 @@ def _step(rows: Rows, state: Progress) -> Progress:
     hessian.diagonal(dim1=1, dim2=2).mul_(1 + damping[:, None]).add_(ridge)
     move, bias, exact = _bounded_move(hessian, gradient, rates, ridge)
 
-    change = (rows.active @ move[..., None])[..., 0] / intensity * (rows.count > 0)
+    change = rows.total(move) / intensity * (rows.count > 0)
     size = change.abs().amax(-1)
     solved = exact & (damping == 0) & (size < _LAST_STEP)
     length = _step_length(change, rows.count, (gradient * move).sum(-1))
@@ -107,9 +107,9 @@ def _bounded_move(
     for pivots_left in reversed(range(_PIVOTS)):
         keep = free.to(rates.dtype)
         to_zero = rates * (keep - 1)
-        reduced = hessian * keep[:, None]
-        reduced.mul_(keep[..., None]).diagonal(dim1=1, dim2=2).add_(1 - keep)
-        factor = torch.linalg.cholesky_ex(reduced.mT).L
+        reduced = (keep[..., None] * keep[:, None]).mul_(hessian)
+        reduced.diagonal(dim1=1, dim2=2).add_(1 - keep)
+        factor = torch.linalg.cholesky_ex(reduced, upper=True).L.mT
         move = to_zero + _solve(factor, keep * (gradient - (to_zero[:, None] @ hessian)[:, 0]))
         slope = gradient - (move[:, None] @ hessian)[:, 0]
         wrong = torch.where(free, rates + move < -_ROUNDING, slope > ridge * (_ROUNDING / RIDGE))

@@ -13,25 +13,51 @@ from odni_torch.core.timing import Timing
 
 
 class Rows(NamedTuple):
-    """Maximise ``sum(count * log(active @ rates)) - exposure @ rates`` over rates >= 0.
+    """Maximise ``sum(count * log(intensity)) - exposure @ rates`` over rates >= 0.
 
-    Column 0 is the spontaneous rate. Padding rows have count 0.
+    Column 0 is the spontaneous rate. `count` may begin with one entry per column that has no row in `active`:
+    the days on which that source alone was active, or for column 0, none. Padding has count 0.
     """
 
-    active: Float[Tensor, "problem row column"]
+    active: Float[Tensor, "problem day column"]
     count: Float[Tensor, "problem row"]
     exposure: Float[Tensor, "problem column"]
+
+    @property
+    def lone(self) -> int:
+        return self.count.shape[1] - self.active.shape[1]
 
     def take(self, problems: Tensor) -> "Rows":
         return Rows(*(part.index_select(0, problems) for part in self))
 
+    def total(self, rates: Tensor) -> Float[Tensor, "problem row"]:
+        """The sum of each row's active rates."""
+        shared = (rates[:, None] @ self.active.mT)[:, 0]
+        return torch.cat([rates[:, :1], rates[:, 1:] + rates[:, :1], shared], 1) if self.lone else shared
+
     def intensity(self, rates: Tensor) -> Float[Tensor, "problem row"]:
         """Eq. 11, with 1 added on padding rows so that they divide safely."""
-        return (self.active @ rates[..., None])[..., 0] + (self.count == 0)
+        return self.total(rates) + (self.count == 0)
 
     def credit(self, intensity: Tensor) -> Float[Tensor, "problem column"]:
         """Events per unit rate that Eq. 12 credits to each column. At the optimum it is at most `exposure`."""
-        return ((self.count / intensity)[:, None] @ self.active)[:, 0]
+        weight = self.count / intensity
+        credit = (weight[:, None, self.lone :] @ self.active)[:, 0]
+        return credit + _with_total_first(weight[:, : self.lone]) if self.lone else credit
+
+    def curvature(self, intensity: Tensor) -> Float[Tensor, "problem column column"]:
+        """Minus the objective's Hessian."""
+        weight = self.count / intensity**2
+        matrix = (self.active * weight[:, self.lone :, None]).mT @ self.active
+        if self.lone:
+            matrix.diagonal(dim1=1, dim2=2).add_(_with_total_first(weight[:, : self.lone]))
+            matrix[:, 0, 1:] += weight[:, 1 : self.lone]
+            matrix[:, 1:, 0] += weight[:, 1 : self.lone]
+        return matrix
+
+
+def _with_total_first(weight: Tensor) -> Tensor:
+    return torch.cat([weight.sum(-1, keepdim=True), weight[:, 1:]], 1)
 
 
 @dataclass(frozen=True)
@@ -70,7 +96,10 @@ class Lagged:
         self.at_risk = at_risk.mT.contiguous()
         self.fired = (at_risk & events[:, timing.first :]).mT.contiguous()
         sources = timing.stacked(events)
-        self.sources = torch.cat([sources.new_ones(*sources.shape[:2], 1), sources], -1)
+        # A constant column comes first. Idle ones come last, since small products run twice as fast in fours.
+        self.columns = slice(1, 1 + sources.shape[-1])
+        self.sources = torch.nn.functional.pad(sources, (1, -self.columns.stop % 4))
+        self.sources[..., 0] = True
 
     @cached_property
     def rate(self) -> Float[Tensor, "run channel"]:
@@ -103,22 +132,20 @@ class Lagged:
             )
         if self.timing.closes is not None:
             allowed = self.timing.allowed(targets % self.assets, self.assets).repeat(1, 1, 2).flatten(1)
-            exposed[..., 1:] *= allowed
-            followed[..., 1:] *= allowed
+            exposed[..., self.columns] *= allowed
+            followed[..., self.columns] *= allowed
         return Counts(fired, exposed, followed)
 
     def merged_rows(self, counts: Counts) -> Rows:
-        """Each target's event days. Those with one active source or none become one row per source."""
-        runs, targets, columns = counts.followed.shape
+        """Each target's event days. Those with one active source or none become counts."""
+        columns = counts.followed.shape[-1]
         crowded = self.sources.view(torch.uint8).sum(-1, dtype=torch.int32) > 2
         days, real = event_days(counts.fired & crowded[:, None])
         usable = counts.followed.flatten(0, 1) > 0
         shared = self.sources.flatten(0, 1).index_select(0, days.flatten()).view(*days.shape, columns)
         shared &= real[..., None] & usable[:, None]
-        lone = torch.eye(columns, dtype=torch.bool, device=days.device)
-        lone[:, 0] = True
-        active = torch.cat([lone.expand(runs * targets, -1, -1), shared], 1).view(torch.uint8).double()
-        alone = counts.followed.flatten(0, 1) - active[:, columns:].sum(1)
+        active = shared.view(torch.uint8).double()
+        alone = counts.followed.flatten(0, 1) - (real.double()[:, None] @ active)[:, 0]
         alone[:, 0] -= alone[:, 1:].sum(-1)
         return Rows(active, torch.cat([alone, real.double()], 1), counts.exposed.flatten(0, 1).clamp(min=1))
 

@@ -39,10 +39,12 @@ def solve(
     p_cond = counts.p_cond.flatten(0, 1)
     guess = None
     if start is not None:
-        guess = start[:, targets].flatten(0, 1) * (p_cond > 0)
+        guess = torch.zeros_like(p_cond)
+        guess[:, : lagged.columns.stop] = start[:, targets].flatten(0, 1)
+        guess *= p_cond > 0
         # Half an event's worth of spontaneous rate keeps every event possible.
         guess[:, 0].clamp_(min=0.5 * (p_cond[:, 0] > 0) / counts.exposed[..., 0].flatten().clamp(min=1))
-    if options.solver == "newton" and p_cond.shape[-1] >= WORKING_SETS_FROM:
+    if options.solver == "newton" and lagged.columns.stop >= WORKING_SETS_FROM:
         (rates, _, done, steps), gap = solve_by_working_sets(lagged, counts, guess, _NEWTON_STEPS)
     else:
         rows = lagged.merged_rows(counts)
@@ -56,6 +58,6 @@ def solve(
         gap = residual(rates, rows.credit(rows.intensity(rates)) / rows.exposure)
     converged = done if options.solver == "em" else gap < CERTIFIED_BELOW
     # P_edge <= 1 holds at the optimum, so this only removes rounding.
-    p_eff = torch.minimum(rates[:, 1:], p_cond[:, 1:])
-    parts = (p_cond[:, 1:], p_eff, rates[:, 0], converged, gap, steps)
+    p_eff = torch.minimum(rates, p_cond)[:, lagged.columns]
+    parts = (p_cond[:, lagged.columns], p_eff, rates[:, 0], converged, gap, steps)
     return Solution(*(part.unflatten(0, counts.p_cond.shape[:2]) for part in parts))

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data.calendars import LONGEST_GAP, kept_dates, long_closures, session_starts
+from odni_torch.data.frames import as_table
 from odni_torch.data.kinds import series_kinds
 from odni_torch.data.notes import listing
-from odni_torch.errors import InputError, OdniWarning, require
+from odni_torch.errors import OdniWarning, require
 from odni_torch.options.reading import Calendar, Kind, ReadOptions
 
 
@@ -22,7 +23,7 @@ def to_returns(prices: Any, calendar: Calendar = "majority", *, cross_sessions: 
     session is missing, unless `cross_sessions` is set.
     """
     options = ReadOptions(calendar=calendar, cross_sessions=cross_sessions)
-    table = as_table(prices)
+    table = as_table(prices, "prices")
     values = table.to_numpy()
     kinds = series_kinds(values)
     require(
@@ -36,36 +37,6 @@ def to_returns(prices: Any, calendar: Calendar = "majority", *, cross_sessions: 
         )
         warnings.warn(message, OdniWarning, stacklevel=2)
     return returns_of(table, "prices", options)[0]
-
-
-def as_table(prices: Any) -> pd.DataFrame:
-    """A caller's table or array as floats, with distinct names and with any dates distinct and ascending."""
-    table = pd.DataFrame(prices)
-    repeated = table.columns[table.columns.duplicated()]
-    require(
-        repeated.empty, f"more than one column is named {listing(repeated.unique())}. Rename or drop one."
-    )
-    text = [name for name, dtype in table.dtypes.items() if dtype.kind not in "fiuO"]
-    require(
-        not text, f"{listing(text)} holds no prices. Drop it, or make it the index if it holds the dates."
-    )
-    if table.index.inferred_type in ("string", "date", "datetime"):
-        try:
-            table = table.set_axis(pd.to_datetime(table.index, format="ISO8601"))
-        except ValueError:
-            raise InputError(
-                "the index is neither dates nor row numbers. Use read_prices on the file."
-            ) from None
-    if isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex):
-        require(not table.index.hasnans, "a row has no date. Drop it.")
-        twice = table.index[table.index.duplicated()]
-        require(twice.empty, f"more than one row is dated {listing(twice.unique())}. Keep one of each.")
-        table = table.sort_index()
-    try:
-        return pd.DataFrame(table.to_numpy(float, na_value=np.nan), table.index, table.columns, copy=False)
-    except (TypeError, ValueError):
-        text = [name for name, dtype in table.dtypes.items() if dtype.kind == "O"]
-        raise InputError(f"{listing(text)} holds text. Drop it, or use read_prices on the file.") from None
 
 
 def returns_of(table: pd.DataFrame, kind: Kind, options: ReadOptions) -> tuple[pd.DataFrame, np.ndarray]:

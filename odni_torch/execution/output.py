@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from platform import python_version
@@ -86,9 +87,12 @@ def write_json(record: Any, path: str | Path) -> None:
     Path(path).write_text(text + "\n", encoding="utf-8")
 
 
+_version = cache(metadata.version)
+
+
 def versions() -> dict[str, str]:
     """The versions that a result depends on."""
-    libraries = {name: metadata.version(name) for name in ("torch", "numpy", "pandas", "scipy")}
+    libraries = {name: _version(name) for name in ("torch", "numpy", "pandas", "scipy")}
     return {"odni_torch": __version__, "python": python_version(), **libraries}
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.frames import as_numbers, require_returns
 from odni_torch.data.notes import count, label
-from odni_torch.data.returns import as_table
 from odni_torch.errors import OdniWarning, require
 from odni_torch.execution.stores import Arrays, ChunkStore
 from odni_torch.monitoring.alerts import with_alerts
@@ -93,9 +93,8 @@ def run_monitor(
 
 
 def _checked(returns: Any, options: MonitorOptions, where: str) -> pd.DataFrame:
-    require(np.ndim(returns) == 2, f"{where} must have a row per date and a column per asset.")
-    table = as_table(returns.detach().cpu().numpy() if hasattr(returns, "detach") else returns)
-    values, (rows, assets) = table.to_numpy(), table.shape
+    table = as_numbers(returns, where)
+    rows, assets = table.shape
     require(
         2 <= assets <= MAX_NODES, f"{where}: {count(assets, 'asset')}. A monitor takes 2 to {MAX_NODES:,}."
     )
@@ -105,11 +104,7 @@ def _checked(returns: Any, options: MonitorOptions, where: str) -> pd.DataFrame:
         "Give a longer history, or a shorter window (--window).",
     )
     require(table.index.is_unique, f"{where}: two rows have one label. Index the rows by date.")
-    require(table.columns.map(str).is_unique, f"{where}: two assets have one name. Rename one.")
-    require(not np.isinf(values).any(), f"{where}: a return is infinite. Make it NaN, which means missing.")
-    require(
-        (values < 0).any(), f"{where}: no value is negative, so these may be prices. Pass them to to_returns."
-    )
+    require_returns(table)
     return table
 
 

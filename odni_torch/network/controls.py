@@ -8,22 +8,11 @@ from torch import Tensor
 
 from odni_torch.core.history import footprint, standardised
 from odni_torch.core.tails import tail_events
+from odni_torch.data.frames import looks_like_levels
 from odni_torch.errors import require
 from odni_torch.options.infer import InferOptions
 
 MAX_CONTROLS = 30
-
-
-def looks_like_levels(table: pd.DataFrame) -> np.ndarray:
-    """Columns that are mostly positive and barely change from one value to the next."""
-    levels = ((table > 0).sum() > 0.9 * table.count()).to_numpy(copy=True)
-    for column in np.flatnonzero(levels):
-        values = table.iloc[:, column].dropna().to_numpy()
-        levels[column] = (
-            len(values) > 2
-            and np.abs(np.diff(values)).mean() < 0.6 * np.abs(values - np.median(values)).mean()
-        )
-    return levels
 
 
 def aligned(controls: pd.DataFrame, days: pd.Index) -> pd.DataFrame:

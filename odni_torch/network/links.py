@@ -120,7 +120,7 @@ def evidence_bytes(
 ) -> tuple[int, int]:
     """Working memory that testing one run takes, and that each of its targets adds."""
     sources, depths = 2 * assets * len(timing.lags), len(options.depths)
-    features = 36 + (4 + (0 if controls is None else controls.shape[-2])) * len(timing.lags)
+    features = 38 + (4 + (0 if controls is None else controls.shape[-2])) * len(timing.lags)
     return days * (72 * assets + 10 * sources * depths), 8 * features * (
         4 * days + 2 * sources
     ) + 40 * sources * depths

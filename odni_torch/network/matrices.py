@@ -53,9 +53,8 @@ class Matrices:
     def p_cond(self) -> pd.DataFrame:
         """Eq. 8, by (tail, asset); with several lags, columns are (lag, tail, asset)."""
         rows = torch.from_numpy(self._channels_of(self.record.targets))
-        return self._channel_frame(
-            self._tallies.lagged(self._fit_depth).counts(rows).p_cond[0, :, 1:].numpy()
-        )
+        lagged = self._tallies.lagged(self._fit_depth)
+        return self._channel_frame(lagged.counts(rows).p_cond[0, :, lagged.columns].numpy())
 
     @cached_property
     def p_edge(self) -> pd.DataFrame:

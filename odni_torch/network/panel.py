@@ -12,9 +12,10 @@ from torch import Tensor
 
 from odni_torch.core.timing import Timing
 from odni_torch.data import session_starts
-from odni_torch.errors import InputError, OdniWarning, listed, require
+from odni_torch.data.frames import as_numbers, require_returns
+from odni_torch.errors import OdniWarning, listed, require
 from odni_torch.network.closes import Closes, trading_hours
-from odni_torch.network.controls import aligned, control_features, looks_like_levels
+from odni_torch.network.controls import aligned, control_features
 from odni_torch.network.fitting import encode_runs
 from odni_torch.network.tensors import require_rows
 from odni_torch.options.infer import InferOptions
@@ -62,7 +63,7 @@ def prepare(
     cross_sessions: bool = False,
 ) -> Market:
     """Check `returns`, warn of the columns set aside, and move the rest to `device`."""
-    table = as_table(returns, "returns")
+    table = as_numbers(returns, "returns")
     if isinstance(controls, str | list | tuple):
         names = table.columns[
             locate(table.columns, [controls] if isinstance(controls, str) else controls, "controls")
@@ -99,70 +100,16 @@ def prepare(
         y=torch.tensor(kept.to_numpy(), device=device),
         timing=timing,
         options=options,
-        controls=None if controls is None else aligned(as_table(controls, "controls"), table.index),
+        controls=None if controls is None else aligned(as_numbers(controls, "controls"), table.index),
         hours=hours,
         set_aside=set_aside,
     )
 
 
-def as_table(values: Any, what: str) -> pd.DataFrame:
-    """A float table in time order, with distinct names and no infinities."""
-    if isinstance(values, Tensor):
-        values = values.detach().cpu().double().numpy()
-    require(
-        np.ndim(values) in (1, 2),
-        f"{what} must be a table with a row per day and a column per asset. Read a file with read_returns; "
-        "for a batch of runs use encode, fit and find_links.",
-    )
-    table = pd.DataFrame(values)
-    table = table.set_axis(
-        [name if isinstance(name, int) else str(name) for name in table.columns.tolist()], axis=1
-    )
-    twice = table.columns[table.columns.duplicated()].unique()
-    require(twice.empty, f"{what} has duplicate column names: {listed(twice)}. Rename or drop the repeats.")
-    for name, series in table.select_dtypes(exclude="number").items():
-        numeric = (
-            series.dtype.kind == "O" and pd.to_numeric(series, errors="coerce").count() == series.count()
-        )
-        require(
-            numeric,
-            f"column {name} of {what} is not numeric. Drop it, or if it holds dates make it the index.",
-        )
-    table = pd.DataFrame(
-        table.to_numpy(float, na_value=np.nan), _dated(table.index), table.columns, copy=False
-    )
-    if isinstance(table.index, pd.DatetimeIndex):
-        require(not table.index.hasnans, f"{what} has a row with no date. Drop it.")
-        twice = table.index[table.index.duplicated()]
-        require(twice.empty, f"{what} has more than one row for {listed(twice)}. Keep one row per date.")
-        table = table.sort_index()
-    if (infinite := np.isinf(table.to_numpy())).any():
-        row, column = np.argwhere(infinite)[0]
-        raise InputError(
-            f"column {table.columns[column]} of {what} is infinite at {table.index[row]}, "
-            "as after a zero price. Mark such values as missing (NaN)."
-        )
-    return table
-
-
-def _dated(index: pd.Index) -> pd.Index:
-    """Dates held as periods or ISO text become dates, so that newest-first rows are noticed."""
-    if isinstance(index, pd.PeriodIndex):
-        return index.to_timestamp()
-    if index.inferred_type in ("string", "date"):
-        dates = pd.to_datetime(index, format="ISO8601", errors="coerce", utc=True)
-        return index if dates.hasnans else dates.tz_localize(None)
-    return index
-
-
 def _unusable(
     table: pd.DataFrame, options: InferOptions, device: torch.device, budget: int
 ) -> dict[Hashable, str]:
-    levels = looks_like_levels(table)
-    require(
-        2 * levels.sum() <= (table.count() > 0).sum(),
-        f"{listed(table.columns[levels])} look like price levels, not returns. Pass to_returns(prices).",
-    )
+    levels = require_returns(table, tolerated=0.5)
     # Each column as a run of its own, so that a wide panel is encoded in pieces.
     columns = torch.tensor(table.to_numpy().T, device=device)[..., None]
     events = encode_runs(columns, options, budget)[0].sum(1).amax(-1).tolist()

@@ -39,7 +39,7 @@ class Tallies:
     def _words(self) -> list[np.ndarray]:
         lagged = (self.lagged(depth) for depth in range(len(self.record.events)))
         rows = [
-            [_packed(days[0]) for days in (each.at_risk, each.fired, each.sources.mT[:, 1:])]
+            [_packed(days[0]) for days in (each.at_risk, each.fired, each.sources.mT[:, each.columns])]
             for each in lagged
         ]
         return [np.stack(parts) for parts in zip(*rows, strict=True)]

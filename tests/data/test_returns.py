@@ -107,10 +107,10 @@ def test_arrays_and_unsorted_text_dates_are_taken(prices):
 def test_what_is_not_a_table_of_prices_is_refused(prices):
     for table, message in [
         (prices.pct_change(), "returns already"),
-        (prices.reset_index(), "date holds no prices"),
-        (prices.assign(note="x"), "note holds"),
-        (prices[["AAA", "AAA"]], "more than one column is named AAA"),
-        (prices.iloc[[0, 0, 1]], "more than one row is dated 2021-02-15"),
+        (prices.reset_index(), "column date of prices is not numeric"),
+        (prices.assign(note="x"), "column note of prices is not numeric"),
+        (prices[["AAA", "AAA"]], "duplicate column names: AAA"),
+        (prices.iloc[[0, 0, 1]], "more than one row for 2021-02-15"),
     ]:
         with pytest.raises(InputError, match=message):
             to_returns(table)
