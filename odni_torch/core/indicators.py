@@ -5,18 +5,29 @@ import warnings
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 # Sparse products beat dense ones on a CPU for a wide, thinly filled matrix, taken a cache-sized block at a time.
 _SPARSE_FROM_SOURCES = 128
-_SPARSE_UP_TO_FILL = 0.2
+_SPARSE_UP_TO_FILL = 0.35
 _SPARSE_BLOCK = 128
 
 
 class Indicators:
-    """A 0/1 array of sources, held in whichever form multiplies fastest."""
+    """A 0/1 array of sources, held in whichever form multiplies fastest.
 
-    def __init__(self, active: Bool[Tensor, "run time source"], dtype: torch.dtype = torch.float64) -> None:
+    `rounded` lets the sparse form add in float32, which is four times as fast. It is exact for counts, and
+    otherwise good to about seven digits. The dense form always works in `dtype`.
+    """
+
+    def __init__(
+        self,
+        active: Bool[Tensor, "run time source"],
+        dtype: torch.dtype = torch.float64,
+        rounded: bool = False,
+    ) -> None:
         self.runs, _, self.sources = active.shape
+        self.dtype, self.rounded = dtype, rounded
         self.sparse = (
             active.device.type == "cpu"
             and self.runs == 1
@@ -36,8 +47,14 @@ class Indicators:
             return values @ self.matrix
         total = values.new_empty(1, values.shape[1], self.sources)
         for block, out in zip(values[0].split(_SPARSE_BLOCK), total[0].split(_SPARSE_BLOCK), strict=True):
-            out.copy_((self.matrix @ block.T.contiguous()).T)
+            out.copy_(self._sparse_product(block).T)
         return total
+
+    def _sparse_product(self, block: Float[Tensor, "row time"]) -> Float[Tensor, "source row"]:
+        if not self.rounded:
+            return self.matrix @ block.T.contiguous()
+        days, starts = self.matrix.col_indices(), self.matrix.crow_indices()
+        return embedding_bag(days, block.float().T.contiguous(), starts, mode="sum", include_last_offset=True)
 
     def sums_for(
         self, run: Int[Tensor, " problem"], values: Float[Tensor, "problem row time"]

@@ -118,7 +118,8 @@ class Lagged:
     @cached_property
     def _counter(self) -> Indicators:
         # Products of zeros and ones accumulate in float32 even under TF32, so they are exact to 2**24.
-        return Indicators(self.sources, torch.float32 if self.sources.shape[1] < 2**24 else torch.float64)
+        exact = self.sources.shape[1] < 2**24
+        return Indicators(self.sources, torch.float32 if exact else torch.float64, rounded=exact)
 
     def counts(self, targets: Int[Tensor, " target"]) -> Counts:
         """The counts of Eq. 8 for these target channels."""
@@ -127,7 +128,7 @@ class Lagged:
             at_risk, fired = at_risk[:, targets], fired[:, targets]
         with torch.autocast(fired.device.type, enabled=False):
             exposed, followed = (
-                self._counter.sums(days.view(torch.uint8).to(self._counter.matrix.dtype)).double()
+                self._counter.sums(days.view(torch.uint8).to(self._counter.dtype)).double()
                 for days in (at_risk, fired)
             )
         if self.timing.closes is not None:

@@ -17,7 +17,7 @@ from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import over_past_volatility
 from odni_torch.errors import require
-from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
+from odni_torch.execution.chunks import CPU_PIECE_BYTES, chunk_size, in_chunks, require_memory
 from odni_torch.execution.devices import memory_budget
 from odni_torch.network.tensors import as_returns, require_rows
 from odni_torch.options.infer import InferOptions
@@ -135,7 +135,7 @@ def evidence_tiles(
     whole: bool = False,
 ) -> Iterator[Evidence]:
     """Test the links into `targets`, as many at a time as the budget allows."""
-    sources = [Indicators(history.timing.stacked(events.mT)) for events in history.events]
+    sources = [Indicators(history.timing.stacked(events.mT), rounded=True) for events in history.events]
 
     def work(tile: slice) -> Evidence:
         baselines = Baselines(history, targets[tile], options.depths.index(options.fit_depth))
@@ -148,5 +148,7 @@ def evidence_tiles(
         parts = (score.float(), *positions, *details, stepwise.failed)
         return Evidence(*(part.unflatten(0, (len(history.x), -1)) for part in parts))
 
-    size = chunk_size(target_bytes, budget, targets.device, "testing one target")
+    # Every tile reads the whole panel to find its peers, so a large panel wants large tiles.
+    piece = max(CPU_PIECE_BYTES, 4 * history.x.nbytes)
+    size = chunk_size(target_bytes, budget, targets.device, "testing one target", piece)
     return in_chunks(work, len(targets), len(targets) if whole else size, "Testing links")

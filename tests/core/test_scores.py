@@ -73,3 +73,6 @@ def test_sparse_and_dense_sums_agree():
     values = torch.rand(1, 150, 300, dtype=torch.float64)
     assert Indicators(active).sparse
     torch.testing.assert_close(Indicators(active).sums(values), values @ active.double())
+    torch.testing.assert_close(
+        Indicators(active, rounded=True).sums(values), values @ active.double(), rtol=1e-6, atol=0
+    )

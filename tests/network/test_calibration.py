@@ -6,7 +6,7 @@ import torch
 from device_checks import no_stray_tensors
 
 import odni_torch as odni
-from odni_torch.core import logistic
+from odni_torch.core import indicators, logistic
 from odni_torch.simulation import MARKETS
 
 
@@ -86,6 +86,18 @@ def test_tests_ignore_batch_neighbours_column_order_and_chunk_size():
     assert together.selected.any()
     alone = odni.find_links(y[1][:, order], memory="4MB")
     torch.testing.assert_close(alone.p_value, together.p_value[1][order][:, order], rtol=1e-4, atol=0)
+
+
+def test_the_sparse_products_of_a_wide_market_report_the_same_links(monkeypatch):
+    y, _ = odni.simulate(
+        "factor", assets=70, length=1200, links=40, trigger_probability=0.4, late=0.2, seed=0
+    )
+    sparse = links(y)
+    monkeypatch.setattr(indicators, "_SPARSE_FROM_SOURCES", 10**6)
+    dense = links(y)
+    assert sparse.selected.sum() > 30
+    assert torch.equal(sparse.selected, dense.selected)
+    torch.testing.assert_close(sparse.p_value, dense.p_value, rtol=1e-3, atol=0)
 
 
 def test_a_baseline_that_fails_gives_no_links_and_says_so(monkeypatch):
