@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from odni_torch.display import Viewable
 from odni_torch.execution.output import staged, versions, write_csv, write_json
 from odni_torch.experiments.tables import summary_table
 from odni_torch.options.study import StudyOptions
@@ -13,7 +14,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MonteCarlo:
+class MonteCarlo(Viewable):
     """How well each method recovered the true links.
 
     Attributes
@@ -25,6 +26,8 @@ class MonteCarlo:
     options
         The study as it ran.
     """
+
+    _view = "monte_carlo"
 
     runs: pd.DataFrame
     example: pd.DataFrame

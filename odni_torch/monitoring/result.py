@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from odni_torch.data.notes import count, label
+from odni_torch.display import Viewable
 from odni_torch.execution.output import staged, versions, write_csv, write_json
 from odni_torch.monitoring.alerts import WATCHED, list_alerts
 from odni_torch.monitoring.history import FORMAT, History
@@ -14,7 +15,7 @@ from odni_torch.options.monitor import MonitorOptions
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Monitor:
+class Monitor(Viewable):
     """A network's indicators, day by day.
 
     Attributes
@@ -30,6 +31,8 @@ class Monitor:
     notes
         Sentences on what was left out.
     """
+
+    _view = "monitor"
 
     indicators: pd.DataFrame = field(repr=False)
     ranks: pd.DataFrame = field(repr=False)

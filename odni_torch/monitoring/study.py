@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from odni_torch.data import Panel, to_returns
+from odni_torch.display import Viewable
 from odni_torch.errors import require
 from odni_torch.execution.output import staged, versions, write_csv, write_json
 from odni_torch.forecast import Forecast, forecast_index
@@ -19,8 +20,10 @@ from odni_torch.options.workers import WorkerOptions
 
 
 @dataclass(frozen=True, eq=False)
-class MonitorStudy:
+class MonitorStudy(Viewable):
     """A monitor and its forecasts for each equivalent sample size."""
+
+    _view = "monitor_study"
 
     monitors: dict[float, Monitor]
     forecasts: dict[float, Forecast]

@@ -1,7 +1,7 @@
 """The labelled result of `infer`."""
 
 import dataclasses
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -112,7 +112,7 @@ class Network(PairTables, Viewable):
         """The links as a directed graph from source to target, with every table column as an attribute."""
         return export.graph(self.nodes(**rule), self.edges(**rule))
 
-    def with_provenance(self, facts: Mapping[Hashable, Any]) -> "Network":
+    def with_provenance(self, facts: Mapping[str, Any]) -> "Network":
         """The same network, whose run.json also records `facts`, such as the input files."""
         return Network(dataclasses.replace(self.record, provenance={**self.record.provenance, **facts}))
 

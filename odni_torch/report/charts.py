@@ -54,12 +54,13 @@ class Layer:
 
 @dataclass(frozen=True)
 class Axis:
-    """`names` label the positions 0, 1, ...; `whole` keeps ticks at whole numbers."""
+    """`names` label the positions 0, 1, ..., and may be `turned` upright; `whole` keeps ticks at whole numbers."""
 
     label: str = ""
     limits: Sequence[Any] | None = None
     _: KW_ONLY
     names: Sequence[str] | None = None
+    turned: bool = False
     percent: bool = False
     whole: bool = False
     log: bool = False
@@ -119,10 +120,10 @@ def band(x: Any, low: Any, high: Any, **look: Any) -> Layer:
     return Layer("area", np.r_[x, x[::-1]], np.r_[low, high[::-1]], **look)
 
 
-def dots(values: Any, y: Any, low: Any = None, high: Any = None, **look: Any) -> list[Layer]:
+def dots(values: Any, y: Any, low: Any = None, high: Any = None, size: float = 7, **look: Any) -> list[Layer]:
     """Values along rows, each with its interval if there is one."""
     bars = [] if low is None else [segments(low, y, high, y, colour=look["colour"], size=1.6)]
-    return [*bars, Layer("points", values, y, **{"size": 7} | look)]
+    return [*bars, Layer("points", values, y, size=size, **look)]
 
 
 def upright(x: float, count: int) -> Layer:
@@ -140,13 +141,15 @@ def times(dates: Any) -> tuple[np.ndarray, Axis]:
     return x, Axis(label, (x[0], x[-1]) if len(x) > 1 else None)
 
 
-def series(x: np.ndarray, y: Any, **look: Any) -> Layer:
+def series(x: np.ndarray, y: Any, size: float = 0.9, **look: Any) -> Layer:
     """A line through time. A long one keeps the low and the high of each stretch, so that no spike is lost."""
     y = np.asarray(y, float)
+    if len(y) == 1:
+        return Layer("points", x, y, size=5, **look)
     if len(y) > _MOST_POINTS:
         step = -(-2 * len(y) // _MOST_POINTS)
         blocks = np.pad(y, (0, -len(y) % step), constant_values=np.nan).reshape(-1, step)
         ends = [np.nan_to_num(sign * blocks, nan=np.inf).argmin(1) for sign in (1, -1)]
         kept = np.unique(ends + step * np.arange(len(blocks)))
         x, y = x[kept], y[kept]
-    return Layer("line", x, y, **{"size": 0.9} | look)
+    return Layer("line", x, y, size=size, **look)

@@ -20,10 +20,10 @@ def place_labels(
     x: np.ndarray,
     y: np.ndarray,
     texts: Sequence[Sequence[str]],
-    limits: tuple[float, float],
+    limits: np.ndarray,
     size: tuple[float, float],
 ) -> Layer:
-    """Give each point in turn the first of its texts that fits beside it. Both axes span `limits` over `size`."""
+    """Give each point in turn the first of its texts that fits beside it. Axes span `limits[end, axis]` and `size`."""
     spots = (np.c_[x, y] - limits[0]) / (limits[1] - limits[0]) * size
     centres, halves, placed = spots, np.full_like(spots, _MARK), {}
     for point, choices in enumerate(texts):

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from odni_torch.core.weights import CHANNELS
+from odni_torch.data.frames import as_numbers
 from odni_torch.errors import require
 from odni_torch.network import Network
 from odni_torch.network.panel import locate
@@ -45,7 +46,7 @@ def returns_chart(
     """It needs returns=, the table that the network was learnt from."""
     if returns is None:
         return None
-    record, table = network.record, pd.DataFrame(returns)
+    record, table = network.record, as_numbers(returns, "returns")
     if assets is None:
         link = _link(network, source, target)
         longest = network.nodes().nlargest(2, "observations")["asset"]
@@ -65,8 +66,7 @@ def returns_chart(
         ):
             days = np.flatnonzero(np.unpackbits(bits[side * len(network.assets) + place], count=len(y)))
             days = days[np.argsort(-abs(y[days]))[:_MOST_MARKS]]
-            look = {"name": label, "colour": colour, "symbol": symbol, "size": 4}
-            layers.append(Layer("points", x[days], y[days], **look))
+            layers.append(Layer("points", x[days], y[days], name=label, colour=colour, symbol=symbol, size=4))
         panels.append(Panel(short(name, 60), layers, axis, Axis("Return", percent=np.nanstd(y) < 0.2)))
     caption = tail_words(record.options)
     if len(x) * max(record.options.sides(record.options.fit_depth)) > _MOST_MARKS:

@@ -26,7 +26,7 @@ from odni_torch.report.charts import (
     segments,
     short,
 )
-from odni_torch.report.labels import place_labels
+from odni_torch.report.labels import place_labels, text_width
 from odni_torch.report.rings import ARROWS
 
 Rule = dict[str, Any] | None
@@ -116,7 +116,9 @@ def weights_chart(network: Network, groups: Groups | None = None) -> Chart:
         "The paper's weights (Eq. 20). Noise gives weight to many pairs; only the marked ones are links."
     )
     if cells.size < record.score.size:
-        caption += f" Of {len(network.assets):,} assets, the {max(cells.shape)} with the most links, then rows, are shown."
+        caption += (
+            f" Of {len(network.assets):,} assets, these {max(cells.shape)} have the most links, then rows."
+        )
     return _matrix("Weight of every pair", caption, pd.DataFrame(cells, down, across), "Weight", [marks])
 
 
@@ -145,29 +147,37 @@ def _matrix(title: str, caption: str, table: pd.DataFrame, measure: str, marks: 
     (down, across), z = table.shape, table.to_numpy(float)
     top = np.nanmax(z, initial=0) or 1
     cells = Layer("cells", np.arange(across), np.arange(down), z=z, name=measure, size=top)
-    x = Axis("Source", (-0.5, across - 0.5), names=[short(name, 24) for name in table.columns])
+    names = [short(name, 24) for name in table.columns]
+    widest = max(map(text_width, names))
+    x = Axis("Source", (-0.5, across - 0.5), names=names, turned=(widest + 6) * across > WIDTH - widest - 130)
     panel = Panel("", [cells, *marks], x, rows(table.index, "Target", 24))
-    slanted = 5 * max(map(len, x.names or ())) * (sum(map(len, x.names or ())) > 80)
-    return Chart(title, caption, [panel], height=max(min(28 * down, 300), 9.5 * down) + 60 + slanted)
+    return Chart(
+        title, caption, [panel], height=max(min(28 * down, 300), 9.5 * down) + 60 + widest * x.turned
+    )
 
 
 def _degrees(tables: dict[str, pd.DataFrame], columns: int, cut: str) -> Chart:
     keys = ["out_degree", "in_degree"]
-    top = max(1, *(table[keys].max(axis=None) for table in tables.values()))
-    limits, panels, height = (-0.07 * top, 1.15 * top), [], 340 if columns == 1 else 280
+    tops = pd.concat(tables.values())[keys].max().clip(lower=1).to_numpy()
+    # The axes match unless that would flatten one of them, as a hub among hundreds of stocks does.
+    limits = np.outer([-0.08, 1.15], tops if tops.max() > 2 * tops.min() + 4 else [tops.max()] * 2)
+    panels, height, diagonal = [], 300 if columns == 1 else 240, limits[1].min()
     for title, table in tables.items():
         spots = table.groupby(keys)["asset"].agg(list)
-        spots = spots.iloc[np.argsort([-np.hypot(*spot) for spot in spots.index], kind="stable")]
+        spots = spots.iloc[
+            np.argsort([-np.hypot(*(spot / limits[1])) for spot in spots.index], kind="stable")
+        ]
         x, y = (spots.index.get_level_values(key).to_numpy() for key in keys)
         texts = [(_together(names, 26), _together(names, 0)) for names in spots[:_MOST_LABELS]]
         layers = [
-            segments(0, 0, limits[1], limits[1], colour=GREY, dash="dot", size=0.8),
+            segments(0, 0, diagonal, diagonal, colour=GREY, dash="dot", size=0.8),
             Layer("points", x, y, colour=BLUE, size=6.5, text=[_together(names, 120) for names in spots]),
             place_labels(x, y, texts, limits, (WIDTH / columns - 60, height - 70)),
         ]
-        axes = (Axis(name, limits, whole=True) for name in ("Links out (out-degree)", "Links in (in-degree)"))
-        panels.append(Panel(title, layers, *axes))
-    caption = f"{cut} Below the diagonal an asset mostly sends, and above it mostly receives."
+        out = Axis("Links out (out-degree)", limits[:, 0].tolist(), whole=True)
+        into = Axis("Links in (in-degree)", limits[:, 1].tolist(), whole=True)
+        panels.append(Panel(title, layers, out, into))
+    caption = f"{cut} Below the dotted line an asset mostly sends, and above it mostly receives."
     return Chart("Senders and receivers" + " by channel" * (columns > 1), caption, panels, columns, height)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,6 +16,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation
 
 from odni_torch.errors import require
 from odni_torch.report.charts import FONT, GREY, INK, PALE, SHADES, SYMBOLS, WIDTH, Axis, Chart, Layer, Panel
@@ -45,7 +47,11 @@ def plot(chart: Chart, ax: Any) -> Any:
         for each, panel in zip(axes, chart.panels, strict=True):
             _draw(panel, each)
         if chart.legend:
-            _legend(chart, axes[0])
+            drop = ScaledTranslation(
+                0, 0 if chart.panels[-1].drawing else -0.45, axes[-1].figure.dpi_scale_trans
+            )
+            below = {"bbox_to_anchor": (0.5, 0), "bbox_transform": axes[-1].transAxes + drop}
+            _legend(chart, axes[-1], loc="upper center", ncols=4 // chart.columns, **below)
         return ax
 
 
@@ -74,14 +80,14 @@ def _look() -> dict[Any, Any]:
         "font.size": FONT + 1,
         "text.usetex": False,
         "axes.titlesize": FONT + 2,
-        "axes.titlelocation": "left",
         "legend.frameon": False,
     } | dict.fromkeys(("text.color", "axes.labelcolor"), INK)
 
 
 def _compose(chart: Chart, figure: Figure) -> list[Axes]:
     lines, caption = -(-len(chart.panels) // chart.columns), textwrap.wrap(chart.caption, 155)
-    keys = min(5, int(WIDTH / max((text_width(key.name) + 60 for key in chart.legend), default=1)))
+    widths = [1.1 * text_width(key.name) + 45 for key in chart.legend] or [1]
+    keys = len(widths) if sum(widths) < WIDTH else min(5, max(int(WIDTH / max(widths)), 1))
     words = 11 * len(caption) + 8
     foot = words + (15 * -(-len(chart.legend) // keys) + 8 if chart.legend else 0)
     height = lines * chart.height + 30 + foot
@@ -111,7 +117,7 @@ def _legend(chart: Chart, owner: Any, **place: Any) -> None:
     handles = [
         Patch(color=layer.colour, alpha=layer.opacity, linewidth=0)
         if layer.kind == "area"
-        else Line2D([], [], **_stroke(layer) | {"markersize": 6, "linewidth": 1.6})
+        else Line2D([], [], **_stroke(replace(layer, size=1.6 if layer.kind == "line" else 6)))
         for layer in chart.legend
     ]
     legend = owner.legend(handles, ["name"] * len(handles), **place)
@@ -133,8 +139,9 @@ def _draw(panel: Panel, ax: Axes) -> None:
         if layer.kind == "area":
             pieces = np.split(np.c_[x, y], np.flatnonzero(np.isnan(y)))
             shapes = [piece[~np.isnan(piece[:, 1])] for piece in pieces]
-            look = {"facecolor": layer.colour, "alpha": layer.opacity, "linewidth": 0, "zorder": order}
-            ax.add_collection(PolyCollection(shapes, **look))
+            ax.add_collection(
+                PolyCollection(shapes, fc=layer.colour, alpha=layer.opacity, lw=0, zorder=order)
+            )
         elif layer.kind == "labels":
             for number, spot in enumerate(zip(x, y, strict=True)):
                 _label(ax, spot, layer, number).set_zorder(order)
@@ -146,7 +153,7 @@ def _draw(panel: Panel, ax: Axes) -> None:
         else:
             crowded = layer.kind == "points" and len(x) > 2000
             ax.plot(x, y, zorder=order, rasterized=crowded, **_stroke(layer))
-    ax.set_title(panel.title, **_PLAIN)
+    ax.set_title(panel.title, loc="center" if panel.drawing else "left", **_PLAIN)
     if panel.drawing:
         ax.set(xlim=panel.x.limits, ylim=panel.y.limits, aspect="equal")
         ax.set_axis_off()
@@ -164,17 +171,21 @@ def _label(ax: Axes, spot: tuple, layer: Layer, number: int) -> Any:
     text, angle = str(layer.text[number]), None if layer.angle is None else layer.angle[number]
     across, up = (0, 0) if angle is None else (np.cos(np.radians(angle)), np.sin(np.radians(angle)))
     if layer.turned:
-        side = {
+        side: dict[str, Any] = {
             "ha": "left" if across > 0 else "right",
             "va": "center",
-            "rotation": angle + 180 * (across <= 0),
+            "rotation": layer.angle[number] + 180 * (across <= 0),
         }
     else:
         side = {
             "ha": "left" if across > 0.2 else "right" if across < -0.2 else "center",
             "va": "bottom" if up > 0.5 else "top" if up < -0.5 else "center",
         }
-    look = {"size": layer.size, "color": layer.colour, "rotation_mode": "anchor", "in_layout": False}
+    look: dict[str, Any] = {
+        "size": layer.size,
+        "color": layer.colour,
+        "rotation_mode": "anchor",
+    }
     return ax.annotate(text, spot, (6 * across, 6 * up), textcoords="offset points", **side, **look, **_PLAIN)
 
 
@@ -185,11 +196,10 @@ def _axis(ax: Axes, which: str, spec: Axis) -> None:
         ax.set(**{f"{which}scale": "log"})
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         axis.set_minor_locator(ticker.NullLocator())
+        axis.set_major_formatter("{x:,.0f}")
     if spec.names is not None:
-        slant = {"rotation": 90} if which == "x" and sum(map(len, spec.names)) > 80 else {}
-        axis.set_ticks(
-            range(len(spec.names)), spec.names, size=FONT - (len(spec.names) > 30), **slant, **_PLAIN
-        )
+        look = {"size": FONT - (len(spec.names) > 30), "rotation": 90 * spec.turned}
+        axis.set_ticks(range(len(spec.names)), spec.names, **look, **_PLAIN)
     elif spec.percent:
         axis.set_major_formatter(
             lambda value, _: f"{100 * round(value, 10):g}%".replace("-", "\N{MINUS SIGN}")

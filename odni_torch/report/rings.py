@@ -12,7 +12,7 @@ from odni_torch.report.labels import text_width
 # What a ring holds before its labels touch or its arrows merge. The explorer keeps to the same limits.
 MOST_ASSETS, MOST_LINKS = 60, 150
 ARROWS = "An arrow runs from source to target: the source's event comes first."
-_LEVEL_LABELS = 16
+_LEVEL_LABELS = 12
 Styled = Iterable[tuple[pd.DataFrame, dict[str, Any]]]
 
 
@@ -37,13 +37,13 @@ def tally(drawn: int, total: int) -> str:
     return count if drawn == total else f"{drawn:,} of {count}"
 
 
-def _sizes(assets: pd.Index, columns: int) -> tuple[float, float, float]:
-    """In points: the font, the radius, and half the height, for rings side by side in `columns`."""
+def _sizes(assets: pd.Index, columns: int) -> tuple[float, float, float, float]:
+    """In points: the font, the radius, and half the height and width, for rings side by side in `columns`."""
     turned = len(assets) > _LEVEL_LABELS
     font = FONT - 1 if turned else FONT + (columns == 1)
     room = max((text_width(short(name)) for name in assets), default=0) * font / FONT + 8
     radius = max(min(WIDTH / columns / 2 - 8 - room, (190 if turned else 155) / columns**0.5), 45)
-    return font, radius, radius + (room if turned else 22)
+    return font, radius, radius + (room if turned else 22), radius + room
 
 
 def chart(title: str, caption: str, assets: pd.Index, panels: dict[str, Styled], columns: int) -> Chart:
@@ -57,7 +57,7 @@ def _ring(title: str, assets: pd.Index, styled: Styled, columns: int) -> Panel:
     names, turned = [short(name) for name in assets], len(assets) > _LEVEL_LABELS
     angle = 90 - 360 * (np.arange(len(assets)) + 0.5) / max(len(assets), 1)
     places = np.exp(1j * np.radians(angle))
-    font, radius, up = _sizes(assets, columns)
+    font, radius, up, across = _sizes(assets, columns)
     layers, linked = [], np.zeros(len(assets), bool)
     for links, look in styled:
         source, target = (assets.get_indexer(links[end]) for end in ("source", "target"))
@@ -75,8 +75,8 @@ def _ring(title: str, assets: pd.Index, styled: Styled, columns: int) -> Panel:
         ]  # fmt: skip
     if not linked.any():
         layers.append(Layer("labels", [0], [0], text=["No links"], size=11, colour=GREY))
-    axes = (Axis(limits=(-half / radius, half / radius)) for half in (WIDTH / columns / 2 - 8, up))
-    return Panel(title, layers, *axes, drawing=True)
+    x_axis, y_axis = (Axis(limits=(-half / radius, half / radius)) for half in (across, up))
+    return Panel(title, layers, x_axis, y_axis, drawing=True)
 
 
 def _arrows(
@@ -85,7 +85,7 @@ def _arrows(
     """Curves that bend towards the centre and to their own left, so that a link and its reverse stay apart."""
     chord = end - start
     bend = (start + end) / 2 * (0.8 - 0.3 * abs(chord)) + 0.09j * chord
-    way, head = (end - bend) / abs(end - bend), (5 + 1.5 * width) / radius
+    way, head = (end - bend) / abs(end - bend), (5.5 + 1.8 * width) / radius
     tip = end - way * 4.5 / radius
     neck, t = tip - way * head, np.linspace(0, 1, 16)[:, None]
     gap = np.full(len(start), complex(np.nan, np.nan))

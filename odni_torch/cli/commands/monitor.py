@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
+from odni_torch.cli.showing import Figures, print_written, write_views
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.monitor import MonitorOptions
@@ -14,6 +15,7 @@ from odni_torch.options.workers import WorkerOptions
 def command(
     *files: Path,
     out: Path,
+    figures: Figures = False,
     options: Annotated[MonitorOptions | None, Flags] = None,
     reading: Annotated[ReadOptions | None, Flags] = None,
     compute: Annotated[ComputeOptions | None, Flags] = None,
@@ -31,7 +33,7 @@ def command(
     require(files, "give at least one file of prices or returns.")
 
     from odni_torch.data import read_panel
-    from odni_torch.execution.output import require_folder
+    from odni_torch.execution.output import require_folder, staged
     from odni_torch.monitoring import run_monitor
 
     require_folder(out)
@@ -40,5 +42,8 @@ def command(
         print(note)
     settings = options or MonitorOptions(), compute or ComputeOptions(), workers
     result = run_monitor(panel.returns, *settings, previous=out, out=out, inputs=panel.inputs)
+    with staged(out, keep=[each["path"] for each in panel.inputs]) as stage:
+        write_views(result, stage, figures, health=panel.health, reading=panel.notes)
     print(result.summary().to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
-    print(*result.reuse, result.finding(), f"Results are in {out}.", sep="\n")
+    print(*result.reuse, result.finding(), sep="\n")
+    print_written(out)

@@ -48,6 +48,8 @@ def run_study(
     panel, keywords, facts = read_market(
         files or [builtin.FX_FILE], study.reading, study.infer, study.context
     )
+    if not files:
+        facts["reading_notes"] = [FX_CREDIT, *panel.notes]
     keywords |= dataclasses.asdict(study.validate) | dataclasses.asdict(compute)
     result = validate(**keywords, workers=workers)
     result = dataclasses.replace(result, network=result.network.with_provenance(facts))

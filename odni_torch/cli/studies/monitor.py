@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from odni_torch.cli.showing import print_written, write_views
 from odni_torch.data import read_panel
 from odni_torch.errors import require
-from odni_torch.execution.output import require_folder
+from odni_torch.execution.output import require_folder, staged
 from odni_torch.monitoring.study import run_study
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.config import from_table
@@ -34,5 +35,7 @@ def run(
     stocks, index = read_panel(files[:-1], options.stocks), read_panel(files[-1], options.index)
     print(*stocks.notes, *index.notes, sep="\n")
     study = run_study(stocks, index, options, compute, workers, out)
+    with staged(out, keep=files) as stage:
+        write_views(study, stage, figures=True, health=stocks.health, reading=[*stocks.notes, *index.notes])
     print(study.summary().to_string(index=False, float_format="{:.4g}".format))
-    print(f"Results are in {out}.")
+    print_written(out)

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from odni_torch.cli.showing import print_written, write_views
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.workers import WorkerOptions
@@ -23,6 +24,7 @@ def run(
     seed: int | None = None,
 ) -> None:
     require(not files, f"{config} is a Monte Carlo study, which simulates its data. Give it no files.")
+    from odni_torch.execution.output import staged
     from odni_torch.experiments.study import run_study, study_options
     from odni_torch.experiments.tables import setting_columns
 
@@ -32,7 +34,10 @@ def run(
         sys.path.append(str(Path.cwd()))
     changes = {key: value for key, value in {"runs": runs, "seed": seed}.items() if value is not None}
     study, functions = study_options(table, str(config), names, changes)
-    summary = run_study(study, functions, compute, workers or WorkerOptions(), out).summary()
+    result = run_study(study, functions, compute, workers or WorkerOptions(), out)
+    with staged(out) as stage:
+        write_views(result, stage, figures=True)
+    summary = result.summary()
 
     shown = summary[[*(["grid"] if study.grids else []), *setting_columns(study).values()]].astype(str)
     shown["method"] = summary["method"] + summary["uses_true_graph"].map({True: "*", False: ""})
@@ -45,4 +50,4 @@ def run(
     print(f"\nRuns per setting: {study.runs:,}. Figures are means; +/- spans a 95% Monte Carlo interval.")
     if summary["uses_true_graph"].any():
         print("* At the threshold with the best F1, which is chosen using the true graph.")
-    print(f"Wrote {out}")
+    print_written(out)

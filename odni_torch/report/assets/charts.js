@@ -52,13 +52,14 @@
       title: { text: text(spec.label), standoff: 8 }, automargin: true, zeroline: false, showline: true, ticks: "outside", ticklen: 4,
       linecolor: "#c3cad3", tickcolor: "#c3cad3", gridcolor: "#eceff3", showgrid: panel.layers.every((layer) => layer.kind !== "cells"),
     };
+    if (upright) layout.nticks = 7;
     if (spec.limits) layout.range = spec.log ? spec.limits.map(Math.log10) : spec.limits;
-    if (spec.log) Object.assign(layout, { type: "log", dtick: "D2" });
+    if (spec.log) Object.assign(layout, { type: "log", dtick: "D2", tickformat: "," });
     if (spec.percent) layout.tickformat = ".3~%";
     if (spec.whole && spec.limits[1] - spec.limits[0] < 14) layout.dtick = 1;
     if (spec.names) {
       Object.assign(layout, { tickvals: spec.names.map((_, step) => step), ticktext: spec.names.map(text), tickfont: { size: spec.names.length > 30 ? 10 : 12 } });
-      if (!upright) layout.tickangle = spec.names.join("").length > 80 ? -90 : 0;
+      layout.tickangle = spec.turned ? -90 : 0;
     }
     return layout;
   }
@@ -66,7 +67,7 @@
   function draw(root, panel) {
     const margin = panel.drawing ? { l: 4, r: 4, b: 4, t: 30 } : { l: 70, r: 24, b: 44, t: panel.title ? 34 : 12 };
     const layout = {
-      title: { text: text(panel.title), font: { size: 14 }, x: 0, xref: "paper", y: 1, yanchor: "top", pad: { t: 10 } },
+      title: { text: text(panel.title), font: { size: 14 }, x: panel.drawing ? 0.5 : 0, xref: "paper", y: 1, yanchor: "top", pad: { t: 10 } },
       font: { family: FONT, size: 12, color: "#1f2933" }, margin, hovermode: "closest", hoverlabel: { bgcolor: "#fff" },
       xaxis: axis(panel.x, panel, false), yaxis: axis(panel.y, panel, true),
       annotations: panel.layers.filter((layer) => layer.kind === "labels").flatMap(labels),

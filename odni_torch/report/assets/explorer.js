@@ -74,7 +74,7 @@
       }
       assets = assets.filter((asset) => chosen.has(asset));
     }
-    const turned = assets.length > 16, room = 14 + 7.5 * Math.max(0, ...assets.map((asset) => short(E.assets[asset]).length));
+    const turned = assets.length > 12, room = 14 + 7.5 * Math.max(0, ...assets.map((asset) => short(E.assets[asset]).length));
     const radius = Math.min(turned ? 260 : assets.length > 4 ? 215 : 150, WIDTH / 2 - room), middle = TOP + radius + (turned ? room : 28);
     const angles = new Map(assets.map((asset, at) => [asset, (2 * Math.PI * (at + 0.5)) / assets.length - Math.PI / 2]));
     const place = (asset) => [WIDTH / 2 + radius * Math.cos(angles.get(asset)), middle + radius * Math.sin(angles.get(asset))];
@@ -138,7 +138,8 @@
     const links = focus < 0 ? held : held.filter((link) => link.from === focus || link.to === focus);
     const { drawn, marks, bottom } = focus < 0 ? ring(links) : star(links, focus);
     const cut = byWeight ? E.rule : `at q ≤ ${E.cuts[step]} (a ${percent(E.cuts[step])} false discovery rate)`;
-    const what = `${channel === "all" ? "All channels" : E.styles[channel].name}: ${plural(focus < 0 ? total : links.length, "link")}`;
+    const count = focus < 0 ? total : links.length, some = drawn.length < count ? `${format(drawn.length)} of ` : "";
+    const what = `${channel === "all" ? "All channels" : E.styles[channel].name}: ${some}${plural(count, "link")}`;
     byId("picture").setAttribute("viewBox", `0 0 ${WIDTH} ${bottom + 30}`);
     byId("picture").replaceChildren(
       svg("text", { id: "in-force", y: 16 }, `${what}${focus < 0 ? "" : ` of ${short(E.assets[focus])}`} ${cut}`),
@@ -147,7 +148,7 @@
     byId("cut-value").textContent = byWeight ? "off" : E.cuts[step];
     byId("left-out").textContent = [
       query && focus < 0 && `No asset matches “${query}”.`,
-      drawn.length < links.length && `The picture leaves out ${plural((focus < 0 ? total : links.length) - drawn.length, "link")}: it has room for ${format(drawn.length)}, around the best supported.`,
+      drawn.length < count && `The picture shows the assets of the best supported links, and leaves out ${plural(count - drawn.length, "link")}.`,
       held.length < total && `This page holds the ${format(held.length)} best supported of the ${format(total)} links at this cut; search and table see only those.`,
       E.planted && channel === "all" && `Planted links found at this cut: ${held.filter((link) => link.planted).length} of ${planted.size}. False links: ${held.filter((link) => !link.planted).length}.`,
     ].filter(Boolean).join(" ");

@@ -30,6 +30,10 @@ from odni_torch.report.page import Page, Table, day
 
 MODELS = {"H1a": "Density (H1a)", "H1b": "Distance (H1b)", "H2": "Both (H2)"}
 RESPONSES = {"loss": "The index's loss", "absolute_return": "The index's absolute return"}
+_PLACEBOS = (
+    ("noise", "White noise", GREY, "square", -0.22),
+    ("shifted", "Indicators shifted in time", ORANGE, "diamond", 0.22),
+)
 _RIVALS = {"placebo_H1": "White noise", "ewma": "Plain volatility forecast"}
 
 
@@ -40,19 +44,15 @@ def granger_chart(result: Forecast) -> Chart:
 
 def significant_days(table: pd.DataFrame, level: float) -> Chart:
     """A row per value of column `row`."""
-    panels, placebos = (
-        [],
-        (("noise", "White noise", GREY, -0.22), ("shifted", "Indicators shifted in time", ORANGE, 0.22)),
-    )
+    panels = []
     for response, own in table.groupby("response", sort=False):
         y, layers = np.arange(len(own)), []
-        for key, name, colour, shift in placebos if own["noise_mean"].notna().any() else ():
+        for key, name, colour, symbol, shift in _PLACEBOS:
             mean, low, high = (own[f"{key}_{figure}"] for figure in ("mean", "low", "high"))
-            symbol = "square" if shift < 0 else "diamond"
             layers += dots(mean, y + shift, low, high, name=name, colour=colour, symbol=symbol, size=5)
         layers += dots(own["significant"], y, name="The indicators", colour=BLUE, size=8)
         x = Axis(f"Days with a significant lag, of {own['days'].max():,}")
-        panels.append(Panel(RESPONSES[response], layers, x, rows(list(own["row"]))))
+        panels.append(Panel(RESPONSES[response], layers, x, rows(list(own["row"]), "Predictor")))
     caption = (
         f"Rolling Granger tests at the {100 * level:g}% level. Bars span the placebos' counts: "
         "an indicator tells something only where it lies to the right of both."
@@ -186,6 +186,6 @@ def headline(results: list[Forecast]) -> str:
     table = table[(table["sample"] == "all") & table["model"].isin(list(MODELS))]
     own, plain = ((table[f"change_vs_{rival}"] < 0).sum() for rival in ("H0", "ewma"))
     return (
-        f"Over all days, {own} of {len(table)} network models have a smaller error than the index's own lags, "
-        f"and {plain} than a plain volatility forecast."
+        f"Of {len(table)} network models, {own or 'none'} beat the index's own lags over all days, "
+        f"and {plain or 'none'} a plain volatility forecast."
     )

@@ -31,57 +31,56 @@ _MEANINGS = {
     "strength": "Strength: how much its links explain",
     "links": "Links that pass the significance test",
 }
+_LINES: dict[str, dict[str, Any]] = {
+    "_floor": {"name": "Noise floor", "colour": GREY, "size": 0.6, "opacity": 0.6},
+    "": {"name": "Indicator", "colour": BLUE},
+    "_limit": {"name": "Alert level", "colour": ORANGE, "dash": "dash", "size": 1.3},
+}
 _MOST_ASSETS, _MOST_COLUMNS = 60, 250
 
 
 def indicators_chart(result: Monitor, index: Any = None) -> Chart:
     table = result.indicators
-    x, axis = times(table["date"])
-    if index is None:
-        level, heading = (
-            table["market_return"].fillna(0).cumsum(),
-            "The market: the assets' mean return, compounded",
-        )
-        level = 100 * np.exp(level - level.iloc[0]) if level.abs().max() < 10 else level
-    else:
-        level, heading = pd.DataFrame(index).iloc[:, 0].reindex(table["date"]), "The index"
-        require(
-            level.notna().any(), "index has none of the monitor's dates. Give its prices as a Series by date."
-        )
+    (x, axis), (heading, level) = times(table["date"]), _market(table, index)
 
-    def alerts(values: Any, column: str) -> list[Layer]:
-        on = table[column].to_numpy(bool) if column in table else np.zeros(len(x), bool)
-        return [Layer("points", x[on], np.asarray(values)[on], colour=RED, size=4, name="Alert")] * bool(
-            on.any()
-        )
+    def alerts(values: pd.Series, column: str) -> Layer:
+        on = np.flatnonzero(table.get(column, ()))
+        return Layer("points", x[on], values.iloc[on], colour=RED, size=4, name="Alert")
 
-    panels = [Panel(heading, [series(x, level, colour=INK), *alerts(level, "alert")], axis, Axis("Level"))]
-    lines = {"_floor": {"name": "Noise floor", "colour": GREY, "size": 0.6, "opacity": 0.6}}
-    lines |= {
-        "": {"name": "Indicator", "colour": BLUE},
-        "_limit": {"name": "Alert level", "colour": ORANGE, "dash": "dash", "size": 1.3},
-    }
-    for name in filter(table.__contains__, _MEANINGS):
-        drawn = [(table.get(name + suffix), look) for suffix, look in lines.items()]
-        layers = [series(x, y, **look) for y, look in drawn if y is not None and y.notna().any()]
-        panels.append(
-            Panel(
-                _MEANINGS[name], layers + alerts(table[name], f"{name}_alert"), axis, Axis(name.capitalize())
-            )
-        )
+    panels = [Panel(heading, [series(x, level, colour=INK), alerts(level, "alert")], axis, Axis("Level"))]
+    measured = table.dropna(axis=1, how="all")
+    for name in filter(measured.__contains__, _MEANINGS):
+        layers = [
+            series(x, table[name + end], **look) for end, look in _LINES.items() if name + end in measured
+        ]
+        layers.append(alerts(table[name], f"{name}_alert"))
+        panels.append(Panel(_MEANINGS[name], layers, axis, Axis(name.capitalize())))
     caption = f"Each date uses the {result.options.days:,} days up to it."
     if result.options.floors:
         caption += " A floor is the same measure where there is nothing to find. An alert must clear it, and the past."
     return Chart("Rolling indicators against the market", caption, panels, height=140)
 
 
-def orders_chart(result: Monitor) -> Chart:
+def _market(table: pd.DataFrame, index: Any) -> tuple[str, pd.Series]:
+    if index is not None:
+        level = pd.DataFrame(index).iloc[:, 0].reindex(table["date"])
+        require(level.notna().any(), "index has none of the monitor's dates. Give its prices by date.")
+        return "The index", level
+    returns = table["market_return"].fillna(0)
+    # Returns this large are not fractions, so they cannot be compounded.
+    if returns.abs().mean() > 0.1:
+        return "The market: the assets' mean return, summed", returns.cumsum()
+    return "The market: the assets' mean return, compounded", 100 * np.exp(returns.cumsum() - returns.iloc[0])
+
+
+def orders_chart(result: Monitor) -> Chart | None:
+    """The monitor has only one date."""
     ranks, dates = result.ranks, result.indicators["date"]
+    if len(dates) < 2:
+        return None
     if result.options.method == "bayes":
-        values, about = (
-            ranks["relative_order"],
-            "1 is first in the network's order, a cause of the others; 0 is last.",
-        )
+        values = ranks["relative_order"]
+        about = "1 is first in the network's order, upstream of the others, and 0 is last."
     else:
         sent = ranks.groupby("date")["sent"]
         values = (sent.rank() - 1) / (sent.transform("size") - 1)
@@ -98,7 +97,8 @@ def orders_chart(result: Monitor) -> Chart:
     z, x = cells.loc[order].to_numpy(), x[::-step][::-1]
     layer = Layer("cells", x, np.arange(len(order)), z=z, name="Relative order", size=1)
     about += f" A column is the mean of {step} dates." * (step > 1)
-    panel = Panel("", [layer], Axis(axis.label), rows(list(order), most=20))
+    about += " An asset is blank while it is not in the network." * bool(np.isnan(z).any())
+    panel = Panel("", [layer], Axis(axis.label), rows(list(order), "Asset", 20))
     return Chart(
         "Who leads, over time", about, [panel], height=60 + max(min(24 * len(order), 240), 9.5 * len(order))
     )

@@ -51,11 +51,11 @@ def indicators_chart(result: MonitorStudy) -> Chart:
     return Chart("Rolling indicators against the index", caption, panels, height=150)
 
 
-def orders_chart(result: MonitorStudy, ess: float | None = None) -> Chart:
+def orders_chart(result: MonitorStudy, ess: float | None = None) -> Chart | None:
     ess = next(iter(result.monitors)) if ess is None else ess
     require(ess in result.monitors, f"ess {ess} was not run. Use {', '.join(map(str, result.monitors))}.")
     chart = monitor.orders_chart(result.monitors[ess])
-    return dataclasses.replace(chart, title=f"{chart.title} (ess {ess:g})")
+    return chart and dataclasses.replace(chart, title=f"{chart.title} (ess {ess:g})")
 
 
 FIGURES = {
@@ -78,7 +78,9 @@ def page(result: MonitorStudy, health: pd.DataFrame | None = None, reading: Any 
             "The tail rule after_the_fact looks ahead, as no forecaster could.",
         ),
     ]
-    everything = (*result.monitors.values(), *result.forecasts.values())
+    notes = [each.notes for each in result.monitors.values()] + [
+        each.notes for each in result.forecasts.values()
+    ]
     return Page(
         "Bayesian-network monitor study",
         [
@@ -87,7 +89,7 @@ def page(result: MonitorStudy, health: pd.DataFrame | None = None, reading: Any 
         ],
         tables,
         {"study": options, **parts, "versions": versions(), "inputs": result.inputs},
-        notes=list(dict.fromkeys(note for each in everything for note in each.notes)),
+        notes=list(dict.fromkeys(note for each in notes for note in each)),
         reading=reading,
         health=health,
     )

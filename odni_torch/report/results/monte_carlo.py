@@ -34,6 +34,7 @@ from odni_torch.simulation import asset_names
 
 _MEASURES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "threshold": "Threshold"}
 _MOST_PANELS, _MOST_SERIES, _MOST_RUNS, _MOST_SETTINGS = 8, 10, 200, 60
+_FITTED = "The generator's default weight range was fitted to the F1 of the paper, which does not state it."
 _ORACLE = "* At the threshold with the best F1, which is chosen using the true graph."
 
 
@@ -48,11 +49,9 @@ def comparison_chart(result: MonteCarlo) -> Chart | None:
         "recall": (ORANGE, "diamond", 0.22),
         "f1": (INK, "circle", 0),
     }
-    names, title = (
-        _MEASURES | {"any_false": "Runs with a false link"},
-        "How well each method recovers the links",
-    )
-    if linkless := not table["true_links"].any():
+    names = _MEASURES | {"any_false": "Runs with a false link"}
+    title = "How well each method recovers the links"
+    if linkless := table["true_links"].max() == 0:
         looks, title = {"any_false": (BLUE, "circle", 0)}, "False alarms in markets with no links"
     order = table[each].unique()[:_MOST_SETTINGS]
     if each == "label" and not linkless:
@@ -68,7 +67,12 @@ def comparison_chart(result: MonteCarlo) -> Chart | None:
         x = Axis("Share of runs", (-0.005, 1.1 * table["any_false_high"].max()), percent=True)
         x = x if linkless else Axis("Mean over runs", (-0.02, 1.02))
         panels.append(
-            Panel(short(heading, 64), layers, x, rows(list(order), most=28 if each == "label" else 60))
+            Panel(
+                short(heading, 48),
+                layers,
+                x,
+                rows(list(order), "Method" if each == "label" else "Setting", 60),
+            )
         )
     caption = _caption(result, table, "Bars are 95% Monte Carlo intervals.", len(panels) * len(order))
     return Chart(title, caption, panels, min(len(panels), 2), 80 + 22 * len(order))
@@ -84,10 +88,10 @@ def precision_recall_chart(result: MonteCarlo) -> Chart | None:
             look, some = style(labels.index(label)), own.head(_MOST_RUNS)
             layers.append(Layer("points", some["recall"], some["precision"], size=3.5, opacity=0.3, **look))
             spot = [own["recall"].mean()], [own["precision"].mean()]
-            means.append(Layer("points", *spot, size=13, **look | {"colour": "#FFFFFF"}))
+            means.append(Layer("points", *spot, size=13, colour="#FFFFFF", symbol=look["symbol"]))
             means.append(Layer("points", *spot, size=10, name=label, **look))
         axes = Axis("Recall", (-0.02, 1.15)), Axis("Precision", (-0.02, 1.04))
-        panels.append(Panel(short(setting, 64), layers + means[::2] + means[1::2], *axes))
+        panels.append(Panel(short(setting, 52), layers + means[::2] + means[1::2], *axes))
     if not panels:
         return None
     about = "Small marks are runs that selected a link, large marks their means, and curves join points of equal F1."
@@ -124,13 +128,13 @@ def robustness_chart(result: MonteCarlo, grid: str | None = None) -> Chart | Non
                 layers += _sweep(
                     own, each[each["series"] == series], column, measure, style(names.index(series))
                 )
-            y = Axis("", None if measure == "threshold" else (-0.03, 1.03))
-            panels.append(Panel(heading, layers, Axis(column.replace("_", " ").capitalize()), y))
+            y = Axis(heading, None if measure == "threshold" else (-0.03, 1.03))
+            panels.append(Panel("", layers, Axis(column.replace("_", " ").capitalize()), y))
     about = (
         "Dots are runs and lines their means. A band spans one standard deviation of the runs on each side."
     )
     caption = _caption(result, summary, about)
-    return Chart("How recovery depends on the setting", caption, panels, 4, 170) if panels else None
+    return Chart("How recovery depends on the setting", caption, panels, 4, 155) if panels else None
 
 
 def _sweep(
@@ -142,7 +146,7 @@ def _sweep(
     jitter = (runs["run"] * 0.618 % 1 - 0.5) * 0.3 * x.diff().min()
     return [
         Layer(
-            "points", runs[column].astype(float) + jitter, runs[measure], size=2, opacity=0.2, colour=colour
+            "points", runs[column].astype(float) + jitter, runs[measure], size=2.2, opacity=0.3, colour=colour
         ),
         band(x, y - spread, y + spread, colour=colour, opacity=0.15),
         Layer("line", x, y, colour=colour, size=1.5),
@@ -160,7 +164,7 @@ def recovery_chart(result: MonteCarlo, method: str | None = None) -> Chart:
     methods = [method] if method else options.methods[:3]
     found = {labels[name]: example[(example["method"] == name) & example["selected"]] for name in methods}
     true = example[example["true"]].drop_duplicates(["source", "target"])
-    assets = pd.Index(asset_names(options.settings()[0].simulation.assets))
+    assets = pd.Index(asset_names(options.settings[0].simulation.assets))
     oracle = f" {_ORACLE}" * any(label.endswith("*") for label in found)
     return rings.recovery(assets, true, found, f"The first run of the first setting.{oracle}")
 
@@ -184,32 +188,29 @@ def page(result: MonteCarlo) -> Page:
             f"{label} {mean:.3f}" + f" ({low:.3f} to {high:.3f})" * (count > 1)
             for label, mean, low, high in f1.itertuples()
         ]
-        best = "the best mean F1" if len(f1) > 1 else "a mean F1"
-        finding = [
-            f"{f1.index[0]} has {best}{over}: {f1['mean'].iloc[0]:.3f}.",
-            f"Mean F1: {', '.join(scores)}.",
-        ]
+        best = f"{f1.index[0]} recovers the links best, with a mean F1 of {f1['mean'].iloc[0]:.3f}{over}."
+        finding = [best] * (len(f1) > 1) + [f"Mean F1{over}: {', '.join(scores)}."]
+    elif summary["failed"].sum() == len(result.runs):
+        finding = ["Every run failed."]
     else:
         shares = table.groupby("label", sort=False)["any_false"].mean()
         alarms = ", ".join(f"{label} in {share:.1%}" for label, share in shares.items())
         finding = [f"Runs with a false link{over}: {alarms}."]
-    notes = [_ORACLE] * bool(summary["uses_true_graph"].any())
-    if any(each.simulation.generator == "cross_garch" for each in options.settings()):
-        notes.append(
-            "The paper states few of its generator's settings. The default weight range was fitted to its F1."
-        )
+    notes = _caveats(result, summary)
     if failed := summary["failed"].sum():
         notes.append(f"{failed:,} runs failed, and the means leave them out.")
     figures = {"methods": len(options.methods), "settings": count, "runs per setting": options.runs}
     study = asdict(options)
     parts = {name: study.pop(name) for name in ("simulation", "odni")}
-    brief = summary.drop(columns=summary.filter(regex="(?<!f1)_(low|high)$").columns)
+    brief = summary.drop(columns=summary.filter(regex="(?<!f1)_(low|high)$").columns).dropna(
+        axis=1, how="all"
+    )
     return Page(
         "Monte Carlo study",
         finding,
         [Table("Means by setting and method", brief, "f1_low and f1_high span a 95% Monte Carlo interval.")],
         {"study": study, **parts, "versions": versions()},
-        figures={name: f"{value:,}" for name, value in figures.items()},
+        figures={name: f"{value:,}" for name, value in figures.items() if value > 1},
         notes=notes,
     )
 
@@ -255,4 +256,9 @@ def _caption(result: MonteCarlo, table: pd.DataFrame, about: str, room: float = 
     parts = [f"Runs per setting: {result.options.runs:,}.", about]
     if len(table.drop_duplicates(["label", "setting"])) > room:
         parts.append("Only the first settings are shown; the table has them all.")
-    return " ".join(parts + [_ORACLE] * bool(table["uses_true_graph"].any()))
+    return " ".join(parts + _caveats(result, table))
+
+
+def _caveats(result: MonteCarlo, table: pd.DataFrame) -> list[str]:
+    fitted = any(each.simulation.generator == "cross_garch" for each in result.options.settings)
+    return [_ORACLE] * bool(table["uses_true_graph"].any()) + [_FITTED] * fitted

@@ -21,6 +21,7 @@ from odni_torch.report.charts import (
     upright,
 )
 from odni_torch.report.page import Page, Table, day
+from odni_torch.report.rings import tally
 
 _MOST_ROWS = 30
 _TAILS = (("lower", "crash", RED), ("upper", "surge", BLUE))
@@ -40,8 +41,10 @@ def probabilities_chart(result: Prediction) -> Chart:
             )
         layers += dots(shown[tail], y, name=f"{move.capitalize()}, with the network", colour=colour, size=6)
         x = Axis("Probability", (0, max(top, 1.2 * usual)), percent=True)
-        panels.append(Panel(f"A {move} ({tail} tail)", layers, x, rows(list(shown["asset"]), most=20)))
-    caption = f"For the row after {day(result.date)}. The dotted line is the usual rate."
+        panels.append(Panel(f"A {move} ({tail} tail)", layers, x, rows(list(shown["asset"]), "Asset", 20)))
+    caption = " ".join(
+        [f"For the row after {day(result.date)}.", *_what_if(result), "The dotted line is the usual rate."]
+    )
     if len(table) > _MOST_ROWS:
         caption += f" The {_MOST_ROWS} likeliest of {len(table):,} assets are shown."
     return Chart("The chance of a tail event next", caption, panels, 2, 90 + 14 * min(len(table), _MOST_ROWS))
@@ -62,8 +65,8 @@ def sources_chart(result: Prediction) -> Chart | None:
         layers += dots(
             added, y, 0, added, name=f"To the chance of a {move}", colour=colour, symbol=symbol, size=6
         )
-    panel = Panel("", layers, Axis("Percentage points added"), rows(names, most=50))
-    caption = f"Links whose source is in a tail now: the {len(shown)} that add most, of {len(table):,}."
+    panel = Panel("", layers, Axis("Percentage points added"), rows(names, "Link", 50))
+    caption = f"Sources that are in a tail now, the largest effect first: {tally(len(shown), len(table))}."
     return Chart("The sources behind it", caption, [panel], height=80 + 18 * len(shown))
 
 
@@ -77,10 +80,8 @@ def page(result: Prediction, health: pd.DataFrame | None = None) -> Page:
         f"{short(first['asset'], 40)} is the likeliest to crash on the row after {day(result.date)}: "
         f"{first['lower']:.1%}, against a usual {usual:.1%}."
     ]
-    if shocks := [f"a {move} in {listed(record[move])}" for move in ("crash", "surge") if record[move]]:
-        finding.append(
-            f"This is a what-if, not a forecast: it supposes {' and '.join(shocks)} on the last day."
-        )
+    if supposed := _what_if(result):
+        finding = [f"What if: {finding[0]}", *supposed]
     for tail, move, _ in _TAILS:
         leaders = known.nlargest(5, tail)
         chances = map("{} ({:.1%})".format, leaders["asset"], leaders[tail])
@@ -97,6 +98,12 @@ def page(result: Prediction, health: pd.DataFrame | None = None) -> Page:
         reading=record.get("reading_notes", ()),
         health=health,
     )
+
+
+def _what_if(result: Prediction) -> list[str]:
+    names = {move: [short(name, 40) for name in result.record[move]] for move in ("crash", "surge")}
+    shocks = [f"a {move} in {listed(assets)}" for move, assets in names.items() if assets]
+    return [f"This is no forecast: it supposes {' and '.join(shocks)} on the last day."] if shocks else []
 
 
 def _usual(result: Prediction) -> tuple[float, float]:

@@ -26,6 +26,7 @@ from odni_torch.report.charts import (
 )
 from odni_torch.report.page import Page, Table
 from odni_torch.report.results import network
+from odni_torch.report.rings import tally
 from odni_torch.validation import Validation
 
 _SELECTIONS = {
@@ -63,7 +64,8 @@ def null_chart(result: Validation) -> Chart | None:
     ]
     caption = (
         "Mean lift of links selected anew in each null market. Shuffling removes all dependence. Flipping each day's "
-        "signs keeps shared volatility and removes only direction, so it is the harder test."
+        "signs keeps shared volatility and removes only direction, so it is the harder test. "
+        "A market with no links counts as 1."
     )
     return _lifts("Lift against null markets", caption, marks)
 
@@ -94,10 +96,10 @@ def stability_chart(result: Validation) -> Chart | None:
     )
     x = Axis("Resamples in which the link is selected again", (0, 1.02), percent=True)
     caption = (
-        f"The {len(shown)} best supported of {len(table):,} links, the best first, "
+        f"The best supported come first: {tally(len(shown), len(table))}, "
         f"in {result.settings.bootstrap:,} block-bootstrap resamples."
     )
-    panel = Panel("", layers, x, rows(names, most=44))
+    panel = Panel("", layers, x, rows(names, "Link", 44))
     return Chart("How stable each link is", caption, [panel], height=70 + 13 * len(shown))
 
 
@@ -114,6 +116,16 @@ def _rule(result: Validation, selection: str) -> networks.Rule:
     return result.top_rule if selection == "top" else None
 
 
+def returns_chart(result: Validation, returns: Any = None) -> Chart | None:
+    """It needs returns=, the table that was validated."""
+    return links.returns_chart(result.network, returns)
+
+
+def link_chart(result: Validation, source: Any = None, target: Any = None) -> Chart | None:
+    """The network has no links: name a pair with source= and target=."""
+    return links.link_chart(result.network, source, target)
+
+
 FIGURES = {
     "holdout": holdout_chart,
     "null": null_chart,
@@ -121,8 +133,8 @@ FIGURES = {
     "network": lambda result: networks.network_chart(result.network),
     "channels": channels_chart,
     "channel_degrees": degrees_chart,
-    "link": lambda result: links.link_chart(result.network),
-    "returns": lambda result, returns=None: links.returns_chart(result.network, returns),
+    "link": link_chart,
+    "returns": returns_chart,
 }
 
 

@@ -1,14 +1,20 @@
 """The report of walk-forward scores."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from scipy.special import betaincinv
 
 from odni_torch.report.charts import BLUE, GREY, ORANGE, Axis, Chart, Layer, Panel, segments, series, times
 from odni_torch.report.page import Page, Table, day
 from odni_torch.validation.walk_forward import WalkForward
 
 _RIVALS = {"volatility": "volatility alone", "constant": "the constant rate"}
-_LOOKS = {"volatility": (ORANGE, "square"), "network": (BLUE, "circle")}
+_LOOKS: dict[str, dict[str, Any]] = {
+    "volatility": {"colour": ORANGE, "symbol": "square", "size": 6},
+    "network": {"colour": BLUE, "size": 6},
+}
 _LEAST_FORECASTS, _CLEAR_T = 30, 2
 
 
@@ -18,12 +24,15 @@ def reliability_chart(result: WalkForward) -> Chart:
     top = 1.15 * table[["forecast", "frequency"]].max(axis=None)
     reliable = [segments(0, 0, top, top, colour=GREY, dash="dot", name="Perfect reliability")]
     counted = []
-    for model, (colour, symbol) in _LOOKS.items():
+    for model, look in _LOOKS.items():
         bins = table[table["model"] == model]
-        x, y, look = bins["forecast"], bins["frequency"], {"colour": colour, "symbol": symbol, "size": 6}
-        half = 1.96 * np.sqrt(y * (1 - y) / bins["count"])
+        x, y, colour = bins["forecast"], bins["frequency"], look["colour"]
+        # Jeffreys' interval, which stays open where no event came.
+        low, high = (
+            betaincinv(y * bins["count"] + 0.5, (1 - y) * bins["count"] + 0.5, p) for p in (0.025, 0.975)
+        )
         reliable += [
-            segments(x, y - half, x, y + half, colour=colour, size=0.8),
+            segments(x, low, x, high, colour=colour, size=0.8),
             Layer("line", x, y, colour=colour),
             Layer("points", x, y, name=_RIVALS.get(model, model).capitalize(), **look),
         ]
@@ -70,9 +79,10 @@ def page(result: WalkForward, health: pd.DataFrame | None = None) -> Page:
         clear = "clearly beat" if (t > _CLEAR_T).all() else "clearly trail" if (t < -_CLEAR_T).all() else None
         verdicts.append(f"{clear or 'do not clearly beat'} {name}")
         change = scores.loc["network", ["log_loss", "brier"]] / scores.loc[model, ["log_loss", "brier"]] - 1
+        tests = " (t = {:.1f} and {:.1f})".format(*t) if t.notna().all() else ""
         details.append(
             f"Against {name}, log loss changes by {change['log_loss']:+.2%} and the Brier score by "
-            f"{change['brier']:+.2%}." + (" (t = {:.1f} and {:.1f})".format(*t) if t.notna().all() else "")
+            f"{change['brier']:+.2%}{tests}."
         )
     dates = forecasts["date"]
     return Page(
