@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from odni_torch.network import Network, words
 from odni_torch.network.groups import Groups, group_of
@@ -42,6 +41,8 @@ def ring_order(network: Network, groups: Groups | None) -> pd.Index:
         return assets
     if (links := network.edges().head(rings.MOST_LINKS)).empty:
         return assets
+    from scipy.sparse.csgraph import reverse_cuthill_mckee  # slow to load, and small networks do without
+
     ends = tuple(assets.get_indexer(links[end]) for end in ("source", "target"))
     graph = csr_array((np.ones(len(links)), ends), (len(assets),) * 2)
     return assets[reverse_cuthill_mckee(graph + graph.T, symmetric_mode=True)]

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +16,8 @@ STOCKS = DATA / "panels" / "stocks_sp500_ragged.csv.gz"
 
 def report_row(job, returns, device):
     found = []
-    fit = seconds(lambda: found.append(odni.infer(returns, device=device)))
+    with warnings.catch_warnings(action="ignore"):
+        fit = seconds(lambda: found.append(odni.infer(returns, device=device)))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.html")
         ours = seconds(lambda: found[0].report(path, returns=returns))
@@ -27,7 +29,7 @@ def bench_report(device):
     if STOCKS.exists():
         yield report_row("Report, 640 S&P stocks", odni.read_panel(STOCKS).returns, device)
     made = odni.simulate("independent", assets=640, length=1260, links=1500, trigger_probability=0.5)
-    returns = pd.DataFrame(made[0][0].cpu().numpy(), pd.bdate_range("2013-01-01", periods=1260))
+    returns = pd.DataFrame(made.returns[0].cpu().numpy(), pd.bdate_range("2013-01-01", periods=1260))
     yield report_row("Report, 640 simulated stocks with planted links", returns, device)
 
 
