@@ -81,7 +81,9 @@ def predict(
         locate(assets, names if isinstance(names, list | tuple) else [names], what)
         for what, names in (("surge", surge), ("crash", crash))
     ]
-    require(not np.intersect1d(*shocks).size, "an asset cannot both crash and surge. Name it once.")
+    require(
+        not np.intersect1d(shocks[0], shocks[1]).size, "an asset cannot both crash and surge. Name it once."
+    )
 
     # The last row is left out of the fit, so that a what-if changes the inputs and not the model.
     forecaster = Forecaster(market, chosen, days - 1, budget)

@@ -13,6 +13,8 @@ from odni_torch.report.charts import INK, Axis, Chart, Panel, series, style, tim
 from odni_torch.report.page import Page, Table
 from odni_torch.report.results import forecast, monitor
 
+_MEAN_DAYS = 20
+
 
 def granger_chart(result: MonitorStudy) -> Chart:
     tables = [
@@ -38,16 +40,18 @@ def indicators_chart(result: MonitorStudy) -> Chart:
         layers = [
             series(
                 times(each.series["date"])[0],
-                each.series[name],
+                each.series[name].rolling(_MEAN_DAYS, 1).mean(),
                 name=f"ess {ess:g}",
                 colour=style(n)["colour"],
-                size=0.6,
-                opacity=0.8,
+                size=1.1,
             )
             for n, (ess, each) in enumerate(result.forecasts.items())
         ]
         panels.append(Panel("", layers, axis, Axis(name.capitalize())))
-    caption = "ess is the equivalent sample size of the network's prior, which the paper does not state."
+    caption = (
+        f"Indicators are {_MEAN_DAYS}-day means. "
+        "ess is the equivalent sample size of the network's prior, which the paper does not state."
+    )
     return Chart("Rolling indicators against the index", caption, panels, height=150)
 
 
