@@ -14,8 +14,19 @@ import odni_torch  # noqa: F401  # isort: skip  (before torch, as in the command
 
 import benchmarks
 
+# What `--device cuda` runs by default: everything with a GPU path, in a few minutes.
+ON_A_GPU = [
+    *(
+        f"network.{name}"
+        for name in ("fit", "significance", "modes", "surrogates", "screens", "intraday", "ten_thousand")
+    ),
+    *(f"montecarlo.{name}" for name in ("simulator", "grids", "many_runs")),
+    "monitor.rolling_odni",
+]
+
 
 def run(group, name, device):
+    benchmarks.warm_up(device)
     for row in getattr(importlib.import_module(f"benchmarks.{group}"), f"bench_{name}")(device):
         print(row.line(), flush=True)
 
@@ -26,7 +37,8 @@ def main():
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     print(benchmarks.machine(arguments.device), benchmarks.HEADER, sep="\n\n", flush=True)
-    for choice in arguments.groups or [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]:
+    everything = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+    for choice in arguments.groups or (everything if arguments.device == "cpu" else ON_A_GPU):
         group, _, name = choice.partition(".")
         module = importlib.import_module(f"benchmarks.{group}")
         for each in [name] if name else [key[6:] for key in vars(module) if key.startswith("bench_")]:

@@ -5,8 +5,6 @@ import pytest
 import torch
 from hypothesis import settings
 
-from odni_torch.cli.app import main
-
 settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=30)
 settings.load_profile("quick")
 
@@ -14,6 +12,12 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     # One worker per core already fills the machine.
     torch.set_num_threads(1)
     os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_ignore_collect(collection_path, config):
+    # `pytest -m gpu` must run on a bare GPU image, which lacks what other test files import.
+    if config.getoption("markexpr") == "gpu" and collection_path.match("test_*.py"):
+        return "mark.gpu" not in collection_path.read_text(encoding="utf-8")
 
 
 def pytest_runtest_setup(item):
@@ -33,6 +37,8 @@ def real_data():
 @pytest.fixture
 def odni_command(capsys):
     """Run `odni` in this process; gives its exit status, stdout and stderr."""
+
+    from odni_torch.cli.app import main
 
     def run(*arguments):
         try:

@@ -18,9 +18,9 @@ _FLOOR = 0.05
 
 def standardised(y: Float[Tensor, "run time asset"], known: int | None = None) -> Tensor:
     """Returns as [run, asset, time], centred and scaled on the first `known` days, and bounded."""
-    x = y.mT.double().contiguous()
-    x = x - x[..., :known].nanmean(-1, keepdim=True)
-    return (x / x[..., :known].abs().nanmean(-1, keepdim=True)).clamp_(-_LARGEST, _LARGEST)
+    x = y.mT.to(torch.float64, memory_format=torch.contiguous_format, copy=True)
+    x -= x[..., :known].nanmean(-1, keepdim=True)
+    return x.div_(x[..., :known].abs().nanmean(-1, keepdim=True)).clamp_(-_LARGEST, _LARGEST)
 
 
 def footprint(x: Float[Tensor, "*batch time"], up: Tensor, down: Tensor) -> Float[Tensor, "*batch 4 time"]:
@@ -29,7 +29,7 @@ def footprint(x: Float[Tensor, "*batch time"], up: Tensor, down: Tensor) -> Floa
 
 
 class History:
-    """A panel's returns and volatilities, each as known at the close of its day."""
+    """A panel's returns and volatilities, each as known at the close of its day. It takes `x` over."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class History:
     ) -> None:
         self.events, self.timing, self.controls, self.known = events, timing, controls, known
         self.assets = x.shape[1]
-        self.seen, self.x = (x == x).to(x.dtype), x.nan_to_num(0)
+        self.seen, self.x = (x == x).to(x.dtype), x.nan_to_num_(0)
         self.size = self.x.abs()
         trading = self.seen.sum(1, keepdim=True)
         self.open = (trading > 0).to(x.dtype)
@@ -63,8 +63,8 @@ class History:
         )
         surprise = (self.size / (self.breadth + _FLOOR)).clamp_(max=6)[..., :known]
         seen = self.seen[..., :known]
-        surprise -= seen * (surprise.sum(-1, keepdim=True) / seen.sum(-1, keepdim=True).clamp(min=1))
-        self.surprise = torch.nn.functional.normalize(surprise, dim=-1)
+        surprise.addcmul_(seen, -surprise.sum(-1, keepdim=True) / seen.sum(-1, keepdim=True).clamp(min=1))
+        self.surprise = surprise.div_(surprise.norm(dim=-1, keepdim=True).clamp(min=1e-12))
 
     def volatility(self, targets: Int[Tensor, " target"]) -> Float[Tensor, "problem feature time"]:
         """Features that say how likely either tail is, for every run's `targets`, before each target day."""

@@ -1,5 +1,6 @@
 """Progress bars, silent unless the caller asks for them."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -26,6 +27,7 @@ def show_progress(shown: bool | None = True) -> Iterator[None]:
 def progress_bar(total: int, label: str | None) -> Iterator[tqdm]:
     """A bar over `total` steps. A bar with no label, or inside another, stays hidden."""
     visible = _shown.get() and label is not None
-    bar = tqdm(total=total, desc=label, disable=not visible, delay=2, mininterval=0.5, leave=False)
+    pause = 0.5 if visible and sys.stderr.isatty() else 10  # a log file keeps every update
+    bar = tqdm(total=total, desc=label, disable=not visible, delay=2, mininterval=pause, leave=False)
     with bar, show_progress(_shown.get() and not visible):
         yield bar

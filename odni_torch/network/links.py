@@ -121,7 +121,7 @@ def evidence_bytes(
     """Working memory that testing one run takes, and that each of its targets adds."""
     sources, depths = 2 * assets * len(timing.lags), len(options.depths)
     features = 38 + (4 + (0 if controls is None else controls.shape[-2])) * len(timing.lags)
-    return days * (72 * assets + 10 * sources * depths), 8 * features * (
+    return days * (48 * assets + 9 * sources * depths), 8 * features * (
         4 * days + 2 * sources
     ) + 40 * sources * depths
 

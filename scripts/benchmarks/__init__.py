@@ -7,10 +7,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import torch
 import yardsticks
 
+import odni_torch as odni
+
 DATA = Path(os.environ.get("ODNI_DATA", Path(__file__).resolve().parents[3] / "shared" / "data"))
+STAND_IN = "" if DATA.is_dir() else "simulated data; "
 HEADER = "| Job | Seconds | Beside | Its seconds | Speed-up | Peak MB | Note |\n|---|---|---|---|---|---|---|"
 
 
@@ -49,3 +53,20 @@ def seconds(call, repeat=1):
 def machine(device):
     name = torch.cuda.get_device_name(device) if device.startswith("cuda") else platform.machine()
     return f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
+def warm_up(device):
+    """Start a GPU and load its kernels, which no row should be charged for."""
+    if device != "cpu":
+        odni.infer(odni.simulate("factor", assets=70, length=500, links=20).returns[0], device=device)
+
+
+def indices():
+    """The paper's 11 indices on their common days, or a simulated market of that size."""
+    if STAND_IN:
+        return pd.DataFrame(
+            odni.simulate("factor_volatility", assets=11, length=6685, links=8).returns[0].numpy()
+        )
+    return odni.read_panel(
+        DATA / "panels" / "indices_stooq_11.csv.gz", odni.ReadOptions(calendar="common")
+    ).returns

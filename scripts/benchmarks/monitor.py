@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import yardsticks
 
-from benchmarks import DATA, Row, seconds
+from benchmarks import DATA, STAND_IN, Row, indices, seconds
 from odni_torch import network
 from odni_torch.bayesnet import learn_dag
 from odni_torch.data import read_panel
@@ -19,10 +19,8 @@ from odni_torch.monitoring import monitor
 from odni_torch.monitoring.study import shared_returns
 from odni_torch.options.config import from_table, read_toml
 from odni_torch.options.monitor import MonitorStudyOptions
-from odni_torch.options.reading import ReadOptions
 
 PAPER = {"method": "bayes", "window": 30, "arc_penalty": 0, "graphs": 0, "effort": 1}
-STAND_IN = "" if DATA.is_dir() else "simulated data; "
 
 
 def jumping_market(days, assets, jump, seed=0):
@@ -43,12 +41,6 @@ def hang_seng():
     options = from_table(MonitorStudyOptions, table, "hang_seng.toml")
     stocks = read_panel(DATA / "chan2023" / "HSI_constituents.csv.gz", options.stocks)
     return shared_returns(stocks, read_panel(DATA / "chan2023" / "HSI_index.csv", options.index), options)[0]
-
-
-def indices():
-    if STAND_IN:
-        return jumping_market(6685, 11, 3000)
-    return read_panel(DATA / "panels" / "indices_stooq_11.csv.gz", ReadOptions(calendar="common")).returns
 
 
 def hill_climbing(rose):

@@ -9,7 +9,7 @@ import torch
 from yardsticks import dense_iteration_seconds, literal_loop
 
 import odni_torch as odni
-from benchmarks import DATA, Row, seconds
+from benchmarks import STAND_IN, Row, indices, seconds
 from odni_torch.core.timing import Timing
 from odni_torch.execution.seeds import Streams
 from odni_torch.validation.selection import Selector
@@ -88,10 +88,7 @@ def bench_modes(device):
 
 
 def bench_surrogates(device):
-    path = DATA / "panels" / "indices_stooq_11.csv.gz"
-    if not path.exists():
-        return
-    returns = odni.read_returns(path, calendar="common")
+    returns = indices()
     y, selector = (
         torch.tensor(returns.to_numpy(), device=device),
         Selector(odni.InferOptions(), Timing((1,)), 2**31),
@@ -105,6 +102,7 @@ def bench_surrogates(device):
         taken,
         "5 runs of the literal loop",
         literal,
+        STAND_IN,
     )
     yield Row("`validate` on the 11 indices", seconds(lambda: odni.validate(returns, device=device)))
     yield Row("`predict` on the 11 indices", seconds(lambda: odni.predict(returns, device=device)))
