@@ -25,7 +25,9 @@ def build_app() -> App:
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
     )
     for module in pkgutil.iter_modules(commands.__path__):
-        app.command(importlib.import_module(f"{commands.__name__}.{module.name}").command, name=module.name)
+        command = importlib.import_module(f"{commands.__name__}.{module.name}").command
+        # Markdown reflows the options' help, but its parser would slow the bare `odni --help`.
+        app.command(command, name=module.name, help_format="markdown")
     return app
 
 

@@ -1,9 +1,12 @@
 """What the commands that analyse a price file share."""
 
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from odni_torch.errors import InputError, listed
 from odni_torch.options.infer import InferOptions
 from odni_torch.options.reading import ReadOptions
 from odni_torch.options.validation import ContextOptions
@@ -49,6 +52,15 @@ def read_market(
     keywords["returns"] = panel.returns.drop(columns=names)
     facts = {"inputs": inputs, "reading": dataclasses.asdict(reading), "reading_notes": panel.notes}
     return panel, keywords, facts
+
+
+@contextmanager
+def naming(files: list[Path]) -> Iterator[None]:
+    """Put the files' names before any complaint about the returns that came from them."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{listed(files, 3)}: {error}") from None
 
 
 def input_paths(facts: dict[str, Any]) -> list[str]:

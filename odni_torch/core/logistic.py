@@ -21,6 +21,7 @@ class Logistic(NamedTuple):
     converged: Bool[Tensor, " problem"]
     factor: Float[Tensor, "problem feature feature"]
     gradient: Float[Tensor, "problem feature"]
+    overfit: Float[Tensor, " problem"]  # the share by which the fitted variances fall short of the true ones
     daily: Float[Tensor, "problem row time"]  # variance * each feature, then residual, then variance * mean
 
 
@@ -63,7 +64,11 @@ def fit_logistic(
             coefficients = coefficients + length * move
             index.addcmul_(change, length)
     torch.mul(variance, mean, out=daily[:, -1])
-    return Logistic(coefficients, converged, factor, gradient, daily)
+    # Each fitted variance is too small by that day's leverage, whose mean is features over effective days.
+    information = moments.diagonal(dim1=1, dim2=2)
+    effective = information[:, 0] ** 2 / variance.square().sum(-1).clamp(min=1e-300)
+    overfit = ((information / (information + ridge)).sum(-1) / effective.clamp(min=1)).clamp(max=0.75)
+    return Logistic(coefficients, converged, factor, gradient, overfit, daily)
 
 
 def _step_length(change: Tensor, index: Tensor, move: Tensor, gradient: Tensor, ridge: Tensor) -> Tensor:
@@ -95,6 +100,7 @@ def score_tests(
     variance = (sums[:, 0] - projection.square_().sum(1)).clamp_(min=1e-9)
     chance = (sums[:, -1] / sums[:, 0].clamp(min=1e-300)).clamp_(1e-6, 1 - 1e-6)
     correlation = covariance * variance.prod(-2).rsqrt()
+    variance /= 1 - fit.overfit[:, None, None, None]
     excess = sums[:, -2] - unfitted - margin * variance
     # The scores are not exactly linear, so a contrast that nearly cancels them must not be magnified.
     return normal_score(excess, variance, chance), correlation.clamp_(-0.6, 0.6)

@@ -85,10 +85,10 @@ def _step(rows: Rows, state: Progress) -> Progress:
     hessian.diagonal(dim1=1, dim2=2).mul_(1 + damping[:, None]).add_(ridge)
     move, bias, exact = _bounded_move(hessian, gradient, rates, ridge)
 
-    change = rows.total(move) / intensity * (rows.count > 0)
+    change = rows.total(move) / intensity * (rows.repeats > 0)
     size = change.abs().amax(-1)
     solved = exact & (damping == 0) & (size < _LAST_STEP)
-    length = _step_length(change, rows.count, (gradient * move).sum(-1))
+    length = _step_length(change, rows.repeats, (gradient * move).sum(-1))
     rates = rates + torch.where(solved[:, None], move + bias, length[:, None] * move)
     rates = rates * (rates > _ROUNDING)
     worked = (length > 0.2) & (exact | (size > _LAST_STEP))

@@ -13,19 +13,19 @@ from odni_torch.core.timing import Timing
 
 
 class Rows(NamedTuple):
-    """Maximise ``sum(count * log(intensity)) - exposure @ rates`` over rates >= 0.
+    """Maximise ``sum(repeats * log(intensity)) - exposure @ rates`` over rates >= 0.
 
-    Column 0 is the spontaneous rate. `count` may begin with one entry per column that has no row in `active`:
-    the days on which that source alone was active, or for column 0, none. Padding has count 0.
+    Column 0 is the spontaneous rate. `repeats` may begin with one entry per column that has no row in `active`:
+    the days on which that source alone was active, or for column 0, none. Padding repeats 0 times.
     """
 
     active: Float[Tensor, "problem day column"]
-    count: Float[Tensor, "problem row"]
+    repeats: Float[Tensor, "problem row"]
     exposure: Float[Tensor, "problem column"]
 
     @property
     def lone(self) -> int:
-        return self.count.shape[1] - self.active.shape[1]
+        return self.repeats.shape[1] - self.active.shape[1]
 
     def take(self, problems: Tensor) -> "Rows":
         return Rows(*(part.index_select(0, problems) for part in self))
@@ -37,17 +37,17 @@ class Rows(NamedTuple):
 
     def intensity(self, rates: Tensor) -> Float[Tensor, "problem row"]:
         """Eq. 11, with 1 added on padding rows so that they divide safely."""
-        return self.total(rates) + (self.count == 0)
+        return self.total(rates) + (self.repeats == 0)
 
     def credit(self, intensity: Tensor) -> Float[Tensor, "problem column"]:
         """Events per unit rate that Eq. 12 credits to each column. At the optimum it is at most `exposure`."""
-        weight = self.count / intensity
+        weight = self.repeats / intensity
         credit = (weight[:, None, self.lone :] @ self.active)[:, 0]
         return credit + _with_total_first(weight[:, : self.lone]) if self.lone else credit
 
     def curvature(self, intensity: Tensor) -> Float[Tensor, "problem column column"]:
         """Minus the objective's Hessian."""
-        weight = self.count / intensity**2
+        weight = self.repeats / intensity**2
         matrix = (self.active * weight[:, self.lone :, None]).mT @ self.active
         if self.lone:
             matrix.diagonal(dim1=1, dim2=2).add_(_with_total_first(weight[:, : self.lone]))

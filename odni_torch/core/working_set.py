@@ -40,7 +40,7 @@ def solve_by_working_sets(
         solution = newton(rows, now._replace(rates=now.rates.gather(1, chosen)), _STEPS_PER_ROUND)
 
         weights = count.new_zeros(len(alive), length)
-        weights.scatter_add_(1, day, rows.count / rows.intensity(solution.rates))
+        weights.scatter_add_(1, day, rows.repeats / rows.intensity(solution.rates))
         credit = lagged.indicators.sums_for(run, weights[:, None])[:, 0]
         ratio[alive] = priced = credit / exposure[alive] * usable[alive]
         outside = priced.scatter(1, chosen, priced.gather(1, chosen) * ~member).amax(-1)

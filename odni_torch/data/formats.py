@@ -12,7 +12,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from odni_torch.data import limits
 from odni_torch.data.delimited import text_grid
@@ -22,7 +21,7 @@ from odni_torch.data.sources import Source, open_archive
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
 
-_DAMAGE = (CalamineError, pa.ArrowException, OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError)
+_DAMAGE = (pa.ArrowException, OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError)
 
 
 def grids_of(source: Source, options: ReadOptions) -> list[Grid]:
@@ -31,7 +30,7 @@ def grids_of(source: Source, options: ReadOptions) -> list[Grid]:
         if source.data.startswith(b"PAR1"):
             return [_parquet(source)]
         if source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return _sheets(source, options)
+            return _workbook(source, options)
     except _DAMAGE as error:
         raise InputError(
             f"{source.where}: damaged or locked ({label(error)}). Fetch or save it again."
@@ -39,9 +38,21 @@ def grids_of(source: Source, options: ReadOptions) -> list[Grid]:
     return [text_grid(source, options)]
 
 
-def _sheets(source: Source, options: ReadOptions) -> list[Grid]:
+def _workbook(source: Source, options: ReadOptions) -> list[Grid]:
+    # Imported here, so that the library runs on a GPU image that has no Excel reader.
+    from python_calamine import CalamineError
+
     if source.data.startswith(b"PK"):
         _require_extent(source)
+    try:
+        return _sheets(source, options)
+    except CalamineError as error:
+        raise OSError(str(error)) from error
+
+
+def _sheets(source: Source, options: ReadOptions) -> list[Grid]:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
     book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]

@@ -25,9 +25,9 @@ def as_table(values: Any, what: str) -> pd.DataFrame:
             series.dtype.kind == "O" and pd.to_numeric(series, errors="coerce").count() == series.count(),
             f"column {label(name)} of {what} is not numeric. Drop it, or if it holds dates make it the index.",
         )
-    table = pd.DataFrame(
-        table.to_numpy(float, na_value=np.nan), _dated(table.index, what), table.columns, copy=False
-    )
+    numbers = table.to_numpy(float, na_value=np.nan)
+    # torch refuses a reversed view.
+    table = pd.DataFrame(numbers, _dated(table.index, what), table.columns, copy=min(numbers.strides) < 0)
     if not isinstance(table.index, pd.DatetimeIndex):
         return table
     require(not table.index.hasnans, f"{what} has a row with no date. Drop it.")

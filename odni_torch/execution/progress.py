@@ -4,8 +4,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
-from tqdm import tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _shown = ContextVar("progress", default=False)
 
@@ -24,8 +26,10 @@ def show_progress(shown: bool | None = True) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(total: int, label: str | None) -> Iterator[tqdm]:
+def progress_bar(total: int, label: str | None) -> "Iterator[tqdm]":
     """A bar over `total` steps. A bar with no label, or inside another, stays hidden."""
+    from tqdm import tqdm  # not at the top, which `odni --help` would pay for
+
     visible = _shown.get() and label is not None
     pause = 0.5 if visible and sys.stderr.isatty() else 10  # a log file keeps every update
     bar = tqdm(total=total, desc=label, disable=not visible, delay=2, mininterval=pause, leave=False)

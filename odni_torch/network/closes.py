@@ -29,6 +29,11 @@ INDICES: dict[Hashable, str] = {
     "SPX": _NEW_YORK,
     "TSX": "09:30-16:00 America/Toronto",
 }
+_HEADINGS = (
+    dict.fromkeys(("closes", "closetime", "closingtime", "closeutc", "time"), "close")
+    | dict.fromkeys(("opens", "opentime", "openingtime", "openutc"), "open")
+    | dict.fromkeys(("tz", "zone"), "timezone")
+)
 _ASSUMED_SESSION = 8 * 60
 _CLOCK = r"(\d{1,2}):([0-5]\d)(?::00)?\s*([ap]m)?"
 _HOURS = re.compile(rf"(?:{_CLOCK}\s*-\s*)?{_CLOCK}(?:\s+(\S+))?", re.IGNORECASE)
@@ -42,22 +47,28 @@ def trading_hours(closes: Closes, assets: pd.Index) -> np.ndarray:
     elif isinstance(hours, str | Path):
         where, hours = str(hours), read_asset_table(hours)
     if isinstance(hours, pd.DataFrame):
-        table = (
-            hours.rename(columns=lambda name: re.sub(r"\W|_", "", str(name).lower())).fillna("").astype(str)
-        )
-        unknown = set(table) - {"open", "close", "timezone"}
-        require(
-            "close" in table and not unknown,
-            f"{where} must have the columns asset, close, and optionally open and timezone.",
-        )
-        hours = {
-            name: f"{row.get('open', '')}-{row['close']} {row.get('timezone', '')}".strip("- ")
-            for name, row in table.iterrows()
-        }
+        hours = _from_table(hours, where)
     known = {str(name): text for name, text in hours.items()}
     absent = [str(name) for name in assets if str(name) not in known]
     require(not absent, f"{where} has no closing time for {listed(absent)}. Add a row for each asset.")
     return np.array([_minutes(str(known[str(name)]), f"{where}: {name}") for name in assets])
+
+
+def _from_table(table: pd.DataFrame, where: str) -> dict[Hashable, str]:
+    keys = [re.sub(r"\W|_", "", str(name).lower()) for name in table]
+    table = table.set_axis([_HEADINGS.get(key, key) for key in keys], axis=1).fillna("").astype(str)
+    # Without a timezone column, an unknown one may be the zone under another name.
+    clear = "timezone" in table or set(table) <= {"open", "close"}
+    require(
+        "close" in table and clear and table.columns.is_unique,
+        f"{where} must have the columns asset, close, and optionally open and timezone.",
+    )
+    blank = table.index[table["timezone"] == ""] if "timezone" in table else []
+    require(not len(blank), f"{where}: {listed(blank)} has no timezone. Give one, such as UTC.")
+    return {
+        name: f"{row.get('open', '')}-{row['close']} {row.get('timezone', '')}".strip("- ")
+        for name, row in table.iterrows()
+    }
 
 
 def _minutes(text: str, where: str) -> tuple[float, float]:

@@ -15,7 +15,7 @@ UNGROUPED = "(no group)"
 
 
 def group_of(groups: Groups, assets: pd.Index, column: str | None = None) -> pd.Series:
-    """Each asset's group. A table gives its first column unless `column` names another."""
+    """Each asset's group. A table gives `column`, or else its sector column, or else its first."""
     where = "groups"
     if isinstance(groups, str | Path):
         where, groups = str(groups), read_asset_table(groups)
@@ -23,7 +23,7 @@ def group_of(groups: Groups, assets: pd.Index, column: str | None = None) -> pd.
         columns = ", ".join(map(str, groups.columns))
         require(columns, f"{where} needs a column of groups beside the assets.")
         require(column is None or column in groups, f"{where} has no column {column}. Use one of {columns}.")
-        groups = groups[column or groups.columns[0]]
+        groups = groups[column or min(groups.columns, key=lambda name: "sector" not in str(name).lower())]
     known = {str(name): str(group) for name, group in groups.items() if pd.notna(group) and group != ""}
     require(any(str(name) in known for name in assets), f"{where} names none of the assets. Check the names.")
     return pd.Series([known.get(str(name), UNGROUPED) for name in assets], assets, name="group")

@@ -53,7 +53,9 @@ def conditionals(events: Tensor, observed: Tensor, timing: Timing) -> tuple[Valu
     """Eq. 8 and the target's plain rate, for every pair; NaN where a pair is never at risk."""
     lagged, channels = Lagged(events, observed, timing), events.shape[-1]
     counts = lagged.counts(torch.arange(channels, device=events.device))
-    chance = (counts.followed / counts.exposed)[..., lagged.columns].unflatten(-1, (-1, channels)).transpose(1, 2)
+    chance = (
+        (counts.followed / counts.exposed)[..., lagged.columns].unflatten(-1, (-1, channels)).transpose(1, 2)
+    )
     chance = by_channel(chance)
     return chance, _per_target(lagged.rate).expand_as(chance)
 

@@ -26,6 +26,7 @@ def test_bad_columns_are_named_and_leave_the_others_alone():
         lambda table: table.astype("Float64"),
         lambda table: table * 100,
         lambda table: table.to_numpy(),
+        lambda table: table.to_numpy()[::-1].copy()[::-1],
         lambda table: torch.tensor(table.to_numpy(), requires_grad=True),
     ],
 )

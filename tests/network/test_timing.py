@@ -52,6 +52,14 @@ def test_an_earlier_close_is_a_source_on_the_same_date(tmp_path):
     assert network.p_eff.loc[("NEG", "Tokyo"), 0].sum() == 0
 
 
+def test_a_table_of_hours_takes_other_columns_but_never_guesses_a_zone():
+    table = pd.DataFrame({"Close time": ["15:00"], "TZ": ["Asia/Tokyo"], "Exchange": ["TSE"]}, ["NKX"])
+    assert trading_hours(table, table.index)[0, 1] == 6 * 60
+    for unclear in (table.rename(columns={"TZ": "Place"}), table.assign(TZ=None)):
+        with pytest.raises(odni.InputError, match="timezone"):
+            trading_hours(unclear, table.index)
+
+
 def test_hours_are_compared_in_utc():
     hours = trading_hours("indices", pd.Index(["^nkx", "SPX"]))
     np.testing.assert_array_equal(hours / 60, [[0, 6], [14, 20.5]])

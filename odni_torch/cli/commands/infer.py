@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.market import input_paths, print_network, print_table, read_market
+from odni_torch.cli.market import input_paths, naming, print_network, print_table, read_market
 from odni_torch.cli.showing import Figures, print_written, write_views
 from odni_torch.errors import OdniWarning
 from odni_torch.options.compute import ComputeOptions
@@ -36,7 +36,7 @@ def command(
     groups
         A file that gives each asset's sector or country. Links are totalled into groups.csv.
     group_column
-        The column of that file to use, if not its first.
+        The column of that file to use, if not its sector column or else its first.
     """
     from odni_torch.execution.output import require_folder, staged, write_csv
     from odni_torch.network import infer
@@ -46,7 +46,8 @@ def command(
     warnings.simplefilter("ignore", OdniWarning)  # the printed summary says the same
     panel, keywords, facts = read_market(files, reading, options, context)
     membership = None if groups is None else group_of(groups, panel.returns.columns, group_column)
-    network = infer(**keywords, device=compute.device, memory=compute.memory).with_provenance(facts)
+    with naming(files):
+        network = infer(**keywords, device=compute.device, memory=compute.memory).with_provenance(facts)
     with staged(out, keep=[*input_paths(facts), groups]) as stage:
         network.save(stage)
         if membership is not None:

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.market import input_paths, print_table, read_market, split_names
+from odni_torch.cli.market import input_paths, naming, print_table, read_market, split_names
 from odni_torch.cli.showing import Figures, print_written, write_views
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
@@ -65,7 +65,8 @@ def command(
     keywords |= dataclasses.asdict(compute)
     result: Any
     if walk_forward:
-        result = validation.walk_forward(**keywords, first=first, refit=refit)
+        with naming(files):
+            result = validation.walk_forward(**keywords, first=first, refit=refit)
         print(
             f"\n{len(result.forecasts):,} forecasts. Lower is better; t above 2 means that the network wins clearly."
         )
@@ -73,7 +74,8 @@ def command(
     else:
         del keywords["closes"]
         crashes, surges = (split_names(names, panel.returns.columns) for names in (crash, surge))
-        result = predict(**keywords, crash=crashes, surge=surges)
+        with naming(files):
+            result = predict(**keywords, crash=crashes, surge=surges)
         print(
             f"\nProbabilities of a tail event on the row after {str(result.date).removesuffix(' 00:00:00')}:"
         )

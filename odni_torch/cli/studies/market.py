@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from odni_torch.cli.market import input_paths, print_network, print_table, read_market
+from odni_torch.cli.market import input_paths, naming, print_network, print_table, read_market
 from odni_torch.cli.showing import print_written, write_views
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
@@ -38,20 +38,19 @@ def run_study(
     figures: bool,
 ) -> None:
     """Validate the files, or the built-in panel if there are none."""
-    from odni_torch.data import FX_CREDIT, builtin
+    from odni_torch.data import FX_CREDIT, FX_FILE
     from odni_torch.execution.output import require_folder, staged
     from odni_torch.validation import validate
 
     require_folder(out)
     if not files:
         print(FX_CREDIT)
-    panel, keywords, facts = read_market(
-        files or [builtin.FX_FILE], study.reading, study.infer, study.context
-    )
+    panel, keywords, facts = read_market(files or [FX_FILE], study.reading, study.infer, study.context)
     if not files:
         facts["reading_notes"] = [FX_CREDIT, *panel.notes]
     keywords |= dataclasses.asdict(study.validate) | dataclasses.asdict(compute)
-    result = validate(**keywords, workers=workers)
+    with naming(files or [FX_FILE]):
+        result = validate(**keywords, workers=workers)
     result = dataclasses.replace(result, network=result.network.with_provenance(facts))
     with staged(out, keep=input_paths(facts)) as stage:
         result.save(stage)
