@@ -99,13 +99,13 @@ def table_scan():
 def table_walk_forward():
     for name, path in (("11 indices", INDICES), ("H.10 currencies", FX), ("S&P 500 stocks", STOCKS)):
         for row in odni.walk_forward(odni.read_returns(path)).summary().itertuples():
-            figures = {"Log loss": f"{row.log_loss:.5f}", "t": f"{row.log_loss_t:.1f}"}
+            figures = {"Log loss": f"{row.log_loss:.5f}", "t": f"{row.log_loss_t:.1f}".replace("nan", "")}
             yield {
                 "Panel": name,
                 "Model": row.model,
                 **figures,
                 "Brier": f"{row.brier:.6f}",
-                "t ": f"{row.brier_t:.1f}",
+                "t ": f"{row.brier_t:.1f}".replace("nan", ""),
             }
 
 

@@ -16,6 +16,7 @@ from odni_torch.core.problems import event_days
 
 # A parent is (lag position, asset, depth position); an empty slot is all -1.
 Parents = Int[Tensor, "problem slot 3"]
+PER_PARENT = FOOTPRINT + 2
 
 
 class Designs(NamedTuple):
@@ -51,8 +52,11 @@ class Baselines:
         lag, asset, depth = parents.flatten(0, 1).unbind(-1)
         run = self.run[which].repeat_interleave(parents.shape[1])
         marks = self.history.footprints(run, asset.clamp(min=0), depth, lag) * (asset >= 0)[:, None, None]
-        marks = marks.reshape(len(which), FOOTPRINT * parents.shape[1], -1)
-        features = self.features.index_select(0, which)
+        marks, features = marks.unflatten(0, parents.shape[:2]), self.features.index_select(0, which)
+        # A trigger that adds a fixed chance multiplies the odds more in calm times. Without this term the
+        # misfit is credited to assets that move with the parent.
+        level = features[:, None, self.directed - TILTING, None]
+        marks = torch.cat([marks, marks[:, :, -2:] * level], 2).flatten(1, 2)
         return Designs(torch.cat([features, marks], 1), torch.cat([features[:, : self.directed], marks], 1))
 
     def tails(self, which: Tensor, depth: int) -> Tensor:

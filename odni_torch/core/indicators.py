@@ -1,7 +1,5 @@
 """Sums of daily values over each source's active days: the product behind every count, gradient and score."""
 
-import warnings
-
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
@@ -11,50 +9,41 @@ from torch.nn.functional import embedding_bag
 _SPARSE_FROM_SOURCES = 128
 _SPARSE_UP_TO_FILL = 0.35
 _SPARSE_BLOCK = 128
+FLOAT32_COUNTS_UP_TO = 2**24
 
 
 class Indicators:
     """A 0/1 array of sources, held in whichever form multiplies fastest.
 
-    `rounded` lets the sparse form add in float32, which is four times as fast. It is exact for counts, and
-    otherwise good to about seven digits. The dense form always works in `dtype`.
+    The dense form works in `dtype`. The sparse form adds in float32, which is four times as fast as float64,
+    exact for counts, and otherwise good to about seven digits.
     """
 
-    def __init__(
-        self,
-        active: Bool[Tensor, "run time source"],
-        dtype: torch.dtype = torch.float64,
-        rounded: bool = False,
-    ) -> None:
-        self.runs, _, self.sources = active.shape
-        self.dtype, self.rounded = dtype, rounded
+    def __init__(self, active: Bool[Tensor, "run time source"], dtype: torch.dtype = torch.float64) -> None:
+        self.runs, days, self.sources = active.shape
+        self.dtype = dtype
         self.sparse = (
             active.device.type == "cpu"
             and self.runs == 1
             and self.sources >= _SPARSE_FROM_SOURCES
+            and days < FLOAT32_COUNTS_UP_TO
             and int(active.count_nonzero()) <= _SPARSE_UP_TO_FILL * active.numel()
         )
         if self.sparse:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sparse")  # torch's notice that CSR is in beta
-                self.matrix = active[0].T.contiguous().to_sparse_csr().to(dtype)
+            found = active[0].T.flatten().nonzero()[:, 0]
+            self._starts = torch.searchsorted(found, torch.arange(self.sources, device=found.device) * days)
+            self._days = found % days
         else:
-            self.matrix = active.view(torch.uint8).to(dtype)
+            self._matrix = active.view(torch.uint8).to(dtype)
 
     def sums(self, values: Float[Tensor, "run row time"]) -> Float[Tensor, "run row source"]:
         """Sum each row over the days on which each source of its run is active."""
         if not self.sparse:
-            return values @ self.matrix
+            return values @ self._matrix
         total = values.new_empty(1, values.shape[1], self.sources)
         for block, out in zip(values[0].split(_SPARSE_BLOCK), total[0].split(_SPARSE_BLOCK), strict=True):
-            out.copy_(self._sparse_product(block).T)
+            out.copy_(embedding_bag(self._days, block.float().T.contiguous(), self._starts, mode="sum").T)
         return total
-
-    def _sparse_product(self, block: Float[Tensor, "row time"]) -> Float[Tensor, "source row"]:
-        if not self.rounded:
-            return self.matrix @ block.T.contiguous()
-        days, starts = self.matrix.col_indices(), self.matrix.crow_indices()
-        return embedding_bag(days, block.float().T.contiguous(), starts, mode="sum", include_last_offset=True)
 
     def sums_for(
         self, run: Int[Tensor, " problem"], values: Float[Tensor, "problem row time"]

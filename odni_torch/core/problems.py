@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.indicators import Indicators
+from odni_torch.core.indicators import FLOAT32_COUNTS_UP_TO, Indicators
 from odni_torch.core.timing import Timing
 
 
@@ -118,8 +118,8 @@ class Lagged:
     @cached_property
     def _counter(self) -> Indicators:
         # Products of zeros and ones accumulate in float32 even under TF32, so they are exact to 2**24.
-        exact = self.sources.shape[1] < 2**24
-        return Indicators(self.sources, torch.float32 if exact else torch.float64, rounded=exact)
+        exact = self.sources.shape[1] < FLOAT32_COUNTS_UP_TO
+        return Indicators(self.sources, torch.float32 if exact else torch.float64)
 
     def counts(self, targets: Int[Tensor, " target"]) -> Counts:
         """The counts of Eq. 8 for these target channels."""

@@ -10,8 +10,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.baselines import Baselines, Designs, Parents
-from odni_torch.core.history import FOOTPRINT
+from odni_torch.core.baselines import PER_PARENT, Baselines, Designs, Parents
 from odni_torch.core.indicators import Indicators
 from odni_torch.core.logistic import score_tests
 from odni_torch.core.weights import CHANNELS
@@ -137,7 +136,7 @@ class Stepwise:
         fits = baselines.fit(which, designs, depth, usable, self._starts(which, parents, designs, depth))
         self.failed.index_put_((which,), ~(fits[0].converged & fits[1].converged), accumulate=True)
         if remember:
-            room = (0, FOOTPRINT * (MAX_PARENTS - parents.shape[1]))
+            room = (0, PER_PARENT * (MAX_PARENTS - parents.shape[1]))
             padded = [torch.nn.functional.pad(fit.coefficients, room) for fit in fits]
             for stored, new in zip(self.coefficients.setdefault(depth, padded), padded, strict=True):
                 stored[which] = new.clone()
@@ -166,7 +165,7 @@ class Stepwise:
     def _starts(self, which: Tensor, parents: Parents, designs: Designs, depth: int) -> list[Tensor] | None:
         if depth not in self.coefficients:
             return None
-        filled = (parents[..., 1] >= 0).repeat_interleave(FOOTPRINT, 1)
+        filled = (parents[..., 1] >= 0).repeat_interleave(PER_PARENT, 1)
         starts = [
             stored[which, : d.shape[1]] for stored, d in zip(self.coefficients[depth], designs, strict=True)
         ]

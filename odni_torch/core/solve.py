@@ -28,6 +28,11 @@ class Solution(NamedTuple):
     steps: Int[Tensor, "run target"]
 
 
+def uses_working_sets(options: InferOptions, days: int, columns: int) -> bool:
+    """Working sets pay when sources are many, unless the days are so many that half of them get a weight."""
+    return options.solver == "newton" and columns >= WORKING_SETS_FROM and days < 100 * columns
+
+
 def solve(
     lagged: Lagged,
     targets: Int[Tensor, " target"],
@@ -44,7 +49,7 @@ def solve(
         guess *= p_cond > 0
         # Half an event's worth of spontaneous rate keeps every event possible.
         guess[:, 0].clamp_(min=0.5 * (p_cond[:, 0] > 0) / counts.exposed[..., 0].flatten().clamp(min=1))
-    if options.solver == "newton" and lagged.columns.stop >= WORKING_SETS_FROM:
+    if uses_working_sets(options, lagged.sources.shape[1], lagged.columns.stop):
         (rates, _, done, steps), gap = solve_by_working_sets(lagged, counts, guess, _NEWTON_STEPS)
     else:
         rows = lagged.merged_rows(counts)

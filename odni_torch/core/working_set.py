@@ -10,7 +10,8 @@ from odni_torch.core.problems import Counts, Lagged, Rows, event_days
 _NEWCOMERS = 12
 _STEPS_PER_ROUND = 2
 # A source this near the bound may be a twin of one in the support, and must share its weight.
-_TIGHT = 1 - 1e-6
+# The margin is far wider than the rounding of a price.
+_TIGHT = 1 - 1e-4
 
 
 def solve_by_working_sets(
@@ -20,7 +21,7 @@ def solve_by_working_sets(
     runs, length, columns = lagged.sources.shape
     days, real = event_days(counts.fired)
     p_cond, exposure = counts.p_cond.flatten(0, 1), counts.exposed.flatten(0, 1).clamp(min=1)
-    count, usable = real.double(), p_cond > 0
+    count, per_day = real.double(), (p_cond > 0) / exposure
     plain = torch.nn.functional.pad(p_cond[:, :1], (0, columns - 1))
     state = Progress.at(plain if guess is None else guess)
     ratio = p_cond / p_cond[:, :1].clamp(min=1e-300)
@@ -39,11 +40,13 @@ def solve_by_working_sets(
         rows = Rows(active.view(torch.uint8).double(), count[alive], exposure[alive].gather(1, chosen))
         solution = newton(rows, now._replace(rates=now.rates.gather(1, chosen)), _STEPS_PER_ROUND)
 
-        weights = count.new_zeros(len(alive), length)
-        weights.scatter_add_(1, day, rows.repeats / rows.intensity(solution.rates))
-        credit = lagged.indicators.sums_for(run, weights[:, None])[:, 0]
-        ratio[alive] = priced = credit / exposure[alive] * usable[alive]
-        outside = priced.scatter(1, chosen, priced.gather(1, chosen) * ~member).amax(-1)
+        intensity = rows.intensity(solution.rates)
+        weights = count.new_zeros(len(alive), length).scatter_add_(1, day, rows.repeats / intensity)
+        priced = lagged.indicators.sums_for(run, weights[:, None])[:, 0].mul_(per_day[alive])
+        others = priced.gather(1, chosen) * ~member
+        outside = priced.scatter_(1, chosen, others).amax(-1)
+        # Prices are rounded, which only matters near the bound, so the members' are replaced by exact ones.
+        ratio[alive] = priced.scatter_(1, chosen, others + rows.credit(intensity) / rows.exposure)
         settled[alive] = priced.amax(-1) < 2 - _TIGHT
         rates = torch.zeros_like(priced).scatter_(1, chosen, solution.rates)
         state.put(alive, solution._replace(rates=rates, solved=solution.solved & (outside < _TIGHT)))

@@ -8,8 +8,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odni_torch.core.baselines import Baselines, Designs, Parents
-from odni_torch.core.history import FOOTPRINT, History
+from odni_torch.core.baselines import PER_PARENT, Baselines, Designs, Parents
+from odni_torch.core.history import History
 from odni_torch.core.significance import MAX_PARENTS
 from odni_torch.errors import require
 from odni_torch.execution.chunks import chunk_size, in_chunks
@@ -102,6 +102,6 @@ class Forecaster:
 
 
 def _muted(coefficients: Tensor, slots_from_end: int) -> Tensor:
-    muted, start = coefficients.clone(), coefficients.shape[1] - FOOTPRINT * slots_from_end
-    muted[:, start : start + FOOTPRINT] = 0
+    muted, start = coefficients.clone(), coefficients.shape[1] - PER_PARENT * slots_from_end
+    muted[:, start : start + PER_PARENT] = 0
     return muted

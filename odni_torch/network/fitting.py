@@ -11,7 +11,7 @@ from torch import Tensor
 
 from odni_torch.core import weights as equations
 from odni_torch.core.problems import Lagged
-from odni_torch.core.solve import WORKING_SETS_FROM, Solution, solve
+from odni_torch.core.solve import Solution, solve, uses_working_sets
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import over_past_volatility
@@ -196,7 +196,7 @@ def _fit(
 def fit_bytes(days: int, channels: int, rows: int, timing: Timing, options: InferOptions) -> tuple[int, int]:
     """Working memory that one run takes, and that each target channel with up to `rows` events adds."""
     columns = channels * len(timing.lags) + 1
-    if options.solver == "newton" and columns >= WORKING_SETS_FROM:
+    if uses_working_sets(options, days - timing.first, columns):
         width = min(columns, rows + 32)
         return days * (16 * columns + 6 * channels), 30 * days + 100 * columns + 32 * width * (rows + width)
     return days * (10 * columns + 6 * channels), 10 * days + 20 * columns * (rows + 3 * columns)

@@ -135,7 +135,7 @@ def evidence_tiles(
     whole: bool = False,
 ) -> Iterator[Evidence]:
     """Test the links into `targets`, as many at a time as the budget allows."""
-    sources = [Indicators(history.timing.stacked(events.mT), rounded=True) for events in history.events]
+    sources = [Indicators(history.timing.stacked(events.mT)) for events in history.events]
 
     def work(tile: slice) -> Evidence:
         baselines = Baselines(history, targets[tile], options.depths.index(options.fit_depth))

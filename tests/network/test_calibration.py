@@ -41,6 +41,13 @@ def test_planted_links_are_found_and_their_sources_twins_are_not():
     assert recall >= 0.75
 
 
+def test_a_long_sample_does_not_flag_a_strong_sources_twins():
+    y, graph = odni.simulate(
+        "factor_volatility", assets=12, length=80_000, links=5, trigger_probability=0.4, seed=1
+    )
+    assert torch.equal(links(y).selected, graph != 0)
+
+
 def test_links_planted_in_real_stocks_are_found(real_data):
     returns = odni.read_returns(real_data / "panels" / "stocks_sp500_ragged.csv.gz")
     y = torch.tensor(returns.loc[:, returns.count() > 1200].iloc[:, :90].to_numpy())
