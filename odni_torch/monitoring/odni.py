@@ -22,7 +22,7 @@ _SUFFIXES = ("", *("_" + channel.lower().replace("->", "_") for channel in CHANN
 # Smaller weights are rounding, and would let a window's density depend on its neighbours in the batch.
 _POSITIVE = 1e-7
 # Longer chains save cold starts, until the batches are too narrow to cover torch's overhead.
-_LONGEST_CHAIN, _PAIRS_A_BATCH = 25, 8000
+_LONGEST_CHAIN, _PAIRS_A_BATCH = 25, 32_000
 
 
 def measure(windows: Windows, compute: ComputeOptions, ends: np.ndarray) -> Arrays:

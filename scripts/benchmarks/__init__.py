@@ -27,7 +27,10 @@ class Row:
     note: str = ""
 
     def line(self):
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        peak = max(
+            resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+        )
+        peak /= 1e6 if sys.platform == "darwin" else 1e3
         peer = ["", ""]
         if self.peer_seconds:
             peer = [figure(self.peer_seconds), f"{figure(self.peer_seconds / self.seconds)}x"]
