@@ -25,7 +25,7 @@ def read_market(
     import pandas as pd
 
     from odni_torch.data import read_panel
-    from odni_torch.execution.output import fingerprint
+    from odni_torch.data.sources import fingerprint
     from odni_torch.network.panel import locate
 
     panel = read_panel(files, reading)
@@ -38,7 +38,7 @@ def read_market(
     for end in ("sources", "targets"):
         keywords[end] = keywords[end] and split_names(keywords[end], assets)
     if context.closes not in (None, "indices") and Path(context.closes).is_file():
-        inputs.append(fingerprint(context.closes))
+        inputs.append(fingerprint(Path(context.closes)))
 
     paths = [Path(name) for name in context.controls if name not in assets and Path(name).exists()]
     names = split_names([name for name in context.controls if Path(name) not in paths], assets)

@@ -80,7 +80,9 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def fingerprint(path: Path, data: bytes) -> dict[str, Any]:
+def fingerprint(path: Path, data: bytes | None = None) -> dict[str, Any]:
+    """What run.json records of an input file, whose bytes may be at hand already."""
+    data = read_bytes(path) if data is None else data
     return {"path": str(path), "sha256": hashlib.sha256(data).hexdigest(), "bytes": len(data)}
 
 

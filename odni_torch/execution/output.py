@@ -1,6 +1,5 @@
 """Writing results so that a failure or Ctrl-C leaves earlier ones whole."""
 
-import hashlib
 import json
 import signal
 import tempfile
@@ -94,13 +93,3 @@ def versions() -> dict[str, str]:
     """The versions that a result depends on."""
     libraries = {name: _version(name) for name in ("torch", "numpy", "pandas", "scipy")}
     return {"odni_torch": __version__, "python": python_version(), **libraries}
-
-
-def fingerprint(path: str | Path) -> dict[str, Any]:
-    """What run.json records of an input file."""
-    with Path(path).open("rb") as file:
-        return {
-            "path": str(path),
-            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
-            "bytes": file.tell(),
-        }

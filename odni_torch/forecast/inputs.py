@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.calendars import LONGEST_GAP
+from odni_torch.data.calendars import LONGEST_GAP, is_intraday
+from odni_torch.data.loading import load
 from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, require
 from odni_torch.options.forecast import ForecastOptions
+from odni_torch.options.reading import ReadOptions
 
 
 class Aligned(NamedTuple):
@@ -24,13 +26,12 @@ def indicators_file(path: str | Path) -> Path:
 
 
 def read_indicators(file: Path) -> pd.DataFrame:
-    remedy = "Give the indicators.csv that `odni monitor` wrote, or its folder."
-    try:
-        return pd.read_csv(file, float_precision="round_trip")
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}. {remedy}") from None
-    except ValueError:
-        raise InputError(f"{file}: not a UTF-8 CSV table. {remedy}") from None
+    """The file's numbers as they stand. A cell that is not one is missing, and `align` reports its date."""
+    return (
+        load(file, ReadOptions(kind="prices", layout="wide"))
+        .table.rename(columns=str.lower)
+        .reset_index(names="date")
+    )
 
 
 def align(indicators: pd.DataFrame, returns: Any, options: ForecastOptions, where: str) -> Aligned:
@@ -84,6 +85,7 @@ def _indicator_columns(indicators: pd.DataFrame, options: ForecastOptions, where
     table = indicators.set_index("date") if "date" in indicators else indicators
     columns = {}
     for role, name in (("density", options.density), ("distance", options.distance)):
+        name = name if name in table else name.lower()
         require(
             name in table,
             f"{where}: no column '{name}' among {listing(table.columns)}. Name one with the {role} option.",
@@ -118,8 +120,10 @@ def _numbers(column: pd.Series, where: str) -> pd.Series:
 
 
 def _dated(table: pd.DataFrame, where: str) -> pd.DataFrame:
-    """In date order, on local clock time. Row numbers stand in for the dates of undated data."""
+    """In time order, as files are read: local dates, intraday stamps in UTC, or row numbers."""
     dates = table.index
+    if getattr(dates, "tz", None) and is_intraday(dates):
+        dates = dates.tz_convert(None)
     if not pd.api.types.is_integer_dtype(dates):
         # Dropping an offset from the text keeps local time even where daylight saving changes it.
         text = dates.astype(str).str.replace(r"(?<=:\d\d)(Z|[+-]\d\d:\d\d)$", "", regex=True)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.sources import fingerprint
 from odni_torch.errors import OdniWarning
-from odni_torch.execution.output import fingerprint
 from odni_torch.forecast.accuracy import rmse_table, tail_thresholds
 from odni_torch.forecast.granger import granger_table, positive_shares, significant_days
 from odni_torch.forecast.inputs import Aligned, align, indicators_file, read_indicators

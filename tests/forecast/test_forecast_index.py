@@ -8,6 +8,7 @@ import pytest
 
 from odni_torch.errors import InputError, OdniWarning
 from odni_torch.forecast import forecast_index
+from odni_torch.forecast.inputs import read_indicators
 
 
 def market(days=400, lead=0.0):
@@ -201,3 +202,12 @@ def test_hang_seng_day_counts_are_the_published_ones(real_data):
     assert (result.significant_days["days"] == 3334).all()
     assert list(rows(result.rmse, model="H0", sample="tail")["days"]) == [42, 42, 73, 35, 35, 71]
     assert list(rows(result.rmse_after_the_fact(), model="H0")["days"]) == [43, 73, 105, 37, 69, 116]
+
+
+def test_indicators_saved_again_by_a_spreadsheet_read_the_same(tmp_path):
+    (tmp_path / "saved.csv").write_text(
+        "Date;Density;Distance\n13.01.2021;0,25;\n14.01.2021;0,5;0,125\n15.01.2021;0;0,75\n"
+    )
+    table = read_indicators(tmp_path / "saved.csv")
+    assert table["date"].dt.day.tolist() == [13, 14, 15]
+    np.testing.assert_array_equal(table[["density", "distance"]], [[0.25, np.nan], [0.5, 0.125], [0, 0.75]])
