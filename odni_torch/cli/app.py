@@ -1,6 +1,7 @@
 """The entry point: finds the commands, and turns a user's error into one message."""
 
 import importlib
+import os
 import pkgutil
 import sys
 import warnings
@@ -43,3 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (OdniError, CycloptsError) as error:
         print(f"odni: {error}", file=sys.stderr)
         sys.exit(2)
+    except BrokenPipeError:
+        # The reader, such as `head`, has gone. Python would complain again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
