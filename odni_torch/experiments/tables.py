@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from odni_torch.core.intervals import wilson
 from odni_torch.execution.stores import Arrays
 from odni_torch.experiments.evaluation import Accuracy
 from odni_torch.experiments.plan import Plan, trials
@@ -61,7 +62,7 @@ def summary_table(runs: pd.DataFrame, study: StudyOptions) -> pd.DataFrame:
     for name in (*_RATES, "threshold"):
         mean, count = groups[name].mean(), groups[name].count()
         low, high = (
-            _wilson(mean, count) if name == "any_false" else _t_interval(mean, groups[name].sem(), count)
+            wilson(mean, count) if name == "any_false" else _t_interval(mean, groups[name].sem(), count)
         )
         if name in _RATES:
             low, high = low.clip(0, 1), high.clip(0, 1)
@@ -72,13 +73,6 @@ def summary_table(runs: pd.DataFrame, study: StudyOptions) -> pd.DataFrame:
 def _t_interval(mean: pd.Series, error: pd.Series, count: pd.Series) -> tuple[pd.Series, pd.Series]:
     half = stdtrit(count - 1, 0.975) * error
     return mean - half, mean + half
-
-
-def _wilson(share: pd.Series, count: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Unlike the t interval, it does not shrink to nothing when no run has the event."""
-    pull = 1.959964**2 / count
-    centre, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (centre - half) / (1 + pull), (centre + half) / (1 + pull)
 
 
 def example_table(methods: Sequence[str], example: Arrays) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """`monitor`: reuse the windows that are known, measure the rest, and lay out the tables."""
 
-import dataclasses
 import hashlib
 import warnings
 from pathlib import Path
@@ -19,7 +18,7 @@ from odni_torch.monitoring.result import Monitor
 from odni_torch.monitoring.spread import measure
 from odni_torch.monitoring.windows import PRESENT_SHARE, Windows
 from odni_torch.options.compute import ComputeOptions
-from odni_torch.options.config import from_keywords
+from odni_torch.options.config import from_keywords, take_keywords
 from odni_torch.options.dag import MAX_NODES
 from odni_torch.options.monitor import MonitorOptions
 from odni_torch.options.workers import WorkerOptions
@@ -38,17 +37,8 @@ def monitor(returns: Any, *, previous: Monitor | str | Path | None = None, **opt
     **options
         The fields of `MonitorOptions`, such as method and window; of `ComputeOptions`; and of `WorkerOptions`.
     """
-    compute, workers = (
-        kind(
-            **{
-                field.name: options.pop(field.name)
-                for field in dataclasses.fields(kind)
-                if field.name in options
-            }
-        )
-        for kind in (ComputeOptions, WorkerOptions)
-    )
-    return run_monitor(returns, from_keywords(MonitorOptions, options), compute, workers, previous)  # type: ignore[arg-type]
+    compute, workers = take_keywords(ComputeOptions, options), take_keywords(WorkerOptions, options)
+    return run_monitor(returns, from_keywords(MonitorOptions, options), compute, workers, previous)
 
 
 def run_monitor(

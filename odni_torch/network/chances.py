@@ -15,7 +15,6 @@ from odni_torch.errors import require
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.network.links import evidence_bytes, find_links, read_history
 from odni_torch.network.panel import Market
-from odni_torch.options.infer import InferOptions
 
 # A prior standard deviation of 0.7 on each coefficient. Forecasts gain from shrinkage that would bias a test.
 _RIDGE = 2.0
@@ -34,12 +33,12 @@ class Forecaster:
     """Learns on the first `known` rows of a market: thresholds, scales, links and coefficients."""
 
     market: Market
-    options: InferOptions
     known: int
-    budget: int
 
     def __post_init__(self) -> None:
-        by_fdr = self.options.rule == "fdr" and not (self.options.sources or self.options.targets)
+        by_fdr = self.market.options.rule == "fdr" and not (
+            self.market.options.sources or self.market.options.targets
+        )
         require(
             by_fdr,
             "probabilities use every link at the fdr. Leave out threshold, top, share, sources and targets.",
@@ -50,15 +49,17 @@ class Forecaster:
         market, controls = self.market, self.market.features(self.known)
         links = find_links(
             market.y[: self.known],
-            self.options,
-            self.budget,
+            self.market.options,
+            self.market.budget,
             timing=market.timing.rows(slice(self.known)),
             controls=None if controls is None else controls[:, : self.known],
         )
         slots = min(int(links.selected.sum(-1).max()), MAX_PARENTS)
         asset = links.p_value.masked_fill(~links.selected, 2).argsort(dim=-1, stable=True)[:, :slots]
         lag = torch.searchsorted(asset.new_tensor(market.timing.lags), links.lag.gather(1, asset))
-        depth = torch.searchsorted(links.tail.new_tensor(self.options.depths), links.tail.gather(1, asset))
+        depth = torch.searchsorted(
+            links.tail.new_tensor(self.market.options.depths), links.tail.gather(1, asset)
+        )
         return torch.stack([lag, asset, depth], -1).masked_fill_(
             ~links.selected.gather(1, asset)[..., None], -1
         )
@@ -69,13 +70,17 @@ class Forecaster:
         if controls is not None:
             controls = torch.nn.functional.pad(controls, (0, 1))[:, : len(y)]
         return read_history(
-            y[None], self.market.timing.extended().rows(slice(len(y))), self.options, controls, self.known
+            y[None],
+            self.market.timing.extended().rows(slice(len(y))),
+            self.market.options,
+            controls,
+            self.known,
         )
 
     def chances(self, history: History, parents: Parents, start: int) -> Chances:
         """Probabilities for the rows from `start` on, each given only the rows before it."""
         _, assets, days = history.x.shape
-        depth, first = self.options.depths.index(self.options.fit_depth), history.timing.first
+        depth, first = self.market.options.fit_position, history.timing.first
         everyone = torch.arange(assets, device=parents.device)
 
         def work(tile: slice) -> Iterator[Tensor]:
@@ -95,8 +100,8 @@ class Forecaster:
             ]
             yield torch.stack([full, *without], 1)[:, 1:]
 
-        each = evidence_bytes(days, assets, history.timing, self.options, history.controls)[1]
-        size = chunk_size(each, self.budget, parents.device, "forecasting one target")
+        each = evidence_bytes(days, assets, history.timing, self.market.options, history.controls)[1]
+        size = chunk_size(each, self.market.budget, parents.device, "forecasting one target")
         pieces = in_chunks(lambda tile: list(work(tile)), assets, size)
         return Chances(*(torch.cat(parts) for parts in zip(*pieces, strict=True)))
 

@@ -13,7 +13,6 @@ from odni_torch.core.problems import Lagged
 from odni_torch.core.significance import TESTS_PER_DEPTH
 from odni_torch.errors import OdniWarning, require
 from odni_torch.execution.chunks import require_memory
-from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.output import versions
 from odni_torch.execution.progress import show_progress
 from odni_torch.network.closes import Closes
@@ -61,20 +60,20 @@ def infer(
     **options
         Fields of `InferOptions`, such as ``tail=0.10, lag=1, fdr=0.05``.
     """
-    chosen, place = from_keywords(InferOptions, options), resolve_device(device)
-    budget = memory_budget(place, memory)
+    chosen = from_keywords(InferOptions, options)
     market = prepare(
-        returns, chosen, place, budget, controls=controls, closes=closes, cross_sessions=cross_sessions
+        returns, chosen, device, memory, controls=controls, closes=closes, cross_sessions=cross_sessions
     )
     with show_progress(progress):
-        network = Network(infer_record(market, chosen, budget))
+        network = Network(infer_record(market))
     for problem in network.problems:
         warnings.warn(problem, OdniWarning, stacklevel=2)
     return network
 
 
-def infer_record(market: Market, options: InferOptions, budget: int) -> Record:
+def infer_record(market: Market) -> Record:
     """Fit and test a checked market."""
+    options, budget = market.options, market.budget
     (days, assets), timing, device = market.y.shape, market.timing, market.y.device
     targets, sources = (
         market.positions(options.targets, "targets"),
@@ -95,7 +94,7 @@ def infer_record(market: Market, options: InferOptions, budget: int) -> Record:
     events, observed = history.events[:, 0], history.seen[0] > 0
     tested = _test(history, chosen, sources, options, tests[1], budget - kept - tests[0])
     del history
-    lagged = Lagged(events[options.depths.index(options.fit_depth)].T[None], observed.T[None], timing)
+    lagged = Lagged(events[options.fit_position].T[None], observed.T[None], timing)
     return Record(
         assets=market.returns.columns,
         dates=market.returns.index,

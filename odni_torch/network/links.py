@@ -138,7 +138,7 @@ def evidence_tiles(
     sources = [Indicators(history.timing.stacked(events.mT)) for events in history.events]
 
     def work(tile: slice) -> Evidence:
-        baselines = Baselines(history, targets[tile], options.depths.index(options.fit_depth))
+        baselines = Baselines(history, targets[tile], options.fit_position)
         stepwise = Stepwise(baselines, sources)
         scores = stepwise.run()
         lag = scores.best.max(1, keepdim=True).indices

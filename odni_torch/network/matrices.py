@@ -35,7 +35,7 @@ class Matrices:
     @cached_property
     def events(self) -> pd.DataFrame:
         """Tail events at the fitted depth (Eq. 7), with columns (tail, asset)."""
-        flags = self._tallies.unpacked(self.record.events[self._fit_depth])
+        flags = self._tallies.unpacked(self.record.events[self.record.options.fit_position])
         return pd.DataFrame(flags, self.record.dates, self._channel_labels(slice(None)))
 
     @cached_property
@@ -53,7 +53,7 @@ class Matrices:
     def p_cond(self) -> pd.DataFrame:
         """Eq. 8, by (tail, asset); with several lags, columns are (lag, tail, asset)."""
         rows = torch.from_numpy(self._channels_of(self.record.targets))
-        lagged = self._tallies.lagged(self._fit_depth)
+        lagged = self._tallies.lagged(self.record.options.fit_position)
         return self._channel_frame(lagged.counts(rows).p_cond[0, :, lagged.columns].numpy())
 
     @cached_property
@@ -97,10 +97,6 @@ class Matrices:
     def weights(self) -> pd.DataFrame:
         """Eq. 20."""
         return self._frame(self.sparse_weights)
-
-    @property
-    def _fit_depth(self) -> int:
-        return self.record.options.depths.index(self.record.options.fit_depth)
 
     @cached_property
     def _effect_weights(self) -> Tensor:

@@ -14,6 +14,7 @@ from odni_torch.core.timing import Timing
 from odni_torch.data import session_starts
 from odni_torch.data.frames import as_numbers, require_returns
 from odni_torch.errors import OdniWarning, listed, require
+from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.network.closes import Closes, trading_hours
 from odni_torch.network.controls import aligned, control_features
 from odni_torch.network.fitting import encode_runs
@@ -31,6 +32,7 @@ class Market:
     y: Tensor
     timing: Timing
     options: InferOptions
+    budget: int
     controls: pd.DataFrame | None
     hours: np.ndarray | None
     set_aside: dict[Hashable, str]
@@ -55,15 +57,16 @@ class Market:
 def prepare(
     returns: Any,
     options: InferOptions,
-    device: torch.device,
-    budget: int,
+    device: str | torch.device,
+    memory: str | int | None,
     *,
     controls: Any = None,
     closes: Closes | None = None,
     cross_sessions: bool = False,
 ) -> Market:
     """Check `returns`, warn of the columns set aside, and move the rest to `device`."""
-    table = as_numbers(returns, "returns")
+    device = resolve_device(device)
+    budget, table = memory_budget(device, memory), as_numbers(returns, "returns")
     if isinstance(controls, str | list | tuple):
         names = table.columns[
             locate(table.columns, [controls] if isinstance(controls, str) else controls, "controls")
@@ -100,6 +103,7 @@ def prepare(
         y=torch.tensor(kept.to_numpy(), device=device),
         timing=timing,
         options=options,
+        budget=budget,
         controls=None if controls is None else aligned(as_numbers(controls, "controls"), table.index),
         hours=hours,
         set_aside=set_aside,

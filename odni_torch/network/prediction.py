@@ -15,7 +15,6 @@ from odni_torch.core.history import History
 from odni_torch.core.volatility import over_past_volatility
 from odni_torch.display import Viewable
 from odni_torch.errors import require
-from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.output import staged, versions, write_csv, write_json
 from odni_torch.execution.progress import show_progress
 from odni_torch.network.chances import Chances, Forecaster
@@ -73,9 +72,8 @@ def predict(
     `crash` and `surge` name assets whose last return is replaced by the mean of their lower or upper tail.
     Other arguments are those of `infer`.
     """
-    chosen, place = from_keywords(InferOptions, options), resolve_device(device)
-    budget = memory_budget(place, memory)
-    market = prepare(returns, chosen, place, budget, controls=controls, cross_sessions=cross_sessions)
+    chosen = from_keywords(InferOptions, options)
+    market = prepare(returns, chosen, device, memory, controls=controls, cross_sessions=cross_sessions)
     assets, days = market.returns.columns, len(market.y)
     shocks = [
         locate(assets, names if isinstance(names, list | tuple) else [names], what)
@@ -86,8 +84,8 @@ def predict(
     )
 
     # The last row is left out of the fit, so that a what-if changes the inputs and not the model.
-    forecaster = Forecaster(market, chosen, days - 1, budget)
-    depth = chosen.depths.index(chosen.fit_depth)
+    forecaster = Forecaster(market, days - 1)
+    depth = chosen.fit_position
     y = torch.nn.functional.pad(market.y, (0, 0, 0, 1), value=torch.nan)
     with show_progress(progress):
         parents, history = forecaster.parents(), forecaster.history(y)

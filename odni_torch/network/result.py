@@ -45,7 +45,7 @@ class Network(PairTables, Viewable):
             for side, end in (("out", "source"), ("in", "target")):
                 table[f"{side}_{measure}"] = np.bincount(self.assets.get_indexer(links[end]), weights, count)
         table["observations"] = np.bitwise_count(record.observed).sum(-1, dtype=int)
-        events = np.bitwise_count(record.events[self._fit_depth]).sum(-1).reshape(2, -1)
+        events = np.bitwise_count(record.events[self.record.options.fit_position]).sum(-1).reshape(2, -1)
         table["upper_rate"], table["lower_rate"] = events / table["observations"]
         table["upper_epsilon"], table["lower_epsilon"] = record.epsilon.reshape(2, -1)
         table["converged"] = record.converged.reshape(2, -1).all(0)

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from odni_torch.core.intervals import wilson
 from odni_torch.core.problems import Lagged
 from odni_torch.core.timing import Timing
 from odni_torch.core.weights import CHANNELS
 from odni_torch.network.record import Record
 
 _TAILS = np.array(list(CHANNELS.values()))
-_Z95 = 1.959964
 _WORDS_AT_ONCE = 2**18
 
 
@@ -60,14 +60,12 @@ class Tallies:
             events[part] = _count(days & fired[depth[part], row[part]])
         with np.errstate(invalid="ignore", divide="ignore"):
             rate = _count(self.record.events)[depth, row] / _count(self.record.observed)[target]
-            # Wilson's interval, which holds up at small counts.
-            centre = (events + _Z95**2 / 2) / (exposures + _Z95**2)
-            half = _Z95 * np.sqrt(events * (1 - events / exposures) + _Z95**2 / 4) / (exposures + _Z95**2)
+            low, high = wilson(events / exposures, exposures)
             return {
                 "lift": events / exposures / rate,
                 "events": events,
-                "lift_low": (centre - half).clip(min=0) / rate,
-                "lift_high": (centre + half) / rate,
+                "lift_low": low / rate,
+                "lift_high": high / rate,
                 "exposures": exposures,
             }
 

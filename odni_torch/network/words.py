@@ -27,7 +27,7 @@ def selection(options: InferOptions) -> str:
 
 
 def finding(network: "Network") -> str:
-    links, rule = len(network.edges()), selection(network.options)
+    links, rule = int(network._nodes["in_degree"].sum()), selection(network.options)
     among = f"{len(network.assets):,} assets ({network.pair_count:,} ordered pairs, {len(network.record.dates):,} rows)"
     if not links:
         meaning = (
@@ -59,7 +59,7 @@ def problems(network: "Network") -> list[str]:
 
 
 def notes(network: "Network") -> list[str]:
-    record, nodes, found = network.record, network.nodes(), []
+    record, nodes, found = network.record, network._nodes, []
     if record.set_aside:
         found.append(f"Set aside: {describe(record.set_aside)}.")
     wanted = np.array(record.options.sides(record.options.fit_depth))
@@ -71,10 +71,10 @@ def notes(network: "Network") -> list[str]:
             for i in shown[np.argsort(-record.tied[shown], kind="stable")]
         ]
         found.append(f"Realised tail rates of series with tied returns, as under a peg: {listed(each, 6)}.")
-    if len(record.hours) and (same_day := int((network.edges()["lag"] == 0).sum())):
+    if len(record.hours) and (same_day := int(((edges := network.edges())["lag"] == 0).sum())):
         found.append(
             f"{same_day} of the links are within one date, where one piece of news can move both closes. "
-            f"{network.edges()['overlap'].sum()} (column overlap) may only reflect overlapping trading hours."
+            f"{edges['overlap'].sum()} (column overlap) may only reflect overlapping trading hours."
         )
     if (nodes["upper_epsilon"] == 0).mean() > 0.5:
         found.append("There are more sources than events, so the weights overfit. Rely on the q-values.")

@@ -45,3 +45,9 @@ def from_keywords(cls: type[Options], keywords: Mapping[str, Any]) -> Options:
             choices = difflib.get_close_matches(key, known, n=1) or known
             raise InputError(f"unknown option '{key}'. Use {', '.join(choices)}.")
     return cls(**keywords)
+
+
+def take_keywords(cls: type[Options], keywords: dict[str, Any]) -> Options:
+    """Build an option class from the keywords that are its fields, and remove those from `keywords`."""
+    names = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
+    return cls(**{name: keywords.pop(name) for name in names if name in keywords})

@@ -122,6 +122,11 @@ class InferOptions:
         return min(self.depths, key=lambda depth: max(depth / PAPER_TAIL, PAPER_TAIL / depth))
 
     @property
+    def fit_position(self) -> int:
+        """Where `fit_depth` stands among `depths`."""
+        return self.depths.index(self.fit_depth)
+
+    @property
     def rows_needed(self) -> int:
         """The fewest returns that give an asset `min_events` events in a tail."""
         return int((self.min_events - 1) / max(self.sides(self.fit_depth)) + 1e-9) + 1

@@ -56,7 +56,7 @@ def returns_chart(
     fits = names.isin(table.columns).all() and record.dates.isin(table.index).all()
     require(fits, "returns lacks dates or assets of the network. Give the table that it was learnt from.")
     (x, axis), panels = times(record.dates), []
-    bits = record.events[record.options.depths.index(record.options.fit_depth)]
+    bits = record.events[record.options.fit_position]
     for name, place in zip(names, places, strict=True):
         y = table[name].reindex(record.dates).to_numpy(float)
         layers = [series(x, y, colour=PALE, size=0.6)]

@@ -11,7 +11,6 @@ import torch
 from odni_torch.core.weights import CHANNELS
 from odni_torch.display import Viewable
 from odni_torch.errors import require
-from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.executors import open_executor
 from odni_torch.execution.output import staged, write_csv, write_json
 from odni_torch.execution.progress import show_progress
@@ -20,7 +19,7 @@ from odni_torch.network.inference import infer_record
 from odni_torch.network.panel import prepare
 from odni_torch.network.result import Network
 from odni_torch.options.compute import ComputeOptions
-from odni_torch.options.config import from_keywords
+from odni_torch.options.config import from_keywords, take_keywords
 from odni_torch.options.infer import InferOptions
 from odni_torch.options.validation import PAPER_SHARE, ValidateOptions
 from odni_torch.options.workers import WorkerOptions
@@ -105,29 +104,25 @@ def validate(
     Takes what `infer` takes, and the fields of `ValidateOptions`. `threshold`, `top` or `share` sets the
     selection called ``top``, which is otherwise the paper's 15% of pairs per channel.
     """
-    own = {field.name for field in dataclasses.fields(ValidateOptions)}
-    settings = ValidateOptions(**{key: value for key, value in options.items() if key in own})
-    chosen = from_keywords(InferOptions, {key: value for key, value in options.items() if key not in own})
+    settings = take_keywords(ValidateOptions, options)
+    chosen = from_keywords(InferOptions, options)
     require(
         not (chosen.sources or chosen.targets), "validate tests all pairs. Leave out sources and targets."
     )
-    place = resolve_device(device)
-    budget = memory_budget(place, memory)
     market = prepare(
-        returns, chosen, place, budget, controls=controls, closes=closes, cross_sessions=cross_sessions
+        returns, chosen, device, memory, controls=controls, closes=closes, cross_sessions=cross_sessions
     )
     if settings.surrogates is None:
         small = market.y.shape[1] <= _SMALL_PANEL
         settings = dataclasses.replace(settings, surrogates=_MANY_SURROGATES if small else _FEW_SURROGATES)
-    selector, features = Selector(chosen, market.timing, budget), market.features()
+    selector, features = Selector(chosen, market.timing, market.budget), market.features()
     workers = WorkerOptions(workers=workers) if isinstance(workers, int) else workers
     compute = ComputeOptions(device=str(device), memory=None if memory is None else str(memory))
 
     with show_progress(progress), open_executor(workers, compute) as pool:
         holdout = holdout_table(market, selector, settings.split)
-        record = infer_record(
-            market, dataclasses.replace(chosen, threshold=None, top=None, share=None), budget
-        )
+        by_fdr = dataclasses.replace(chosen, threshold=None, top=None, share=None)
+        record = infer_record(dataclasses.replace(market, options=by_fdr))
         (top, lifts), (fdr, pairs) = selector.top(market.y[None]), selector.fdr(market.y[None], features)
         task = Replicates(
             market.y.cpu(),

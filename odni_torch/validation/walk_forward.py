@@ -11,7 +11,6 @@ import torch
 
 from odni_torch.display import Viewable
 from odni_torch.errors import require
-from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.output import staged, versions, write_csv, write_json
 from odni_torch.execution.progress import progress_bar, show_progress
 from odni_torch.network.chances import Forecaster
@@ -90,10 +89,9 @@ def walk_forward(
     Thresholds, links and coefficients are learnt on the `first` rows (by default half), and again on all
     earlier rows after every `refit` more. Other arguments are those of `infer`.
     """
-    chosen, place = from_keywords(InferOptions, options), resolve_device(device)
-    budget = memory_budget(place, memory)
+    chosen = from_keywords(InferOptions, options)
     market = prepare(
-        returns, chosen, place, budget, controls=controls, closes=closes, cross_sessions=cross_sessions
+        returns, chosen, device, memory, controls=controls, closes=closes, cross_sessions=cross_sessions
     )
     days, needed = len(market.y), max(_EVENTS_FACTOR * chosen.rows_needed, chosen.lags[-1] + 1)
     first = max(days // 2, needed) if first is None else first
@@ -103,15 +101,15 @@ def walk_forward(
         f"the first fit needs at least {needed} rows and fewer than the {days} given, not {first}.",
     )
 
-    tables, depth = [], chosen.depths.index(chosen.fit_depth)
+    tables, depth = [], chosen.fit_position
     with show_progress(progress), progress_bar(days - first, "Walking forward") as bar:
         for known in range(first, days, refit):
-            forecaster = Forecaster(market, chosen, known, budget)
+            forecaster = Forecaster(market, known)
             history = forecaster.history(market.y[: known + refit])
             chances = forecaster.chances(history, forecaster.parents(), known)
             events, seen = history.events[depth, 0].unflatten(0, (2, -1)).transpose(0, 1), history.seen[0] > 0
             counts = seen[:, :known].sum(-1)
-            everyone = torch.arange(len(seen), device=place)
+            everyone = torch.arange(len(seen), device=seen.device)
             usable = history.usable(everyone * 0, everyone)[:, known - history.timing.first :] > 0
             day, asset, tail = (
                 (usable & (counts >= needed)[:, None]).T[..., None].expand(-1, -1, 2).nonzero().T

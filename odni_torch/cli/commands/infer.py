@@ -48,12 +48,13 @@ def command(
     membership = None if groups is None else group_of(groups, panel.returns.columns, group_column)
     with naming(files):
         network = infer(**keywords, device=compute.device, memory=compute.memory).with_provenance(facts)
+    totals = None if membership is None else network.by_group(membership)
     with staged(out, keep=[*input_paths(facts), groups]) as stage:
         network.save(stage)
-        if membership is not None:
-            write_csv(network.by_group(membership), stage / "groups.csv")
+        if totals is not None:
+            write_csv(totals, stage / "groups.csv")
         write_views(network, stage, figures, returns=panel.returns, groups=membership, health=panel.health)
     print_network(network)
-    if membership is not None:
-        print_table(network.by_group(membership).query("links > 0"), 10)
+    if totals is not None:
+        print_table(totals.query("links > 0"), 10)
     print_written(out)
