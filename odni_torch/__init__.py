@@ -4,7 +4,7 @@ import os
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # By default torch's idle threads spin for so long that one other busy program slows a fit tenfold.
 # This takes effect only if torch has not loaded yet.

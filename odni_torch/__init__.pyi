@@ -2,9 +2,7 @@ from .baselines import baseline as baseline
 from .bayesnet import Dag as Dag
 from .bayesnet import learn_dag as learn_dag
 from .data.builtin import load_fx as load_fx
-from .data.panel import read_panel as read_panel
-from .data.panel import read_prices as read_prices
-from .data.panel import read_returns as read_returns
+from .data.dataset import Dataset as Dataset
 from .data.returns import to_returns as to_returns
 from .errors import InputError as InputError
 from .errors import OdniError as OdniError
@@ -22,8 +20,6 @@ from .network.fitting import fit as fit
 from .network.inference import infer as infer
 from .network.links import Links as Links
 from .network.links import find_links as find_links
-from .network.prediction import Prediction as Prediction
-from .network.prediction import predict as predict
 from .network.result import Network as Network
 from .network.result import load as load
 from .options.compute import ComputeOptions as ComputeOptions
@@ -35,13 +31,18 @@ from .options.reading import ReadOptions as ReadOptions
 from .options.simulation import SimulationOptions as SimulationOptions
 from .options.validation import ValidateOptions as ValidateOptions
 from .options.workers import WorkerOptions as WorkerOptions
+from .reading import read_panel as read_panel
+from .reading import read_prices as read_prices
+from .reading import read_returns as read_returns
+from .risk import Prediction as Prediction
+from .risk import WalkForward as WalkForward
+from .risk import predict as predict
+from .risk import walk_forward as walk_forward
 from .simulation.api import plant as plant
 from .simulation.api import simulate as simulate
 from .simulation.batch import Simulation as Simulation
 from .simulation.demo import demo_market as demo_market
 from .validation.study import Validation as Validation
 from .validation.study import validate as validate
-from .validation.walk_forward import WalkForward as WalkForward
-from .validation.walk_forward import walk_forward as walk_forward
 
 __version__: str

@@ -14,19 +14,19 @@ from odni_torch.options.validation import ContextOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from odni_torch.data import Panel
+    from odni_torch.data import Dataset
     from odni_torch.network import Network
 
 
 def read_market(
     files: list[Path], reading: ReadOptions, options: InferOptions, context: ContextOptions
-) -> "tuple[Panel, dict[str, Any], dict[str, Any]]":
+) -> "tuple[Dataset, dict[str, Any], dict[str, Any]]":
     """Read and describe the files. Gives the panel, the library's keyword arguments, and facts for run.json."""
     import pandas as pd
 
-    from odni_torch.data import read_panel
-    from odni_torch.data.sources import fingerprint
-    from odni_torch.network.panel import locate
+    from odni_torch.data.frames import locate
+    from odni_torch.reading import read_panel
+    from odni_torch.reading.sources import fingerprint
 
     panel = read_panel(files, reading)
     print(*panel.notes, sep="\n")

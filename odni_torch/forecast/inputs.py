@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data.calendars import LONGEST_GAP, is_intraday
-from odni_torch.data.loading import load
 from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, require
 from odni_torch.options.forecast import ForecastOptions
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading.loading import load
 
 
 class Aligned(NamedTuple):

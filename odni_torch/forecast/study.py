@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.sources import fingerprint
 from odni_torch.errors import OdniWarning
 from odni_torch.forecast.accuracy import rmse_table, tail_thresholds
 from odni_torch.forecast.granger import granger_table, positive_shares, significant_days
@@ -25,6 +24,7 @@ from odni_torch.forecast.models import (
 from odni_torch.forecast.result import Forecast
 from odni_torch.options.config import from_keywords
 from odni_torch.options.forecast import ForecastOptions
+from odni_torch.reading.sources import fingerprint
 
 # RiskMetrics' daily decay.
 _DECAY = 0.94

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from odni_torch.data import Panel, to_returns
+from odni_torch.data import Dataset, to_returns
 from odni_torch.display import Viewable
 from odni_torch.errors import require
 from odni_torch.execution.output import staged, versions, write_csv, write_json
@@ -65,8 +65,8 @@ def _stacked(tables: dict[Any, pd.DataFrame], key: str) -> pd.DataFrame:
 
 
 def run_study(
-    stocks: Panel,
-    index: Panel,
+    stocks: Dataset,
+    index: Dataset,
     options: MonitorStudyOptions,
     compute: ComputeOptions,
     workers: WorkerOptions | None,
@@ -87,7 +87,7 @@ def run_study(
 
 
 def shared_returns(
-    stocks: Panel, index: Panel, options: MonitorStudyOptions
+    stocks: Dataset, index: Dataset, options: MonitorStudyOptions
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The stocks' and the index's returns, between the dates on which both have prices."""
     for panel in (stocks, index):

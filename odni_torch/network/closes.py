@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
-from odni_torch.data import read_asset_table
 from odni_torch.errors import InputError, listed, require
+from odni_torch.reading import read_asset_table
 
 Closes: TypeAlias = str | Path | Mapping[Hashable, str] | pd.DataFrame
 

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from odni_torch.data import read_asset_table
 from odni_torch.errors import require
+from odni_torch.reading import read_asset_table
 
 Groups: TypeAlias = str | Path | Mapping[Hashable, str] | pd.Series | pd.DataFrame
 UNGROUPED = "(no group)"

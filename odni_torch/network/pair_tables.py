@@ -14,9 +14,9 @@ from odni_torch.core import weights as equations
 from odni_torch.core.discoveries import by_weight, p_values, q_of_descending, q_values, share_of
 from odni_torch.core.significance import TESTS_PER_DEPTH
 from odni_torch.core.weights import CHANNELS
+from odni_torch.data.frames import locate
 from odni_torch.errors import require
 from odni_torch.network.matrices import Matrices
-from odni_torch.network.panel import locate
 from odni_torch.options.infer import InferOptions
 
 _RULES = ("fdr", "threshold", "top", "share")

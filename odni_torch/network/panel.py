@@ -12,7 +12,7 @@ from torch import Tensor
 
 from odni_torch.core.timing import Timing
 from odni_torch.data import session_starts
-from odni_torch.data.frames import as_numbers, require_returns
+from odni_torch.data.frames import as_numbers, locate, require_returns
 from odni_torch.errors import OdniWarning, listed, require
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.network.closes import Closes, trading_hours
@@ -131,15 +131,6 @@ def _unusable(
                 f"too few tail events: {most} in {count} returns, and {options.min_events} are needed"
             )
     return reasons
-
-
-def locate(assets: pd.Index, names: Iterable[Hashable], what: str) -> np.ndarray:
-    """Positions of `names` among `assets`, refusing any that is absent."""
-    names = list(names)
-    positions = assets.get_indexer(names)
-    absent = [name for name, position in zip(names, positions, strict=True) if position < 0]
-    require(not absent, f"{what}: no asset is called {listed(absent)}. The assets are {listed(assets)}.")
-    return positions
 
 
 def describe(set_aside: dict[Hashable, str]) -> str:

@@ -9,10 +9,9 @@ import pandas as pd
 import torch
 
 from odni_torch.core.weights import CHANNELS
-from odni_torch.data.frames import as_numbers
+from odni_torch.data.frames import as_numbers, locate
 from odni_torch.errors import require
 from odni_torch.network import Network
-from odni_torch.network.panel import locate
 from odni_torch.network.tallies import Tallies
 from odni_torch.options.infer import InferOptions
 from odni_torch.report.charts import (

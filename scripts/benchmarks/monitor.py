@@ -14,11 +14,11 @@ import yardsticks
 from benchmarks import DATA, STAND_IN, Row, indices, seconds
 from odni_torch import network
 from odni_torch.bayesnet import learn_dag
-from odni_torch.data import read_panel
 from odni_torch.monitoring import monitor
 from odni_torch.monitoring.study import shared_returns
 from odni_torch.options.config import from_table, read_toml
 from odni_torch.options.monitor import MonitorStudyOptions
+from odni_torch.reading import read_panel
 
 PAPER = {"method": "bayes", "window": 30, "arc_penalty": 0, "graphs": 0, "effort": 1}
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks import Row, seconds
-from odni_torch.data import read_panel, read_prices
+from odni_torch.reading import read_panel, read_prices
 
 DAYS = pd.bdate_range("2010-01-01", periods=2520, name="date")
 DATED = {"index_col": 0, "parse_dates": True}

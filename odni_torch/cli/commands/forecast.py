@@ -32,10 +32,10 @@ def command(
     """
     from dataclasses import asdict, replace
 
-    from odni_torch.data import read_panel
     from odni_torch.errors import require
     from odni_torch.execution.output import require_folder, staged
     from odni_torch.forecast import forecast_index
+    from odni_torch.reading import read_panel
 
     require_folder(out)
     # run.json would replace the monitor's own.

@@ -8,7 +8,7 @@ from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
 
 if TYPE_CHECKING:
-    from odni_torch.data import Panel
+    from odni_torch.data import Dataset
 
 _SHOWN = 60
 
@@ -30,8 +30,8 @@ def command(
     all_series
         List every series, however many there are.
     """
-    from odni_torch.data import read_panel
     from odni_torch.data.notes import count, label
+    from odni_torch.reading import read_panel
 
     panel = read_panel(files, reading)
     if save is not None:
@@ -60,7 +60,7 @@ def command(
         print(f"\nSaved the {panel.kind} to {save}.")
 
 
-def _require_target(target: Path, panel: "Panel") -> None:
+def _require_target(target: Path, panel: "Dataset") -> None:
     require(target.suffix.lower() == ".csv", f"{target}: --save writes CSV. Give a name that ends in .csv.")
     require(
         not (target.exists() and any(target.samefile(each["path"]) for each in panel.inputs)),
@@ -68,7 +68,7 @@ def _require_target(target: Path, panel: "Panel") -> None:
     )
 
 
-def _save(panel: "Panel", target: Path) -> None:
+def _save(panel: "Dataset", target: Path) -> None:
     from odni_torch.execution.output import staged, write_csv
 
     with staged(target.parent) as stage:
@@ -79,8 +79,8 @@ def _save(panel: "Panel", target: Path) -> None:
             write_csv(declared, stage / target.name, index=True)
 
 
-def _reads_back(panel: "Panel", path: Path) -> bool:
-    from odni_torch.data.loading import load
+def _reads_back(panel: "Dataset", path: Path) -> bool:
+    from odni_torch.reading.loading import load
 
     try:
         loaded = load(path, ReadOptions())

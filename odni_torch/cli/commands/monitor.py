@@ -32,9 +32,9 @@ def command(
     """
     require(files, "give at least one file of prices or returns.")
 
-    from odni_torch.data import read_panel
     from odni_torch.execution.output import require_folder, staged
     from odni_torch.monitoring import run_monitor
+    from odni_torch.reading import read_panel
 
     require_folder(out)
     panel = read_panel(files, reading)

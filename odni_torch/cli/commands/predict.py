@@ -47,9 +47,9 @@ def command(
     refit
         With walk-forward: rows between fits.
     """
-    from odni_torch import validation
+    from odni_torch import risk
     from odni_torch.execution.output import require_folder, staged
-    from odni_torch.network.prediction import predict
+    from odni_torch.risk.prediction import predict
 
     require(
         not (walk_forward and (crash or surge)),
@@ -66,7 +66,7 @@ def command(
     result: Any
     if walk_forward:
         with naming(files):
-            result = validation.walk_forward(**keywords, first=first, refit=refit)
+            result = risk.walk_forward(**keywords, first=first, refit=refit)
         print(
             f"\n{len(result.forecasts):,} forecasts. Lower is better; t above 2 means that the network wins clearly."
         )

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from odni_torch.cli.showing import print_written, write_views
-from odni_torch.data import read_panel
 from odni_torch.errors import require
 from odni_torch.execution.output import require_folder, staged
 from odni_torch.monitoring.study import run_study
@@ -13,6 +12,7 @@ from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.config import from_table
 from odni_torch.options.monitor import MonitorStudyOptions
 from odni_torch.options.workers import WorkerOptions
+from odni_torch.reading import read_panel
 
 
 def run(

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.errors import listed
-from odni_torch.network.prediction import Prediction
 from odni_torch.options.infer import InferOptions
 from odni_torch.report.charts import (
     BLUE,
@@ -22,6 +21,7 @@ from odni_torch.report.charts import (
 )
 from odni_torch.report.page import Page, Table, day
 from odni_torch.report.rings import tally
+from odni_torch.risk.prediction import Prediction
 
 _MOST_ROWS = 30
 _TAILS = (("lower", "crash", RED), ("upper", "surge", BLUE))

@@ -8,7 +8,7 @@ from scipy.special import betaincinv
 
 from odni_torch.report.charts import BLUE, GREY, ORANGE, Axis, Chart, Layer, Panel, segments, series, times
 from odni_torch.report.page import Page, Table, day
-from odni_torch.validation.walk_forward import WalkForward
+from odni_torch.risk.walk_forward import WalkForward
 
 _RIVALS = {"volatility": "volatility alone", "constant": "the constant rate"}
 _LOOKS: dict[str, dict[str, Any]] = {

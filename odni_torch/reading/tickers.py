@@ -5,13 +5,13 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from odni_torch.data import words
-from odni_torch.data.cells import Cell, as_name
 from odni_torch.data.notes import Notes, label, listing
-from odni_torch.data.structure import Block
-from odni_torch.data.timelines import Timeline
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import words
+from odni_torch.reading.cells import Cell, as_name
+from odni_torch.reading.structure import Block
+from odni_torch.reading.timelines import Timeline
 
 
 def find_ticker_column(block: Block, timeline: Timeline | None, options: ReadOptions) -> int | None:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from odni_torch.data import read_panel
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import read_panel
 
 
 def test_each_finding_is_reported_by_name(write, odni_command):

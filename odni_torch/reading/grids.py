@@ -7,8 +7,8 @@ from itertools import islice, zip_longest
 import numpy as np
 import pyarrow as pa
 
-from odni_torch.data.limits import require_shape
 from odni_torch.errors import InputError
+from odni_torch.reading.limits import require_shape
 
 _BATCH_CELLS = 200_000
 

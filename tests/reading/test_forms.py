@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from odni_torch.data import read_panel, read_prices
 from odni_torch.errors import InputError, OdniWarning
+from odni_torch.reading import read_panel, read_prices
 
 pytestmark = pytest.mark.filterwarnings("error")
 

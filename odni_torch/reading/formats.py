@@ -13,13 +13,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from odni_torch.data import limits
-from odni_torch.data.delimited import text_grid
-from odni_torch.data.grids import Body, Grid
 from odni_torch.data.notes import label, listing
-from odni_torch.data.sources import Source, open_archive
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import limits
+from odni_torch.reading.delimited import text_grid
+from odni_torch.reading.grids import Body, Grid
+from odni_torch.reading.sources import Source, open_archive
 
 _DAMAGE = (pa.ArrowException, OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError)
 

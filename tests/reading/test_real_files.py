@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from odni_torch.data import read_panel
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import read_panel
 
 
 def test_vendor_exports_match_their_known_readings(real_data):

@@ -1,54 +1,23 @@
 """The readers that the library and every command call."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.dataset import Dataset
 from odni_torch.data.health import assess, report_faults
-from odni_torch.data.loading import load
 from odni_torch.data.notes import Notes, listing
 from odni_torch.data.returns import returns_of
-from odni_torch.data.sources import Paths
 from odni_torch.errors import OdniWarning, require
 from odni_torch.options.config import from_keywords
-from odni_torch.options.reading import Kind, ReadOptions
+from odni_torch.options.reading import ReadOptions
+from odni_torch.reading.loading import load
+from odni_torch.reading.sources import Paths
 
 
-@dataclass(frozen=True)
-class Panel:
-    """Files, read and checked.
-
-    Attributes
-    ----------
-    table
-        The values as the files hold them, a row per date and a column per asset. Percentages are fractions.
-    kind
-        Whether `table` holds "prices" or "returns".
-    returns
-        The returns on the chosen calendar, without the series that have no value at all.
-    notes
-        Sentences on how each file was read, what was set aside and what deserves a look.
-    warnings
-        Those of the notes that bear on a result.
-    health
-        A row per series: its span, gaps, flat runs, faults and findings.
-    inputs
-        The path, sha256 and bytes of each file.
-    """
-
-    table: pd.DataFrame
-    kind: Kind
-    returns: pd.DataFrame
-    notes: list[str]
-    warnings: list[str]
-    health: pd.DataFrame
-    inputs: list[dict[str, Any]]
-
-
-def read_panel(paths: Paths, options: ReadOptions | None = None) -> Panel:
+def read_panel(paths: Paths, options: ReadOptions | None = None) -> Dataset:
     """Read a file, a folder or a list of either, with an account of the reading and of each series' health."""
     options = options or ReadOptions()
     loaded = load(paths, options, hashed=True)
@@ -56,7 +25,17 @@ def read_panel(paths: Paths, options: ReadOptions | None = None) -> Panel:
     returns, kept = returns_of(loaded.table, loaded.kind, options)
     health = assess(loaded.table, loaded.kind, returns, kept, options, notes)
     returns = _without_empty(returns, loaded.table, notes)
-    return Panel(loaded.table, loaded.kind, returns, notes.sentences, notes.warnings, health, loaded.inputs)
+    return Dataset(
+        returns=returns,
+        table=loaded.table,
+        kind=loaded.kind,
+        cross_sessions=options.cross_sessions,
+        notes=notes.sentences,
+        warnings=notes.warnings,
+        health=health,
+        inputs=loaded.inputs,
+        reading=options,
+    )
 
 
 def read_prices(paths: Paths, **options: Any) -> pd.DataFrame:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.limits import require_shape
 from odni_torch.data.notes import label
 from odni_torch.errors import InputError
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading.limits import require_shape
 
 
 class Conflict(InputError):

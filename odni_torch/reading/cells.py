@@ -4,9 +4,9 @@ import re
 import unicodedata
 from enum import Enum
 
-from odni_torch.data.dates import is_date
-from odni_torch.data.numbers import CURRENCY, MISSING
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading.dates import is_date
+from odni_torch.reading.numbers import CURRENCY, MISSING
 
 _NUMBER = re.compile(
     rf"[-+\u2212\u2013( ]*(?:{CURRENCY})?[-+\u2212( ]*"

@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from odni_torch.data import words
-from odni_torch.data.cells import Cell
-from odni_torch.data.dates import Stamps, is_date, parse_number_dates, parse_text_dates
 from odni_torch.data.notes import label
-from odni_torch.data.structure import Block
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import words
+from odni_torch.reading.cells import Cell
+from odni_torch.reading.dates import Stamps, is_date, parse_number_dates, parse_text_dates
+from odni_torch.reading.structure import Block
 
 IN_UTC = ", intraday, in UTC"
 

@@ -15,9 +15,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from odni_torch.data import limits
 from odni_torch.data.notes import label
 from odni_torch.errors import InputError, require
+from odni_torch.reading import limits
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

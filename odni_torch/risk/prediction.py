@@ -13,14 +13,15 @@ from torch import Tensor
 
 from odni_torch.core.history import History
 from odni_torch.core.volatility import over_past_volatility
+from odni_torch.data.frames import locate
 from odni_torch.display import Viewable
 from odni_torch.errors import require
 from odni_torch.execution.output import staged, versions, write_csv, write_json
 from odni_torch.execution.progress import show_progress
-from odni_torch.network.chances import Chances, Forecaster
-from odni_torch.network.panel import locate, prepare
+from odni_torch.network.panel import prepare
 from odni_torch.options.config import from_keywords
 from odni_torch.options.infer import InferOptions
+from odni_torch.risk.chances import Chances, Forecaster
 
 # An asset with no return in this many last rows has stopped trading, and gets no probability.
 _RECENT_ROWS = 6

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from odni_torch.data import limits, read_asset_table, read_panel, read_prices
 from odni_torch.errors import InputError, OdniWarning
+from odni_torch.reading import limits, read_asset_table, read_panel, read_prices
 
 GOOD = "date,A,B\n2021-03-01,1.5,2.5\n2021-03-02,1.6,2.6\n2021-03-03,1.7,2.7\n2021-03-04,1.8,2.8\n"
 

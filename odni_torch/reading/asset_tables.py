@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from odni_torch.data import words
-from odni_torch.data.cells import as_name
-from odni_torch.data.formats import grids_of
 from odni_torch.data.notes import listing
-from odni_torch.data.sources import read_bytes, unpack
 from odni_torch.errors import require
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import words
+from odni_torch.reading.cells import as_name
+from odni_torch.reading.formats import grids_of
+from odni_torch.reading.sources import read_bytes, unpack
 
 _HEADINGS = words.TICKERS | words.LABELS | {"", "assets", "index", "market", "sector", "industry", "country"}
 _HEADINGS |= {"group", "region", "close", "closes", "closetime", "closingtime", "time", "timezone", "zone"}

@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from odni_torch.data import words
-from odni_torch.data.assembly import arrange_long, arrange_rows, join
-from odni_torch.data.cells import Cell
 from odni_torch.data.kinds import guess_kind
-from odni_torch.data.layouts import Layout, find_layout, refuse_unlabelled_bars
 from odni_torch.data.notes import Notes, count, label, listing
-from odni_torch.data.numbers import Numbers, parse_numbers
-from odni_torch.data.rows import data_rows, require_aligned
-from odni_torch.data.selection import in_range, is_wanted
-from odni_torch.data.structure import Block
-from odni_torch.data.tickers import read_tickers
-from odni_torch.data.timelines import Timeline, find_timeline, read_timeline, timeline_at
 from odni_torch.errors import require
 from odni_torch.options.reading import Kind, ReadOptions
+from odni_torch.reading import words
+from odni_torch.reading.assembly import arrange_long, arrange_rows, join
+from odni_torch.reading.cells import Cell
+from odni_torch.reading.layouts import Layout, find_layout, refuse_unlabelled_bars
+from odni_torch.reading.numbers import Numbers, parse_numbers
+from odni_torch.reading.rows import data_rows, require_aligned
+from odni_torch.reading.selection import in_range, is_wanted
+from odni_torch.reading.structure import Block
+from odni_torch.reading.tickers import read_tickers
+from odni_torch.reading.timelines import Timeline, find_timeline, read_timeline, timeline_at
 
 # A saved table whose names or values would mislead the guesses says what it is in its first heading.
 _DECLARED = re.compile(r"(?:date|row) \[(prices|returns)\]")

@@ -8,15 +8,15 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from odni_torch.data import words
-from odni_torch.data.cells import Cell
-from odni_torch.data.grids import NoTable
 from odni_torch.data.notes import Notes, count, label, listing
-from odni_torch.data.structure import Block
-from odni_torch.data.tickers import find_ticker_column
-from odni_torch.data.timelines import Timeline, is_counter
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import words
+from odni_torch.reading.cells import Cell
+from odni_torch.reading.grids import NoTable
+from odni_torch.reading.structure import Block
+from odni_torch.reading.tickers import find_ticker_column
+from odni_torch.reading.timelines import Timeline, is_counter
 
 _BAR = {"open", "high", "low", "volume"}
 _PAIR = re.compile(r"""\(['"](.*)['"], ['"](.*)['"]\)""")

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from odni_torch.data import read_asset_table, read_panel, read_prices, read_returns
 from odni_torch.errors import InputError, OdniWarning
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import read_asset_table, read_panel, read_prices, read_returns
 
 pytestmark = pytest.mark.filterwarnings("error")
 

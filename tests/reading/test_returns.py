@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from odni_torch.data import FX_FILE, load_fx, read_prices, session_starts, to_returns
+from odni_torch.data import FX_FILE, load_fx, session_starts, to_returns
 from odni_torch.errors import InputError, OdniWarning
+from odni_torch.reading import read_prices
 
 
 def ragged(present):

@@ -13,12 +13,12 @@ from odni_torch.display import Viewable
 from odni_torch.errors import require
 from odni_torch.execution.output import staged, versions, write_csv, write_json
 from odni_torch.execution.progress import progress_bar, show_progress
-from odni_torch.network.chances import Forecaster
 from odni_torch.network.closes import Closes
 from odni_torch.network.matrices import TAILS
 from odni_torch.network.panel import prepare
 from odni_torch.options.config import from_keywords
 from odni_torch.options.infer import InferOptions
+from odni_torch.risk.chances import Forecaster
 
 MODELS = ("constant", "volatility", "network")
 _BINS = (0, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.25, 0.4, 0.6, 1)

@@ -4,14 +4,14 @@ import re
 
 import numpy as np
 
-from odni_torch.data import words
-from odni_torch.data.cells import Cell
 from odni_torch.data.notes import Notes, count, label
-from odni_torch.data.numbers import Numbers
-from odni_torch.data.structure import Block
-from odni_torch.data.timelines import Timeline, dated_cells, is_counter
 from odni_torch.errors import InputError
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import words
+from odni_torch.reading.cells import Cell
+from odni_torch.reading.numbers import Numbers
+from odni_torch.reading.structure import Block
+from odni_torch.reading.timelines import Timeline, dated_cells, is_counter
 
 
 def data_rows(

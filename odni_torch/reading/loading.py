@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.assembly import Conflict, join
 from odni_torch.data.calendars import is_intraday
-from odni_torch.data.cells import Cell
-from odni_torch.data.formats import grids_of
-from odni_torch.data.grids import NoTable
 from odni_torch.data.notes import Notes, count, listing
-from odni_torch.data.quoting import report_quoting
-from odni_torch.data.selection import is_wanted, resolve
-from odni_torch.data.sources import Paths, Source, fingerprint, list_files, read_bytes, unpack
-from odni_torch.data.structure import find_block
-from odni_torch.data.tables import Table, read_table
-from odni_torch.data.timelines import IN_UTC
 from odni_torch.errors import InputError, listed, require
 from odni_torch.options.reading import Kind, ReadOptions
+from odni_torch.reading.assembly import Conflict, join
+from odni_torch.reading.cells import Cell
+from odni_torch.reading.formats import grids_of
+from odni_torch.reading.grids import NoTable
+from odni_torch.reading.quoting import report_quoting
+from odni_torch.reading.selection import is_wanted, resolve
+from odni_torch.reading.sources import Paths, Source, fingerprint, list_files, read_bytes, unpack
+from odni_torch.reading.structure import find_block
+from odni_torch.reading.tables import Table, read_table
+from odni_torch.reading.timelines import IN_UTC
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from odni_torch.data import words
-from odni_torch.data.cells import Cell, as_name, classify, prevailing
-from odni_torch.data.grids import Grid, NoTable
-from odni_torch.data.limits import require_shape
 from odni_torch.data.notes import label, listing
-from odni_torch.data.numbers import decimal_mark
 from odni_torch.errors import require
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import words
+from odni_torch.reading.cells import Cell, as_name, classify, prevailing
+from odni_torch.reading.grids import Grid, NoTable
+from odni_torch.reading.limits import require_shape
+from odni_torch.reading.numbers import decimal_mark
 
 # In a very wide file only this many columns at each end are searched for dates and labels.
 _EDGE = 16

@@ -16,13 +16,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from odni_torch.data.cells import Cell, classify
-from odni_torch.data.grids import Body, Grid, NoTable
-from odni_torch.data.limits import MOST_COLUMNS, require_shape
-from odni_torch.data.numbers import MARKERS
-from odni_torch.data.sources import Source
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
+from odni_torch.reading.cells import Cell, classify
+from odni_torch.reading.grids import Body, Grid, NoTable
+from odni_torch.reading.limits import MOST_COLUMNS, require_shape
+from odni_torch.reading.numbers import MARKERS
+from odni_torch.reading.sources import Source
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _BATCH_CELLS = 100_000
