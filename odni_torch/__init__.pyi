@@ -13,6 +13,7 @@ from .experiments import monte_carlo as monte_carlo
 from .forecast import Forecast as Forecast
 from .forecast import forecast_index as forecast_index
 from .monitoring import Monitor as Monitor
+from .monitoring import MonitorStudy as MonitorStudy
 from .monitoring import monitor as monitor
 from .network.fitting import Fit as Fit
 from .network.fitting import encode as encode
@@ -21,7 +22,6 @@ from .network.inference import infer as infer
 from .network.links import Links as Links
 from .network.links import find_links as find_links
 from .network.result import Network as Network
-from .network.result import load as load
 from .options.compute import ComputeOptions as ComputeOptions
 from .options.dag import DagOptions as DagOptions
 from .options.forecast import ForecastOptions as ForecastOptions
@@ -34,14 +34,22 @@ from .options.workers import WorkerOptions as WorkerOptions
 from .reading import read_panel as read_panel
 from .reading import read_prices as read_prices
 from .reading import read_returns as read_returns
+from .results import Result as Result
+from .results import load as load
 from .risk import Prediction as Prediction
+from .risk import RiskModel as RiskModel
 from .risk import WalkForward as WalkForward
+from .risk import fit_risk as fit_risk
 from .risk import predict as predict
 from .risk import walk_forward as walk_forward
+from .screening import Systemic as Systemic
+from .screening import systemic as systemic
 from .simulation.api import plant as plant
 from .simulation.api import simulate as simulate
 from .simulation.batch import Simulation as Simulation
 from .simulation.demo import demo_market as demo_market
+from .spillovers import Connectedness as Connectedness
+from .spillovers import connectedness as connectedness
 from .validation.study import Validation as Validation
 from .validation.study import validate as validate
 

@@ -11,6 +11,10 @@ class InputError(OdniError, ValueError):
     """The data or an option cannot be used as given."""
 
 
+class OptionError(InputError, TypeError):
+    """A function was given an option that it does not take."""
+
+
 class OdniWarning(UserWarning):
     """The result stands, but part of the input was set aside or needs a look."""
 

@@ -1,6 +1,7 @@
 """The entry point: finds the commands, and turns a user's error into one message."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -35,9 +36,14 @@ def build_app() -> App:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends with exit status 2 and no traceback."""
     from odni_torch.execution.progress import show_progress
+    from odni_torch.execution.verbs import reporting_problems
 
+    # A console that cannot show a name, as under cp1252, gets its escapes.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
-        with show_progress(), warnings.catch_warnings():
+        with show_progress(), reporting_problems(), warnings.catch_warnings():
             warnings.simplefilter("always", OdniWarning)
             warnings.showwarning = lambda message, *_: print(f"odni: {message}", file=sys.stderr)
             build_app()(arguments, exit_on_error=False, print_error=False, result_action="return_value")

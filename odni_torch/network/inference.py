@@ -16,8 +16,8 @@ from odni_torch.execution.chunks import require_memory
 from odni_torch.execution.output import versions
 from odni_torch.execution.progress import show_progress
 from odni_torch.network.closes import Closes
+from odni_torch.network.evidence import evidence_bytes, evidence_tiles, read_history
 from odni_torch.network.fitting import fit_bytes, solve_tiles
-from odni_torch.network.links import evidence_bytes, evidence_tiles, read_history
 from odni_torch.network.panel import Market, prepare
 from odni_torch.network.record import Record
 from odni_torch.network.result import Network

@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass
 
 from odni_torch.errors import InputError, require
+from odni_torch.options.base import Options
 
 _SMALLEST_BUDGET = 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
-class ComputeOptions:
+class ComputeOptions(Options):
     """Resources for a job. They never change its result.
 
     Parameters
@@ -25,8 +26,11 @@ class ComputeOptions:
     memory: str | None = None
 
     def __post_init__(self) -> None:
+        # Python callers may give a torch.device, and a number of bytes.
+        object.__setattr__(self, "device", str(self.device))
         if self.memory is not None:
-            parse_size(self.memory)
+            object.__setattr__(self, "memory", str(self.memory))
+            parse_size(str(self.memory))
 
 
 def parse_size(size: str | int) -> int:

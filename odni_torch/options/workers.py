@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from odni_torch.errors import require
+from odni_torch.options.base import Count, Options
 
 
 @dataclass(frozen=True, kw_only=True)
-class WorkerOptions:
+class WorkerOptions(Options):
     """Where the chunks of a job run. By default that is this process. It never changes the result.
 
     Parameters
@@ -25,15 +26,14 @@ class WorkerOptions:
         This client's private key, if tls_cert does not hold it.
     """
 
-    workers: int | None = None
+    workers: Count | None = None
     scheduler: str | None = None
     tls_ca: Path | None = None
     tls_cert: Path | None = None
     tls_key: Path | None = None
 
     def __post_init__(self) -> None:
-        whole = self.workers is None or (hasattr(self.workers, "__index__") and self.workers >= 1)
-        require(whole, "workers must be a whole number from 1.")
+        super().__post_init__()
         address = self.scheduler is None or re.fullmatch(r"(tcp://|tls://)?[^/\s]+:\d{1,5}", self.scheduler)
         require(address, f"scheduler {self.scheduler!r} is not an address. Write it like tls://host:8786.")
         require(not (self.workers and self.scheduler), "give workers or scheduler, not both.")
@@ -43,3 +43,8 @@ class WorkerOptions:
             require(encrypted, "TLS files need a scheduler address that starts with tls://.")
             for file in files:
                 require(Path(file).is_file(), f"{file}: no such file. Check the path.")
+
+    @classmethod
+    def of(cls, workers: "int | WorkerOptions | None") -> "WorkerOptions":
+        """What a verb's `workers` argument asks for."""
+        return workers if isinstance(workers, WorkerOptions) else cls(workers=workers)

@@ -42,7 +42,7 @@ class Page:
     title: str
     finding: Sequence[str]
     tables: list[Table]
-    record: Mapping[str, Any]
+    record: Mapping[str, Any] = field(default_factory=dict)
     _: KW_ONLY
     figures: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()

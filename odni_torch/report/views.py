@@ -1,29 +1,33 @@
 """From any result to its figures, its report and its notebook display."""
 
+import dataclasses
 import importlib
 import inspect
+import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from odni_torch.display import FORMATS, Viewable
 from odni_torch.errors import InputError, require
-from odni_torch.execution.output import staged
 from odni_torch.report.charts import Chart
-from odni_torch.report.page import render_notebook, render_page
+from odni_torch.report.page import Page, render_notebook, render_page
+from odni_torch.results import Result
+from odni_torch.results.exports import to_json
+from odni_torch.results.folders import adding
+from odni_torch.results.result import FIGURE_FORMATS
 
 Choices = dict[str, Any]
 
 
-def charts(result: Viewable, choices: Choices) -> Iterator[tuple[str, Chart]]:
+def charts(result: Result, choices: Choices) -> Iterator[tuple[str, Chart]]:
     """Every figure that the result and the choices allow, by name."""
     for name, make in _view(result).FIGURES.items():
         if chart := _call(make, result, choices):
             yield name, chart
 
 
-def plot(result: Viewable, figure: str | None, ax: Any, choices: Choices) -> Any:
+def plot(result: Result, figure: str | None, ax: Any, choices: Choices) -> Any:
     from odni_torch.report import printing
 
     figures = _view(result).FIGURES
@@ -36,53 +40,70 @@ def plot(result: Viewable, figure: str | None, ax: Any, choices: Choices) -> Any
     raise InputError(f"there is nothing to draw in figure {figure!r}. {inspect.getdoc(makers[0])}")
 
 
-def write_report(result: Viewable, path: Path, choices: Choices) -> Path:
+def write_report(result: Result, path: Path, choices: Choices) -> Path:
     view = _view(result)
     _check(choices, [view.page, *view.FIGURES.values()])
     require(path.suffix in (".html", ".htm"), f"{path}: a report is a web page. End its name in .html.")
-    html = render_page(_call(view.page, result, choices), dict(charts(result, choices)))
-    with staged(path.parent) as stage:
+    html = render_page(_complete(result, choices), dict(charts(result, choices)))
+    with adding(path.parent) as stage:
         # A file name that is not valid Unicode must not cost the report.
         (stage / path.name).write_text(html, encoding="utf-8", errors="replace")
     return path
 
 
-def write_figures(
-    result: Viewable, folder: Path, formats: str | Sequence[str], choices: Choices
-) -> list[Path]:
+def write_figures(result: Result, folder: Path, formats: str | Sequence[str], choices: Choices) -> list[Path]:
     from odni_torch.report import printing
 
     view, formats = _view(result), [formats] if isinstance(formats, str) else list(formats)
     _check(choices, [view.page, *view.FIGURES.values()])
-    require(formats and set(formats) <= set(FORMATS), f"formats are {formats}. Use {', '.join(FORMATS)}.")
-    with staged(folder) as stage:
+    require(
+        formats and set(formats) <= set(FIGURE_FORMATS),
+        f"formats are {formats}. Use {', '.join(FIGURE_FORMATS)}.",
+    )
+    with adding(folder) as stage:
         for name, chart in charts(result, choices):
             printing.save(chart, {suffix: stage / f"{name}.{suffix}" for suffix in formats})
         return sorted(folder / path.name for path in stage.iterdir())
 
 
-def notebook(result: Viewable) -> str:
+def notebook(result: Result) -> str:
     from odni_torch.report import printing
 
     _, chart = next(charts(result, {}))
-    return render_notebook(_view(result).page(result), chart, printing.png(chart))
+    return render_notebook(_complete(result, {}), chart, printing.png(chart))
 
 
-def _view(result: Viewable) -> ModuleType:
-    return importlib.import_module(f"odni_torch.report.results.{result._view}")
+def _complete(result: Result, choices: Choices) -> Page:
+    page = _call(_view(result).page, result, choices)
+    if not isinstance(result, Result):
+        return page
+    provenance = result.provenance
+    return dataclasses.replace(
+        page,
+        record=json.loads(to_json({"options": result.options, **vars(provenance), "health": None})),
+        notes=[*result.notes(), *page.notes],
+        reading=provenance.reading_notes,
+        health=choices.get("health", provenance.health),
+    )
+
+
+def _view(result: Result) -> ModuleType:
+    return importlib.import_module(
+        f"odni_torch.report.results.{getattr(result, '_view', None) or result.kind}"
+    )
 
 
 def _parameters(function: Callable) -> list[str]:
     return list(inspect.signature(function).parameters)[1:]
 
 
-def _call(function: Callable, result: Viewable, choices: Choices) -> Any:
+def _call(function: Callable, result: Result, choices: Choices) -> Any:
     return function(result, **{name: choices[name] for name in _parameters(function) if name in choices})
 
 
 def _check(choices: Choices, functions: list[Callable]) -> None:
     known = sorted({name for function in functions for name in _parameters(function)})
-    for name in choices:
+    for name in choices.keys() - {"health"}:
         require(
             name in known, f"unknown option {name}. " + (f"Use {', '.join(known)}." if known else "Drop it.")
         )

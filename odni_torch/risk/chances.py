@@ -13,7 +13,8 @@ from odni_torch.core.history import History
 from odni_torch.core.significance import MAX_PARENTS
 from odni_torch.errors import require
 from odni_torch.execution.chunks import chunk_size, in_chunks
-from odni_torch.network.links import evidence_bytes, find_links, read_history
+from odni_torch.network.evidence import evidence_bytes, read_history
+from odni_torch.network.links import find_links
 from odni_torch.network.panel import Market
 
 # A prior standard deviation of 0.7 on each coefficient. Forecasts gain from shrinkage that would bias a test.

@@ -42,6 +42,7 @@ def command(
         f"\n{count(table.shape[1], 'series')} of {panel.kind} in {count(len(table), 'row')}, "
         f"{label(table.index[0])} to {label(table.index[-1])}, giving {count(len(panel.returns), 'row')} of returns.\n"
     )
+    assert panel.health is not None
     health = panel.health.drop(columns=["non_positive", "infinite", "suspected_splits", "longest_flat"])
     hidden = 0 if all_series else max(len(health) - _SHOWN, 0)
     if hidden:

@@ -1,0 +1,56 @@
+"""A folder's run.json, and which of the folder's files belong to the run that it describes."""
+
+import hashlib
+import json
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from odni_torch.results import version_1
+
+HEADER = "run.json"
+REPORT = "report.html"
+
+
+def read_header(folder: Path) -> dict[str, Any] | None:
+    """The folder's run.json, always with `kind` and `format_version`; None unless an odni run wrote one."""
+    try:
+        header = json.loads((folder / HEADER).read_bytes())
+        if kind := version_1.kind_of(header):
+            return header | {"kind": kind, "format_version": 1}
+        is_ours = "odni_torch" in header["versions"] and isinstance(header["files"], dict)
+        return (
+            header if is_ours and isinstance(header["kind"], str) and header["format_version"] > 1 else None
+        )
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def owned_files(folder: Path) -> set[Path]:
+    """The files in `folder` that an odni run wrote. One that somebody has edited since is theirs."""
+    header = read_header(folder)
+    if header is None:
+        return set()
+    old = header["format_version"] == 1
+    listed = dict.fromkeys(version_1.files_of(folder, header)) if old else header["files"]
+    owned = {folder / HEADER}
+    for name, recorded in listed.items():
+        path = folder / name
+        if not (stays_inside(name) and path.is_file()):
+            continue
+        if path.name == HEADER and path.parent != folder:
+            owned |= owned_files(path.parent)
+        # Nobody edits the archive or the page: one that differs is damaged, or was drawn again.
+        elif old or path.suffix == ".npz" or path.name == REPORT or sha256(path) == recorded:
+            owned.add(path)
+    return owned
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a listed name lies within its folder. A run.json may come from anyone."""
+    path = PureWindowsPath(name)
+    return not path.anchor and ".." not in path.parts
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,158 @@
+"""The one kind of labelled result."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import sparray
+
+from odni_torch.errors import InputError
+from odni_torch.results.archive import write_archive
+from odni_torch.results.exports import write_csv
+from odni_torch.results.folders import replacing
+from odni_torch.results.provenance import Provenance
+
+FIGURE_FORMATS = ("png", "svg", "pdf")
+# From version 3, pandas copies a table's values only when one of its holders edits them.
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result:
+    """The answer to one question. Printing it gives the finding, and every table that it hands out is a copy.
+
+    Attributes
+    ----------
+    options
+        The options that it was computed with.
+    provenance
+        Its inputs, device and versions.
+    problems
+        Sentences on what was set aside or failed. The function that made the result warns of each.
+    remarks
+        Further sentences on how to read it.
+    """
+
+    # The name in run.json, and the module of `report.results` that draws it.
+    kind: ClassVar[str]
+    format_version: ClassVar[int] = 2
+    # What `export` may write, so that a file in the way is noticed before the work.
+    files: ClassVar[tuple[str, ...]] = ()
+
+    options: Any
+    provenance: Provenance = field(default_factory=Provenance)
+    problems: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+    def finding(self) -> str:
+        """The answer, in plain sentences."""
+        raise NotImplementedError
+
+    def summary(self) -> pd.DataFrame | pd.Series:
+        """The main figures."""
+        raise NotImplementedError
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables that `save` writes as CSV files, by name."""
+        raise NotImplementedError
+
+    def notes(self) -> list[str]:
+        """What to look out for: the problems, then the remarks."""
+        return [*self.problems, *self.remarks]
+
+    def facts(self) -> dict[str, Any]:
+        """What run.json and ``--json`` say besides the finding, the notes and the provenance."""
+        return {"summary": self.summary()}
+
+    def record(self) -> dict[str, Any]:
+        """What run.json and ``--json`` hold."""
+        provenance = {name: value for name, value in vars(self.provenance).items() if name != "health"}
+        words = {"finding": self.finding(), "notes": self.notes(), "problems": self.problems}
+        return {**self._identity(), **words, **self.facts(), "options": self.options, **provenance}
+
+    def save(self, folder: str | Path) -> None:
+        """Write the tables, run.json and the archive that `load` reads, in place of any result in `folder`.
+
+        Files that no odni run wrote are never replaced, and a failure leaves the folder as it was.
+        """
+        with self.saving(folder):
+            pass
+
+    @contextmanager
+    def saving(self, folder: str | Path) -> Iterator[Path]:
+        """`save`, with any files that the block writes into the folder that it is given."""
+        with replacing(folder, self.record()) as stage:
+            write_archive(stage / self.archive_name(), self._identity(), self)
+            self.export(stage)
+            yield stage
+
+    def export(self, folder: Path) -> None:
+        """Write the files that other programs read into an empty folder."""
+        for name, table in self.tables().items():
+            write_csv(table, folder / f"{name}.csv")
+
+    @classmethod
+    def archive_name(cls) -> str:
+        """The file that holds the whole result."""
+        return f"{cls.kind}.npz"
+
+    @classmethod
+    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
+        """The result in a folder of format version 1, whose run.json is `header`."""
+        raise InputError(
+            f"{folder}: no {cls.kind} was ever stored in format version 1. Run the analysis again."
+        )
+
+    def plot(self, figure: str | None = None, ax: Any = None, **choices: Any) -> Any:
+        """Draw the named figure, or the first, and return its matplotlib axes: an array for several panels.
+
+        Give `ax` to draw into your own axes, one for each panel. `choices` are the figure's own.
+        """
+        return _views().plot(self, figure, ax, choices)
+
+    def report(self, path: str | Path = "report.html", **choices: Any) -> Path:
+        """Write the report: one HTML file that needs no network. `choices` are those of its figures."""
+        return _views().write_report(self, Path(path), choices)
+
+    def save_figures(
+        self, folder: str | Path, formats: str | Sequence[str] = FIGURE_FORMATS, **choices: Any
+    ) -> list[Path]:
+        """Write every figure into `folder`, and return the files."""
+        return _views().write_figures(self, Path(folder), formats, choices)
+
+    def _identity(self) -> dict[str, Any]:
+        return {"kind": self.kind, "format_version": self.format_version}
+
+    def __getattribute__(self, name: str) -> Any:
+        value = object.__getattribute__(self, name)
+        return value if name.startswith("_") else _detached(value)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.finding(), *self.notes()])
+
+    def _repr_html_(self) -> str:
+        return _views().notebook(self)
+
+
+def _detached(value: Any) -> Any:
+    """A copy of anything that its receiver could edit."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return value.copy(deep=not _COPIES_ON_WRITE)
+    if isinstance(value, np.ndarray | sparray):
+        return value.copy()
+    if isinstance(value, dict):
+        return {key: _detached(item) for key, item in value.items()}
+    return copy.deepcopy(value) if isinstance(value, list | Provenance) else value
+
+
+def _views() -> ModuleType:
+    # Drawing loads on first use, so a result costs nothing until it is looked at.
+    from odni_torch.report import views
+
+    return views

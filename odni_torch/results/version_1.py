@@ -1,0 +1,46 @@
+"""What release 0.1.0 wrote. Its run.json names its kind in several ways, and lists no files."""
+
+from pathlib import Path
+from typing import Any
+
+_FILES = {
+    "network": "network.npz edges.csv nodes.csv channels.csv lags.csv set_aside.csv weights.csv edges.parquet "
+    "network.graphml",
+    "validation": "holdout.csv null.csv stability.csv channel_links.csv degrees.csv network/run.json",
+    "prediction": "probabilities.csv sources.csv",
+    "walk_forward": "scores.csv reliability.csv forecasts.parquet",
+    "monte_carlo": "runs.csv summary.csv example.csv",
+    "monitor": "indicators.csv ranks.csv alerts.csv windows.npz",
+    "forecast": "granger.csv significant_days.csv forecasts.csv outlook.csv rmse.csv positive_shares.csv",
+    "monitor_study": "summary.csv rmse.csv networks.csv",
+    "simulation": "links.csv",
+}
+_FIGURES = (
+    "network planted groups channels degrees channel_degrees link returns weights holdout null stability "
+    "probabilities sources reliability advantage comparison precision_recall robustness recovery indicators "
+    "orders granger rmse forecasts shares"
+)
+_GROUP_TOTALS = b"source,target,links,pairs,density,weight"
+
+
+def kind_of(header: dict[str, Any]) -> str | None:
+    """The kind of result that a run.json of version 1 describes; None if it is anything else."""
+    stated = header.get("format")
+    if stated == 1:
+        kind = header.get("kind") or header.get("study") or "simulation"
+    else:
+        kind = str(stated).partition("odni_torch.")[2]
+    return kind if str(kind) in _FILES and "odni_torch" in header.get("versions", ()) else None
+
+
+def files_of(folder: Path, header: dict[str, Any]) -> list[str]:
+    """The names that the run may have written."""
+    names = [*_FILES[header["kind"]].split(), *header.get("files", ()), "report.html"]
+    names += [f"figures/{name}.{suffix}" for name in _FIGURES.split() for suffix in ("png", "svg", "pdf")]
+    # That release left a network in place when another command used its folder.
+    if (folder / "network.npz").is_file():
+        names += _FILES["network"].split()
+    totals = folder / "groups.csv"
+    if totals.is_file() and totals.read_bytes().startswith(_GROUP_TOTALS):
+        names.append(totals.name)
+    return names
