@@ -12,6 +12,14 @@ LONGEST_GAP = 5
 RECENT_ROWS = 20
 
 _HOUR = np.timedelta64(1, "h")
+_UNIT_HOURS = {
+    "bar": (0, 20),
+    "trading day": (20, 4 * 24),
+    "week": (5 * 24, 9 * 24),
+    "month": (26 * 24, 35 * 24),
+    "quarter": (85 * 24, 96 * 24),
+    "year": (360 * 24, 370 * 24),
+}
 
 
 def kept_dates(present: np.ndarray, calendar: Calendar) -> np.ndarray:
@@ -46,10 +54,18 @@ def _steps(index: pd.Index) -> tuple[np.ndarray, np.timedelta64] | None:
     return steps, np.sort(steps)[len(steps) * 2 // 5]
 
 
+def row_unit(index: pd.Index) -> str:
+    """What one row spans, in plain words: trading day, week, month, quarter, year, bar, or else row."""
+    spacing = _steps(index)
+    if spacing is None:
+        return "row"
+    hours = spacing[1] / _HOUR
+    return next((unit for unit, (least, most) in _UNIT_HOURS.items() if least <= hours < most), "row")
+
+
 def is_intraday(index: pd.Index) -> bool:
     """Whether rows are usually less than a day apart."""
-    spacing = _steps(index)
-    return spacing is not None and bool(spacing[1] < 20 * _HOUR)
+    return row_unit(index) == "bar"
 
 
 def session_starts(index: pd.Index) -> np.ndarray:

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from odni_torch.data.frames import as_numbers, locate
+from odni_torch.data.frames import as_numbers
+from odni_torch.data.names import locate
 from odni_torch.options.reading import Kind, ReadOptions
 
 Closes: TypeAlias = str | Path | Mapping[Hashable, str] | pd.DataFrame

@@ -1,13 +1,13 @@
 """Checking the tables, arrays and tensors that callers pass."""
 
-from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.names import locate as locate
 from odni_torch.data.notes import label, listing
-from odni_torch.errors import InputError, listed, require
+from odni_torch.errors import InputError, require
 
 
 def as_table(values: Any, what: str) -> pd.DataFrame:
@@ -66,15 +66,6 @@ def as_numbers(values: Any, what: str) -> pd.DataFrame:
             "as after a zero price. Mark such values as missing (NaN)."
         )
     return table
-
-
-def locate(assets: pd.Index, names: Iterable[Hashable], what: str) -> np.ndarray:
-    """Positions of `names` among `assets`, refusing any that is absent."""
-    names = list(names)
-    positions = assets.get_indexer(names)
-    absent = [name for name, position in zip(names, positions, strict=True) if position < 0]
-    require(not absent, f"{what}: no asset is called {listed(absent)}. The assets are {listed(assets)}.")
-    return positions
 
 
 def require_returns(table: pd.DataFrame, tolerated: float = 0) -> np.ndarray:

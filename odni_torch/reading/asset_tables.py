@@ -1,54 +1,96 @@
-"""Small side files keyed by asset, such as sectors and closing times."""
+"""Small side files keyed by asset, such as sectors, closing times and weights."""
 
-from collections import Counter
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from odni_torch.data.notes import listing
-from odni_torch.errors import require
+from odni_torch.data.names import positions_of
+from odni_torch.data.notes import label, listing
+from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import words
-from odni_torch.reading.cells import as_name
+from odni_torch.reading.cells import Cell, as_name, classify
 from odni_torch.reading.formats import grids_of
+from odni_torch.reading.numbers import parse_numbers
 from odni_torch.reading.sources import read_bytes, unpack
 
-_HEADINGS = words.TICKERS | words.LABELS | {"", "assets", "index", "market", "sector", "industry", "country"}
-_HEADINGS |= {"group", "region", "close", "closes", "closetime", "closingtime", "time", "timezone", "zone"}
+# These also name groups, as in "EURUSD,Currency", so they prove a heading only in the first column.
+_FIRST_HEADINGS = words.TICKERS | words.LABELS | {"", "assets", "index", "market", "company", "firm"}
+_HEADINGS = {"ticker", "symbol", "sector", "industry", "country", "group", "region", "weight", "timezone"}
 
 
-def read_asset_table(path: str | Path) -> pd.DataFrame:
+def read_asset_table(path: str | Path, assets: Iterable[Hashable] = ()) -> pd.DataFrame:
     """A table of text indexed by asset, with NaN for empty cells, from any format that prices come in.
 
-    The assets are in the column headed ticker, symbol or the like, else the first. A file whose first row
-    has no usual heading and looks like the rest is taken to have none; its columns are then "1", "2" and so on.
+    The assets are in the column headed ticker, symbol or the like, else the first. Where the first row is
+    not a heading, the columns are "1", "2" and so on. Knowing the `assets` settles both questions.
     """
-    path = Path(path)
-    grids = (grid for source in unpack(path, read_bytes(path)) for grid in grids_of(source, ReadOptions()))
-    tables = ([[as_name(cell) for cell in row] for row in grid.rows()] for grid in grids)
-    rows = next((rows for rows in map(_trimmed, tables) if len(rows) > 1 and len(rows[0]) > 1), [])
-    require(rows, f"{path}: expected a column of assets with more beside it, such as ticker,sector.")
-    keys = [words.key(name) for name in rows[0]]
-    headed = _HEADINGS.intersection(keys) or not any(_alike(rows[0][-1], row[-1]) for row in rows[1:])
-    names = rows.pop(0) if headed else [str(number) for number in range(len(keys))]
-    require(len(set(names)) == len(names), f"{path}: two columns have the same heading. Rename one.")
-    place = next((place for place, word in enumerate(keys) if headed and word in words.TICKERS), 0)
-    table = pd.DataFrame(rows, columns=names).drop_duplicates().set_index(names[place]).rename_axis("asset")
-    table = table[table.index != ""]
+    table = _keyed(Path(path), list(assets))[0]
+    table = table[~table.reset_index().duplicated().to_numpy()]
     twice = table.index[table.index.duplicated()]
     require(twice.empty, f"{path}: {listing(twice.unique())} has two different rows. Keep one.")
     return table.where(table != "")
 
 
-def _alike(first: str, later: str) -> bool:
-    return first == later or (first[:1].isdigit() and later[:1].isdigit())
+def read_weights(path: str | Path, assets: Iterable[Hashable] = ()) -> pd.Series:
+    """Each asset's number, from the column of weights or the only column of numbers. 25% is 0.25."""
+    table, separator = _keyed(Path(path), list(assets))
+    options = ReadOptions()
+    totals = table.index.map(words.key).isin(words.TOTALS) & (positions_of(table.index, assets) < 0)
+    table = table[~totals]
+    numeric = [name for name in table if any(classify(cell, options) is Cell.NUMBER for cell in table[name])]
+    chosen = [name for name in numeric if "weight" in words.key(name)] or numeric
+    require(chosen, f"{path}: no column holds numbers. Give each asset a weight, such as SPX,0.6.")
+    require(len(chosen) == 1, f"{path}: {listing(chosen)} all hold numbers. Head just one of them weight.")
+    cells = table[chosen[0]]
+    column = pa.chunked_array([pa.array(cells.tolist(), pa.string())])
+    numbers = parse_numbers([column], np.empty((1, len(cells))), chosen, separator, str(path), options)
+    weights = pd.Series(numbers.values[0], table.index)
+    if weights.hasnans:
+        name, cell = next(iter(cells[weights.isna().to_numpy()].items()))
+        raise InputError(f"{path}: the weight of {label(name)} is {label(cell)!r}. Write it as 0.25 or 25%.")
+    return weights / 100 if "%" in chosen[0] and not numbers.percent[0] else weights
+
+
+def _keyed(path: Path, assets: list[Hashable]) -> tuple[pd.DataFrame, str]:
+    """The file's first table as text, indexed by asset, and the file's separator."""
+    grids = (grid for source in unpack(path, read_bytes(path)) for grid in grids_of(source, ReadOptions()))
+    tables = ((_trimmed([[as_name(cell) for cell in row] for row in grid.rows()]), grid) for grid in grids)
+    rows, separator = next(((r, grid.separator) for r, grid in tables if r and len(r[0]) > 1), ([], ""))
+    require(rows, f"{path}: expected a column of assets with more beside it, such as ticker,sector.")
+    headed = _is_heading(rows, assets)
+    names = rows.pop(0) if headed else [str(number) for number in range(len(rows[0]))]
+    require(rows, f"{path}: there is a heading, but no row under it. Add a row for each asset.")
+    require(len(set(names)) == len(names), f"{path}: two columns have the same heading. Rename one.")
+    table = pd.DataFrame(rows, columns=names)
+    matches = {name: (positions_of(table[name], assets) >= 0).sum() for name in names}
+    key = max(names, key=lambda name: (matches[name], words.key(name) in words.TICKERS))
+    table = table.set_index(key).rename_axis("asset")
+    return table[table.index != ""], separator
+
+
+def _is_heading(rows: list[list[str]], assets: list[Hashable]) -> bool:
+    first, options = rows[0], ReadOptions()
+    keys = [words.key(cell) for cell in first]
+    if first[0] and (positions_of(first, assets) >= 0).any():
+        return False
+    if keys[0] in _FIRST_HEADINGS or _HEADINGS.intersection(keys):
+        return True
+    last = [row[-1] for row in rows]
+    if last[0] in last[1:] or last[0][:1].isdigit() or classify(last[0], options) is Cell.NUMBER:
+        return False
+    # An unknown asset and an unknown heading look alike, and neither is of use as a row.
+    return bool(assets) or any(cell[:1].isdigit() for cell in last[1:])
 
 
 def _trimmed(rows: list[list[str]]) -> list[list[str]]:
     """The rows of the table proper, without titles, comments and empty columns."""
     rows = [row for row in rows if any(row) and not row[0].startswith(("#", "sep="))]
-    usual = Counter(min(sum(map(bool, row)), 2) for row in rows)
-    while usual[2] and sum(map(bool, rows[0])) < 2 and not (rows[0][0] == "" and len(rows[0]) == 2):
-        rows.pop(0)
+    # The corner above a Series' index is empty.
+    starts = (n for n, row in enumerate(rows) if sum(map(bool, row)) > 1 or (len(row) == 2 and not row[0]))
+    rows = rows[next(starts, 0) :]
     used = sorted({column for row in rows for column, cell in enumerate(row) if cell})
     return [[row[column] if column < len(row) else "" for column in used] for row in rows]

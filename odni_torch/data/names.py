@@ -1,0 +1,127 @@
+"""Matching the names that a user gives to the assets, for groups, closing times, shocks and weights."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.data.notes import label, listing
+from odni_torch.errors import InputError, require
+
+Weights: TypeAlias = str | Path | Mapping[Any, float | str] | pd.Series
+
+
+def positions_of(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.ndarray:
+    """Where each name is among `assets`, or -1.
+
+    An exact match comes first. Otherwise case, spaces and a number's leading zeros are ignored, so long as
+    only one asset fits.
+    """
+    texts = [str(asset) for asset in assets]
+    exact = {text: position for position, text in enumerate(texts)}
+    keys = [_loose(text) for text in texts]
+    fits = Counter(keys)
+    loose = {key: position for position, key in enumerate(keys) if fits[key] == 1}
+    return np.array([exact.get(str(name), loose.get(_loose(str(name)), -1)) for name in names], int)
+
+
+def _loose(name: str) -> str:
+    key = "".join(name.casefold().split())
+    digits = key.removesuffix(".0")
+    return digits.lstrip("0") if digits.isdecimal() else key
+
+
+def locate(assets: pd.Index, names: Iterable[Hashable], what: str) -> np.ndarray:
+    """Positions of `names` among `assets`, refusing any that is absent."""
+    names = list(names)
+    positions = positions_of(names, assets)
+    absent = [name for name, position in zip(names, positions, strict=True) if position < 0]
+    require(
+        not absent, f"{what}: no asset is called {listing(absent)}. The assets are {listing(assets, 12)}."
+    )
+    return positions
+
+
+@dataclass(frozen=True)
+class Matched:
+    """A user's entries beside the assets.
+
+    Attributes
+    ----------
+    values
+        The entries that name an asset, under the assets' own names and in their order.
+    unknown
+        The user's names that fit no asset.
+    absent
+        The assets that have no entry.
+    """
+
+    values: pd.Series
+    unknown: list[Hashable]
+    absent: list[Hashable]
+
+
+def by_asset(entries: Mapping[Any, Any] | pd.Series, assets: pd.Index, what: str) -> Matched:
+    """Match the keys of `entries` to `assets`. Refuses entries that name no asset at all, or one twice."""
+    pairs = list(entries.items())
+    names = [name for name, _ in pairs]
+    found: dict[int, Any] = {}
+    unknown = []
+    spelled = set(map(str, names))
+    for (name, value), position in zip(pairs, positions_of(names, assets).tolist(), strict=True):
+        # Beside an entry for AB, one for ab is some other asset's.
+        if position < 0 or (str(name) != str(assets[position]) and str(assets[position]) in spelled):
+            unknown.append(name)
+            continue
+        require(position not in found, f"{what} has two entries for {label(assets[position])}. Keep one.")
+        found[position] = value
+    require(
+        found,
+        f"{what} names none of the assets: it has {listing(names, 4) or 'no entry'}, "
+        f"and the assets are {listing(assets, 4)}. Check the names.",
+    )
+    order = sorted(found)
+    values = pd.Series([found[position] for position in order], assets[order])
+    return Matched(values, unknown, assets.delete(order).tolist())
+
+
+def asset_weights(weights: Weights, assets: pd.Index, what: str, *, allow_unknown: bool = False) -> Matched:
+    """Weights from a mapping, a Series, a file, or text such as ``SPX=0.6,NKX=40%``. They are not rescaled.
+
+    A name that fits no asset is refused, unless `allow_unknown` is set.
+    """
+    if isinstance(weights, str) and "=" in weights and not os.path.exists(weights):  # noqa: PTH110  Path.exists raises on long text.
+        pairs = [entry.rpartition("=") for entry in weights.split(",") if entry.strip()]
+        weights = pd.Series([value for _, _, value in pairs], [name.strip() for name, _, _ in pairs])
+    elif isinstance(weights, str | os.PathLike):
+        from odni_torch.reading.asset_tables import read_weights
+
+        what, weights = str(weights), read_weights(weights, assets)
+    require(
+        isinstance(weights, Mapping | pd.Series),
+        f"{what} must give a number for each asset's name: pass a mapping, a Series or a file.",
+    )
+    entries = list(weights.items())
+    numbers = pd.Series([_weight(*entry, what) for entry in entries], [name for name, _ in entries], float)
+    matched = by_asset(numbers, assets, what)
+    if not allow_unknown:
+        locate(assets, matched.unknown, what)
+    require(matched.values.any(), f"{what}: every weight is 0. Give some asset a weight.")
+    return matched
+
+
+def _weight(name: Hashable, value: Any, what: str) -> float:
+    try:
+        is_percent = isinstance(value, str) and value.strip().endswith("%")
+        number = float(value.strip()[:-1]) / 100 if is_percent else float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{what}: the weight of {label(name)} is {label(value)!r}. Write it as 0.25 or 25%.")
+    return number
