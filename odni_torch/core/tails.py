@@ -1,8 +1,11 @@
 """Returns to tail events (Eqs. 5-7)."""
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
+
+# Keeps a product such as 100 * 0.29 from rounding below its whole number.
+_NUDGE = 1e-9
 
 
 def tail_events(
@@ -12,30 +15,47 @@ def tail_events(
 
     NaN is missing, and is never an event. The thresholds come from the first `known` rows, or from all.
     """
-    series = y.mT.contiguous()
-    counts = _count(~series[..., :known].isnan())
-    up, down = (
-        side <= _threshold(side[..., :known], counts, share)
-        for side, share in ((-series, upper), (series, lower))
-    )
-    both = up & down
-    return torch.cat([up ^ both, down ^ both], -2).mT.contiguous()
+    high, low = thresholds(*ascending(y[..., :known, :].mT), upper, lower)
+    return torch.cat([y >= high.mT, y <= low.mT], -1).contiguous()
 
 
-def _threshold(series: Tensor, counts: Tensor, share: float) -> Tensor:
-    """The largest value that belongs to the lower tail."""
-    # Values at or below the interpolated quantile are those up to this order statistic.
-    # The nudge keeps a product such as 100 * 0.29 from rounding below its whole number.
-    position = ((counts - 1).clamp(min=0) * share + 1e-9).long()
-    depth = int((series.shape[-1] - 1) * share + 1e-9) + 1
-    smallest = series.topk(depth, largest=False).values  # NaN sorts last
-    threshold = smallest.gather(-1, position)
-    below, through = _count(smallest < threshold), _count(series <= threshold)
-    # A block of ties joins whole or not at all, whichever leaves the rate nearer the share.
-    joins = (through == below + 1) | (through + below <= 2 * share * counts + 1e-9)
-    just_under = threshold.nextafter(threshold.new_full((), -torch.inf))
-    return torch.where(joins, threshold, just_under)
+def ascending(
+    series: Float[Tensor, "*batch time"],
+) -> tuple[Float[Tensor, "*batch time"], Int[Tensor, "*batch 1"]]:
+    """Each series' observations in ascending order, then infinity for each NaN; and how many are observed."""
+    # Devices disagree on where NaN sorts, so none is sorted.
+    ordered = torch.nan_to_num(series, torch.inf, out=series.new_empty(series.shape))
+    if ordered.device.type == "cpu":
+        # NumPy sorts with vector instructions, fifteen times as fast as torch, and here in the same memory.
+        ordered.numpy().sort()
+    else:
+        ordered = ordered.sort().values
+    return ordered, torch.searchsorted(ordered, ordered.new_full((*ordered.shape[:-1], 1), torch.inf))
 
 
-def _count(flags: Tensor) -> Tensor:
-    return flags.view(torch.uint8).sum(-1, keepdim=True, dtype=torch.int32).double()
+def thresholds(
+    ordered: Float[Tensor, "*batch time"], counts: Int[Tensor, "*batch 1"], upper: float, lower: float
+) -> tuple[Float[Tensor, "*batch 1"], Float[Tensor, "*batch 1"]]:
+    """The least value of the upper tail and the greatest of the lower, from what `ascending` gives.
+
+    No value is in both tails. A series with no observations gets NaN, which no value reaches.
+    """
+    last, infinity = (counts - 1).clamp(min=0), ordered.new_full((), torch.inf)
+
+    def depth(share: float) -> Tensor:
+        # The values at or beyond the interpolated quantile are those up to this order statistic.
+        return (last.double() * share + _NUDGE).long()
+
+    def joins(beyond: Tensor, through: Tensor, share: float) -> Tensor:
+        # A block of ties joins whole or not at all, whichever leaves the rate nearer the share.
+        return (through == beyond + 1) | (through + beyond <= 2 * share * counts.double() + _NUDGE)
+
+    def ranks(value: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.searchsorted(ordered, value), torch.searchsorted(ordered, value, right=True)
+
+    high, low = ordered.gather(-1, last - depth(upper)), ordered.gather(-1, depth(lower))
+    below, through = ranks(high)
+    high = high.where(joins(counts - through, counts - below, upper), high.nextafter(infinity))
+    low = low.where(joins(*ranks(low), lower), low.nextafter(-infinity))
+    high, low = high.maximum(low.nextafter(infinity)), low.minimum(high.nextafter(-infinity))
+    return high.where(counts > 0, torch.nan), low.where(counts > 0, torch.nan)

@@ -5,8 +5,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import odni_torch as odni
+from odni_torch.core.tails import tail_events
 from odni_torch.core.volatility import decayed_sum
 
 
@@ -29,6 +31,31 @@ def test_quantiles_use_each_assets_own_observations():
         np.testing.assert_array_equal(
             events[seen][:, [column, 3 + column]], odni.encode(y[seen][:, [column]])
         )
+
+
+class RefuseToOrderNan(TorchDispatchMode):
+    """CUDA's radix selection puts a NaN first if its sign bit is set, and a CPU puts it last."""
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        if func.overloadpacket.__name__ in ("topk", "sort", "kthvalue", "searchsorted"):
+            assert not args[0].isnan().any()
+        return func(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_short_history_keeps_both_tails_whatever_the_sign_of_its_nans(dtype):
+    y = np.random.default_rng(0).normal(size=(1000, 3)).astype(dtype)
+    y[:800, 0], y[:800, 1] = np.nan, np.copysign(np.nan, -1)
+    with RefuseToOrderNan():
+        assert odni.encode(y).sum(0).tolist() == [10, 10, 50] * 2
+
+
+def test_an_asset_with_no_known_rows_has_no_events():
+    y = torch.tensor(np.random.default_rng(0).normal(size=(200, 2)))
+    y[:100, 0] = torch.nan
+    events = tail_events(y, 0.05, 0.05, known=100)
+    assert not events[:, ::2].any()
+    assert events[:100, 1::2].sum(0).tolist() == [5, 5]
 
 
 @pytest.mark.parametrize(("block", "expected"), [(4, 7), (5, 8), (30, 3)])
