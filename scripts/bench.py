@@ -27,8 +27,9 @@ ON_A_GPU = [
 
 def run(group, name, device):
     benchmarks.warm_up(device)
+    peak = benchmarks.PeakMemory()
     for row in getattr(importlib.import_module(f"benchmarks.{group}"), f"bench_{name}")(device):
-        print(row.line(), flush=True)
+        print(row.line(peak.megabytes), flush=True)
 
 
 def main():

@@ -1,4 +1,4 @@
-"""The two baselines that speed targets are stated against. Time them in the same run as the product."""
+"""What speed targets are stated against. Measure them in the same run as the product."""
 
 import time
 
@@ -40,3 +40,30 @@ def dense_iteration_seconds(days, channels):
 
     x, theta = torch.rand(days, channels), torch.rand(channels, channels)
     return seconds(lambda: (x / (1 + x @ theta.T)).T @ x, 3)
+
+
+def bytes_moved(call):
+    """Bytes that `call`'s tensor operations read and write, and how many operations there are.
+
+    A GPU is bound by this traffic, so bytes over its bandwidth (3.35e12 a second on an H100) is a floor on its time.
+    """
+    import torch
+    from torch.utils._python_dispatch import TorchDispatchMode
+    from torch.utils._pytree import tree_leaves
+
+    class Count(TorchDispatchMode):
+        moved = operations = 0
+
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            out = op(*args, **(kwargs or {}))
+            if not op.is_view and "empty" not in op.__name__:
+                tensors = [t for t in tree_leaves((args, kwargs, out)) if isinstance(t, torch.Tensor)]
+                self.moved += sum(
+                    min(t.nbytes, t.untyped_storage().nbytes()) for t in tensors if t.layout == torch.strided
+                )
+                self.operations += 1
+            return out
+
+    with Count() as count:
+        call()
+    return count.moved, count.operations

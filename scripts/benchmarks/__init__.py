@@ -1,40 +1,93 @@
-"""What the benchmark groups share: the row, the clock and the real panels' folder."""
+"""What the benchmark groups share: the row, the clocks, the first release and the real panels' folder."""
 
+import io
+import json
 import os
 import platform
-import resource
+import subprocess
 import sys
+import tempfile
+import textwrap
+import threading
+import time
+import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import torch
 import yardsticks
 
 import odni_torch as odni
 
-DATA = Path(os.environ.get("ODNI_DATA", Path(__file__).resolve().parents[3] / "shared" / "data"))
+ROOT = Path(__file__).resolve().parents[2]
+RELEASE = "bf6e74d"
+DATA = Path(os.environ.get("ODNI_DATA", ROOT.parent / "shared" / "data"))
 STAND_IN = "" if DATA.is_dir() else "simulated data; "
-HEADER = "| Job | Seconds | Beside | Its seconds | Speed-up | Peak MB | Note |\n|---|---|---|---|---|---|---|"
+_COLUMNS = ("Job", "Seconds", "Beside", "Its seconds", "Speed-up", "Peak MB", "GB moved", "Launches", "Note")
+HEADER = f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|"
+
+_SNIPPET = """
+import json, sys
+import odni_torch as odni
+import torch, yardsticks
+setup, statement, repeat, traffic = json.loads(sys.argv[1])
+names = {"odni": odni, "torch": torch}
+exec(setup, names)
+def call():
+    exec(statement, names)
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+print(json.dumps([yardsticks.seconds(call, repeat), *(yardsticks.bytes_moved(call) if traffic else ())]))
+"""
+
+
+class Timing(float):
+    """Seconds, with the bytes `moved`, the tensor operations (`launches`) and the `peak` MB, where known."""
+
+    def __new__(cls, seconds, moved=None, launches=None, peak=None):
+        timing = super().__new__(cls, seconds)
+        timing.moved, timing.launches, timing.peak = moved, launches, peak
+        return timing
+
+
+class PeakMemory:
+    """The most `megabytes` that a process has held since now, sampled every 10 ms. The default is this one."""
+
+    def __init__(self, pid=None):
+        self._process, self.megabytes = psutil.Process(pid), 0.0
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def _watch(self):
+        with suppress(psutil.Error):
+            while True:
+                self.megabytes = max(self.megabytes, self._process.memory_info().rss / 1e6)
+                time.sleep(0.01)
 
 
 @dataclass
 class Row:
+    """A line of the table. Give `seconds` as a `Timing` to fill in its bytes moved and launches."""
+
     job: str
     seconds: float
     peer: str = ""
     peer_seconds: float | None = None
     note: str = ""
 
-    def line(self):
-        peak = max(
-            resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    def line(self, peak):
+        """`peak` stands in for a time that was taken in this process."""
+        ours = self.seconds if isinstance(self.seconds, Timing) else Timing(self.seconds)
+        peer = (
+            [figure(self.peer_seconds), f"{figure(self.peer_seconds / ours)}x"]
+            if self.peer_seconds
+            else ["", ""]
         )
-        peak /= 1e6 if sys.platform == "darwin" else 1e3
-        peer = ["", ""]
-        if self.peer_seconds:
-            peer = [figure(self.peer_seconds), f"{figure(self.peer_seconds / self.seconds)}x"]
-        cells = [self.job, figure(self.seconds), self.peer, *peer, f"{peak:.0f}", self.note]
+        traffic = [figure(ours.moved / 1e9), f"{ours.launches:,}"] if ours.launches else ["", ""]
+        cells = [self.job, figure(ours), self.peer, *peer, f"{ours.peak or peak:.0f}", *traffic, self.note]
         return f"| {' | '.join(cells)} |"
 
 
@@ -51,6 +104,66 @@ def seconds(call, repeat=1):
             torch.cuda.synchronize()
 
     return yardsticks.seconds(finished, repeat)
+
+
+def measure(call, repeat=1):
+    """As `seconds`, and one more call counts the bytes that its tensor operations move, and their number."""
+    return Timing(seconds(call, repeat), *yardsticks.bytes_moved(call))
+
+
+def current(statement, setup="", repeat=1, traffic=False, tree=ROOT):
+    """Time `statement` after `setup` in a new process. Both are source text, and may use `odni` and `torch`.
+
+    With `traffic`, one more call counts bytes moved and launches.
+    """
+    job = json.dumps([textwrap.dedent(setup), textwrap.dedent(statement), repeat, traffic])
+    printed, peak = _python(tree, "-c", _SNIPPET, job)
+    return Timing(*json.loads(printed.splitlines()[-1]), peak=peak)
+
+
+def released(statement, setup="", repeat=1, traffic=False):
+    """As `current`, in a checkout of the first release."""
+    return current(statement, setup, repeat, traffic, release_tree())
+
+
+def beside_release(job, statement, setup="", repeat=1, note=""):
+    """The row of a statement that runs as it is in this tree and in the first release."""
+    ours, theirs = current(statement, setup, repeat, traffic=True), released(statement, setup, repeat)
+    return Row(job, ours, "0.1.0", theirs, f"{note}{'; ' * bool(note)}0.1.0 peaks at {theirs.peak:.0f} MB")
+
+
+def command(*arguments, tree=ROOT):
+    """Time ``odni ARGUMENTS`` from a cold start. Pass ``tree=release_tree()`` for the first release."""
+    start = time.perf_counter()
+    _, peak = _python(tree, "-m", "odni_torch", *arguments)
+    return Timing(time.perf_counter() - start, peak=peak)
+
+
+@cache
+def release_tree():
+    """A checkout of the first release. It is kept, so that its compiled code is as warm as this tree's."""
+    tree = ROOT / "build" / RELEASE
+    if not tree.is_dir():
+        tree.parent.mkdir(exist_ok=True)
+        archive = subprocess.check_output(["git", "archive", "--format=zip", RELEASE], cwd=ROOT)
+        staging = tempfile.mkdtemp(dir=tree.parent)
+        zipfile.ZipFile(io.BytesIO(archive)).extractall(staging)
+        Path(staging).rename(tree)
+    return tree
+
+
+def _python(tree, *arguments):
+    """What Python prints when run in `tree`, and its peak memory."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tree), str(ROOT / "scripts")])}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(
+        [sys.executable, *map(str, arguments)], cwd=tree, env=environment, **pipes
+    ) as child:
+        peak = PeakMemory(child.pid)
+        printed, errors = child.communicate()
+    if child.returncode:
+        raise RuntimeError(f"the benchmark failed in {tree}:\n{errors}")
+    return printed, peak.megabytes
 
 
 def machine(device):
