@@ -1,5 +1,7 @@
 """Moving averages that look only backwards and step over gaps."""
 
+import math
+
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -12,12 +14,36 @@ def decayed_sum(values: Float[Tensor, "*batch time"], decay: float) -> Float[Ten
     """``s[t] = values[t] + decay * s[t - 1]``, by products over blocks instead of a loop over time."""
     length = values.shape[-1]
     step = torch.arange(_BLOCK, dtype=values.dtype, device=values.device)
-    kernel = (decay ** (step - step[:, None]).clamp(min=0)).triu()
+    kernel = _decay_kernel(step, decay)
     blocks = torch.nn.functional.pad(values, (0, -length % _BLOCK)).unflatten(-1, (-1, _BLOCK)) @ kernel
     if length > _BLOCK:
         carried = decayed_sum(blocks[..., :-1, -1], decay**_BLOCK)
         blocks[..., 1:, :].addcmul_(carried[..., None], decay ** (step + 1))
     return blocks.flatten(-2)[..., :length]
+
+
+def exponential_means(
+    values: Float[Tensor, "*batch time"], half_lives: tuple[float, ...], start: Tensor | float
+) -> Float[Tensor, "half_life *batch time"]:
+    """``m[t] = (1 - decay) * values[t] + decay * m[t - 1]`` at each half-life, from ``m[-1] = start``."""
+    *batch, length = values.shape
+    width = min(_BLOCK, length)
+    padded = torch.nn.functional.pad(values, (0, -length % width)).reshape(-1, width)
+    means = values.new_empty(len(half_lives), *batch, math.ceil(length / width), width)
+    starts = (values.new_zeros(()) + start).expand(len(half_lives), *batch, 1)
+    step = torch.arange(width, dtype=values.dtype, device=values.device)
+    for blocks, half_life, first in zip(means, half_lives, starts, strict=True):
+        decay = 0.5 ** (1 / half_life)
+        torch.mm(padded, _decay_kernel(step, decay) * (1 - decay), out=blocks.view(-1, width))
+        carried = torch.cat([first, blocks[..., :-1, -1]], -1)
+        if length > width:
+            carried = decayed_sum(carried, decay**width)
+        blocks.addcmul_(carried[..., None], decay ** (step + 1))
+    return means.flatten(-2)[..., :length]
+
+
+def _decay_kernel(step: Tensor, decay: float) -> Tensor:
+    return (decay ** (step - step[:, None]).clamp(min=0)).triu()
 
 
 def moving_mean(values: Tensor, seen: Tensor, half_life: float, prior: Tensor | float) -> Tensor:
