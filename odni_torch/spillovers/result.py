@@ -1,0 +1,132 @@
+"""The result of `connectedness`."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.data.notes import count, label
+from odni_torch.errors import require
+from odni_torch.options.connectedness import ConnectednessOptions
+from odni_torch.results import Result
+
+# A total is told from its floor when it passes this multiple of it by a point.
+_CLEAR_OF_FLOOR = 1.25
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Connectedness(Result):
+    """Diebold and Yilmaz's measures, in percent.
+
+    Attributes
+    ----------
+    table
+        Over all dates, the share of each target's (row's) forecast-error variance that goes with shocks to
+        each source (column). A row sums to 100.
+    floor
+        The total of the same series when they are moved out of step, and so unrelated.
+    window_floor
+        The same within a window; None without one.
+    dates
+        The dates that were used.
+    unit
+        What one date spans, such as a trading day.
+    measured
+        What the numbers are: log returns, changes, or values as given.
+    """
+
+    kind: ClassVar[str] = "connectedness"
+    files: ClassVar[tuple[str, ...]] = ("nodes.csv", "table.csv", "total.csv", "rolling.csv")
+
+    options: ConnectednessOptions
+    table: pd.DataFrame
+    floor: float
+    dates: pd.Index
+    unit: str
+    measured: str
+    window_floor: float | None = None
+    _ends: pd.Index | None = None
+    # [window, asset, 2]: to and from.
+    _flows: np.ndarray | None = None
+
+    @property
+    def overall(self) -> float:
+        """The total over all dates: the mean share of a series' variance that goes with the others."""
+        return float(100 - self.table.to_numpy().diagonal().mean())
+
+    @property
+    def total(self) -> Any:
+        """`overall`; with a window, a Series of each window's total by its last date."""
+        if self._flows is None:
+            return self.overall
+        return pd.Series(self._flows[..., 0].mean(1), self._ends, name="total")
+
+    @property
+    def rolling(self) -> pd.DataFrame:
+        """The columns of `nodes` for each window, by its last `date`."""
+        require(self._ends is not None, "this result does not roll. Give connectedness a window.")
+        assert self._ends is not None and self._flows is not None
+        index = pd.MultiIndex.from_product([self._ends, self.table.columns], names=["date", "asset"])
+        return _directions(index, *self._flows.reshape(-1, 2).T)
+
+    def nodes(self) -> pd.DataFrame:
+        """A row per series, over all dates: what it gives `to` the others, takes `from` them, and the `net`."""
+        table = self.table
+        others = table.to_numpy() * (1 - np.eye(len(table)))
+        return _directions(table.columns.rename("asset"), others.sum(0), others.sum(1))
+
+    def summary(self) -> pd.DataFrame:
+        """`nodes`, the largest net giver first."""
+        return self.nodes().sort_values("net", ascending=False, ignore_index=True)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        table = self.table.rename_axis(columns=None).reset_index(allow_duplicates=True)
+        tables = {"nodes": self.nodes(), "table": table}
+        if self._flows is not None:
+            tables |= {"total": self.total.reset_index(), "rolling": self.rolling}
+        return tables
+
+    def facts(self) -> dict[str, Any]:
+        facts = {"total": self.overall, "floor": self.floor, "summary": self.summary()}
+        if self._flows is not None:
+            total = self.total
+            facts["latest"] = {"date": total.index[-1], "total": total.iloc[-1], "floor": self.window_floor}
+        return facts
+
+    def finding(self) -> str:
+        nodes = self.summary()
+        sentences = [
+            f"Total connectedness is {self.overall:.2f}%: that share of the surprises in each of these "
+            f"{len(nodes):,} series, on average, goes with shocks to the others.",
+            f"It covers {count(len(self.dates), self.unit)} of {self.measured}, from {label(self.dates[0])} to "
+            f"{label(self.dates[-1])}, and forecasts {count(self.options.horizon, self.unit)} ahead.",
+        ]
+        if self.overall > _CLEAR_OF_FLOOR * self.floor + 1:
+            giver, taker = (nodes["asset"].iloc[end] for end in (0, -1))
+            sentences.append(
+                f"Unrelated series would give about {self.floor:.1f}%. {label(giver)} gives most on balance "
+                f"({nodes['net'].iloc[0]:+.1f} points), and {label(taker)} takes most "
+                f"({nodes['net'].iloc[-1]:+.1f})."
+            )
+        else:
+            sentences.append(
+                f"Unrelated series would give about {self.floor:.1f}%, so there is little sign of spillovers."
+                + " Fewer series or lags, or more dates, would lower that floor." * (self.floor > 10)
+            )
+        sentences += self._over_time()
+        sentences.append("Moves on the same date count too, so this shows what moves together, not a cause.")
+        return " ".join(sentences)
+
+    def _over_time(self) -> list[str]:
+        if self._flows is None or (total := self.total.dropna()).empty:
+            return []
+        return [
+            f"In windows of {count(self.options.window or 0, self.unit)} it was {total.iloc[-1]:.1f}% on "
+            f"{label(total.index[-1])}, against a median of {total.median():.1f}%, a peak of {total.max():.1f}% "
+            f"on {label(total.idxmax())}, and about {self.window_floor:.1f}% for unrelated series."
+        ]
+
+
+def _directions(index: pd.Index, given: np.ndarray, taken: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"to": given, "from": taken, "net": given - taken}, index).reset_index()
