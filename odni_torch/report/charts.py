@@ -23,7 +23,8 @@ CHANNEL_STYLES: dict[str, dict[str, Any]] = {
 }
 # Sizes are in points. A chart is this wide in print, and no narrower on a desktop screen.
 WIDTH, FONT = 720, 8
-_MOST_POINTS = 4000
+# Sixty years of days, so that a reader who zooms in finds every date.
+_MOST_POINTS = 15_000
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,10 @@ class Layer:
 
     `name` enters the legend. `text` is what labels say, and what points and cells say on hover. A label with an
     `angle` sits beside its point in that direction, and may be `turned` to run along it. Cells have the values
-    `z[y, x]`, shaded from 0 to `size`.
+    `z[y, x]`, shaded from 0 to `size`. Spans shade the whole height between each two successive `x`.
     """
 
-    kind: Literal["line", "points", "area", "labels", "cells"]
+    kind: Literal["line", "points", "area", "labels", "cells", "spans"]
     x: Any
     y: Any
     _: KW_ONLY
@@ -54,7 +55,10 @@ class Layer:
 
 @dataclass(frozen=True)
 class Axis:
-    """`names` label the positions 0, 1, ..., and may be `turned` upright; `whole` keeps ticks at whole numbers."""
+    """`names` label the positions 0, 1, ..., and may be `turned` upright; `whole` keeps ticks at whole numbers.
+
+    The `time` axes of a chart zoom together.
+    """
 
     label: str = ""
     limits: Sequence[Any] | None = None
@@ -64,10 +68,11 @@ class Axis:
     percent: bool = False
     whole: bool = False
     log: bool = False
+    time: bool = False
 
 
 @dataclass(frozen=True)
-class Panel:
+class Subplot:
     """One pair of axes. A drawing has equal scales and shows no axes."""
 
     title: str
@@ -77,22 +82,34 @@ class Panel:
     drawing: bool = False
 
 
+Panel = Subplot
+
+
 @dataclass(frozen=True)
 class Chart:
-    """Panels in a grid, each `height` points high."""
+    """Subplots in a grid, each `height` points high. A page shows one that `holds_returns` only if asked to."""
 
     title: str
     caption: str
-    panels: list[Panel]
+    subplots: list[Subplot]
     columns: int = 1
     height: float = 260
+    _: KW_ONLY
+    holds_returns: bool = False
+
+    @property
+    def panels(self) -> list[Subplot]:
+        return self.subplots
+
+    @property
+    def layers(self) -> list[Layer]:
+        """Those that have something to draw."""
+        return [layer for subplot in self.subplots for layer in subplot.layers if len(layer.x)]
 
     @property
     def legend(self) -> list[Layer]:
-        marks = [
-            layer for panel in self.panels for layer in panel.layers if layer.kind != "cells" and len(layer.x)
-        ]
-        return list({layer.name: layer for layer in marks if layer.name}.values())
+        named = {layer.name: layer for layer in self.layers if layer.name and layer.kind != "cells"}
+        return list(named.values())
 
 
 def style(number: int) -> dict[str, Any]:
@@ -126,6 +143,12 @@ def dots(values: Any, y: Any, low: Any = None, high: Any = None, size: float = 7
     return [*bars, Layer("points", values, y, size=size, **look)]
 
 
+def shade(x: np.ndarray, on: Any, colour: str = GREY, opacity: float = 0.18, **look: Any) -> Layer:
+    """Shade each stretch of `x` where `on` is true, up to the next position."""
+    edges = np.flatnonzero(np.diff(np.asarray(on, bool), prepend=False, append=False))
+    return Layer("spans", x[edges.clip(max=len(x) - 1)], (), colour=colour, opacity=opacity, **look)
+
+
 def upright(x: float, count: int) -> Layer:
     """A reference line across `count` rows."""
     return segments(x, -0.5, x, count - 0.5, colour=GREY, size=0.8, dash="dot")
@@ -134,11 +157,13 @@ def upright(x: float, count: int) -> Layer:
 def times(dates: Any) -> tuple[np.ndarray, Axis]:
     """Row labels as positions that both renderers take, and their axis."""
     index = pd.Index(dates)
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
     if isinstance(index, pd.DatetimeIndex):
         x, label = index.tz_localize(None).to_numpy(), "Date"
     else:
         x, label = index.to_numpy() if index.dtype.kind in "if" else np.arange(len(index)), "Row"
-    return x, Axis(label, (x[0], x[-1]) if len(x) > 1 else None)
+    return x, Axis(label, (x[0], x[-1]) if len(x) > 1 else None, time=True)
 
 
 def series(x: np.ndarray, y: Any, size: float = 0.9, **look: Any) -> Layer:

@@ -1,22 +1,30 @@
-"""What the tables' columns mean. A page shows these on its column headings, and below its tables."""
+"""The columns that several kinds of page share. A page describes its own in `Page.columns`."""
+
+from odni_torch.report.tables import Column
 
 GLOSSARY = {
-    "channel": "The source's tail, then the target's. NEG is the lower tail (a fall), POS the upper (a rise).",
-    "lag": "Rows from the source's event to the target's. 0 is the same date, after an earlier close.",
-    "weight": "The paper's attributed trigger strength. It can be 0 for a real link whose source has a near twin.",
-    "lift": "How many times likelier the target's event is after the source's than on any row.",
-    "adjusted_lift": "Events that followed, over those that volatility and the target's other sources predict.",
-    "lift_low": "Lower end of the lift's 95% interval.",
-    "lift_high": "Upper end of the lift's 95% interval.",
-    "events": "Times that the target's event followed the source's.",
-    "q_value": "The smallest false discovery rate at which the link is selected.",
-    "tail": "The depth that carries the link: the share of rows in both tails together.",
-    "overlap": "The two markets' hours overlap, so the link may only reflect shared news.",
-    "all_pairs_lift": "The lift of every pair, selected or not. Only the excess over it is owed to the selection.",
-    "stability": "Share of block-bootstrap resamples in which the link is selected again.",
-    "uses_true_graph": "The threshold is that of the best F1, which no user can choose without the true graph.",
-    "any_false": "Share of runs with at least one false link.",
-    "log_loss_t": "The model's loss against the network's. Above 2, the network is clearly better.",
-    "floor": "The indicator's value on data with no structure.",
-    "shifted_p_value": "How often indicators shifted in time give as many significant days.",
+    "asset": Column("Asset"),
+    "date": Column("Date"),
+    "source": Column("Source", "The asset whose move comes first."),
+    "target": Column("Target", "The asset whose move follows."),
+    "p_value": Column("p-value", "How often chance alone gives evidence this strong in a single test."),
+    "q_value": Column(
+        "q-value", "The share of chance findings to expect, if this one and all stronger ones are kept."
+    ),
+}
+HEALTH = {
+    "findings": Column("Findings"),
+    "values": Column("Values"),
+    "first": Column("First"),
+    "last": Column("Last"),
+    "returns": Column("Returns"),
+    "missing": Column("Missing", "Dates without a value, between the first and the last."),
+    "longest_gap": Column("Longest gap", "The most dates in a row without a value."),
+    "zero_share": Column("Unchanged", "The share of returns that are exactly zero.", percent=True),
+    "longest_flat": Column("Longest flat", "The most zero returns in a row."),
+    "non_positive": Column("Not positive", "Prices at or below zero, which count as missing."),
+    "infinite": Column("Infinite"),
+    "suspected_splits": Column(
+        "Suspected splits", "Moves that look like a stock split that was not adjusted for."
+    ),
 }

@@ -19,7 +19,19 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 
 from odni_torch.errors import require
-from odni_torch.report.charts import FONT, GREY, INK, PALE, SHADES, SYMBOLS, WIDTH, Axis, Chart, Layer, Panel
+from odni_torch.report.charts import (
+    FONT,
+    GREY,
+    INK,
+    PALE,
+    SHADES,
+    SYMBOLS,
+    WIDTH,
+    Axis,
+    Chart,
+    Layer,
+    Subplot,
+)
 from odni_torch.report.labels import text_width
 
 _MARKERS = dict(zip(SYMBOLS, "os^DvPX", strict=True))
@@ -40,15 +52,15 @@ def plot(chart: Chart, ax: Any) -> Any:
 
             axes = _compose(chart, pyplot.figure())
             return axes[0] if len(axes) == 1 else np.array(axes)
-        axes, count = list(np.ravel(ax)), len(chart.panels)
+        axes, count = list(np.ravel(ax)), len(chart.subplots)
         require(
             len(axes) == count, f"this figure has {count} panels, and ax holds {len(axes)}. Give one each."
         )
-        for each, panel in zip(axes, chart.panels, strict=True):
-            _draw(panel, each)
+        for each, subplot in zip(axes, chart.subplots, strict=True):
+            _draw(subplot, each)
         if chart.legend:
             drop = ScaledTranslation(
-                0, 0 if chart.panels[-1].drawing else -0.45, axes[-1].figure.dpi_scale_trans
+                0, 0 if chart.subplots[-1].drawing else -0.45, axes[-1].figure.dpi_scale_trans
             )
             below = {"bbox_to_anchor": (0.5, 0), "bbox_transform": axes[-1].transAxes + drop}
             _legend(chart, axes[-1], loc="upper center", ncols=4 // chart.columns, **below)
@@ -85,7 +97,7 @@ def _look() -> dict[Any, Any]:
 
 
 def _compose(chart: Chart, figure: Figure) -> list[Axes]:
-    lines, caption = -(-len(chart.panels) // chart.columns), textwrap.wrap(chart.caption, 155)
+    lines, caption = -(-len(chart.subplots) // chart.columns), textwrap.wrap(chart.caption, 155)
     widths = [1.1 * text_width(key.name) + 45 for key in chart.legend] or [1]
     keys = len(widths) if sum(widths) < WIDTH else min(5, max(int(WIDTH / max(widths)), 1))
     words = 11 * len(caption) + 8
@@ -96,9 +108,11 @@ def _compose(chart: Chart, figure: Figure) -> list[Axes]:
         "constrained", rect=(0.005, foot / height, 0.985, 1 - (foot + 26) / height), h_pad=0.06
     )
     grid = figure.add_gridspec(lines, chart.columns)
-    axes = [figure.add_subplot(grid[number]) for number in range(len(chart.panels))]
-    for ax, panel in zip(axes, chart.panels, strict=True):
-        _draw(panel, ax)
+    axes, first_in_time = [], None
+    for number, subplot in enumerate(chart.subplots):
+        axes.append(figure.add_subplot(grid[number], sharex=first_in_time if subplot.x.time else None))
+        first_in_time = first_in_time or (axes[-1] if subplot.x.time else None)
+        _draw(subplot, axes[-1])
     figure.text(0.01, 1 - 7 / height, chart.title, va="top", size=13, weight="bold", **_PLAIN)
     figure.text(0.01, 6 / height, "\n".join(caption), va="bottom", size=FONT, color="#52606D", **_PLAIN)
     if chart.legend:
@@ -116,7 +130,7 @@ def _compose(chart: Chart, figure: Figure) -> list[Axes]:
 def _legend(chart: Chart, owner: Any, **place: Any) -> None:
     handles = [
         Patch(color=layer.colour, alpha=layer.opacity, linewidth=0)
-        if layer.kind == "area"
+        if layer.kind in ("area", "spans")
         else Line2D([], [], **_stroke(replace(layer, size=1.6 if layer.kind == "line" else 6)))
         for layer in chart.legend
     ]
@@ -133,10 +147,20 @@ def _stroke(layer: Layer) -> dict[str, Any]:
     return look | face | {"linestyle": "", "marker": _MARKERS[layer.symbol], "markersize": layer.size}
 
 
-def _draw(panel: Panel, ax: Axes) -> None:
-    for order, layer in enumerate(panel.layers, 3):
+def _draw(subplot: Subplot, ax: Axes) -> None:
+    for order, layer in enumerate(subplot.layers, 3):
         x, y = np.asarray(layer.x), np.asarray(layer.y, float)
-        if layer.kind == "area":
+        if x.dtype.kind == "M":
+            ax.xaxis_date()
+            x = dates.date2num(x)
+        if layer.kind == "spans":
+            ends = x.reshape(-1, 2)
+            look: dict[str, Any] = {"fc": layer.colour, "alpha": layer.opacity, "lw": 0}
+            boxes = [[(start, 0), (stop, 0), (stop, 1), (start, 1)] for start, stop in ends]
+            ax.add_collection(
+                PolyCollection(boxes, transform=ax.get_xaxis_transform(), **look), autolim=False
+            )
+        elif layer.kind == "area":
             pieces = np.split(np.c_[x, y], np.flatnonzero(np.isnan(y)))
             shapes = [piece[~np.isnan(piece[:, 1])] for piece in pieces]
             ax.add_collection(
@@ -153,18 +177,18 @@ def _draw(panel: Panel, ax: Axes) -> None:
         else:
             crowded = layer.kind == "points" and len(x) > 2000
             ax.plot(x, y, zorder=order, rasterized=crowded, **_stroke(layer))
-    ax.set_title(panel.title, loc="center" if panel.drawing else "left", **_PLAIN)
-    if panel.drawing:
-        ax.set(xlim=panel.x.limits, ylim=panel.y.limits, aspect="equal")
+    ax.set_title(subplot.title, loc="center" if subplot.drawing else "left", **_PLAIN)
+    if subplot.drawing:
+        ax.set(xlim=subplot.x.limits, ylim=subplot.y.limits, aspect="equal")
         ax.set_axis_off()
         return
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(PALE)
     ax.tick_params(color=PALE, labelcolor=INK, labelsize=FONT)
-    if all(layer.kind != "cells" for layer in panel.layers):
+    if all(layer.kind != "cells" for layer in subplot.layers):
         ax.grid(color=GREY, alpha=0.15, linewidth=0.6)
-    _axis(ax, "x", panel.x)
-    _axis(ax, "y", panel.y)
+    _axis(ax, "x", subplot.x)
+    _axis(ax, "y", subplot.y)
 
 
 def _label(ax: Axes, spot: tuple, layer: Layer, number: int) -> Any:
@@ -194,9 +218,11 @@ def _axis(ax: Axes, which: str, spec: Axis) -> None:
     axis.set_label_text(spec.label, **_PLAIN)
     if spec.log:
         ax.set(**{f"{which}scale": "log"})
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        low, high = spec.limits or axis.get_view_interval()
+        steps = ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,))
+        axis.set_major_locator(steps if high > 5 * low else ticker.MaxNLocator(5))
         axis.set_minor_locator(ticker.NullLocator())
-        axis.set_major_formatter("{x:,.0f}")
+        axis.set_major_formatter("{x:,.10g}")
     if spec.names is not None:
         look = {"size": FONT - (len(spec.names) > 30), "rotation": 90 * spec.turned}
         axis.set_ticks(range(len(spec.names)), spec.names, **look, **_PLAIN)

@@ -1,4 +1,4 @@
-"""Networks drawn on a ring, where an asset keeps its place from one panel to the next."""
+"""Networks drawn on a ring, where an asset keeps its place from one subplot to the next."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,7 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.report.charts import BLUE, FONT, GREY, INK, PALE, RED, WIDTH, Axis, Chart, Layer, Panel, short
+from odni_torch.data.notes import count
+from odni_torch.report.charts import (
+    BLUE,
+    FONT,
+    GREY,
+    INK,
+    PALE,
+    RED,
+    WIDTH,
+    Axis,
+    Chart,
+    Layer,
+    Subplot,
+    short,
+)
 from odni_torch.report.labels import text_width
 
 # What a ring holds before its labels touch or its arrows merge. The explorer keeps to the same limits.
@@ -21,7 +35,7 @@ def members(assets: pd.Index, links: pd.DataFrame, most: int = MOST_ASSETS) -> p
     if len(assets) <= MOST_ASSETS:
         return assets
     chosen: set = set()
-    for ends in zip(links["source"], links["target"], strict=True):
+    for ends in zip(*_ends(links), strict=True):
         if len(chosen.union(ends)) > most:
             break
         chosen.update(ends)
@@ -29,12 +43,16 @@ def members(assets: pd.Index, links: pd.DataFrame, most: int = MOST_ASSETS) -> p
 
 
 def among(links: pd.DataFrame, assets: pd.Index) -> pd.DataFrame:
-    return links[links["source"].isin(assets) & links["target"].isin(assets)].head(MOST_LINKS)
+    first, second = _ends(links)
+    return links[first.isin(assets) & second.isin(assets)].head(MOST_LINKS)
 
 
-def tally(drawn: int, total: int) -> str:
-    count = f"{total:,} link{'s' * (total != 1)}"
-    return count if drawn == total else f"{drawn:,} of {count}"
+def _ends(links: pd.DataFrame) -> list[pd.Series]:
+    return [links[end] for end in (("source", "target") if "source" in links else ("asset_a", "asset_b"))]
+
+
+def tally(drawn: int, total: int, noun: str = "link") -> str:
+    return count(total, noun) if drawn == total else f"{drawn:,} of {count(total, noun)}"
 
 
 def _sizes(assets: pd.Index, columns: int) -> tuple[float, float, float, float]:
@@ -46,26 +64,33 @@ def _sizes(assets: pd.Index, columns: int) -> tuple[float, float, float, float]:
     return font, radius, radius + (room if turned else 22), radius + room
 
 
-def chart(title: str, caption: str, assets: pd.Index, panels: dict[str, Styled], columns: int) -> Chart:
+def chart(title: str, caption: str, assets: pd.Index, subplots: dict[str, Styled], columns: int) -> Chart:
     """A ring for each title, all with the same assets in the same places."""
-    drawn = [_ring(heading, assets, styled, columns) for heading, styled in panels.items()]
+    drawn = [_ring(heading, assets, styled, columns) for heading, styled in subplots.items()]
     return Chart(title, caption, drawn, columns, 2 * _sizes(assets, columns)[2] + 26)
 
 
-def _ring(title: str, assets: pd.Index, styled: Styled, columns: int) -> Panel:
-    """Arrows from source to target, for each table of links in its style. Column `width` is optional."""
+def _ring(title: str, assets: pd.Index, styled: Styled, columns: int) -> Subplot:
+    """Arrows from source to target, for each table of links in its style. Column `width` is optional.
+
+    A table with the columns asset_a and asset_b holds pairs with no direction, which are drawn as plain curves.
+    """
     names, turned = [short(name) for name in assets], len(assets) > _LEVEL_LABELS
     angle = 90 - 360 * (np.arange(len(assets)) + 0.5) / max(len(assets), 1)
     places = np.exp(1j * np.radians(angle))
     font, radius, up, across = _sizes(assets, columns)
     layers, linked = [], np.zeros(len(assets), bool)
     for links, look in styled:
-        source, target = (assets.get_indexer(links[end]) for end in ("source", "target"))
+        source, target = map(assets.get_indexer, _ends(links))
         linked[source] = linked[target] = True
         widths = np.broadcast_to(links.get("width", 1.2), len(links))
         for width in np.unique(widths)[::-1]:
             same = widths == width
-            layers += _arrows(places[source[same]], places[target[same]], width, radius, look)
+            start, end = places[source[same]], places[target[same]]
+            if "source" in links:
+                layers += _arrows(start, end, width, radius, look)
+            else:
+                layers.append(_curves(start, _inward(start, end), end, width, look))
     for on, colour in ((~linked, PALE), (linked, INK)):
         x, y = places[on].real, places[on].imag
         layers += [
@@ -76,25 +101,38 @@ def _ring(title: str, assets: pd.Index, styled: Styled, columns: int) -> Panel:
     if not linked.any():
         layers.append(Layer("labels", [0], [0], text=["No links"], size=11, colour=GREY))
     x_axis, y_axis = (Axis(limits=(-half / radius, half / radius)) for half in (across, up))
-    return Panel(title, layers, x_axis, y_axis, drawing=True)
+    return Subplot(title, layers, x_axis, y_axis, drawing=True)
 
 
 def _arrows(
     start: np.ndarray, end: np.ndarray, width: float, radius: float, look: dict[str, Any]
 ) -> list[Layer]:
     """Curves that bend towards the centre and to their own left, so that a link and its reverse stay apart."""
-    chord = end - start
-    bend = (start + end) / 2 * (0.8 - 0.3 * abs(chord)) + 0.09j * chord
+    bend = _inward(start, end) + 0.09j * (end - start)
     way, head = (end - bend) / abs(end - bend), (5.5 + 1.8 * width) / radius
     tip = end - way * 4.5 / radius
-    neck, t = tip - way * head, np.linspace(0, 1, 16)[:, None]
-    gap = np.full(len(start), complex(np.nan, np.nan))
-    curves = np.vstack([(1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * neck, gap]).T.ravel()
-    heads = np.c_[tip, neck + 0.36j * way * head, neck - 0.36j * way * head, tip, gap].ravel()
-    return [
-        Layer("line", curves.real, curves.imag, size=width, opacity=0.85, **look),
-        Layer("area", heads.real, heads.imag, colour=look["colour"]),
-    ]
+    neck, wing = tip - way * head, 0.36j * way * head
+    heads = _joined(np.c_[tip, neck + wing, neck - wing, tip])
+    return [_curves(start, bend, neck, width, look), Layer("area", *heads, colour=look["colour"])]
+
+
+def _inward(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The point that a curve bends towards: the longer the curve, the nearer the centre."""
+    return (start + end) / 2 * (0.8 - 0.3 * abs(end - start))
+
+
+def _curves(
+    start: np.ndarray, bend: np.ndarray, end: np.ndarray, width: float, look: dict[str, Any]
+) -> Layer:
+    t = np.linspace(0, 1, 16)[:, None]
+    points = (1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end
+    return Layer("line", *_joined(points.T), size=width, opacity=0.85, **look)
+
+
+def _joined(pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The x and y of rows of complex points, with a gap after each row."""
+    points = np.c_[pieces, np.full(len(pieces), complex(np.nan, np.nan))].ravel()
+    return points.real, points.imag
 
 
 def recovery(assets: pd.Index, true: pd.DataFrame, found: dict[str, pd.DataFrame], caption: str) -> Chart:
@@ -102,7 +140,7 @@ def recovery(assets: pd.Index, true: pd.DataFrame, found: dict[str, pd.DataFrame
     ends = ["source", "target"]
     shown = members(assets, pd.concat([true[ends], *(links[ends] for links in found.values())]), 40)
     drawn = among(true, shown)
-    panels: dict[str, Styled] = {f"True: {tally(len(drawn), len(true))}": [(drawn, {"colour": INK})]}
+    subplots: dict[str, Styled] = {f"True: {tally(len(drawn), len(true))}": [(drawn, {"colour": INK})]}
     looks = {
         "right_only": {"name": "Missed", "colour": GREY, "dash": "dot"},
         "both": {"name": "Found", "colour": BLUE},
@@ -112,9 +150,9 @@ def recovery(assets: pd.Index, true: pd.DataFrame, found: dict[str, pd.DataFrame
         merged = links[ends].astype(object).merge(true[ends].astype(object), how="outer", indicator=True)
         parts = [merged[merged["_merge"] == side] for side in looks]
         title = "{0}: {2} found, {1} missed, {3} false".format(name, *map(len, parts))
-        panels[title] = zip([among(part, shown) for part in parts], looks.values(), strict=True)
+        subplots[title] = zip([among(part, shown) for part in parts], looks.values(), strict=True)
     if len(shown) < len(assets):
         caption += f" The counts cover all {len(assets):,} assets, of which {len(shown)} are drawn."
     return chart(
-        "True against recovered links", f"{caption} {ARROWS}", shown, panels, 3 if len(found) == 2 else 2
+        "True against recovered links", f"{caption} {ARROWS}", shown, subplots, 3 if len(found) == 2 else 2
     )

@@ -9,6 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import pandas as pd
+
 from odni_torch.errors import InputError, require
 from odni_torch.report.charts import Chart
 from odni_torch.report.page import Page, render_notebook, render_page
@@ -20,10 +22,10 @@ from odni_torch.results.result import FIGURE_FORMATS
 Choices = dict[str, Any]
 
 
-def charts(result: Result, choices: Choices) -> Iterator[tuple[str, Chart]]:
+def charts(result: Result, choices: Choices, unseen: Sequence[str] = ()) -> Iterator[tuple[str, Chart]]:
     """Every figure that the result and the choices allow, by name."""
     for name, make in _view(result).FIGURES.items():
-        if chart := _call(make, result, choices):
+        if name not in unseen and (chart := _call(make, result, choices)):
             yield name, chart
 
 
@@ -32,19 +34,35 @@ def plot(result: Result, figure: str | None, ax: Any, choices: Choices) -> Any:
 
     figures = _view(result).FIGURES
     require(figure is None or figure in figures, f"figure {figure!r} is unknown. Use {', '.join(figures)}.")
-    makers = [figures[figure]] if figure else list(figures.values())
-    _check(choices, makers)
-    for make in makers:
-        if chart := _call(make, result, choices):
+    names = [figure] if figure else list(figures)
+    _check(choices, [figures[name] for name in names])
+    for name in names:
+        if chart := _call(figures[name], result, choices):
             return printing.plot(chart, ax)
-    raise InputError(f"there is nothing to draw in figure {figure!r}. {inspect.getdoc(makers[0])}")
+    reason = inspect.getdoc(figures[names[0]]) or ""
+    raise InputError(f"there is nothing to draw in figure {names[0]!r}. {reason}".strip())
 
 
-def write_report(result: Result, path: Path, choices: Choices) -> Path:
+def write_report(
+    result: Result,
+    path: Path,
+    choices: Choices,
+    health: pd.DataFrame | None = None,
+    show_returns: bool | None = None,
+) -> Path:
+    """Charts of raw returns are left out unless `show_returns` is true, or is None and `returns` is a choice."""
     view = _view(result)
     _check(choices, [view.page, *view.FIGURES.values()])
     require(path.suffix in (".html", ".htm"), f"{path}: a report is a web page. End its name in .html.")
-    html = render_page(_complete(result, choices), dict(charts(result, choices)))
+    page = _complete(result, choices, health)
+    if show_returns is None:
+        show_returns = choices.get("returns") is not None
+    shown = {
+        name: chart
+        for name, chart in charts(result, choices, page.unseen)
+        if show_returns or not chart.holds_returns
+    }
+    html = render_page(page, shown)
     with adding(path.parent) as stage:
         # A file name that is not valid Unicode must not cost the report.
         (stage / path.name).write_text(html, encoding="utf-8", errors="replace")
@@ -69,11 +87,11 @@ def write_figures(result: Result, folder: Path, formats: str | Sequence[str], ch
 def notebook(result: Result) -> str:
     from odni_torch.report import printing
 
-    _, chart = next(charts(result, {}))
-    return render_notebook(_complete(result, {}), chart, printing.png(chart))
+    chart = next((chart for _, chart in charts(result, {})), None)
+    return render_notebook(_complete(result, {}), chart, printing.png(chart) if chart else b"")
 
 
-def _complete(result: Result, choices: Choices) -> Page:
+def _complete(result: Result, choices: Choices, health: pd.DataFrame | None = None) -> Page:
     page = _call(_view(result).page, result, choices)
     if not isinstance(result, Result):
         return page
@@ -83,7 +101,7 @@ def _complete(result: Result, choices: Choices) -> Page:
         record=json.loads(to_json({"options": result.options, **vars(provenance), "health": None})),
         notes=[*result.notes(), *page.notes],
         reading=provenance.reading_notes,
-        health=choices.get("health", provenance.health),
+        health=provenance.health if health is None else health,
     )
 
 
@@ -103,7 +121,7 @@ def _call(function: Callable, result: Result, choices: Choices) -> Any:
 
 def _check(choices: Choices, functions: list[Callable]) -> None:
     known = sorted({name for function in functions for name in _parameters(function)})
-    for name in choices.keys() - {"health"}:
+    for name in choices:
         require(
             name in known, f"unknown option {name}. " + (f"Use {', '.join(known)}." if known else "Drop it.")
         )

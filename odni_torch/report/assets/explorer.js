@@ -2,17 +2,15 @@
 "use strict";
 (() => {
   const E = DATA.explorer, WIDTH = 800, TOP = 52, MOST_NEIGHBOURS = 30;
-  const byId = (id) => document.getElementById(id);
   const svg = (tag, attributes = {}, ...children) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-  const plural = (count, noun) => `${format(count)} ${noun}${count === 1 ? "" : "s"}`;
   const percent = (share) => `${+(100 * share).toPrecision(3)}%`;
   const planted = new Set((E.planted ?? []).map(String));
   const [pairs, channels] = [E.pairs, E.channels].map((table) => records(table).map((link) => ({
     ...link, from: link.source, to: link.target, source: E.assets[link.source], target: E.assets[link.target],
     planted: planted.has(`${link.source},${link.target}`),
   })));
-  const columns = ["source", "target", "channel", "lag", "weight", "lift", "lift_low", "lift_high", "adjusted_lift", "events", "q_value", "tail"];
-  const showRows = sortableTable(byId("shown"), [...columns, ...("overlap" in E.pairs ? ["overlap"] : []), ...(E.planted ? ["planted"] : [])], explain);
+  const columns = Object.fromEntries(["source", "target", "channel", "lag", "lift", "events", "q_value"].map((label) => [label, { label }]));
+  const showRows = sortableTable(byId("shown"), "shown", columns, { rowAttributes: (link) => ({ onmouseenter: () => explain(link) }) });
   let channel = "all";
 
   function short(name) {

@@ -1,67 +1,88 @@
-// Sortable tables, and what the other scripts share. Names reach the page as text nodes only, never as markup.
+// Tables that sort and filter on a screen, and hold every row and column on paper.
 "use strict";
-const DATA = JSON.parse(document.getElementById("data").textContent);
-const PAGE_ROWS = 12;
+const SCREEN_ROWS = 12;
 
-function filled(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node[name] = value;
-    else if (value !== undefined) node.setAttribute(name, value);
+// Splits the columns into blocks that fit across the paper. Each block starts with the columns that name a row.
+function paperBlocks(names, columns, rows) {
+  const widths = names.map((name, at) => {
+    const longest = rows.reduce((best, row) => (row.cells[at].length > best.length ? row.cells[at] : best), "");
+    const heading = Math.max(...columns[name].label.split(" ").map((word) => 1.15 * textWidth(word, 10)));
+    return 10 + Math.min(Math.max(heading, 1.05 * textWidth(longest, 10)), 170);
+  });
+  const isName = (at) => at === 0 || typeof rows[0]?.values[names[at]] === "string";
+  const keys = [0, 1, 2].filter((at) => at < names.length && isName(at) && isName(Math.max(at - 1, 0)));
+  const blocks = [[...keys]];
+  for (let at = keys.length; at < names.length; at++) {
+    const block = blocks.at(-1), width = block.reduce((sum, each) => sum + widths[each], widths[at]);
+    if (width > PAPER_WIDTH && block.length > keys.length) blocks.push([...keys, at]);
+    else block.push(at);
   }
-  node.append(...children);
-  return node;
-}
-const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
-const definitions = (entries) => entries.flatMap(([term, meaning]) => [html("dt", {}, term), html("dd", {}, meaning)]);
-
-function format(value) {
-  if (value === null || value === undefined) return "–";
-  if (typeof value === "boolean") return value ? "yes" : "no";
-  if (typeof value !== "number") return value;
-  if (Number.isInteger(value) || Math.abs(value) >= 1000) return Math.round(value).toLocaleString("en-US");
-  return Math.abs(value) < 1e-4 ? value.toExponential(1) : value.toPrecision(3);
+  return blocks;
 }
 
-function records(columns) {
-  const names = Object.keys(columns);
-  return columns[names[0]].map((_, row) => Object.fromEntries(names.map((name) => [name, columns[name][row]])));
-}
+// Returns a function that replaces the table's rows. `rowAttributes` gives those of a row's element,
+// and `onfilter` hears which rows pass the filter.
+function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilter = () => {} } = {}) {
+  const names = Object.keys(columns), everyColumn = names.map((_, at) => at);
+  let rows = [], chosen = { words: "", by: null, sign: 1, most: SCREEN_ROWS }, drawnOnPaper = false;
+  const choose = choice(key, chosen, (now) => { chosen = now; draw(); });
+  const filter = html("input", {
+    type: "search", autocomplete: "off", placeholder: "Filter rows", "aria-label": "Filter rows", oninput: () => choose({ words: filter.value }),
+  });
+  const more = html("button", { onclick: () => choose({ most: 5 * chosen.most }) }, "Show more");
+  const count = html("span", { role: "status" }), bar = html("div", { class: "bar" }, filter, count, more);
+  const scroll = html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": "Table" });
+  root.append(bar, scroll);
 
-// Returns a function that replaces the table's rows.
-function sortableTable(root, names, onhover = () => {}) {
-  let rows = [], key = null, sign = 1, most = PAGE_ROWS;
-  const filter = html("input", { type: "search", placeholder: "Filter rows", "aria-label": "Filter rows", oninput: draw });
-  const more = html("button", { onclick: () => { most *= 5; draw(); } }, "Show more");
-  const count = html("span"), body = html("tbody");
-  const heads = names.map((name) => html("th", { title: DATA.glossary[name] }, html("button", { onclick: () => sort(name) }, name)));
-  const bar = html("div", { class: "bar" }, filter, count, more);
-  root.append(bar, html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, ...heads)), body)));
-
-  function sort(name) {
-    [key, sign] = [name, key === name ? -sign : 1];
-    heads.forEach((head, at) => head.setAttribute("aria-sort", names[at] !== key ? "none" : sign > 0 ? "ascending" : "descending"));
-    draw();
+  function sort(at) {
+    choose({ by: names[at], sign: chosen.by === names[at] ? -chosen.sign : 1 });
+    scroll.querySelectorAll("th button")[at].focus();
   }
-  function compare({ [key]: a }, { [key]: b }) {
+
+  function compare({ values: { [chosen.by]: a } }, { values: { [chosen.by]: b } }) {
     if (a === null || b === null) return (a === null) - (b === null);
-    return sign * (typeof a === "string" ? a.localeCompare(b) : a - b);
+    return chosen.sign * (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
   }
+
+  function table(shown, places) {
+    const kinds = names.map((name) => (rows.some((row) => typeof row.values[name] === "number") ? "number" : ""));
+    const head = (at) => {
+      const { label, meaning } = columns[names[at]], order = chosen.sign > 0 ? "ascending" : "descending";
+      const attributes = { scope: "col", class: kinds[at], title: meaning || undefined, "aria-sort": chosen.by === names[at] ? order : undefined };
+      return html("th", attributes, medium.paper ? label : html("button", { onclick: () => sort(at) }, label));
+    };
+    const cell = (words, at) => html("td", { class: words.length > 32 ? "long" : kinds[at] }, words);
+    const line = (row) => html("tr", rowAttributes(row.values), ...places.map((at) => cell(row.cells[at], at)));
+    return html("table", {}, html("thead", {}, html("tr", {}, ...places.map(head))), html("tbody", {}, ...shown.map(line)));
+  }
+
   function draw() {
-    const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const matches = (row) => words.every((word) => names.some((name) => String(row[name]).toLowerCase().includes(word)));
-    const kept = rows.filter(matches);
-    if (key) kept.sort(compare);
-    const kinds = names.map((name) => (rows.some((row) => typeof row[name] === "number") ? "number" : ""));
-    heads.forEach((head, at) => (head.className = kinds[at]));
-    body.replaceChildren(...kept.slice(0, most).map((row) =>
-      html("tr", { onmouseenter: () => onhover(row) }, ...names.map((name, at) => html("td", { class: kinds[at] }, format(row[name]))))));
-    count.textContent = `${format(Math.min(most, kept.length))} of ${format(kept.length)} rows`;
-    more.hidden = kept.length <= most;
+    const words = chosen.words.toLowerCase().split(/\s+/).filter(Boolean);
+    const kept = rows.filter((row) => words.every((word) => row.cells.some((cell) => cell.toLowerCase().includes(word))));
+    onfilter(kept.map((row) => row.values), chosen.words.trim());
+    if (chosen.by) kept.sort(compare);
+    const shown = medium.paper ? kept : kept.slice(0, chosen.most);
+    const blocks = medium.paper ? paperBlocks(names, columns, shown) : [everyColumn];
+    scroll.replaceChildren(...(shown.length ? blocks.map((places) => table(shown, places)) : []));
+    count.textContent = (shown.length < kept.length ? `${format(shown.length)} of ` : "") + plural(kept.length, "row")
+      + (words.length ? ` with “${chosen.words.trim()}”, out of ${format(rows.length)}` : "");
+    filter.value = chosen.words;
+    filter.hidden = rows.length <= 5 && !words.length;
+    bar.hidden = filter.hidden && rows.length > 0;
+    more.hidden = shown.length === kept.length;
+    drawnOnPaper = medium.paper;
   }
-  return (replacement) => { rows = replacement; draw(); };
+
+  onLayout(() => drawnOnPaper !== medium.paper && draw());
+  return (replacement) => {
+    rows = replacement.map((values) => ({ values, cells: names.map((name) => format(values[name], columns[name].percent)) }));
+    draw();
+  };
 }
 
-document.querySelectorAll("[data-table]").forEach((root, at) => sortableTable(root, Object.keys(DATA.tables[at]))(records(DATA.tables[at])));
-const explained = Object.entries(DATA.glossary).filter(([name]) => DATA.tables.some((table) => name in table));
-document.querySelector("#glossary dl").append(...definitions(explained));
-document.getElementById("glossary").hidden = !explained.length;
+const TABLES = [...document.querySelectorAll("[data-table]")].map((root, at) => {
+  const { columns, rows, extents } = DATA.tables[at];
+  const all = records(rows), show = sortableTable(root, `table-${at}`, columns);
+  show(all);
+  return { all, show, extents };
+});

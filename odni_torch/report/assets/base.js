@@ -1,0 +1,112 @@
+// What the other scripts share. Names reach the page as text nodes only, never as markup.
+"use strict";
+const DATA = JSON.parse(document.getElementById("data").textContent);
+const FONT = getComputedStyle(document.body).fontFamily;
+const byId = (id) => document.getElementById(id);
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value !== undefined) node.setAttribute(name, value);
+  }
+  node.append(...children);
+  return node;
+}
+const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+const definitions = (entries) => entries.flatMap(([term, meaning]) => [html("dt", {}, term), html("dd", {}, meaning)]);
+
+function records(columns) {
+  const names = Object.keys(columns);
+  return columns[names[0]].map((_, row) => Object.fromEntries(names.map((name) => [name, columns[name][row]])));
+}
+
+// Numbers in words
+
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+function format(value, inPercent = false) {
+  if (value === null || value === undefined) return "–";
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (typeof value !== "number") return value;
+  if (inPercent) return value > 0 && value < 5e-5 ? "<0.01%" : `${(100 * value).toFixed(Math.abs(value) < 0.1 ? 2 : 1)}%`;
+  if (Number.isInteger(value) || Math.abs(value) >= 100) return WHOLE.format(value);
+  return Math.abs(value) < 1e-4 ? value.toExponential(1) : value.toPrecision(3);
+}
+const plural = (count, noun) => `${format(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+// Text that fits
+
+const ruler = document.createElement("canvas").getContext("2d");
+
+function textWidth(words, size) {
+  ruler.font = `${size}px ${FONT}`;
+  return ruler.measureText(words).width;
+}
+
+// It loses its middle, since similar names mostly differ at an end.
+function shortened(words, room, size) {
+  const letters = [...words];
+  for (let kept = letters.length - 1; kept > 1 && textWidth(words, size) > room; kept--) {
+    words = `${letters.slice(0, Math.ceil(kept / 2)).join("")}…${letters.slice(-Math.floor(kept / 2)).join("")}`;
+  }
+  return words;
+}
+
+// At most `most` lines, each no wider than `room`.
+function wrapped(words, room, size, most = 3) {
+  const lines = [];
+  for (const word of String(words).split(" ")) {
+    const longer = `${lines.at(-1)} ${word}`;
+    if (lines.length && (lines.length === most || textWidth(longer, size) <= room)) lines[lines.length - 1] = longer;
+    else lines.push(word);
+  }
+  return lines.map((line) => shortened(line, room, size));
+}
+
+// Screen and paper
+
+const PAPER_WIDTH = 680; // pixels between the margins of A4
+const medium = { paper: matchMedia("print").matches, listeners: [] };
+const widthOf = (node) => (medium.paper ? PAPER_WIDTH : node.clientWidth);
+// `redraw` runs whenever the page may have changed width, or goes to or from paper.
+const onLayout = (redraw) => medium.listeners.push(redraw);
+
+function layOut(paper) {
+  medium.paper = paper;
+  for (const redraw of medium.listeners) redraw();
+}
+addEventListener("beforeprint", () => layOut(true));
+addEventListener("afterprint", () => layOut(false));
+addEventListener("resize", () => medium.paper || layOut(false));
+matchMedia("print").addEventListener("change", (change) => layOut(change.matches));
+
+// The reader's choices
+
+// They live in the history entry, and controls are set from them, so that Back and Reload restore one whole view.
+const view = { state: history.state ?? {}, listeners: [] };
+
+// Calls `show` with the choice now, and whenever it changes. Returns a function that changes part of it.
+function choice(name, initial, show) {
+  const current = () => view.state[name] ?? initial;
+  let shown;
+  const refresh = () => {
+    const now = JSON.stringify(current());
+    if (now !== shown) show(current());
+    shown = now;
+  };
+  view.listeners.push(refresh);
+  queueMicrotask(refresh);
+  return (change, { step = false } = {}) => {
+    view.state = { ...view.state, [name]: { ...current(), ...change } };
+    refresh();
+    history[step ? "pushState" : "replaceState"](view.state, "");
+  };
+}
+
+// A jump within the page starts an entry without choices, which keeps the present ones.
+history.replaceState(view.state, "");
+addEventListener("popstate", () => {
+  view.state = history.state ?? view.state;
+  history.replaceState(view.state, "");
+  for (const refresh of view.listeners) refresh();
+});
