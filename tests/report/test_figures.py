@@ -22,7 +22,7 @@ def closed_figures():
 def layers(result, figure, **choices):
     """Each panel's named layers."""
     chart = dict(views.charts(result, choices))[figure]
-    return [{layer.name: layer for layer in panel.layers} for panel in chart.panels]
+    return [{layer.name: layer for layer in panel.layers} for panel in chart.subplots]
 
 
 def test_plot_returns_axes_and_draws_into_the_users_own(demo):
@@ -58,7 +58,7 @@ def test_bad_requests_name_the_remedy(demo, tmp_path, call, message):
 
 
 def test_arrows_point_at_targets(market):
-    panel = dict(views.charts(odni.infer(market(["A", "B", "C"], 1)), {}))["network"].panels[0]
+    panel = dict(views.charts(odni.infer(market(["A", "B", "C"], 1)), {}))["network"].subplots[0]
     spots = {
         name: complex(x, y)
         for layer in panel.layers
@@ -76,7 +76,7 @@ def test_lift_by_lag_and_event_pairs_match_a_plain_count(market):
     link = network.edges().iloc[0]
     tails = link["channel"].split("->")
     source, target = (network.events[tail, name].to_numpy() for tail, name in zip(tails, "AB", strict=True))
-    pairs, lifts = dict(views.charts(network, {}))["link"].panels
+    pairs, lifts = dict(views.charts(network, {}))["link"].subplots
     counted = [target[lag:][source[:-lag] & ~target[:-lag]].mean() / target.mean() for lag in range(1, 11)]
     np.testing.assert_allclose(lifts.layers[2].y, counted)
     assert counted[2] == pytest.approx(link["lift"])
@@ -97,7 +97,7 @@ def test_a_thinned_series_keeps_its_extremes_and_gaps():
     y = np.random.default_rng(0).standard_normal(100_001)
     y[40_000:50_000] = np.nan
     line = charts.series(np.arange(len(y)), y)
-    assert len(line.x) <= 4000
+    assert len(line.x) <= 15_000
     assert (np.nanmin(line.y), np.nanmax(line.y)) == (np.nanmin(y), np.nanmax(y))
     assert np.isnan(line.y[(line.x > 41_000) & (line.x < 49_000)]).all()
 

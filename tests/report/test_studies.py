@@ -96,25 +96,25 @@ def test_comparison_and_recovery_hold_the_studys_numbers():
     study = odni.monte_carlo(methods=["odni", "var", "all_pairs"], **SMALL)
     charts, summary = dict(views.charts(study, {})), study.summary().sort_values("f1", ascending=False)
     assert set(charts) == {"comparison", "precision_recall", "recovery"}
-    panel = charts["comparison"].panels[0]
+    panel = charts["comparison"].subplots[0]
     assert [name.rstrip("*") for name in panel.y.names] == list(summary["method"])
     np.testing.assert_allclose(named(panel)["Recall"].x, summary["recall"])
     assert "true graph" in charts["comparison"].caption
-    contour = charts["precision_recall"].panels[0].layers[0]
+    contour = charts["precision_recall"].subplots[0].layers[0]
     np.testing.assert_allclose(2 * contour.x * contour.y / (contour.x + contour.y), 0.2)
     run = study.runs.query("method == 'odni' and run == 0").iloc[0]
     right = run["links"] - run["false_links"]
     counts = f"{right} found, {run['true_links'] - right} missed, {run['false_links']} false"
-    assert charts["recovery"].panels[1].title == f"odni*: {counts}"
+    assert charts["recovery"].subplots[1].title == f"odni*: {counts}"
 
 
 def test_numeric_grids_are_lines_and_others_are_compared(page_data, tmp_path):
     grids = {"dense": {"density": [0.4, 0.2, 0.3]}, "deep": {"tail": [0.1, "scan"]}}
     study = odni.monte_carlo(methods=["odni"], grids=grids, **SMALL)
     charts = dict(views.charts(study, {}))
-    means = named(charts["robustness"].panels[2])["odni*"]
+    means = named(charts["robustness"].subplots[2])["odni*"]
     np.testing.assert_allclose(means.y, study.runs.groupby("density")["f1"].mean()[[0.2, 0.3, 0.4]])
-    assert charts["comparison"].panels[0].y.names == ["tail 0.1", "tail scan"]
+    assert charts["comparison"].subplots[0].y.names == ["tail 0.1", "tail scan"]
     assert len(page_data(study.report(tmp_path / "report.html"))["charts"]) == 4
 
 
@@ -133,9 +133,9 @@ def test_alerts_are_marked_on_their_dates(market):
     returns.iloc[200:] = returns.iloc[200:, [0]].to_numpy() + returns.iloc[200:] / 20
     result = odni.monitor(returns, method="bayes", window=30, graphs=0)
     charts = dict(views.charts(result, {}))
-    marked = named(charts["indicators"].panels[0])["Alert"].x
+    marked = named(charts["indicators"].subplots[0])["Alert"].x
     assert set(pd.DatetimeIndex(marked)) == set(result.alerts["date"])
-    orders = charts["orders"].panels[0]
+    orders = charts["orders"].subplots[0]
     table = result.ranks.pivot(index="asset", columns="date", values="relative_order")
     np.testing.assert_allclose(orders.layers[0].z, table.loc[orders.y.names])
     assert "<img" in result._repr_html_()
