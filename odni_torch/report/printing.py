@@ -41,7 +41,11 @@ _EAST_ASIAN = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Malgu
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Text stays selectable, and the same chart gives the same bytes.
 _FILES: dict[Any, Any] = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "odni"}
-_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_FORMATS: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 2}},
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
 
 
 def plot(chart: Chart, ax: Any) -> Any:
@@ -76,7 +80,7 @@ def save(chart: Chart, files: dict[str, Path | BinaryIO], dpi: int = 200) -> Non
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)
         for suffix, file in files.items():
-            figure.savefig(file, format=suffix, dpi=dpi, metadata=_UNDATED.get(suffix))
+            figure.savefig(file, format=suffix, dpi=dpi, **_FORMATS[suffix])
 
 
 def png(chart: Chart) -> bytes:
@@ -92,6 +96,7 @@ def _look() -> dict[Any, Any]:
         "font.size": FONT + 1,
         "text.usetex": False,
         "axes.titlesize": FONT + 2,
+        "axes.titley": 1.0,  # else every drawing measures the axes again to place their title
         "legend.frameon": False,
     } | dict.fromkeys(("text.color", "axes.labelcolor"), INK)
 
@@ -113,7 +118,8 @@ def _compose(chart: Chart, figure: Figure) -> list[Axes]:
         axes.append(figure.add_subplot(grid[number], sharex=first_in_time if subplot.x.time else None))
         first_in_time = first_in_time or (axes[-1] if subplot.x.time else None)
         _draw(subplot, axes[-1])
-    figure.text(0.01, 1 - 7 / height, chart.title, va="top", size=13, weight="bold", **_PLAIN)
+    # Not bold: each further font adds a tenth of a second to a PDF file.
+    figure.text(0.01, 1 - 7 / height, chart.title, va="top", size=14, **_PLAIN)
     figure.text(0.01, 6 / height, "\n".join(caption), va="bottom", size=FONT, color="#52606D", **_PLAIN)
     if chart.legend:
         _legend(
