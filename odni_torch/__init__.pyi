@@ -2,6 +2,7 @@ from .baselines import baseline as baseline
 from .bayesnet import Dag as Dag
 from .bayesnet import learn_dag as learn_dag
 from .data.builtin import load_fx as load_fx
+from .data.builtin import load_indices as load_indices
 from .data.dataset import Dataset as Dataset
 from .data.returns import to_returns as to_returns
 from .errors import InputError as InputError
@@ -19,8 +20,8 @@ from .network.fitting import Fit as Fit
 from .network.fitting import encode as encode
 from .network.fitting import fit as fit
 from .network.inference import infer as infer
-from .network.links import Links as Links
 from .network.links import find_links as find_links
+from .network.pipeline import Links as Links
 from .network.result import Network as Network
 from .options.compute import ComputeOptions as ComputeOptions
 from .options.dag import DagOptions as DagOptions
@@ -50,7 +51,7 @@ from .simulation.batch import Simulation as Simulation
 from .simulation.demo import demo_market as demo_market
 from .spillovers import Connectedness as Connectedness
 from .spillovers import connectedness as connectedness
-from .validation.study import Validation as Validation
-from .validation.study import validate as validate
+from .validation import Validation as Validation
+from .validation import validate as validate
 
 __version__: str

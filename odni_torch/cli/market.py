@@ -1,13 +1,13 @@
-"""What the commands that analyse a price file share."""
+"""What the commands that analyse price files share."""
 
-import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from odni_torch.cli.output import table_text
 from odni_torch.errors import InputError, listed
-from odni_torch.options.infer import InferOptions
 from odni_torch.options.reading import ReadOptions
 from odni_torch.options.validation import ContextOptions
 
@@ -18,53 +18,45 @@ if TYPE_CHECKING:
     from odni_torch.network import Network
 
 
-def read_market(
-    files: list[Path], reading: ReadOptions, options: InferOptions, context: ContextOptions
-) -> "tuple[Dataset, dict[str, Any], dict[str, Any]]":
-    """Read and describe the files. Gives the panel, the library's keyword arguments, and facts for run.json."""
+def read_dataset(
+    files: Iterable[Path],
+    reading: ReadOptions | None = None,
+    context: ContextOptions | None = None,
+    side_files: Iterable[Path | str | None] = (),
+) -> "Dataset":
+    """Read the files, with any controls and closing times. `side_files` that exist are recorded as inputs too."""
     import pandas as pd
 
-    from odni_torch.data.frames import locate
+    from odni_torch.data.names import locate
     from odni_torch.reading import read_panel
     from odni_torch.reading.sources import fingerprint
 
-    panel = read_panel(files, reading)
-    print(*panel.notes, sep="\n")
-    assets, inputs = panel.returns.columns, list(panel.inputs)
-    keywords = dataclasses.asdict(options) | {
-        "closes": context.closes,
-        "cross_sessions": reading.cross_sessions,
-    }
-    for end in ("sources", "targets"):
-        keywords[end] = keywords[end] and split_names(keywords[end], assets)
-    if context.closes not in (None, "indices") and Path(context.closes).is_file():
-        inputs.append(fingerprint(Path(context.closes)))
+    reading, context = reading or ReadOptions(), context or ContextOptions()
+    dataset = read_panel(list(files), reading)
+    returns = dataset.returns
+    sides = [Path(name) for name in (context.closes, *side_files) if name and Path(name).is_file()]
+    inputs = [*dataset.inputs, *map(fingerprint, sides)]
 
-    paths = [Path(name) for name in context.controls if name not in assets and Path(name).exists()]
-    names = split_names([name for name in context.controls if Path(name) not in paths], assets)
-    controls = [panel.returns.iloc[:, locate(assets, names, "controls")]] if names else []
-    for extra in (
-        read_panel(path, ReadOptions(calendar="all", date_order=reading.date_order)) for path in paths
-    ):
+    paths = [Path(name) for name in context.controls if name not in returns and Path(name).exists()]
+    names = split_names([name for name in context.controls if Path(name) not in paths], returns.columns)
+    controls = [returns.iloc[:, locate(returns.columns, names, "controls")]] if names else []
+    if names:
+        returns = returns.drop(columns=controls[0].columns)
+    for path in paths:
+        extra = read_panel(path, ReadOptions(calendar="all", date_order=reading.date_order))
         controls.append(extra.table if extra.kind == "prices" else extra.returns)
         inputs += extra.inputs
-    keywords["controls"] = pd.concat(controls, axis=1, sort=True) if controls else None
-    keywords["returns"] = panel.returns.drop(columns=names)
-    facts = {"inputs": inputs, "reading": dataclasses.asdict(reading), "reading_notes": panel.notes}
-    return panel, keywords, facts
+    joined = pd.concat(controls, axis=1, sort=True) if controls else None
+    return replace(dataset, returns=returns, controls=joined, closes=context.closes, inputs=inputs)
 
 
 @contextmanager
-def naming(files: list[Path]) -> Iterator[None]:
+def naming(files: Iterable[Path]) -> Iterator[None]:
     """Put the files' names before any complaint about the returns that came from them."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{listed(files, 3)}: {error}") from None
-
-
-def input_paths(facts: dict[str, Any]) -> list[str]:
-    return [entry["path"] for entry in facts["inputs"]]
+        raise InputError(f"{listed(list(files), 3)}: {error}") from None
 
 
 def split_names(values: Any, assets: "pd.Index") -> list[str]:
@@ -72,19 +64,24 @@ def split_names(values: Any, assets: "pd.Index") -> list[str]:
     return [name.strip() for value in values for name in ([value] if value in assets else value.split(","))]
 
 
-def print_table(table: "pd.DataFrame", most: int = 15, digits: int = 3) -> None:
-    if len(table):
-        style = f".{digits}g"
-        print(
-            f"\n{table.head(most).to_string(index=False, na_rep='-', float_format=lambda value: format(value, style))}"
+def network_tables(network: "Network") -> list[str]:
+    """The paragraphs that follow a network's finding."""
+    links = network.edges()
+    shown = ["source", "target", "channel", "lag", "lift", "adjusted_lift", "events", "exposures", "q_value"]
+    shown += ["tail"] * (len(network.options.depths) > 1) + ["weight"] * network.rule().by_weight
+    key = (
+        "channel: the source's tail, then the target's (NEG is a fall). exposures: the source's events while the "
+        "target was quiet.\nevents: those that the target's followed. lift: that rate over the usual one. "
+        "adjusted_lift: over what volatility and other sources predict."
+    )
+    paragraphs = [f"{table_text(links[shown])}\n{key}"] if len(links) else []
+    if len(overlaps := network.same_date()):
+        paragraphs.append(
+            f"Falls on the same date, in overlapping hours (not links):\n{table_text(overlaps, 5)}"
         )
-    if len(table) > most:
-        print(f"... and {len(table) - most:,} more")
+    if network.groups is not None:
+        paragraphs.append(table_text(network.by_group(network.groups).query("links > 0"), 10))
+    return paragraphs
 
 
-def print_network(network: "Network") -> None:
-    print(f"\n{network}")
-    edges = network.edges()
-    shown = ["source", "target", "channel", "lag", "weight", "lift", "adjusted_lift", "events", "q_value"]
-    shown += ["tail"] * (len(network.options.depths) > 1) + ["overlap"] * ("overlap" in edges)
-    print_table(edges[shown])
+input_paths = print_table = read_market = None

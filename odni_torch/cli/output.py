@@ -22,6 +22,9 @@ Figures = Annotated[
 Json = Annotated[
     bool, Parameter(negative=(), help="Print one JSON object, with the finding, in place of text.")
 ]
+ShowReturns = Annotated[
+    bool, Parameter(negative=(), help="Put the figures of raw returns in report.html too.")
+]
 
 _MOST_READING_NOTES = 5
 
@@ -33,6 +36,7 @@ class Output:
     out: Path | None
     figures: bool = False
     json: bool = False
+    show_returns: bool = False
 
     def check(self, kind: "type[Result]") -> None:
         """Refuse, before the work, a folder that could not take the result."""
@@ -40,6 +44,7 @@ class Output:
         from odni_torch.results.ownership import REPORT
 
         require(self.out or not self.figures, "--figures needs a folder. Add --out DIR.")
+        require(self.out or not self.show_returns, "--show-returns concerns the report. Add --out DIR.")
         if self.out is not None:
             require_writable(self.out, kind.kind, [*kind.files, kind.archive_name(), REPORT])
 
@@ -58,7 +63,7 @@ class Output:
 
         if self.out is not None:
             with result.saving(self.out) as stage:
-                result.report(stage / REPORT, **choices or {})
+                result.report(stage / REPORT, show_returns=self.show_returns, **choices or {})
                 if self.figures:
                     result.save_figures(stage / "figures", **choices or {})
         if self.json:

@@ -1,4 +1,4 @@
-"""From normal scores to p-values, q-values and selected links."""
+"""From normal scores to p-values and q-values."""
 
 import math
 

@@ -79,7 +79,7 @@ class History:
         columns += _levels(own, self.seen[:, targets], (150.0,))
         shared = self.market[:, None].expand(-1, len(targets), -1, -1)
         features = torch.cat([torch.stack(columns, 2), shared], 2)[..., self.timing.first - 1 : -1]
-        if self.timing.closes is not None:
+        if self.timing.earlier is not None:
             features = torch.cat([features, self._earlier_today(targets)[..., self.timing.first :]], 2)
         return features.flatten(0, 1)
 

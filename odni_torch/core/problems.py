@@ -131,7 +131,7 @@ class Lagged:
                 self._counter.sums(days.view(torch.uint8).to(self._counter.dtype)).double()
                 for days in (at_risk, fired)
             )
-        if self.timing.closes is not None:
+        if self.timing.earlier is not None:
             allowed = self.timing.allowed(targets % self.assets, self.assets).repeat(1, 1, 2).flatten(1)
             exposed[..., self.columns] *= allowed
             followed[..., self.columns] *= allowed

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import torch
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 from torch import Tensor
 
 
@@ -11,17 +11,19 @@ from torch import Tensor
 class Timing:
     """The lags that compete, and what limits them.
 
-    `session` numbers each row's trading session: no lag reaches across two. `closes` gives each asset's
-    closing time: an asset that closes before the target is also a source at lag 0.
+    `session` numbers each row's trading session: no lag reaches across two. `earlier` marks the sources whose day
+    is over before the target's begins, which are also sources at lag 0. `slots` numbers each row's weekday or
+    time of day.
     """
 
     asked: tuple[int, ...]
     session: Int[Tensor, " time"] | None = None
-    closes: Float[Tensor, " asset"] | None = None
+    earlier: Bool[Tensor, "asset asset"] | None = None
+    slots: Int[Tensor, " time"] | None = None
 
     @property
     def lags(self) -> tuple[int, ...]:
-        return self.asked if self.closes is None else (0, *self.asked)
+        return self.asked if self.earlier is None else (0, *self.asked)
 
     @property
     def first(self) -> int:
@@ -30,7 +32,8 @@ class Timing:
 
     def rows(self, part: slice) -> "Timing":
         """The timing of some of the rows."""
-        return self if self.session is None else replace(self, session=self.session[part])
+        session, slots = (None if each is None else each[part] for each in (self.session, self.slots))
+        return replace(self, session=session, slots=slots)
 
     def extended(self) -> "Timing":
         """The timing of one more row, in the last session."""
@@ -42,7 +45,8 @@ class Timing:
 
     def to(self, device: torch.device) -> "Timing":
         return Timing(
-            self.asked, *(None if part is None else part.to(device) for part in (self.session, self.closes))
+            self.asked,
+            *(None if part is None else part.to(device) for part in (self.session, self.earlier, self.slots)),
         )
 
     def shifted(self, values: Tensor, lag: int) -> Tensor:
@@ -63,6 +67,6 @@ class Timing:
     def allowed(self, targets: Int[Tensor, " target"], assets: int) -> Bool[Tensor, "target lag asset"]:
         """Whether each source asset, at each lag, comes before each target asset."""
         allowed = torch.ones(len(targets), len(self.lags), assets, dtype=torch.bool, device=targets.device)
-        if self.closes is not None:
-            allowed[:, 0] = self.closes < self.closes[targets, None]
+        if self.earlier is not None:
+            allowed[:, 0] = self.earlier[targets]
         return allowed

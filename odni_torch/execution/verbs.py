@@ -35,7 +35,7 @@ workers
 progress
     Show progress bars on long work.
 """
-_PARAMETERS = re.compile(r"^Parameters\n-+\n(.*?)(?=\n\n\w[\w ]*\n---|\Z)", re.DOTALL | re.MULTILINE)
+_PARAMETERS = re.compile(r"^Parameters\n-+$(.*?)(?=\n+\w[\w ]*\n---|\Z)", re.DOTALL | re.MULTILINE)
 _caller_reports = ContextVar("caller_reports", default=False)
 
 

@@ -3,7 +3,6 @@ from .fitting import encode as encode
 from .fitting import estimate as estimate
 from .fitting import fit as fit
 from .inference import infer as infer
-from .links import Links as Links
 from .links import find_links as find_links
+from .pipeline import Links as Links
 from .result import Network as Network
-from .result import load as load

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from scipy.sparse import csr_array
 
-from odni_torch.execution.output import as_text
-from odni_torch.network.record import Record
+from odni_torch.results.exports import as_text
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -37,14 +36,12 @@ def write_parquet(edges: pd.DataFrame, path: Path) -> None:
     )
 
 
-def write_weights(weights: csr_array, record: Record, path: Path) -> None:
+def write_weights(weights: csr_array, targets: pd.Index, sources: pd.Index, path: Path) -> None:
     """The dense matrix as CSV, a block of rows at a time. Arrow writes it ten times as fast as pandas."""
     import pyarrow as pa
     from pyarrow import csv
 
-    rows, columns = (
-        [str(as_text(name)) for name in record.assets[part]] for part in (record.targets, record.sources)
-    )
+    rows, columns = ([str(as_text(name)) for name in names] for names in (targets, sources))
     step = max(1, _CELLS_AT_ONCE // len(columns))
     with path.open("wb") as file:
         for start in range(0, len(rows), step):

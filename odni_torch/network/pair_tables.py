@@ -1,215 +1,176 @@
-"""Tables of pairs: their tests, and the rules that select links."""
+"""Labelled tables of a network's pairs: their counts, weights and tests side by side."""
 
-import dataclasses
-from collections.abc import Hashable
-from functools import cached_property
-from statistics import NormalDist
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.sparse import csr_array
 
 from odni_torch.core import weights as equations
-from odni_torch.core.discoveries import by_weight, p_values, q_of_descending, q_values, share_of
-from odni_torch.core.significance import TESTS_PER_DEPTH
 from odni_torch.core.weights import CHANNELS
-from odni_torch.data.frames import locate
-from odni_torch.errors import require
-from odni_torch.network.matrices import Matrices
+from odni_torch.network.effects import Effects
+from odni_torch.network.events import Events
+from odni_torch.network.hours import DAY
+from odni_torch.network.scores import Scores
+from odni_torch.network.selection import Rule
 from odni_torch.options.infer import InferOptions
 
-_RULES = ("fdr", "threshold", "top", "share")
 _LABELS = pd.Index(list(CHANNELS))
 _LEADING = ["source", "target", "channel", "lag", "weight", "lift", "events", "p_value", "q_value"]
 
 
-class PairTables(Matrices):
-    """Pairs are flat positions in ``record.score``.
+@dataclass(frozen=True, eq=False)
+class PairTables:
+    """Pairs are given by number, and a lag, depth or channel by its position."""
 
-    Where a method takes `**rule`, that is one of fdr, threshold, top and share, in place of the network's own.
-    """
+    assets: pd.Index
+    options: InferOptions
+    events: Events
+    effects: Effects
+    scores: Scores
 
-    @property
-    def pair_count(self) -> int:
-        """How many ordered pairs were tested."""
-        return self.record.score.size - len(np.intersect1d(self.record.targets, self.record.sources))
-
-    def edges(self, *, source: Hashable = None, target: Hashable = None, **rule: Any) -> pd.DataFrame:
-        """The links, best supported first; optionally only those out of `source` or into `target`."""
-        chosen = self._rule(rule)
-        pairs = self._selected(chosen)
-        pairs = (
-            pairs[np.isin(pairs, self._pairs_of(source, target))]
-            if (source, target) != (None, None)
-            else pairs
-        )
-        return self._pair_table(pairs)
-
-    def pairs(self, *, source: Hashable = None, target: Hashable = None) -> pd.DataFrame:
-        """The columns of `edges` for every ordered pair of different assets, selected or not."""
-        return self._pair_table(self._pairs_of(source, target))
-
-    def channels(self) -> pd.DataFrame:
-        """A row per pair and channel, with q-values in the family of all channel tests.
-
-        Beyond 500,000 pairs, only about that many, those of smallest p-value, are listed.
-        """
-        detailed = self.record.detailed
-        detailed = detailed[np.not_equal(*self._ends(detailed))]
-        return self._channel_table(np.repeat(detailed, 4), np.tile(np.arange(4), len(detailed)))
-
-    def channel_edges(self, **rule: Any) -> pd.DataFrame:
-        """The four channel networks' links. A rule by weight applies to each channel on its own."""
-        chosen = self._rule(rule)
-        if chosen.rule == "fdr":
-            row, channel = np.nonzero(self._channel_q <= chosen.fdr)
-            return self._channel_table(self.record.detailed[row], channel)
-        picks = [self._by_weight(self._over_lags(self._blocks[1][:, c]), chosen) for c in range(4)]
-        return self._channel_table(np.concatenate(picks), np.repeat(np.arange(4), [len(p) for p in picks]))
-
-    def lag_profiles(self, **rule: Any) -> pd.DataFrame:
-        """A row per link and lag: its weight, lift and p-value there, given the target's other sources."""
-        links, count = self._ranked(self._selected(self._rule(rule))), len(self.lags)
-        pairs, lag = np.repeat(links, count), np.tile(np.arange(count), len(links))
-        _, depth, channel = self._tests(pairs)
-        tests = TESTS_PER_DEPTH * len(self.record.options.depths)
-        return self._table(
-            pairs,
-            channel,
-            lag,
-            depth,
-            weight=equations.pair_weights(self._weights_at(pairs, lag), -1).numpy(),
-            p_value=_p(self._detail(self.record.by_lag, pairs, lag), tests),
+    def selected(self, rule: Rule) -> np.ndarray:
+        """The pairs that `rule` makes links."""
+        return (
+            self._by_weight(self.effects.pair_weights, rule) if rule.by_weight else self.scores.selected(rule)
         )
 
-    def _rule(self, rule: dict[str, Any]) -> InferOptions:
-        require(set(rule) <= set(_RULES), f"unknown option among {', '.join(rule)}. Use {', '.join(_RULES)}.")
-        require(len(rule) <= 1, f"{' and '.join(rule)} are rival selection rules. Give one of them.")
-        cleared: dict[str, Any] = dict.fromkeys(_RULES[1:]) if rule else {}
-        return dataclasses.replace(self.record.options, **(cleared | rule))
+    def selected_channels(self, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
+        """The pair and channel of each channel link. A rule by weight applies to each channel on its own."""
+        if not rule.by_weight:
+            return self.scores.selected_channels(rule)
+        picks = [self._by_weight(self.effects.channel_weights(channel), rule) for channel in range(4)]
+        return np.concatenate(picks), np.repeat(np.arange(4), [len(each) for each in picks])
 
-    def _selected(self, rule: InferOptions) -> np.ndarray:
-        if rule.rule != "fdr":
-            return self._by_weight(self.sparse_weights, rule)
-        if rule.fdr == 1:
-            return self._pairs_of(None, None)
-        scores, q = self._q_steps
-        return np.flatnonzero(self.record.score >= scores[q <= rule.fdr].min(initial=np.inf))
-
-    def _by_weight(self, weights: Any, rule: InferOptions) -> np.ndarray:
-        if rule.threshold == 0:
-            return self._pairs_of(None, None)
-        entries = weights.tocoo()
-        count = rule.top or share_of(self.pair_count, rule.share or 1)
-        kept = by_weight(torch.from_numpy(np.r_[entries.data, 0])[None], rule.threshold, count)[
-            0, :-1
-        ].numpy()
-        return np.ravel_multi_index(entries.coords, weights.shape)[kept]
-
-    @property
-    def _tests_per_channel(self) -> int:
-        return len(self.lags) * len(self.record.options.depths)
-
-    @cached_property
-    def _q_steps(self) -> tuple[np.ndarray, np.ndarray]:
-        """The q-value as a step function of the score: ascending scores at which it falls, and its values."""
-        tests = TESTS_PER_DEPTH * self._tests_per_channel
-        scores = self.record.score[self.record.score > NormalDist().inv_cdf(1 - 1 / tests)]  # p < 1
-        scores.sort()
-        q = q_of_descending(p_values(torch.from_numpy(scores), tests), self.pair_count).numpy()
-        falls = np.flatnonzero(np.diff(q, prepend=1) < 0)
-        return np.r_[np.float32(-np.inf), scores[falls]], np.r_[1, q[falls]]
-
-    @cached_property
-    def _channel_q(self) -> np.ndarray:
-        p = p_values(torch.from_numpy(self.record.by_channel), self._tests_per_channel)
-        return q_values(p.flatten(), 4 * self.pair_count).view_as(p).numpy()
-
-    def _pairs_of(self, source: Hashable, target: Hashable) -> np.ndarray:
-        record = self.record
-        rows, columns = (
-            np.arange(len(among)) if name is None else locate(self.assets[among], [name], what)
-            for name, among, what in ((target, record.targets, "target"), (source, record.sources, "source"))
+    def of_pairs(self, numbers: np.ndarray) -> pd.DataFrame:
+        """A row per pair, the best supported first."""
+        scores, numbers = self.scores, self.scores.ranked(numbers)
+        lag, depth, channel = scores.best_test(numbers)
+        weights = (
+            self.effects.pair_weights[np.unravel_index(numbers, scores.pairs.shape)] if len(numbers) else []
         )
-        flat = rows[:, None] * len(record.sources) + columns
-        return flat[record.targets[rows, None] != record.sources[columns]]
-
-    def _ends(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        row, column = divmod(pairs, len(self.record.sources))
-        return self.record.sources[column], self.record.targets[row]
-
-    def _tests(self, pairs: np.ndarray) -> tuple[np.ndarray, ...]:
-        return np.unravel_index(self.record.test.flat[pairs], (len(self.lags), len(self.record.events), 4))
-
-    def _detail(self, values: np.ndarray, pairs: np.ndarray, column: np.ndarray) -> np.ndarray:
-        row = pd.Index(self.record.detailed).get_indexer(pairs)
-        return np.where(row < 0, np.nan, values[row, column])
-
-    def _ranked(self, pairs: np.ndarray) -> np.ndarray:
-        return pairs[np.argsort(-self.record.score.flat[pairs], kind="stable")]
-
-    def _pair_table(self, pairs: np.ndarray) -> pd.DataFrame:
-        pairs = self._ranked(pairs)
-        score, (lag, depth, channel), (steps, q) = (
-            self.record.score.flat[pairs],
-            self._tests(pairs),
-            self._q_steps,
-        )
-        weights = self.sparse_weights[np.unravel_index(pairs, self.record.score.shape)] if len(pairs) else []
-        table = self._table(
-            pairs,
-            channel,
-            lag,
-            depth,
-            weight=np.asarray(weights, float),
-            p_value=_p(score, TESTS_PER_DEPTH * self._tests_per_channel),
-            q_value=q[steps.searchsorted(score, "right") - 1],
-        )
-        expected = self._detail(self.record.expected[:, None], pairs, np.zeros_like(pairs))
-        table.insert(len(_LEADING), "adjusted_lift", table["events"] / expected.astype(float))
+        figures = {"p_value": scores.p_value(numbers), "q_value": scores.q_value(numbers)}
+        table = self._table(numbers, channel, lag, depth, weight=np.asarray(weights, float), **figures)
+        table.insert(len(_LEADING), "adjusted_lift", table["events"] / scores.expected_events(numbers))
         return table
 
-    def _channel_table(self, pairs: np.ndarray, channel: np.ndarray) -> pd.DataFrame:
-        score = self._detail(self.record.by_channel, pairs, channel)
-        order = np.argsort(-score, kind="stable")
-        pairs, channel, score = pairs[order], channel[order], score[order]
-        lag, depth, _ = self._tests(pairs)
-        by_lag = [self._weights_at(pairs, np.full_like(pairs, each)) for each in range(len(self.lags))]
+    def of_channels(self, numbers: np.ndarray, channel: np.ndarray) -> pd.DataFrame:
+        """A row per pair and channel, the best supported first."""
+        order = np.argsort(-self.scores.channel_score(numbers, channel), kind="stable")
+        numbers, channel = numbers[order], channel[order]
+        lag, depth, _ = self.scores.best_test(numbers)
+        weights = torch.stack([self.effects.at(numbers, each) for each in range(self.effects.lags)]).amax(0)
         return self._table(
-            pairs,
+            numbers,
             channel,
             lag,
             depth,
-            weight=torch.stack(by_lag).amax(0).numpy()[np.arange(len(pairs)), channel],
-            p_value=_p(score, self._tests_per_channel),
-            q_value=self._detail(self._channel_q, pairs, channel),
+            weight=weights.numpy()[np.arange(len(numbers)), channel],
+            p_value=self.scores.channel_p_value(numbers, channel),
+            q_value=self.scores.channel_q_value(numbers, channel),
         )
+
+    def of_lags(self, numbers: np.ndarray) -> pd.DataFrame:
+        """A row per pair and lag, in the pair's best channel."""
+        lags = self.effects.lags
+        numbers, lag = np.repeat(self.scores.ranked(numbers), lags), np.tile(np.arange(lags), len(numbers))
+        _, depth, channel = self.scores.best_test(numbers)
+        weight = equations.pair_weights(self.effects.at(numbers, lag), -1).numpy()
+        return self._table(
+            numbers, channel, lag, depth, weight=weight, p_value=self.scores.lag_p_value(numbers, lag)
+        )
+
+    def of_overlaps(self, most: int) -> pd.DataFrame:
+        """Pairs whose hours overlap, with how often both fall on one date; the highest lifts first."""
+        pairs, hours = self.scores.pairs, self.events.hours
+        overlapping = (
+            np.zeros(0, bool) if hours is None else hours.overlapping()[np.ix_(pairs.targets, pairs.sources)]
+        )
+        source, target = pairs.ends(np.flatnonzero(overlapping))
+        falls, same_date = np.full_like(source, _LABELS.get_loc("NEG->NEG")), np.zeros_like(source)
+        lifts = self.events.lifts(source, target, falls, same_date, same_date + self.options.fit_position)
+        table = pd.DataFrame(
+            {"closes_first": self.assets[source], "closes_later": self.assets[target], **lifts}
+        )
+        columns = ["closes_first", "closes_later", "events", "exposures", "lift", "lift_low", "lift_high"]
+        return table.nlargest(most, "lift")[columns].reset_index(drop=True)
+
+    def of_one_pair(self, number: int, lags: int) -> pd.DataFrame:
+        """A row per lag. With one lag, Eq. 8 is taken at each in turn; several share their rows, as in the fit."""
+        (source, target), (_, depth, channel) = self._one_test(number)
+        asked = self.options.lags
+        longest = min(max(lags, asked[0] + 2), self.events.days - 1)
+        tables = []
+        for together in [asked] if self.events.timing.lags[1:] else [(lag,) for lag in range(1, longest + 1)]:
+            events = self.events.between(source, target, depth, together)
+            allowed = events.timing.allowed(torch.ones(1, dtype=torch.long, device="cpu"), 2)[0, :, 0].numpy()
+            position = np.flatnonzero(allowed)
+            zero = np.zeros_like(position)
+            lifts = events.lifts(zero, zero + 1, zero + channel, position, zero)
+            tables.append(pd.DataFrame({"lag": np.array(events.timing.lags)[position], **lifts}))
+        return pd.concat(tables, ignore_index=True)
+
+    def of_days(self, number: int) -> pd.DataFrame:
+        """A row per day: both assets' events in the pair's best test, and whether the target's is counted."""
+        (source, target), (lag, depth, channel) = self._one_test(number)
+        events = self.events.between(source, target, depth, self.options.lags)
+        source_tail, target_tail = CHANNELS[_LABELS[channel]]
+        flags, followed = events.flags(0), np.zeros(events.days, bool)
+        followed[events.followed_days(0, 1, channel, lag, 0)] = True
+        columns = {"source": flags[:, 2 * source_tail], "target": flags[:, 2 * target_tail + 1]}
+        return pd.DataFrame(columns | {"followed": followed})
+
+    def of_assets(self, links: pd.DataFrame) -> pd.DataFrame:
+        """A row per asset: its degrees and strengths over `links`, its tail rates, and its status."""
+        assets, effects = len(self.assets), self.effects
+        table: dict[str, Any] = {"asset": self.assets}
+        for measure, weights in (("degree", None), ("strength", links["weight"])):
+            for side, end in (("out", "source"), ("in", "target")):
+                table[f"{side}_{measure}"] = np.bincount(self.assets.get_indexer(links[end]), weights, assets)
+        table["observations"] = self.events.observations().astype(int)
+        table["upper_rate"], table["lower_rate"] = self.events.rates()[self.options.fit_position].reshape(
+            2, -1
+        )
+        table["upper_epsilon"], table["lower_epsilon"] = effects.epsilon.view(2, -1).numpy()
+        table["converged"] = effects.converged.view(2, -1).all(0).numpy()
+        table["tested"] = np.isin(np.arange(assets), self.scores.pairs.targets[~self.scores.failed.numpy()])
+        return pd.DataFrame(table)
+
+    def _one_test(self, number: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        return self.scores.pairs.ends(number), self.scores.best_test(number)
+
+    def _by_weight(self, weights: csr_array, rule: Rule) -> np.ndarray:
+        pairs = self.scores.pairs
+        if rule == Rule("threshold", 0):
+            return pairs.between(pairs.sources, pairs.targets)
+        entries = weights.tocoo()
+        kept = rule.select(torch.from_numpy(entries.data), pairs.count).numpy()
+        return np.ravel_multi_index(entries.coords, weights.shape)[kept]
 
     def _table(
         self,
-        pairs: np.ndarray,
+        numbers: np.ndarray,
         channel: np.ndarray,
         lag: np.ndarray,
         depth: np.ndarray,
         **figures: np.ndarray,
     ) -> pd.DataFrame:
-        record, (source, target), lags = self.record, self._ends(pairs), np.array(self.lags)[lag]
+        source, target = self.scores.pairs.ends(numbers)
+        lags = np.array(self.events.timing.lags)[lag]
+        tails = np.array([sum(self.options.sides(each)) for each in self.options.depths])
         columns = {
             "source": self.assets[source],
             "target": self.assets[target],
             "channel": _LABELS[channel],
             "lag": lags,
             **figures,
-            **self._tallies.columns(source, target, channel, lag, depth),
-            "days": self._tallies.shared_days(source, target, lag),
-            "tail": np.array([sum(record.options.sides(each)) for each in record.options.depths])[depth],
+            **self.events.lifts(source, target, channel, lag, depth),
+            "days": self.events.shared_days(source, target, lag),
+            "tail": tails[depth],
         }
-        if len(record.hours):
-            columns["overlap"] = record.hours[source, 1] - 1440 * lags > record.hours[target, 0]
+        if hours := self.events.hours:
+            columns["overlap"] = hours.closes[source] - DAY * lags > hours.opens[target]
         leading = {name: columns[name] for name in _LEADING if name in columns}
         return pd.DataFrame(leading | columns, copy=False)
-
-
-def _p(scores: np.ndarray, tests: int) -> np.ndarray:
-    return p_values(torch.from_numpy(scores), tests).numpy()

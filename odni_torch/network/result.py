@@ -1,56 +1,314 @@
 """The labelled result of `infer`."""
 
-import dataclasses
-from collections.abc import Mapping
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
+from scipy.sparse import csr_array
 
-from odni_torch.display import Viewable
-from odni_torch.execution.output import staged, write_csv, write_json
+from odni_torch.core.weights import CHANNELS
+from odni_torch.data.names import locate
+from odni_torch.data.notes import count, label, row_unit
+from odni_torch.errors import require
+from odni_torch.execution.verbs import verb
 from odni_torch.network import export, groups, words
+from odni_torch.network.effects import Effects
+from odni_torch.network.events import Events
+from odni_torch.network.matrices import MatrixLabels, channel_labels
 from odni_torch.network.pair_tables import PairTables
-from odni_torch.network.record import Record
+from odni_torch.network.scores import Scores
+from odni_torch.network.selection import Rule
 from odni_torch.options.infer import InferOptions
+from odni_torch.results import Result
+from odni_torch.results.archive import reporting_damage
 
 if TYPE_CHECKING:
     import networkx as nx
 
+# A result with fewer links than this also says what it could have missed.
+_THIN = 3
 
-class Network(PairTables, Viewable):
-    """A fitted and tested network. Printing it gives the finding in plain words."""
 
-    _view = "network"
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Network(Result):
+    """A fitted and tested network. In its matrices, rows are targets and columns are sources.
+
+    A method that takes `fdr`, `threshold`, `top` or `share` selects links by that rule, in place of the
+    network's own.
+
+    Attributes
+    ----------
+    assets
+        The assets that were analysed.
+    dates
+        The labels of the rows.
+    groups
+        Each asset's group, if `infer` was given them.
+    """
+
+    kind = "network"
+    files = (
+        *(f"{name}.csv" for name in ("edges", "nodes", "channels", "lags", "set_aside", "weights")),
+        "edges.parquet",
+        "network.graphml",
+    )
+
+    options: InferOptions
+    assets: pd.Index
+    dates: pd.Index
+    groups: pd.Series | None = None
+    _set_aside: dict[Hashable, str]
+    _zero_share: np.ndarray
+    _events: Events
+    _effects: Effects
+    _scores: Scores
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """The network with these fields, whose `problems` also name the targets that failed."""
+        network = cls(**fields)
+        untested = network.targets[network._scores.failed.numpy()]
+        unconverged = network.assets[~network._effects.converged.view(2, -1).all(0).numpy()]
+        return replace(network, problems=network.problems + words.failures(untested, unconverged))
+
+    @classmethod
+    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
+        from odni_torch.network.version_1 import network_fields
+
+        with reporting_damage(folder / cls.archive_name()):
+            return cls.of(**network_fields(folder / cls.archive_name()))
+
+    # The answer
+
+    def finding(self) -> str:
+        """Who leads whom, how sure that is, and what an empty result could have missed. A sentence a line."""
+        links, rule, unit = self._links, self.rule(), self.unit
+        span = f", {label(self.dates[0])} to {label(self.dates[-1])}" * (unit != "row")
+        sample = f"{len(self.assets):,} assets over {count(len(self.dates), unit)}{span}"
+        if links.empty:
+            sentences = words.no_links(rule, sample, self.lags, unit)
+        else:
+            sentences = [*words.leading(links, unit), words.how_sure(len(links), rule, sample)]
+            if (closes := self.closing_times) is not None:
+                sentences += words.order_of_closing(links, closes)
+            sentences.append(words.CAUTION)
+        if len(links) < _THIN and not rule.by_weight:
+            scanned, grouped = len(self.options.depths) > 1, self.groups is not None
+            sentences.append(words.next_steps(scanned=scanned, grouped=grouped, assets=len(self.assets)))
+        return "\n".join(sentences)
+
+    def notes(self) -> list[str]:
+        """Sentences on what was set aside or failed, on tied returns, on overlapping hours and on overfitting."""
+        wanted = self.options.sides(self.options.fit_depth)
+        found = [*super().notes(), *words.tied_returns(self._nodes, self._zero_share, wanted)]
+        hours = self._events.hours
+        if hours and (overlaps := int(hours.overlapping().sum())):
+            found.append(
+                f"The hours of {count(overlaps, 'pair')} overlap, so one piece of news can move both on the same "
+                "date. That never counts as a link, and is shown apart (same_date)."
+            )
+        if (self._nodes["upper_epsilon"] == 0).mean() > 0.5:
+            found.append(
+                "There are more sources than events, so the paper's weights overfit. Rely on the q-values."
+            )
+        return found
+
+    def summary(self) -> pd.Series:
+        """The main counts and settings, and the finding."""
+        figures = {
+            "assets": len(self.assets),
+            "set_aside": len(self._set_aside),
+            "rows": len(self.dates),
+            "start": self.dates[0],
+            "end": self.dates[-1],
+            "tail": self.options.tail,
+            "lag": self.options.lag,
+            "selection": str(self.rule()),
+            "pairs": self.pair_count,
+            "links": len(self._links),
+            "senders": self.senders(5)["asset"].tolist(),
+            "receivers": self.receivers(5)["asset"].tolist(),
+            "converged": bool(self._effects.converged.all() and not self._scores.failed.any()),
+            "finding": self.finding(),
+        }
+        return pd.Series(figures, dtype=object)
+
+    def facts(self) -> dict[str, Any]:
+        named = {"assets": self.assets, "set_aside": self.set_aside.reset_index()}
+        return super().facts() | named | {"best_links": self._links.head(100)}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {
+            "edges": self.edges(),
+            "nodes": self._nodes.copy(),
+            "channels": self.channel_edges(),
+            "lags": self.lag_profiles(),
+            "set_aside": self.set_aside.reset_index(),
+        }
+        if self._events.hours:
+            tables["same_date"] = self.same_date()
+        if self.groups is not None:
+            tables["groups"] = self.by_group(self.groups)
+        return tables
+
+    def export(self, folder: Path) -> None:
+        super().export(folder)
+        export.write_weights(self._effects.pair_weights, self.targets, self.sources, folder / "weights.csv")
+        export.write_parquet(self._links, folder / "edges.parquet")
+        export.write_graphml(export.graph(self._nodes, self._links), folder / "network.graphml")
+
+    # What it covers
 
     @property
-    def options(self) -> InferOptions:
-        return self.record.options
+    def targets(self) -> pd.Index:
+        """The assets whose links in were tested."""
+        return self._labels.targets
+
+    @property
+    def sources(self) -> pd.Index:
+        """The assets whose links out were tested."""
+        return self._labels.sources
+
+    @property
+    def pair_count(self) -> int:
+        """How many ordered pairs were tested."""
+        return self._scores.pairs.count
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        """The lags that competed, with 0 first where closing times were given."""
+        return self._events.timing.lags
+
+    @property
+    def unit(self) -> str:
+        """What one row is, such as a trading day."""
+        return row_unit(self.dates)
 
     @property
     def set_aside(self) -> pd.Series:
         """Why each asset that is not in the network was left out."""
-        return pd.Series(self.record.set_aside, dtype=str, name="reason").rename_axis("asset")
+        return pd.Series(self._set_aside, dtype=str, name="reason").rename_axis("asset")
 
-    def nodes(self, channel: str | None = None, **rule: Any) -> pd.DataFrame:
+    @property
+    def closing_times(self) -> pd.Series | None:
+        """Each asset's usual close in minutes from midnight UTC, if closing times were given."""
+        hours = self._events.hours
+        return None if hours is None else pd.Series(hours.closes, self.assets, name="close")
+
+    # Links
+
+    def rule(
+        self,
+        *,
+        fdr: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        share: float | None = None,
+    ) -> Rule:
+        """The rule that selects links: the one given, or else the network's own."""
+        offered: dict[str, Any] = {"fdr": fdr, "threshold": threshold, "top": top, "share": share}
+        given = {name: value for name, value in offered.items() if value is not None}
+        require(len(given) <= 1, f"{' and '.join(given)} are rival selection rules. Give one of them.")
+        return Rule.of(InferOptions(**given) if given else self.options)
+
+    @verb()
+    def edges(
+        self,
+        *,
+        source: Hashable = None,
+        target: Hashable = None,
+        fdr: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        share: float | None = None,
+    ) -> pd.DataFrame:
+        """The links, best supported first; optionally only those out of `source` or into `target`."""
+        numbers = self._tables.selected(self.rule(fdr=fdr, threshold=threshold, top=top, share=share))
+        if (source, target) != (None, None):
+            numbers = np.intersect1d(numbers, self._between(source, target))
+        return self._tables.of_pairs(numbers)
+
+    def pairs(self, *, source: Hashable = None, target: Hashable = None) -> pd.DataFrame:
+        """The columns of `edges` for every ordered pair of different assets, selected or not."""
+        return self._tables.of_pairs(self._between(source, target))
+
+    def closest(self, count: int = 10) -> pd.DataFrame:
+        """The first `count` rows of `pairs`, without building the rest."""
+        return self._tables.of_pairs(self._scores.strongest(count))
+
+    def channels(self) -> pd.DataFrame:
+        """A row per pair and channel, with q-values in the family of all channel tests.
+
+        Beyond 500,000 pairs, only about that many, those of smallest p-value, are listed.
+        """
+        numbers = self._scores.detailed.numpy()
+        numbers = numbers[np.not_equal(*self._scores.pairs.ends(numbers))]
+        return self._tables.of_channels(np.repeat(numbers, 4), np.tile(np.arange(4), len(numbers)))
+
+    @verb()
+    def channel_edges(
+        self,
+        *,
+        fdr: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        share: float | None = None,
+    ) -> pd.DataFrame:
+        """The four channel networks' links. A rule by weight applies to each channel on its own."""
+        rule = self.rule(fdr=fdr, threshold=threshold, top=top, share=share)
+        return self._tables.of_channels(*self._tables.selected_channels(rule))
+
+    @verb()
+    def lag_profiles(
+        self,
+        *,
+        fdr: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        share: float | None = None,
+    ) -> pd.DataFrame:
+        """A row per link and lag: its weight, lift and p-value there, given the target's other sources."""
+        rule = self.rule(fdr=fdr, threshold=threshold, top=top, share=share)
+        return self._tables.of_lags(self._tables.selected(rule))
+
+    def same_date(self, most: int = 5000) -> pd.DataFrame:
+        """Markets whose hours overlap: how often the later closer also falls on a date when the earlier one does.
+
+        One piece of news can move both, so these are not tested and are never links. The `most` highest lifts
+        come first. Without closing times the table is empty.
+        """
+        return self._tables.of_overlaps(most)
+
+    def lift_by_lag(self, source: Hashable, target: Hashable, lags: int = 10) -> pd.DataFrame:
+        """One pair's counts and lift in its best channel, at the lags that competed or, if one did, at 1 to `lags`."""
+        return self._tables.of_one_pair(self._between(source, target)[0], lags)
+
+    def event_pairs(self, source: Hashable, target: Hashable) -> pd.DataFrame:
+        """Day by day: the `source`'s and the `target`'s event in the pair's best test, and whether it `followed`."""
+        return self._tables.of_days(self._between(source, target)[0]).set_axis(self.dates)
+
+    # Assets
+
+    @verb()
+    def nodes(
+        self,
+        channel: str | None = None,
+        *,
+        fdr: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        share: float | None = None,
+    ) -> pd.DataFrame:
         """A row per asset: degrees and strengths over the links, or over one channel's; tail rates; status."""
-        record, count = self.record, len(self.assets)
-        links = self.edges(**rule) if channel is None else self.channel_edges(**rule)
-        if channel is not None:
-            links = links[links["channel"] == words.known_channel(channel)]
-        table: dict[str, Any] = {"asset": self.assets}
-        for measure, weights in (("degree", None), ("strength", links["weight"])):
-            for side, end in (("out", "source"), ("in", "target")):
-                table[f"{side}_{measure}"] = np.bincount(self.assets.get_indexer(links[end]), weights, count)
-        table["observations"] = np.bitwise_count(record.observed).sum(-1, dtype=int)
-        events = np.bitwise_count(record.events[self.record.options.fit_position]).sum(-1).reshape(2, -1)
-        table["upper_rate"], table["lower_rate"] = events / table["observations"]
-        table["upper_epsilon"], table["lower_epsilon"] = record.epsilon.reshape(2, -1)
-        table["converged"] = record.converged.reshape(2, -1).all(0)
-        table["tested"] = np.isin(np.arange(count), record.targets[~record.failed])
-        return pd.DataFrame(table)
+        require(channel in (None, *CHANNELS), f"channel {channel!r} is unknown. Use {', '.join(CHANNELS)}.")
+        select = self.edges if channel is None else self.channel_edges
+        links = select(fdr=fdr, threshold=threshold, top=top, share=share)
+        return self._tables.of_assets(links if channel is None else links[links["channel"] == channel])
 
     def senders(self, top: int = 10) -> pd.DataFrame:
         """The rows of `nodes` with the most links out."""
@@ -60,78 +318,129 @@ class Network(PairTables, Viewable):
         """The rows of `nodes` with the most links in."""
         return self._leaders("in", top)
 
+    @verb()
+    def by_group(
+        self,
+        membership: "groups.Groups",
+        column: str | None = None,
+        *,
+        fdr: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        share: float | None = None,
+    ) -> pd.DataFrame:
+        """Links totalled between groups such as sectors, given as a mapping or a file keyed by asset."""
+        links, pairs = self.edges(fdr=fdr, threshold=threshold, top=top, share=share), self._scores.pairs
+        return groups.totals(
+            links, groups.group_of(membership, self.assets, column), pairs.sources, pairs.targets
+        )
+
+    @verb()
+    def to_networkx(
+        self,
+        *,
+        fdr: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        share: float | None = None,
+    ) -> "nx.DiGraph":
+        """The links as a directed graph from source to target, with every table column as an attribute."""
+        links = self.edges(fdr=fdr, threshold=threshold, top=top, share=share)
+        return export.graph(self._tables.of_assets(links), links)
+
+    # The paper's matrices, each built when first read
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """Whether each day is in each asset's upper (POS) or lower (NEG) tail (Eq. 7)."""
+        return pd.DataFrame(
+            self._events.flags(self.options.fit_position), self.dates, channel_labels(self.assets)
+        )
+
+    @cached_property
+    def observed(self) -> pd.DataFrame:
+        """Which returns were present."""
+        return pd.DataFrame(self._events.observed(), self.dates, self.assets)
+
+    @cached_property
+    def epsilon(self) -> pd.Series:
+        """How often each target has a tail day that no source explains (Eq. 14)."""
+        rates = self._effects.epsilon.numpy()[self._effects.target_channels]
+        return pd.Series(rates, channel_labels(self.targets), name="epsilon")
+
+    @cached_property
+    def p_cond(self) -> pd.DataFrame:
+        """How often the target has a tail day right after the source does (Eq. 8)."""
+        lagged = self._events.lagged(self.options.fit_position)
+        counts = lagged.counts(torch.from_numpy(self._effects.target_channels))
+        return self._labels.by_channel(counts.p_cond[0, :, lagged.columns].numpy())
+
+    @cached_property
+    def p_edge(self) -> pd.DataFrame:
+        """The share of those days that the fit credits to the source (Eq. 13)."""
+        return self._labels.by_channel(self._effects.dense(self._effects.p_edge))
+
+    @cached_property
+    def p_eff(self) -> pd.DataFrame:
+        """The probability that a source's tail day triggers the target's: `p_cond` times `p_edge` (Eq. 15)."""
+        return self._labels.by_channel(self._effects.dense(self._effects.p_eff))
+
+    @cached_property
+    def channel_weights(self) -> pd.DataFrame:
+        """`p_cond` above the spontaneous rate, times `p_edge` (Eq. 17)."""
+        return self._labels.by_channel(self._effects.dense(self._effects.weights))
+
+    @cached_property
+    def channel_networks(self) -> dict[str, pd.DataFrame]:
+        """`channel_weights` between different assets, for each of the four channels."""
+        matrices = map(self._effects.channel_weights, range(4))
+        return dict(zip(CHANNELS, map(self._labels.by_asset, matrices), strict=True))
+
+    @cached_property
+    def same_tail(self) -> pd.DataFrame:
+        """The weight of rise after rise plus fall after fall (Eq. 18)."""
+        return self._labels.by_asset(self._effects.same_and_cross()[0])
+
+    @cached_property
+    def cross_tail(self) -> pd.DataFrame:
+        """The weight of fall after rise plus rise after fall (Eq. 19)."""
+        return self._labels.by_asset(self._effects.same_and_cross()[1])
+
+    @cached_property
+    def weights(self) -> pd.DataFrame:
+        """The paper's score: the larger of `same_tail` and `cross_tail` (Eq. 20), at the pair's best lag."""
+        return self._labels.by_asset(self._effects.pair_weights)
+
+    @property
+    def sparse_weights(self) -> csr_array:
+        """`weights` as a SciPy sparse array."""
+        return self._effects.pair_weights
+
+    @cached_property
+    def _labels(self) -> MatrixLabels:
+        return MatrixLabels(self.assets, self._scores.pairs, self.lags)
+
+    @cached_property
+    def _tables(self) -> PairTables:
+        return PairTables(self.assets, self.options, self._events, self._effects, self._scores)
+
+    @cached_property
+    def _links(self) -> pd.DataFrame:
+        return self.edges()
+
+    @cached_property
+    def _nodes(self) -> pd.DataFrame:
+        return self._tables.of_assets(self._links)
+
     def _leaders(self, side: str, top: int) -> pd.DataFrame:
         nodes = self._nodes[self._nodes[f"{side}_degree"] > 0]
         return nodes.nlargest(top, [f"{side}_degree", f"{side}_strength"]).reset_index(drop=True)
 
-    @cached_property
-    def _nodes(self) -> pd.DataFrame:
-        return self.nodes()
-
-    def by_group(self, membership: groups.Groups, column: str | None = None, **rule: Any) -> pd.DataFrame:
-        """Links totalled between groups such as sectors, given as a mapping or a file keyed by asset."""
-        labels = groups.group_of(membership, self.assets, column)
-        return groups.totals(self.edges(**rule), labels, self.record.sources, self.record.targets)
-
-    @property
-    def problems(self) -> list[str]:
-        """Sentences on any target whose fit or baseline did not converge."""
-        return words.problems(self)
-
-    def summary(self) -> pd.Series:
-        """The main counts and settings, and the finding in words."""
-        record = self.record
-        return pd.Series(
-            {
-                "assets": len(self.assets),
-                "set_aside": len(record.set_aside),
-                "rows": len(record.dates),
-                "start": record.dates[0],
-                "end": record.dates[-1],
-                "tail": self.options.tail,
-                "lag": self.options.lag,
-                "selection": words.selection(self.options),
-                "pairs": self.pair_count,
-                "links": int(self._nodes["in_degree"].sum()),
-                "senders": self.senders(5)["asset"].tolist(),
-                "receivers": self.receivers(5)["asset"].tolist(),
-                "converged": bool(record.converged.all() and not record.failed.any()),
-                "finding": words.finding(self),
-            },
-            dtype=object,
-        )
-
-    def notes(self) -> list[str]:
-        """Sentences on what was set aside, uneven tail rates, overlapping hours and failures."""
-        return words.notes(self)
-
-    def __repr__(self) -> str:
-        return "\n".join([words.finding(self), *self.notes()])
-
-    def to_networkx(self, **rule: Any) -> "nx.DiGraph":
-        """The links as a directed graph from source to target, with every table column as an attribute."""
-        return export.graph(self.nodes(**rule), self.edges(**rule))
-
-    def with_provenance(self, facts: Mapping[str, Any]) -> "Network":
-        """The same network, whose run.json also records `facts`, such as the input files."""
-        return Network(dataclasses.replace(self.record, provenance={**self.record.provenance, **facts}))
-
-    def save(self, folder: str | Path) -> None:
-        """Write the tables, run.json and the file that `load` reads. A failure leaves `folder` as it was."""
-        edges = self.edges()
-        with staged(folder) as stage:
-            self.record.write(stage)
-            write_json({**self.record.header(), "summary": self.summary().to_dict()}, stage / "run.json")
-            write_csv(edges, stage / "edges.csv")
-            write_csv(self._nodes, stage / "nodes.csv")
-            write_csv(self.channel_edges(), stage / "channels.csv")
-            write_csv(self.lag_profiles(), stage / "lags.csv")
-            write_csv(self.set_aside.reset_index(), stage / "set_aside.csv")
-            export.write_weights(self.sparse_weights, self.record, stage / "weights.csv")
-            export.write_parquet(edges, stage / "edges.parquet")
-            export.write_graphml(export.graph(self._nodes, edges), stage / "network.graphml")
-
-
-def load(folder: str | Path) -> Network:
-    """The network that `Network.save` or `odni infer` wrote into `folder`."""
-    return Network(Record.read(folder))
+    def _between(self, source: Hashable, target: Hashable) -> np.ndarray:
+        """The numbers of the pairs from `source` to `target`. None stands for all."""
+        pairs = self._scores.pairs
+        for name in (source, target):
+            require(name not in self._set_aside, f"{name} was set aside: {self._set_aside.get(name)}.")
+        sources = pairs.sources if source is None else pairs.sources[locate(self.sources, [source], "source")]
+        targets = pairs.targets if target is None else pairs.targets[locate(self.targets, [target], "target")]
+        return pairs.between(sources, targets)

@@ -1,81 +1,116 @@
-"""A network's finding in plain words."""
+"""A network's answer in plain sentences."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from odni_torch.core.weights import CHANNELS
-from odni_torch.errors import listed, require
-from odni_torch.network.panel import describe
-from odni_torch.options.infer import InferOptions
+from odni_torch.data.notes import count, label, listing
+from odni_torch.network.selection import Rule
 
-if TYPE_CHECKING:
-    from odni_torch.network.result import Network
-
-_MANY_TIES = 0.05
+CAUTION = "A link is predictive, not causal: news that reaches one market before the other makes one too."
+_NAMED_SOURCES, _NAMED_TARGETS = 3, 4
+_MANY_TIES = 0.1
 
 
-def known_channel(label: str) -> str:
-    require(label in CHANNELS, f"channel {label!r} is unknown. Use {', '.join(CHANNELS)}.")
-    return label
-
-
-def selection(options: InferOptions) -> str:
-    if options.rule == "fdr":
-        return f"at a {100 * options.fdr:g}% false discovery rate"
-    return f"by weight ({options.rule} {getattr(options, options.rule):g}), with no control of false links"
-
-
-def finding(network: "Network") -> str:
-    links, rule = int(network._nodes["in_degree"].sum()), selection(network.options)
-    among = f"{len(network.assets):,} assets ({network.pair_count:,} ordered pairs, {len(network.record.dates):,} rows)"
-    if not links:
-        meaning = (
-            " No asset's tail events predict another's beyond what volatility already says, or the sample is"
-            " too short to show it. The weights are still estimated, but none stands out from noise."
-        )
-        return f"No links among {among} {rule}.{meaning if network.options.rule == 'fdr' else ''}"
-    senders, receivers = (
-        ", ".join(f"{name} ({count})" for name, count in zip(table["asset"], table[degree], strict=True))
-        for table, degree in ((network.senders(5), "out_degree"), (network.receivers(5), "in_degree"))
+def when(lags: Any, unit: str) -> str:
+    """How long after the source's move the target's comes, given one lag or several."""
+    first, last = int(np.min(lags)), int(np.max(lags))
+    if first != last:
+        return f"on the same date or the next {unit}" if last == 1 else f"within {last} {unit}s"
+    return (
+        "later on the same date"
+        if last == 0
+        else f"the next {unit}"
+        if last == 1
+        else f"{last} {unit}s later"
     )
-    count = f"{links:,} link{'s' * (links > 1)}"
-    return f"{count} among {among} {rule}. Main senders: {senders}. Main receivers: {receivers}."
 
 
-def problems(network: "Network") -> list[str]:
-    record, found = network.record, []
-    if record.failed.any():
-        names = listed(network.assets[record.targets[record.failed]])
-        found.append(
-            f"The volatility baseline did not converge for {names}, so no links into them are reported."
+def in_words(names: list, most: int) -> str:
+    """Names as a sentence lists them: A, B and C."""
+    shown = [label(name) for name in names[: most if len(names) > most + 1 else None]]
+    if len(shown) < len(names):
+        shown.append(f"{len(names) - most:,} others")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def leading(links: pd.DataFrame, unit: str) -> list[str]:
+    """Who leads whom, for the sources of the best supported links."""
+    sentences = []
+    for source in links["source"].unique()[:_NAMED_SOURCES]:
+        own = links[links["source"] == source]
+        targets = in_words(own["target"].tolist(), _NAMED_TARGETS)
+        sentences.append(
+            f"Big moves in {label(source)} tend to be followed {when(own['lag'], unit)} in {targets}."
         )
-    if not record.converged.all():
-        names = listed(network.assets[~record.converged.reshape(2, -1).all(0)])
-        found.append(
-            f"The fit stopped before it converged for {names}, so weights into them are approximate."
-        )
-    return found
+    return sentences
 
 
-def notes(network: "Network") -> list[str]:
-    record, nodes, found = network.record, network._nodes, []
-    if record.set_aside:
-        found.append(f"Set aside: {describe(record.set_aside)}.")
-    wanted = np.array(record.options.sides(record.options.fit_depth))
+def how_sure(links: int, rule: Rule, sample: str) -> str:
+    if rule.by_weight:
+        return f"These {count(links, 'pair')} among {sample} were chosen {rule}: any of them may be noise."
+    if links == 1:
+        return f"That is the only link among {sample}, {rule}."
+    odds = f"1 in {1 / rule.value:.0f}" if rule.value <= 0.25 else f"{rule.value:.0%}"
+    return f"In all there are {links:,} links among {sample}. Up to about {odds} of them may be chance."
+
+
+def no_links(rule: Rule, sample: str, lags: tuple[int, ...], unit: str) -> list[str]:
+    if rule.by_weight:
+        return [f"No links among {sample}, chosen {rule}."]
+    return [
+        f"No links among {sample}, {rule}.",
+        f"No asset's big moves predict another's {when(lags, unit)} beyond what volatility already says.",
+    ]
+
+
+def next_steps(*, scanned: bool, grouped: bool, assets: int) -> str:
+    """What to try after an empty or thin result."""
+    steps = ["odni systemic shows who falls together on the same day, and who is most exposed"]
+    if not scanned:
+        steps.append("--tail scan also tests milder moves")
+    if not grouped and assets >= 20:
+        steps.append("--groups pools the events of each sector")
+    return f"What to try next: {'; '.join(steps)}; a longer history shows weaker links."
+
+
+def order_of_closing(links: pd.DataFrame, closes: pd.Series) -> list[str]:
+    """A remark if most links run from the latest close before the target's, as news across time zones would."""
+    source, target = (closes[links[end]].to_numpy() for end in ("source", "target"))
+    follow = int(((links["lag"] == 0) | ((links["lag"] == 1) & (source > target))).sum())
+    if 2 * follow <= len(links):
+        return []
+    return [
+        f"{follow:,} of the {count(len(links), 'link')} follow the order of closing: the source traded after the "
+        "target's last close, so it may only have seen the news first."
+    ]
+
+
+def tied_returns(nodes: pd.DataFrame, zero_share: np.ndarray, wanted: tuple[float, float]) -> list[str]:
+    """A remark on series that are unchanged so often, as under a peg, that their tails mean little."""
     rates = nodes[["upper_rate", "lower_rate"]].to_numpy()
-    uneven = (np.abs(rates - wanted) * nodes[["observations"]].to_numpy() > 1.5).any(1)
-    if len(shown := np.flatnonzero(uneven | (record.tied >= _MANY_TIES))):
-        each = [
-            f"{network.assets[i]} {rates[i, 0]:.2%} up and {rates[i, 1]:.2%} down ({record.tied[i]:.0%} zero returns)"
-            for i in shown[np.argsort(-record.tied[shown], kind="stable")]
-        ]
-        found.append(f"Realised tail rates of series with tied returns, as under a peg: {listed(each, 6)}.")
-    if len(record.hours) and (same_day := int(((edges := network.edges())["lag"] == 0).sum())):
-        found.append(
-            f"{same_day} of the links are within one date, where one piece of news can move both closes. "
-            f"{edges['overlap'].sum()} (column overlap) may only reflect overlapping trading hours."
+    # Ties at a threshold move a few events in any rounded price. Only a tenth of a tail is worth a word.
+    uneven = (np.abs(rates - wanted) > 0.1 * np.array(wanted) + 1.5 / nodes[["observations"]].to_numpy()).any(
+        1
+    )
+    shown = np.flatnonzero(uneven | (zero_share >= _MANY_TIES))
+    each = [
+        f"{label(nodes['asset'].iloc[i])} {rates[i, 0]:.2%} up and {rates[i, 1]:.2%} down "
+        f"({zero_share[i]:.0%} zero returns)"
+        for i in shown[np.argsort(-zero_share[shown], kind="stable")]
+    ]
+    return [f"Tail rates of series with many tied returns: {listing(each, 4)}."] if each else []
+
+
+def failures(untested: pd.Index, unconverged: pd.Index) -> tuple[str, ...]:
+    sentences = []
+    if len(untested):
+        sentences.append(
+            f"{listing(untested)} could not be tested as a target, so no links into it are reported."
         )
-    if (nodes["upper_epsilon"] == 0).mean() > 0.5:
-        found.append("There are more sources than events, so the weights overfit. Rely on the q-values.")
-    return found + problems(network)
+    if len(unconverged):
+        sentences.append(
+            f"The fit stopped before it converged for {listing(unconverged)}, so weights into them are approximate."
+        )
+    return tuple(sentences)

@@ -1,14 +1,14 @@
 """What all option classes share: the usual ranges, and the one check of them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cache
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from annotated_types import Ge, Gt, Le, Lt
 
-from odni_torch.errors import InputError
+from odni_torch.errors import InputError, require
 
 Count = Annotated[int, Ge(1)]
 Whole = Annotated[int, Ge(0)]
@@ -39,6 +39,14 @@ class Options:
     def keywords(self) -> dict[str, Any]:
         """The options as a verb's keyword arguments."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def refuse(self, names: Iterable[str], where: str) -> None:
+        """Refuse any of the options `names` that is set, since it would be ignored."""
+        for name in names:
+            require(
+                getattr(self, name) == getattr(type(self), name),
+                f"{name} has no effect {where}. Leave it out.",
+            )
 
 
 def checked(name: str, value: Any, annotation: Any) -> Any:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal
 
 from odni_torch.errors import InputError, require
+from odni_torch.options.base import Count, NonNegative, Options, Share
 
 SCAN = (0.02, 0.1, 0.3, 0.6)
 PAPER_TAIL = 0.10
@@ -15,7 +16,7 @@ MAX_DEPTHS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class InferOptions:
+class InferOptions(Options):
     """Options of `infer`.
 
     Parameters
@@ -54,22 +55,23 @@ class InferOptions:
     """
 
     tail: float | str | tuple[float, ...] = PAPER_TAIL
-    upper: float | None = None
-    lower: float | None = None
+    upper: Share | None = None
+    lower: Share | None = None
     adaptive: bool = False
     lag: int | str | tuple[int, ...] = 1
-    fdr: float = 0.05
-    threshold: float | None = None
-    top: int | None = None
-    share: float | None = None
+    fdr: Share = 0.05
+    threshold: NonNegative | None = None
+    top: Count | None = None
+    share: Share | None = None
     sources: tuple[str, ...] | None = None
     targets: tuple[str, ...] | None = None
-    min_events: int = 5
+    min_events: Count = 5
     solver: Literal["newton", "em"] = "newton"
-    em_steps: int = 2000
-    em_tolerance: float = 1e-6
+    em_steps: Count = 2000
+    em_tolerance: NonNegative = 1e-6
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         # Plain, hashable values, whether they came as lists, NumPy scalars or text.
         depths, lags = self.depths, self.lags
         object.__setattr__(self, "tail", "scan" if depths == SCAN else depths if depths[1:] else depths[0])
@@ -78,22 +80,15 @@ class InferOptions:
             if (names := getattr(self, name)) is not None:
                 object.__setattr__(self, name, tuple(_listed(names)))
                 require(getattr(self, name), f"{name} is empty. Name at least one asset, or leave it out.")
-        for name in ("upper", "lower", "share", "fdr"):
-            value = getattr(self, name)
-            fine = (value is None and name != "fdr") or (isinstance(value, Real) and 0 < float(value) <= 1)
-            require(fine, f"{name} is {value!r}, and must be a share above 0 and at most 1, such as 0.05.")
         if self.upper or self.lower:
             require(not depths[1:], "upper and lower set one depth. Leave them out, or give a single tail.")
             require(sum(self.sides(depths[0])) < 1, "upper and lower together must be below 1.")
         rules = [name for name in ("threshold", "top", "share") if getattr(self, name) is not None]
         require(not rules[1:], f"{' and '.join(rules)} are rival selection rules. Give one of them.")
-        require(self.threshold is None or self.threshold >= 0, "threshold must be a weight of 0 or more.")
-        for name in ("top", "min_events", "em_steps"):
-            value = getattr(self, name)
-            fine = (value is None and name == "top") or (isinstance(value, Integral) and int(value) >= 1)
-            require(fine, f"{name} is {value!r}, and must be a whole number of 1 or more.")
-        require(self.solver in ("newton", "em"), f"solver {self.solver!r} is unknown. Use newton or em.")
-        require(self.em_tolerance >= 0, "em_tolerance must be 0 or more.")
+
+    def require_solver_options_apply(self) -> None:
+        if self.solver != "em":
+            self.refuse(("em_steps", "em_tolerance"), 'unless solver is "em"')
 
     @property
     def rule(self) -> str:

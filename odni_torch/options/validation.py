@@ -1,19 +1,20 @@
 """How a network is put to the test."""
 
 from dataclasses import dataclass, field
-from numbers import Integral
-from typing import Literal
+from typing import Annotated, Literal
 
-from odni_torch.errors import require
+from annotated_types import Ge, Le
+
+from odni_torch.options.base import Options, Probability, Seed
 from odni_torch.options.infer import InferOptions
 from odni_torch.options.reading import ReadOptions
 
 PAPER_SHARE = 0.15
-MAX_REPLICATES = 1_000_000
+Replicates = Annotated[int, Ge(0), Le(1_000_000)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidateOptions:
+class ValidateOptions(Options):
     """Options of `validate`.
 
     Parameters
@@ -32,28 +33,16 @@ class ValidateOptions:
         Seed of the surrogates and resamples.
     """
 
-    split: float = 0.7
-    surrogates: int | None = None
-    retests: int = 19
-    bootstrap: int = 30
-    block: int = 100
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        require(0 < self.split < 1, f"split is {self.split}, and must lie between 0 and 1, such as 0.7.")
-        for name, least in (("surrogates", 0), ("retests", 0), ("bootstrap", 0), ("block", 2), ("seed", 0)):
-            if (value := getattr(self, name)) is not None or name != "surrogates":
-                whole = isinstance(value, Integral) and int(value) >= least
-                require(whole, f"{name} is {value!r}, and must be a whole number of {least} or more.")
-                require(
-                    name == "seed" or value <= MAX_REPLICATES,
-                    f"{name} is past the limit of {MAX_REPLICATES:,}.",
-                )
-                object.__setattr__(self, name, int(value))
+    split: Probability = 0.7
+    surrogates: Replicates | None = None
+    retests: Replicates = 19
+    bootstrap: Replicates = 30
+    block: Annotated[int, Ge(2), Le(1_000_000)] = 100
+    seed: Seed = 0
 
 
 @dataclass(frozen=True, kw_only=True)
-class ContextOptions:
+class ContextOptions(Options):
     """What else is known about the market.
 
     Parameters
@@ -62,8 +51,8 @@ class ContextOptions:
         Series that links must beat as well as volatility, such as a market index or the VIX: files, or names
         of series in the input (A,B), which then leave the network.
     closes
-        A file of closing times (asset, close, and optionally open and timezone), or indices for the paper's
-        eleven. An asset that closes before the target is then also a source on the same date.
+        A file that gives each asset's exchange (such as XNYS) or its hours, or indices for the paper's eleven.
+        An asset that closes before the target opens is then also a source on the same date.
     """
 
     controls: tuple[str, ...] = ()

@@ -87,6 +87,8 @@ def _encode(value: Any, arrays: Arrays) -> Any:
         name = f"array_{len(arrays)}"
         arrays[name] = value
         return {"array": [name, value.shape, value.dtype.str]}
+    if type(value).__module__ == "torch":
+        return {"tensor": _encode(value.numpy(), arrays)}
     if isinstance(value, pd.Timestamp):
         return {"timestamp": _encode(pd.DatetimeIndex([value]), arrays)}
     if isinstance(value, pd.DataFrame):
@@ -125,6 +127,10 @@ def _decode(node: Any, arrays: Arrays, classes: dict[str, type]) -> Any:
             if (list(arrays[name].shape), arrays[name].dtype.str) != (shape, dtype):
                 raise ValueError(f"{name} is not the array that the header describes")
             return arrays[name]
+        case {"tensor": array}:
+            import torch  # only results that hold tensors wait for it
+
+            return torch.from_numpy(inner(array))
         case {"timestamp": dates}:
             return inner(dates)[0]
         case {"table": [index, names, columns]}:

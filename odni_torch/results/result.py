@@ -116,9 +116,20 @@ class Result:
         """
         return _views().plot(self, figure, ax, choices)
 
-    def report(self, path: str | Path = "report.html", **choices: Any) -> Path:
-        """Write the report: one HTML file that needs no network. `choices` are those of its figures."""
-        return _views().write_report(self, Path(path), choices)
+    def report(
+        self,
+        path: str | Path = "report.html",
+        *,
+        health: pd.DataFrame | None = None,
+        show_returns: bool | None = None,
+        **choices: Any,
+    ) -> Path:
+        """Write the report: one HTML file that needs no network. `choices` are those of its figures.
+
+        `health` replaces the table of each series as read. The page holds raw returns only if `show_returns` is
+        set, or if ``returns=`` is among the choices.
+        """
+        return _views().write_report(self, Path(path), choices, health, show_returns)
 
     def save_figures(
         self, folder: str | Path, formats: str | Sequence[str] = FIGURE_FORMATS, **choices: Any

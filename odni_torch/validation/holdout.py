@@ -1,55 +1,102 @@
-"""The hold-out test of the paper's Table 1."""
+"""Links selected on the first rows and measured on the rest, as in the paper's Table 1."""
 
 import pandas as pd
 import torch
+from torch import Tensor
 
+from odni_torch.core.lifts import conditional_probabilities, lift
 from odni_torch.core.tails import tail_events
 from odni_torch.core.volatility import over_past_volatility
 from odni_torch.core.weights import CHANNELS, without_diagonal
 from odni_torch.errors import require
-from odni_torch.network.panel import Market
-from odni_torch.validation.selection import Selector, conditionals, mean_over
+from odni_torch.network import Links
+from odni_torch.network.market import Market
+from odni_torch.network.pipeline import Pipeline
+from odni_torch.network.selection import Rule
+from odni_torch.validation.selection import mean_over, significant_links, top_links, weights_and_lifts
 
 
-def holdout_table(market: Market, selector: Selector, split: float) -> pd.DataFrame:
-    """Select links on the first rows, and measure their lift on the rest."""
-    options, y = selector.options, market.y[None]
-    cut = round(split * y.shape[1])
-    needed = max(options.rows_needed, options.lags[-1] + 1)
+def training_rows(market: Market, split: float) -> int:
+    options, rows = market.options, len(market.y)
+    cut, needed = round(split * rows), max(options.rows_needed, options.lags[-1] + 1)
     require(
-        min(cut, y.shape[1] - cut) >= needed,
-        f"a split of {split:g} leaves {cut} rows to select on and {y.shape[1] - cut} to test on, and each part "
+        min(cut, rows - cut) >= needed,
+        f"a split of {split:g} leaves {cut} rows to select on and {rows - cut} to test on, and each part "
         f"needs {needed}. Give more rows, or move the split.",
     )
-    train = Selector(options, market.timing.rows(slice(cut)), selector.budget)
-    controls = market.features(cut)
+    return cut
+
+
+def hold_out(market: Market, rule: Rule, cut: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The mean lifts after row `cut` by channel and selection, and each significant link's own."""
+    options, y, controls = market.options, market.y[None], market.features(cut)
+    training = Pipeline(
+        options,
+        market.timing.rows(slice(cut)),
+        market.budget,
+        None if controls is None else controls[:, :cut],
+    )
+    links = training.links(y[:, :cut])
     chosen = {
-        "top": train.top(y[:, :cut])[0],
-        "fdr": train.fdr(y[:, :cut], None if controls is None else controls[:, :cut])[0],
+        "top": top_links(weights_and_lifts(training.fit(y[:, :cut]))[0], rule),
+        "fdr": significant_links(links, market.timing.lags, options.fdr),
     }
 
     scaled, sides = over_past_volatility(y) if options.adaptive else y, options.sides(options.fit_depth)
+    observed, timing = ~scaled[:, cut:].isnan(), market.timing.rows(slice(cut, None))
     events = {
         "test": tail_events(scaled[:, cut:], *sides),
         "train": tail_events(scaled, *sides, cut)[:, cut:],
     }
-    tables = []
-    for thresholds, flags in events.items():
-        chance, rate = conditionals(flags, ~scaled[:, cut:].isnan(), market.timing.rows(slice(cut, None)))
-        lift = chance / rate
-        for selection, links in chosen.items():
-            columns = {
-                "links": links.sum((1, 3, 4)),
-                "baseline": mean_over(rate, links & lift.isfinite()),
-                "conditional": mean_over(chance, links & lift.isfinite()),
-                "lift": mean_over(lift, links),
-                "share_above_one": mean_over(
-                    torch.where(lift.isfinite(), (lift > 1).double(), torch.nan), links
-                ),
-                "all_pairs_lift": mean_over(lift, without_diagonal(torch.ones_like(links))),
-            }
-            labels = {"channel": list(CHANNELS), "selection": selection, "thresholds": thresholds}
-            tables.append(
-                pd.DataFrame(labels | {name: column[0].tolist() for name, column in columns.items()})
-            )
-    return pd.concat(tables).sort_values("selection", ascending=False, kind="stable", ignore_index=True)
+    measured = {name: conditional_probabilities(flags, observed, timing) for name, flags in events.items()}
+    # A pair that could not have been selected at a lag has no place among all pairs.
+    everyone = torch.arange(y.shape[-1], device=y.device)
+    candidates = without_diagonal(timing.allowed(everyone, len(everyone)).transpose(0, 1))[None, :, None]
+    candidates = candidates.expand_as(chosen["top"])
+    tables = [
+        _means(probability, rate, mask, candidates).assign(selection=selection, thresholds=thresholds)
+        for selection, mask in chosen.items()
+        for thresholds, (probability, rate) in measured.items()
+    ]
+    table = pd.concat(tables, ignore_index=True)
+    table = table[["channel", "selection", "thresholds", *table.columns[1:-2]]]
+    return table, _each_link(links, lift(*measured["test"]), candidates, market)
+
+
+def _means(probability: Tensor, rate: Tensor, links: Tensor, candidates: Tensor) -> pd.DataFrame:
+    lifts = lift(probability, rate)
+    measurable = links & lifts.isfinite()
+    columns = {
+        "links": links.sum((1, 3, 4)),
+        "baseline": mean_over(rate.expand_as(lifts), measurable),
+        "conditional": mean_over(probability, measurable),
+        "lift": mean_over(lifts, measurable),
+        "share_above_one": mean_over((lifts > 1).double(), measurable),
+        "all_pairs_lift": mean_over(lifts, candidates),
+    }
+    return pd.DataFrame(
+        {"channel": list(CHANNELS)} | {name: column[0].tolist() for name, column in columns.items()}
+    )
+
+
+def _each_link(links: Links, lifts: Tensor, candidates: Tensor, market: Market) -> pd.DataFrame:
+    """Each link's later lift in its best channel, beside the median pair's, which half of all pairs beat."""
+    target, source = links.selected[0].nonzero().unbind(-1)
+    lag, channel = links.lag[0, target, source], links.channel[0, target, source]
+    position = torch.searchsorted(lag.new_tensor(market.timing.lags), lag)
+    usable = candidates & lifts.isfinite()
+    typical = lifts.masked_fill(~usable, torch.nan)[0].flatten(-2).cpu().nanmedian(-1).values
+    assets = market.returns.columns
+    table = pd.DataFrame(
+        {
+            "source": assets[source.tolist()],
+            "target": assets[target.tolist()],
+            "channel": pd.Index(list(CHANNELS))[channel.tolist()],
+            "lag": lag.cpu().numpy(),
+            "training_q_value": links.q_value[0, target, source].cpu().numpy(),
+            "lift": lifts[0, position, channel, target, source].cpu().numpy(),
+            "median_pair_lift": typical[position.cpu(), channel.cpu()].numpy(),
+        }
+    )
+    table["ahead"] = table["lift"] > table["median_pair_lift"]
+    return table.sort_values("training_q_value", kind="stable", ignore_index=True)

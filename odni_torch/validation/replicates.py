@@ -1,6 +1,6 @@
 """The null comparison of the paper's Table 2, and link stability: the same selection on many made markets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -8,16 +8,22 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from odni_torch.core.timing import Timing
 from odni_torch.core.weights import CHANNELS
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.executors import Pool, run_chunks
 from odni_torch.execution.seeds import Streams
+from odni_torch.network.pipeline import Pipeline
+from odni_torch.network.selection import Rule
 from odni_torch.options.compute import ComputeOptions
-from odni_torch.options.infer import InferOptions
 from odni_torch.options.validation import ValidateOptions
-from odni_torch.validation.selection import SELECTIONS, Selector, mean_over
+from odni_torch.validation.selection import (
+    SELECTIONS,
+    mean_over,
+    significant_links,
+    top_links,
+    weights_and_lifts,
+)
 from odni_torch.validation.surrogates import NULLS, block_rows
 
 _CHUNKS = 20
@@ -28,42 +34,47 @@ class Replicates:
     """The real market and its links, on the CPU, as a task for any worker."""
 
     y: Tensor
-    controls: Tensor | None
-    timing: Timing
-    options: InferOptions
+    pipeline: Pipeline
+    rule: Rule
     settings: ValidateOptions
     compute: ComputeOptions
     links: dict[str, Tensor]  # by selection, as [1, lag, 4, target, source]
-    pairs: Tensor  # [target, source]: the asset pairs that pass the false discovery rate
+    targets: np.ndarray  # with `sources`, the asset pairs that pass the false discovery rate
+    sources: np.ndarray
 
-    def null(self, name: str, y: Tensor, selector: Selector, numbers: np.ndarray) -> dict[str, Tensor]:
+    def null(self, name: str, y: Tensor, pipeline: Pipeline, numbers: np.ndarray) -> dict[str, Tensor]:
         made = NULLS[name](y, Streams.of(self.settings.seed, numbers.tolist(), y.device).child(name))
-        top, lifts = selector.top(made)
+        weights, lifts = weights_and_lifts(pipeline.fit(made))
+        top = top_links(weights, self.rule)
         found = {f"{key} fixed": mean_over(lifts, links.to(y.device)) for key, links in self.links.items()}
         found["top"], found["top links"] = mean_over(lifts, top), top.sum((1, 3, 4))
         found["fdr"], found["fdr links"] = (torch.full_like(found["top"], torch.nan) for _ in range(2))
         if retests := int((numbers < self.settings.retests).sum()):
-            chosen = selector.fdr(
-                made[:retests], None if self.controls is None else self.controls.to(y.device)
-            )[0]
+            chosen = significant_links(
+                pipeline.links(made[:retests]), pipeline.timing.lags, pipeline.options.fdr
+            )
             found["fdr"][:retests] = mean_over(lifts[:retests], chosen)
             found["fdr links"][:retests] = chosen.sum((1, 3, 4))
         return found
 
-    def resample(self, y: Tensor, selector: Selector, numbers: np.ndarray) -> dict[str, Tensor]:
+    def resample(self, y: Tensor, pipeline: Pipeline, numbers: np.ndarray) -> dict[str, Tensor]:
         streams = Streams.of(self.settings.seed, numbers.tolist(), y.device).child("bootstrap")
         rows = block_rows(len(y), self.settings.block, streams)
-        controls = None if self.controls is None else self.controls.to(y.device)[:, rows].transpose(0, 1)
-        top, pairs = selector.top(y[rows])[0].any(1), selector.fdr(y[rows], controls)[1]
-        return {"top": top[:, self.links["top"][0].any(0)], "fdr": pairs[:, self.pairs]}
+        controls = None if pipeline.controls is None else pipeline.controls[:, rows].transpose(0, 1)
+        # Blocks start on any weekday, so the real rows' weekdays say nothing about a resample's.
+        pipeline = replace(pipeline, controls=controls, timing=replace(pipeline.timing, slots=None))
+        made = y[rows]
+        top = top_links(weights_and_lifts(pipeline.fit(made))[0], self.rule).any(1).cpu()
+        pairs = pipeline.links(made).selected.cpu()
+        return {"top": top[:, self.links["top"][0].any(0)], "fdr": pairs[:, self.targets, self.sources]}
 
     def run(self, kind: str, numbers: np.ndarray) -> dict[str, np.ndarray]:
         """The replicates `numbers` of a null, or of the bootstrap, in batches that fit the memory."""
         device = resolve_device(self.compute.device)
         budget, y = memory_budget(device, self.compute.memory), self.y.to(device)
-        selector = Selector(self.options, self.timing.to(device), budget // 2)
-        work = partial(self.resample if kind == "bootstrap" else partial(self.null, kind), y, selector)
-        each = 32 * y.numel() + 300 * len(self.timing.lags) * y.shape[1] ** 2
+        pipeline = self.pipeline.to(device, budget // 2)
+        work = partial(self.resample if kind == "bootstrap" else partial(self.null, kind), y, pipeline)
+        each = 32 * y.numel() + 300 * len(pipeline.timing.lags) * y.shape[1] ** 2
         size = chunk_size(each, budget // 2, device, "one surrogate market")
         pieces = list(in_chunks(lambda part: work(numbers[part]), len(numbers), size))
         return {name: torch.cat([piece[name] for piece in pieces]).cpu().numpy() for name in pieces[0]}
@@ -75,9 +86,9 @@ class Replicates:
         return run_chunks(partial(self.run, kind), chunks, pool, label=kind.replace("_", " ").capitalize())
 
 
-def null_table(task: Replicates, lifts: Tensor, count: int, pool: Pool) -> pd.DataFrame:
+def null_table(task: Replicates, lifts: Tensor, pool: Pool) -> pd.DataFrame:
     """Observed lifts against each null, with links selected anew on every surrogate and with them held fixed."""
-    rows = []
+    rows, count = [], task.settings.surrogates or 0
     for name in NULLS if count else ():
         found = task.spread(name, count, pool)
         for selection in SELECTIONS:
@@ -108,7 +119,7 @@ def stability_table(task: Replicates, assets: pd.Index, pool: Pool) -> pd.DataFr
         return pd.DataFrame(columns=["source", "target", "channel", "selection", "stability"])
     found = task.spread("bootstrap", task.settings.bootstrap, pool)
     channel, *top = task.links["top"][0].any(0).nonzero().numpy().T
-    ends = {"fdr": (*task.pairs.nonzero().numpy().T, "any"), "top": (*top, np.array(list(CHANNELS))[channel])}
+    ends = {"fdr": (task.targets, task.sources, "any"), "top": (*top, np.array(list(CHANNELS))[channel])}
     tables = [
         pd.DataFrame(
             {"source": assets[source], "target": assets[target], "channel": label, "selection": name}

@@ -1,11 +1,12 @@
-import warnings
+"""`odni infer`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.market import input_paths, naming, print_network, print_table, read_market
-from odni_torch.cli.showing import Figures, print_written, write_views
-from odni_torch.errors import OdniWarning
+from odni_torch.cli.market import naming, network_tables, read_dataset, split_names
+from odni_torch.cli.output import Figures, Json, Output, ShowReturns
+from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.infer import InferOptions
 from odni_torch.options.reading import ReadOptions
@@ -16,45 +17,46 @@ def command(
     files: list[Path],
     /,
     *,
-    out: Path,
+    out: Path | None = None,
     groups: Path | None = None,
     group_column: str | None = None,
     figures: Figures = False,
+    show_returns: ShowReturns = False,
+    json: Json = False,
     options: Annotated[InferOptions, Flags] = InferOptions(),
     context: Annotated[ContextOptions, Flags] = ContextOptions(),
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
     compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
 ) -> None:
-    """Learn the network of tail triggers from price files.
+    """Learn whose extreme moves trigger whose.
 
     Parameters
     ----------
     files
         Files or folders of prices or returns.
     out
-        Folder for the results.
+        Folder for the tables and the report. Nothing is written without it.
     groups
-        A file that gives each asset's sector or country. Links are totalled into groups.csv.
+        A file that gives each asset's sector or country. Links are totalled, and tested, between the groups.
     group_column
         The column of that file to use, if not its sector column or else its first.
     """
-    from odni_torch.execution.output import require_folder, staged, write_csv
-    from odni_torch.network import infer
+    require(groups or not group_column, "--group-column needs --groups FILE.")
+
+    from odni_torch.network import Network, infer
     from odni_torch.network.groups import group_of
 
-    require_folder(out)
-    warnings.simplefilter("ignore", OdniWarning)  # the printed summary says the same
-    panel, keywords, facts = read_market(files, reading, options, context)
-    membership = None if groups is None else group_of(groups, panel.returns.columns, group_column)
+    output = Output(out, figures, json, show_returns)
+    output.check(Network)
+    dataset = read_dataset(files, reading, context, [groups])
+    assets, keywords = dataset.returns.columns, options.keywords()
+    for end in ("sources", "targets"):
+        keywords[end] = keywords[end] and split_names(keywords[end], assets)
+    membership = None if groups is None else group_of(groups, assets, group_column)
     with naming(files):
-        network = infer(**keywords, device=compute.device, memory=compute.memory).with_provenance(facts)
-    totals = None if membership is None else network.by_group(membership)
-    with staged(out, keep=[*input_paths(facts), groups]) as stage:
-        network.save(stage)
-        if totals is not None:
-            write_csv(totals, stage / "groups.csv")
-        write_views(network, stage, figures, returns=panel.returns, groups=membership, health=panel.health)
-    print_network(network)
-    if totals is not None:
-        print_table(totals.query("links > 0"), 10)
-    print_written(out)
+        network = infer(dataset, groups=membership, **keywords, **compute.keywords())
+    output.deliver(
+        network,
+        lambda: network_tables(network),
+        choices={"groups": network.groups, "returns": dataset.returns},
+    )

@@ -1,8 +1,10 @@
+"""`odni validate`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.showing import Figures
+from odni_torch.cli.output import Figures, Json, Output, ShowReturns
 from odni_torch.cli.studies.market import run_study
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.infer import InferOptions
@@ -15,8 +17,10 @@ def command(
     files: list[Path],
     /,
     *,
-    out: Path,
+    out: Path | None = None,
     figures: Figures = False,
+    show_returns: ShowReturns = False,
+    json: Json = False,
     settings: Annotated[ValidateOptions, Flags] = ValidateOptions(),
     options: Annotated[InferOptions, Flags] = InferOptions(),
     context: Annotated[ContextOptions, Flags] = ContextOptions(),
@@ -31,13 +35,7 @@ def command(
     files
         Files or folders of prices or returns.
     out
-        Folder for the results.
+        Folder for the tables and the report. Nothing is written without it.
     """
-    run_study(
-        MarketStudy(reading=reading, infer=options, context=context, validate=settings),
-        files,
-        out,
-        compute,
-        workers,
-        figures,
-    )
+    study = MarketStudy(reading=reading, infer=options, context=context, validate=settings)
+    run_study(study, files, Output(out, figures, json, show_returns), compute, workers)

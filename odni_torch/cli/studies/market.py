@@ -1,11 +1,11 @@
-"""The real-market study from the command line."""
+"""``study = "market"``: the paper's tests on a real market, which `odni validate` runs too."""
 
-import dataclasses
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from odni_torch.cli.market import input_paths, naming, print_network, print_table, read_market
-from odni_torch.cli.showing import print_written, write_views
+from odni_torch.cli.market import naming, read_dataset
+from odni_torch.cli.output import Output, table_text
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.config import from_table
@@ -17,7 +17,7 @@ def run(
     table: dict[str, Any],
     config: Path,
     files: list[Path],
-    out: Path,
+    output: Output,
     compute: ComputeOptions,
     workers: WorkerOptions | None = None,
     seed: int | None = None,
@@ -25,40 +25,38 @@ def run(
     study = from_table(MarketStudy, table, str(config))
     require(files or study.builtin, f"{config} has no data of its own. Name a price file after it.")
     if seed is not None:
-        study = dataclasses.replace(study, validate=dataclasses.replace(study.validate, seed=seed))
-    run_study(study, files, out, compute, workers, figures=True)
+        study = replace(study, validate=replace(study.validate, seed=seed))
+    run_study(study, files, output, compute, workers)
 
 
 def run_study(
     study: MarketStudy,
     files: list[Path],
-    out: Path,
+    output: Output,
     compute: ComputeOptions,
     workers: WorkerOptions | None,
-    figures: bool,
 ) -> None:
-    """Validate the files, or the built-in panel if there are none."""
+    """Validate the files, or the built-in currencies if there are none."""
     from odni_torch.data import FX_CREDIT, FX_FILE
-    from odni_torch.execution.output import require_folder, staged
-    from odni_torch.validation import validate
+    from odni_torch.validation import Validation, validate
 
-    require_folder(out)
+    study.infer.refuse(("sources", "targets"), "in validate, which tests all pairs")
+    output.check(Validation)
+    dataset = read_dataset(files or [FX_FILE], study.reading, study.context)
     if not files:
-        print(FX_CREDIT)
-    panel, keywords, facts = read_market(files or [FX_FILE], study.reading, study.infer, study.context)
-    if not files:
-        facts["reading_notes"] = [FX_CREDIT, *panel.notes]
-    keywords |= dataclasses.asdict(study.validate) | dataclasses.asdict(compute)
+        dataset = replace(dataset, notes=[FX_CREDIT, *dataset.notes])
+    keywords = study.infer.keywords() | study.validate.keywords() | compute.keywords()
+    del keywords["sources"], keywords["targets"]
     with naming(files or [FX_FILE]):
-        result = validate(**keywords, workers=workers)
-    result = dataclasses.replace(result, network=result.network.with_provenance(facts))
-    with staged(out, keep=input_paths(facts)) as stage:
-        result.save(stage)
-        write_views(result, stage, figures, returns=panel.returns, health=panel.health)
-    print_network(result.network)
-    print_table(result.summary())
-    print(
-        "\nlift is measured on held-out rows; only its excess over all_pairs_lift is owed to the selection."
-        "\np_shuffle tests for any dependence, shared volatility included; p_sign_flip for direction."
-    )
-    print_written(out)
+        result = validate(dataset, **keywords, workers=workers)
+
+    def details() -> list[str]:
+        key = (
+            "top: the pairs of largest weight, as in the paper. fdr: those that pass the test. lift is measured on "
+            "held-out days,\nand only its excess over all_pairs_lift is owed to the selection. p_shuffle tests for any "
+            "dependence, and p_sign_flip for direction."
+        )
+        held = "" if result.held is None else table_text(result.held)
+        return [held, f"{table_text(result.summary())}\n{key}"]
+
+    output.deliver(result, details, choices={"returns": dataset.returns})

@@ -1,0 +1,132 @@
+"""Returns to links, on tensors: encode, fit, test and select. `infer`, `validate` and the studies all run this."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from odni_torch.core.discoveries import p_values, q_values
+from odni_torch.core.history import History
+from odni_torch.core.significance import TESTS_PER_DEPTH
+from odni_torch.core.timing import Timing
+from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
+from odni_torch.network.evidence import Evidence, evidence_bytes, evidence_tiles, read_history
+from odni_torch.network.fitting import Fit, estimate
+from odni_torch.network.selection import Rule
+from odni_torch.network.tensors import require_rows
+from odni_torch.options.infer import InferOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """Tests of every ordered pair, as ``[..., target, source]`` on the input's device.
+
+    Attributes
+    ----------
+    p_value, q_value, selected
+        Each pair's test, and whether it passes the false discovery rate in its run.
+    lag, tail, channel
+        The best supported. `channel` is a position among POS->POS, NEG->NEG, POS->NEG and NEG->POS.
+    channel_p_value, channel_q_value
+        Each channel's own test, as ``[..., 4, target, source]``.
+    failed
+        ``[..., target]``: the targets that could not be tested, and so have no links.
+    """
+
+    p_value: Tensor
+    q_value: Tensor
+    selected: Tensor
+    lag: Tensor
+    tail: Tensor
+    channel: Tensor
+    channel_p_value: Tensor
+    channel_q_value: Tensor
+    failed: Tensor
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The options, and all else besides the returns that the fit and the test condition on.
+
+    `controls` are covariates of the test: one set for all runs, or one for each.
+    """
+
+    options: InferOptions
+    timing: Timing
+    budget: int
+    controls: Float[Tensor, "*run covariate time"] | None = None
+
+    @classmethod
+    def plain(cls, options: InferOptions, budget: int) -> Self:
+        """For returns with no dates, hours or controls."""
+        return cls(options, Timing(options.lags), budget)
+
+    def to(self, device: torch.device, budget: int) -> Self:
+        controls = None if self.controls is None else self.controls.to(device)
+        return replace(self, timing=self.timing.to(device), budget=budget, controls=controls)
+
+    @property
+    def tests_per_channel(self) -> int:
+        return len(self.options.depths) * len(self.timing.lags)
+
+    @property
+    def tests_per_pair(self) -> int:
+        return TESTS_PER_DEPTH * self.tests_per_channel
+
+    def fit(self, y: Float[Tensor, "*batch time asset"]) -> Fit:
+        """The paper's estimator."""
+        return estimate(y, self.options, self.budget, timing=self.timing)
+
+    def test_bytes(self, days: int, assets: int) -> tuple[int, int]:
+        """Working memory that testing one run takes, and that each of its targets adds."""
+        return evidence_bytes(days, assets, self.timing, self.options, self.controls)
+
+    def history(self, y: Float[Tensor, "run time asset"], runs: slice = slice(None)) -> History:
+        """The events and covariates of some `runs` of `y`."""
+        controls = self.controls if self.controls is None or self.controls.ndim == 2 else self.controls[runs]
+        return read_history(y[runs], self.timing, self.options, controls)
+
+    def evidence(self, history: History, targets: Int[Tensor, " target"]) -> Iterator[Evidence]:
+        """Test the links into `targets`: a tile of them at a time for one run, all at once for several."""
+        runs, assets, days = history.x.shape
+        shared, each = self.test_bytes(days, assets)
+        return evidence_tiles(history, targets, self.options, each, self.budget - shared, whole=runs > 1)
+
+    def links(self, y: Float[Tensor, "*batch time asset"]) -> Links:
+        """Test every pair, and select the links of each run at the false discovery rate."""
+        *batch, days, assets = y.shape
+        require_rows(days, self.timing.lags[-1])
+        runs, everyone = y.reshape(-1, days, assets), torch.arange(assets, device=y.device)
+        shared, each = self.test_bytes(days, assets)
+        require_memory(shared + each, self.budget, "testing one run")
+        size = chunk_size(min(shared + each * assets, self.budget), self.budget, y.device, "testing one run")
+
+        def work(part: slice) -> list[Tensor]:
+            tiles = self.evidence(self.history(runs, part), everyone)
+            return [torch.cat(fields, 1) for fields in zip(*tiles, strict=True)]
+
+        pieces = in_chunks(work, len(runs), size, "Testing runs" if len(runs) > 1 else None)
+        joined = [torch.cat(fields) for fields in zip(*pieces, strict=True)]
+        return self._select(Evidence(*(field.reshape(*batch, *field.shape[1:]) for field in joined)))
+
+    def _select(self, found: Evidence) -> Links:
+        assets = found.score.shape[-1]
+        pairs = assets * (assets - 1)
+        p = p_values(found.score, self.tests_per_pair)
+        q = q_values(p.flatten(-2), pairs).view_as(p)
+        channel_p = p_values(found.by_channel, self.tests_per_channel)
+        channel_q = q_values(channel_p.flatten(-3), 4 * pairs).view_as(channel_p)
+        return Links(
+            p_value=p,
+            q_value=q,
+            selected=Rule("fdr", self.options.fdr).select_matrices(q),
+            lag=torch.tensor(self.timing.lags, device=p.device)[found.lag.long()],
+            tail=p.new_tensor(self.options.depths)[found.depth.long()],
+            channel=found.channel.long(),
+            channel_p_value=channel_p.movedim(-1, -3),
+            channel_q_value=channel_q.movedim(-1, -3),
+            failed=found.failed,
+        )

@@ -1,0 +1,135 @@
+"""The link test of one market, kept small enough for thousands of assets."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from odni_torch.core.discoveries import p_values, q_of_descending, q_values
+from odni_torch.network.evidence import Evidence
+from odni_torch.network.pairs import Pairs
+from odni_torch.network.pipeline import Pipeline
+from odni_torch.network.selection import Rule
+
+# Per-channel and per-lag scores are kept for about this many pairs, those of smallest p-value.
+DETAILED_PAIRS = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Normal scores, on the CPU. Only `best` and `test` grow with all pairs. Methods take pairs by number."""
+
+    pairs: Pairs
+    lags: int
+    depths: int
+    tests_per_pair: int
+    failed: Tensor  # [target]
+    best: Tensor  # [pair]: the best test's score
+    test: Tensor  # [pair]: its (lag, depth, channel) positions as one number
+    detailed: Tensor  # ascending numbers of the pairs that have the three below
+    expected: Tensor  # [detailed]: events that the null model predicts in the best channel
+    by_channel: Tensor  # [detailed, 4]
+    by_lag: Tensor  # [detailed, lag]
+
+    @classmethod
+    def of(cls, tiles: Iterable[Evidence], pairs: Pairs, pipeline: Pipeline) -> "Scores":
+        """From the evidence of each tile of targets in turn."""
+        lags, depths = len(pipeline.timing.lags), len(pipeline.options.depths)
+        total, all_sources = pairs.shape[0] * pairs.shape[1], torch.from_numpy(pairs.sources)
+        best = torch.empty(total, dtype=torch.float32, device="cpu")
+        test = torch.empty(
+            total, dtype=torch.uint8 if 4 * lags * depths <= 256 else torch.int16, device="cpu"
+        )
+        # The score at which a pair's p-value is the share of pairs that keep their details.
+        share = DETAILED_PAIRS / total
+        least = -np.inf if share >= 1 else -NormalDist().inv_cdf(share / pipeline.tests_per_pair)
+        start, pieces = 0, []
+        for tile in tiles:
+            sources = all_sources.to(tile.score.device)
+            codes = (tile.lag.short() * depths + tile.depth) * 4 + tile.channel
+            score = tile.score[0][:, sources]
+            span = slice(start, start + score.numel())
+            best[span], test[span] = score.flatten().cpu(), codes[0][:, sources].flatten().cpu()
+            row, column = (score >= least).nonzero().unbind(-1)
+            details = [
+                part[0, row, sources[column]] for part in (tile.expected, tile.by_channel, tile.by_lag)
+            ]
+            numbers = start + row * len(sources) + column
+            pieces.append([part.cpu() for part in (tile.failed[0], numbers, *details)])
+            start = span.stop
+        failed, *details = map(torch.cat, zip(*pieces, strict=True))
+        return cls(pairs, lags, depths, pipeline.tests_per_pair, failed, best, test, *details)
+
+    def ranked(self, numbers: np.ndarray) -> np.ndarray:
+        """The pairs, the best supported first."""
+        return numbers[np.argsort(-self.best.numpy()[numbers], kind="stable")]
+
+    def strongest(self, count: int) -> np.ndarray:
+        numbers = self.best.topk(min(count, len(self.best))).indices.numpy()
+        return numbers[np.not_equal(*self.pairs.ends(numbers))]
+
+    def best_test(self, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The lag, depth and channel of each pair's best test, as positions."""
+        return np.unravel_index(self.test.numpy()[numbers], (self.lags, self.depths, 4))
+
+    def p_value(self, numbers: np.ndarray) -> np.ndarray:
+        return p_values(self.best[numbers], self.tests_per_pair).numpy()
+
+    def q_value(self, numbers: np.ndarray) -> np.ndarray:
+        scores, q = self._q_steps
+        return q[torch.searchsorted(scores, self.best[numbers], right=True) - 1].numpy()
+
+    def selected(self, rule: Rule) -> np.ndarray:
+        """The numbers of the pairs that pass a false discovery rate."""
+        scores, q = self._q_steps
+        passing = scores[rule.select(q, self.pairs.count)]
+        numbers = (self.best >= (passing[0] if len(passing) else torch.inf)).nonzero()[:, 0].numpy()
+        return numbers[np.not_equal(*self.pairs.ends(numbers))]
+
+    def expected_events(self, numbers: np.ndarray) -> np.ndarray:
+        return self._detail(self.expected[:, None], numbers, 0).double().numpy()
+
+    def lag_p_value(self, numbers: np.ndarray, lag: np.ndarray) -> np.ndarray:
+        return p_values(self._detail(self.by_lag, numbers, lag), self.tests_per_pair // self.lags).numpy()
+
+    def channel_score(self, numbers: np.ndarray, channel: np.ndarray) -> np.ndarray:
+        return self._detail(self.by_channel, numbers, channel).numpy()
+
+    def channel_p_value(self, numbers: np.ndarray, channel: np.ndarray) -> np.ndarray:
+        return p_values(self._detail(self.by_channel, numbers, channel), self.lags * self.depths).numpy()
+
+    def channel_q_value(self, numbers: np.ndarray, channel: np.ndarray) -> np.ndarray:
+        return self._detail(self._channel_q, numbers, channel).numpy()
+
+    def selected_channels(self, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
+        """The pair and the channel of each channel test that passes a false discovery rate."""
+        row, channel = rule.select(self._channel_q, self.pairs.count).nonzero().numpy().T
+        numbers = self.detailed.numpy()[row]
+        different = np.not_equal(*self.pairs.ends(numbers))
+        return numbers[different], channel[different]
+
+    def _detail(self, values: Tensor, numbers: np.ndarray, column: np.ndarray | int) -> Tensor:
+        """NaN for a pair whose details were not kept."""
+        row = torch.from_numpy(pd.Index(self.detailed.numpy()).get_indexer(numbers))
+        return torch.nn.functional.pad(values, (0, 0, 0, 1), value=torch.nan)[row, column]
+
+    @cached_property
+    def _q_steps(self) -> tuple[Tensor, Tensor]:
+        """The q-value as a step function of the score: ascending scores at which it falls, and its values."""
+        scores = self.best[self.best > NormalDist().inv_cdf(1 - 1 / self.tests_per_pair)]  # those with p < 1
+        scores.numpy().sort()  # NumPy's sort keeps no indices, and is many times as fast
+        q = q_of_descending(p_values(scores, self.tests_per_pair), self.pairs.count)
+        falls = q.diff(prepend=q.new_ones(1)) < 0
+        return torch.cat([scores.new_tensor([-torch.inf]), scores[falls]]), torch.cat(
+            [q.new_ones(1), q[falls]]
+        )
+
+    @cached_property
+    def _channel_q(self) -> Tensor:
+        p = p_values(self.by_channel, self.lags * self.depths)
+        return q_values(p.flatten(), 4 * self.pairs.count).view_as(p)
