@@ -7,8 +7,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.names import by_asset
+from odni_torch.data.notes import listing
 from odni_torch.errors import require
-from odni_torch.reading import read_asset_table
 
 Groups: TypeAlias = str | Path | Mapping[Hashable, str] | pd.Series | pd.DataFrame
 UNGROUPED = "(no group)"
@@ -18,15 +19,28 @@ def group_of(groups: Groups, assets: pd.Index, column: str | None = None) -> pd.
     """Each asset's group. A table gives `column`, or else its sector column, or else its first."""
     where = "groups"
     if isinstance(groups, str | Path):
-        where, groups = str(groups), read_asset_table(groups)
+        from odni_torch.reading.asset_tables import read_asset_table
+
+        where, groups = str(groups), read_asset_table(groups, assets)
     if isinstance(groups, pd.DataFrame):
         columns = ", ".join(map(str, groups.columns))
         require(columns, f"{where} needs a column of groups beside the assets.")
         require(column is None or column in groups, f"{where} has no column {column}. Use one of {columns}.")
         groups = groups[column or min(groups.columns, key=lambda name: "sector" not in str(name).lower())]
-    known = {str(name): str(group) for name, group in groups.items() if pd.notna(group) and group != ""}
-    require(any(str(name) in known for name in assets), f"{where} names none of the assets. Check the names.")
-    return pd.Series([known.get(str(name), UNGROUPED) for name in assets], assets, name="group")
+    else:
+        require(column is None, "group_column picks a column of a table or a file of groups. Drop it.")
+    require(
+        isinstance(groups, Mapping | pd.Series),
+        "groups must give a group for each asset's name: pass a mapping, a Series, a table or a file.",
+    )
+    known = {name: str(group) for name, group in groups.items() if pd.notna(group) and group != ""}
+    return by_asset(known, assets, where).values.reindex(assets, fill_value=UNGROUPED).rename("group")
+
+
+def unmatched(labels: pd.Series) -> tuple[str, ...]:
+    """The sentence that names the assets with no group, if there are any."""
+    names = labels.index[labels == UNGROUPED]
+    return (f"No group for {len(names):,} of {len(labels):,} assets: {listing(names)}.",) * bool(len(names))
 
 
 def totals(edges: pd.DataFrame, labels: pd.Series, sources: np.ndarray, targets: np.ndarray) -> pd.DataFrame:
