@@ -1,9 +1,16 @@
 import os
+import re
+import shlex
+import shutil
+import warnings
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+from shapes import enforce_shapes
+
+import odni_torch as odni
 
 settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=30)
 settings.load_profile("quick")
@@ -12,6 +19,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     # One worker per core already fills the machine.
     torch.set_num_threads(1)
     os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_sessionstart():
+    if os.environ.get("ODNI_SHAPES"):
+        enforce_shapes()
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -47,5 +59,31 @@ def odni_command(capsys):
         except SystemExit as stop:
             status = stop.code
         return (status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def run_examples(tmp_path, monkeypatch, odni_command):
+    """Run the ```python and ```sh blocks of a page as typed, beside prices.csv and configs; gives their number."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(Path(__file__).resolve().parents[1] / "configs", "configs")
+    odni.load_fx().to_csv("prices.csv")
+
+    def run(page):
+        blocks = re.findall(r"^```(python|sh)\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+        names = {"__name__": "example"}
+        for language, code in blocks:
+            if language == "python":
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore", odni.OdniWarning)
+                    exec(code, names)
+                continue
+            for line in code.replace("\\\n", " ").splitlines():
+                if words := shlex.split(line, comments=True):
+                    assert words[0] == "odni", f"{line} cannot run here; fence it as console"
+                    status, _, message = odni_command(*words[1:])
+                    assert status == 0, f"{line}: {message}"
+        return len(blocks)
 
     return run

@@ -38,6 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from odni_torch.execution.progress import show_progress
     from odni_torch.execution.verbs import reporting_problems
 
+    # By default torch's idle threads spin for so long that one other busy program slows a fit tenfold.
+    # The command owns its process, and has not loaded torch yet.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # A console that cannot show a name, as under cp1252, gets its escapes.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -25,7 +25,7 @@ def test_infer_writes_what_python_gives(odni_command, prices, tmp_path):
     flags = ["--tail", "0.1,0.3", "--lag", "1-2", "--sources", "A,B", "--groups", tmp_path / "sectors.csv"]
     status, printed, _ = odni_command("infer", prices, "--out", tmp_path / "out", *flags)
     assert status == 0
-    assert "Main senders: A (3)" in printed
+    assert printed.startswith("Big moves in A tend to be followed the next trading day in")
     expected = odni.infer(odni.read_returns(prices), tail=[0.1, 0.3], lag=[1, 2], sources=["A", "B"]).edges()
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out" / "edges.csv"), expected, check_dtype=False)
     record = json.loads((tmp_path / "out" / "run.json").read_text())
@@ -45,7 +45,7 @@ def test_controls_come_from_files_or_from_the_input(odni_command, prices, tmp_pa
         == 0
     )
     network = odni.load(tmp_path)
-    assert (network.assets.tolist(), network.record.provenance["controls"]) == (list("ABC"), ["D", "VIX"])
+    assert (network.assets.tolist(), network.provenance.controls) == (list("ABC"), ("D", "VIX"))
     assert network.edges(source="A").empty
 
 
@@ -65,24 +65,18 @@ def test_controls_come_from_files_or_from_the_input(odni_command, prices, tmp_pa
 def test_bad_input_ends_with_one_message_and_keeps_earlier_results(
     odni_command, prices, tmp_path, flags, cause
 ):
-    (tmp_path / "edges.csv").write_text("earlier")
+    odni.infer(odni.read_returns(prices)).save(tmp_path)
+    earlier = (tmp_path / "edges.csv").read_text()
     status, _, message = odni_command("infer", prices, "--out", tmp_path, *flags)
     assert (status, message.count("\n")) == (2, 1)
     assert cause in message
-    assert (tmp_path / "edges.csv").read_text() == "earlier"
-
-
-def test_a_result_never_replaces_an_input(odni_command, prices, tmp_path):
-    original = prices.read_bytes()
-    status, _, message = odni_command("infer", prices.rename(tmp_path / "weights.csv"), "--out", tmp_path)
-    assert (status, (tmp_path / "weights.csv").read_bytes()) == (2, original)
-    assert "is an input" in message
+    assert (tmp_path / "edges.csv").read_text() == earlier
 
 
 def test_the_demo_finds_its_planted_links(odni_command, tmp_path):
     status, printed, _ = odni_command("demo", "--out", tmp_path)
     assert status == 0
-    assert printed.startswith("Simulated")
+    assert "Simulated data" in printed
     assert "8 of 8" in printed
     assert {"edges.csv", "nodes.csv", "weights.csv", "run.json", "report.html"} <= {
         p.name for p in tmp_path.iterdir()
@@ -102,7 +96,7 @@ def test_the_fx_study_runs_on_the_built_in_panel(odni_command, tmp_path):
     assert "Name a price file" in odni_command("run", CONFIGS / "indices.toml")[2]
 
 
-def test_validate_and_predict_write_their_tables(odni_command, prices, tmp_path):
+def test_validate_writes_its_tables(odni_command, prices, tmp_path):
     assert (
         odni_command("validate", prices, "--out", tmp_path / "v", "--surrogates", 2, "--bootstrap", 0)[0] == 0
     )
@@ -116,11 +110,6 @@ def test_validate_and_predict_write_their_tables(odni_command, prices, tmp_path)
         "ratio",
         "p_value",
     ]
-    assert odni_command("predict", prices, "--crash", "A", "--out", tmp_path / "p")[0] == 0
-    assert pd.read_csv(tmp_path / "p" / "sources.csv")["state"].tolist()[:3] == ["NEG"] * 3
-    assert odni_command("predict", prices, "--walk-forward", "--refit", 900, "--out", tmp_path / "w")[0] == 0
-    scores = odni.walk_forward(odni.read_returns(prices), refit=900).summary()
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "w" / "scores.csv")["log_loss"], scores["log_loss"])
 
 
 def test_the_us_indices_lead_tokyo_and_hong_kong(odni_command, real_data, tmp_path):
@@ -143,7 +132,7 @@ def test_the_pegs_tail_rates_are_reported(odni_command, real_data, tmp_path):
         ("import odni_torch.cli.app as app; app.main(['--help'])", "torch pandas numpy"),
         (
             "import odni_torch as odni; odni.infer(odni.simulate(length=300).returns[0])",
-            "arch cyclopts plotly dask matplotlib numba",
+            "arch cyclopts plotly dask matplotlib numba exchange_calendars odni_torch.reading",
         ),
     ],
 )

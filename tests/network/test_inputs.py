@@ -18,6 +18,16 @@ def test_bad_columns_are_named_and_leave_the_others_alone():
     pd.testing.assert_frame_equal(network.pairs(), odni.infer(RETURNS).pairs())
 
 
+@pytest.mark.parametrize("between", [np.nan, 0.0])
+def test_a_weekly_series_among_daily_ones_is_set_aside_by_name(between):
+    weekly = RETURNS["A"].rolling(5).sum().where(np.arange(1200) % 5 == 4, between)
+    with pytest.warns(odni.OdniWarning, match="weekly .cannot be tested"):
+        network = odni.infer(RETURNS.assign(weekly=weekly))
+    assert network.assets.tolist() == list("ABCD")
+    with pytest.raises(odni.InputError, match="weekly was set aside"):
+        network.edges(target="weekly")
+
+
 @pytest.mark.parametrize(
     "form",
     [
@@ -59,7 +69,10 @@ def test_every_form_of_one_table_gives_one_network(form):
         (RETURNS, {"tail": 1.0}, "between 0 and 1"),
         (RETURNS, {"fdr": 5}, "fdr is 5"),
         (RETURNS, {"top": 3, "share": 0.1}, "rival"),
-        (RETURNS, {"tial": 0.1}, "unknown option 'tial'. Use tail"),
+        (RETURNS, {"em_steps": 9}, "em_steps has no effect"),
+        (RETURNS, {"top": 2.5}, "top is 2.5, and must be a whole number"),
+        (RETURNS, {"adaptive": "perhaps"}, "adaptive is 'perhaps'"),
+        (RETURNS, {"tial": 0.1}, "unknown option 'tial' for infer. Use tail"),
         (RETURNS, {"device": "cuda:99"}, "device 'cuda:99' cannot be used"),
         (RETURNS, {"device": "toaster"}, "device 'toaster' cannot be used"),
         (RETURNS, {"sources": ["Z"]}, "no asset is called Z"),

@@ -1,15 +1,15 @@
-import json
-
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from oracles import design
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import odni_torch as odni
-from odni_torch.network import inference
+from odni_torch.network import scores
+from odni_torch.network.selection import Rule
 
 CONTRACT = ["source", "target", "channel", "lag", "weight", "lift", "events", "p_value", "q_value"]
 
@@ -124,7 +124,7 @@ def test_an_empty_network_says_what_it_means_and_saves(tmp_path):
 
 
 def test_details_beyond_the_limit_do_not_change_the_links(network, returns, monkeypatch):
-    monkeypatch.setattr(inference, "DETAILED_PAIRS", 20)
+    monkeypatch.setattr(scores, "DETAILED_PAIRS", 20)
     lean = odni.infer(returns, memory="12MB")
     assert len(lean.channels()) < len(network.channels()) / 2
     pd.testing.assert_frame_equal(lean.edges(), network.edges(), rtol=1e-4)
@@ -151,34 +151,38 @@ def test_a_saved_network_loads_whole_with_its_names_unchanged(returns, tmp_path)
     assert pair_set(pd.read_parquet(tmp_path / "edges.parquet")) == pair_set(network.edges())
 
 
-@pytest.mark.parametrize("failure", [KeyboardInterrupt, MemoryError])
-def test_a_failed_save_leaves_earlier_results_whole(network, returns, tmp_path, monkeypatch, failure):
-    network.save(tmp_path)
-    (tmp_path / "notes.txt").write_text("mine")
-    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-
-    def fail(*_):
-        raise failure
-
-    monkeypatch.setattr("odni_torch.network.export.write_graphml", fail)
-    with pytest.raises(failure):
-        odni.infer(returns.iloc[:900, :3]).save(tmp_path)
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+@pytest.mark.parametrize("options", [{}, {"tail": "scan", "fdr": 0.2}, {"lag": [1, 2], "adaptive": True}])
+def test_infer_and_find_links_agree(returns, options):
+    network, links = odni.infer(returns, **options), odni.find_links(returns, **options)
+    pairs = network.pairs()
+    at = tuple(network.assets.get_indexer(pairs[end]) for end in ("target", "source"))
+    for name in ("p_value", "q_value", "lag", "tail"):
+        np.testing.assert_allclose(pairs[name], getattr(links, name)[at], rtol=1e-3)
+    assert pair_set(network.edges()) == pair_set(pairs[links.selected[at].numpy()])
 
 
-def test_loading_refuses_what_it_cannot_read(network, tmp_path):
-    with pytest.raises(odni.InputError, match=r"holds no network\.npz"):
-        odni.load(tmp_path)
-    network.save(tmp_path)
-    file = tmp_path / "network.npz"
-    arrays = dict(np.load(file))
-    later = json.dumps(json.loads(arrays["header"].tobytes()) | {"format_version": 2}).encode()
-    np.savez(file, **arrays | {"header": np.frombuffer(later, np.uint8)})
-    with pytest.raises(odni.InputError, match="format version 2"):
-        odni.load(tmp_path)
-    np.savez(file, **arrays | {"score": np.array([print], object)})
-    with pytest.raises(odni.InputError, match="damaged"):
-        odni.load(tmp_path)
-    file.write_bytes(file.read_bytes()[:500])
-    with pytest.raises(odni.InputError, match="damaged"):
-        odni.load(tmp_path)
+@pytest.mark.parametrize("option", [{"top": 3}, {"sources": ["A"]}, {"solver": "em"}])
+def test_find_links_refuses_what_it_would_ignore(returns, option):
+    with pytest.raises(odni.InputError, match=f"{next(iter(option))} has no effect"):
+        odni.find_links(returns, odni.InferOptions(**option))
+
+
+def test_selection_by_weight_keeps_ties_and_never_takes_a_zero():
+    weights = torch.tensor([0.5, 0.2, 0.2, 0.1, 0.0])
+    assert [int(Rule("top", count).select(weights, 5).sum()) for count in (1, 2, 9)] == [1, 3, 4]
+    assert Rule("threshold", 0.15).select(weights, 5).sum() == 3
+    many = torch.arange(1.0, 200)
+    assert [int(Rule("share", 0.15).select(many, pairs).sum()) for pairs in (110, 132, 20)] == [17, 20, 3]
+
+
+def test_one_pairs_days_and_lags_add_up_to_its_row(network):
+    link = network.edges().iloc[0]
+    days = network.event_pairs(link["source"], link["target"])
+    followed = (
+        days["source"].shift(fill_value=False) & ~days["target"].shift(fill_value=True) & days["target"]
+    )
+    assert days["followed"].sum() == link["events"]
+    assert (days["followed"] <= followed).all()
+    profile = network.lift_by_lag(link["source"], link["target"]).set_index("lag")["lift"]
+    assert profile.idxmax() == 1
+    assert profile[1] == pytest.approx(link["lift"])

@@ -1,11 +1,12 @@
 """Lags, closing times, sessions and controls."""
 
+import exchange_calendars
 import numpy as np
 import pandas as pd
 import pytest
 
 import odni_torch as odni
-from odni_torch.network.closes import trading_hours
+from odni_torch.network.hours import trading_hours
 
 
 def noise(names, days=3000, seed=0):
@@ -47,26 +48,55 @@ def test_an_earlier_close_is_a_source_on_the_same_date(tmp_path):
     )
     assert not links(odni.infer(table))
     network = odni.infer(table, closes=tmp_path / "hours.csv")
-    assert links(network) == {("Tokyo", "New York", 0), ("Frankfurt", "Toronto", 0)}
-    assert network.edges().set_index("source")["overlap"].to_dict() == {"Tokyo": False, "Frankfurt": True}
+    assert links(network) == {("Tokyo", "New York", 0)}
     assert network.p_eff.loc[("NEG", "Tokyo"), 0].sum() == 0
+    assert "follow the order of closing" in network.finding()
+
+    apart = network.same_date()
+    assert apart[["closes_first", "closes_later"]].to_numpy().tolist() == [
+        ["Frankfurt", "Toronto"],
+        ["Frankfurt", "New York"],
+    ]
+    assert apart["lift_low"][0] > 5
+    assert "Frankfurt" not in set(network.edges(top=1)["source"])
+    assert network.weights.loc["Toronto", "Frankfurt"] < 0.05
 
 
 def test_a_table_of_hours_takes_other_columns_but_never_guesses_a_zone():
     table = pd.DataFrame({"Close time": ["15:00"], "TZ": ["Asia/Tokyo"], "Exchange": ["TSE"]}, ["NKX"])
-    assert trading_hours(table, table.index)[0, 1] == 6 * 60
+    assert trading_hours(table, table.index, pd.RangeIndex(9)).closes[0] == 6 * 60
     for unclear in (table.rename(columns={"TZ": "Place"}), table.assign(TZ=None)):
         with pytest.raises(odni.InputError, match="timezone"):
-            trading_hours(unclear, table.index)
+            trading_hours(unclear, table.index, pd.RangeIndex(9))
 
 
-def test_hours_are_compared_in_utc():
-    hours = trading_hours("indices", pd.Index(["^nkx", "SPX"]))
-    np.testing.assert_array_equal(hours / 60, [[0, 6], [14, 20.5]])
+@pytest.mark.parametrize("code", ["XNYS", "XTKS", "XHKG", "XASX", "XLON", "BVMF", "CMES", "24/7"])
+@pytest.mark.parametrize("date", ["2010-02-03", "2025-07-16"])
+def test_an_exchanges_hours_are_those_of_its_calendar(code, date):
+    day = pd.Timestamp(date)
+    calendar = exchange_calendars.get_calendar(code, start=day, end=day + pd.Timedelta(days=7))
+    expected = calendar.schedule.loc[day, ["open", "close"]] - day.tz_localize("UTC")
+    hours = trading_hours({"a": code.lower()}, pd.Index(["A"]), pd.DatetimeIndex([day]))
+    np.testing.assert_array_equal(hours.usual[0], expected / pd.Timedelta(minutes=1))
+
+
+@pytest.mark.parametrize(("years", "tokyo_first"), [(("1999", "2023"), False), (("2017", "2023"), True)])
+def test_changes_of_hours_count(years, tokyo_first):
+    hours = trading_hours("indices", pd.Index(["^nkx", "KOSPI", "SPX", "HSI", "DAX"]), pd.bdate_range(*years))
+    assert hours.overlapping()[1, 0] == tokyo_first
+    assert hours.earlier()[2].tolist() == [True, True, False, True, False]
+    # Frankfurt opens as Hong Kong closes in winter, and an hour before that in summer.
+    assert hours.overlapping()[4, 3]
+
+
+def test_a_file_may_give_exchange_codes(tmp_path):
+    (tmp_path / "hours.csv").write_text("ticker,name,exchange\nA,Alder,XTKS\nB,Beech,NYSE\n")
+    hours = trading_hours(tmp_path / "hours.csv", pd.Index(["A", "B"]), pd.RangeIndex(9))
+    assert hours.earlier().tolist() == [[False, False], [True, False]]
 
 
 def test_closing_times_keep_shared_volatility_from_making_links():
-    closes = {asset: f"{6 + 5 * (asset % 3)}:00" for asset in range(9)}
+    closes = {asset: f"{6 + 8 * (asset % 3)}:00" for asset in range(9)}
     markets = odni.simulate("common_volatility", runs=10, assets=9, length=2000, seed=3).returns
     assert sum(not odni.infer(y, closes=closes).edges().empty for y in markets) <= 1
 

@@ -60,6 +60,21 @@ def test_planted_links_are_stable_and_degrees_add_up(result):
     )
 
 
+def test_the_finding_says_whether_the_links_held(result):
+    assert result.held["ahead"].all()
+    assert (
+        "p = 0.025 is the least that 39"
+        in odni.validate(RETURNS, surrogates=39, retests=39, bootstrap=0).finding()
+    )
+    quick = {"surrogates": 0, "bootstrap": 0}
+    linked = odni.demo_market()[0]
+    assert odni.validate(linked, **quick).finding().startswith("The links held")
+    faded = linked.to_numpy(copy=True)
+    faded[3500:] = np.random.default_rng(0).permuted(faded[3500:], axis=0)
+    assert not odni.validate(faded, **quick).finding().startswith("The links held")
+    assert odni.validate(faded[3500:], **quick).finding().startswith("There is nothing to confirm")
+
+
 def test_results_ignore_the_memory_budget_and_the_default_device(result):
     with no_stray_tensors():
         again = odni.validate(RETURNS, **QUICK, memory="12MB")
