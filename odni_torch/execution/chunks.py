@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import torch
 
-from odni_torch.errors import require
+from odni_torch.errors import InputError
 from odni_torch.execution.progress import progress_bar
 from odni_torch.options.compute import format_size
 
@@ -15,13 +15,17 @@ Piece = TypeVar("Piece")
 CPU_PIECE_BYTES = 96 * 2**20
 
 
+class BudgetError(InputError):
+    """A job cannot fit in its memory budget."""
+
+
 def require_memory(needed: float, budget: int, what: str) -> None:
     """Refuse at once a job that cannot fit, with the size that it would need."""
-    require(
-        needed <= budget,
-        f"{what} needs about {format_size(needed + 1e6)} of working memory, and the budget is "
-        f"{format_size(budget)}. Raise the memory option (--memory), or use fewer assets or rows.",
-    )
+    if needed > budget:
+        raise BudgetError(
+            f"{what} needs about {format_size(needed + 1e6)} of working memory, and the budget is "
+            f"{format_size(budget)}. Raise the memory option (--memory), or use fewer assets or rows."
+        )
 
 
 def chunk_size(

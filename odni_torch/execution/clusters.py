@@ -1,14 +1,15 @@
 """Dask clusters: one started on this machine, or the user's own."""
 
+import asyncio
 import logging
 import os
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
+from typing import Any
 
 import cryptography  # noqa: F401  (Security.temporary needs it, and its absence should show at once)
 import dask
@@ -18,7 +19,6 @@ from distributed.utils import silence_logging_cmgr
 
 from odni_torch.errors import InputError, OdniError, OdniWarning, require
 from odni_torch.execution.devices import memory_budget, resolve_device
-from odni_torch.execution.executors import Pool
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.workers import WorkerOptions
 
@@ -27,8 +27,10 @@ _CONNECT_SECONDS = 15
 
 
 @contextmanager
-def open_cluster(options: WorkerOptions, compute: ComputeOptions) -> Iterator[Pool]:
-    """A pool on the cluster that `options` name. A cluster that was already running is left running."""
+def open_cluster(
+    options: WorkerOptions, compute: ComputeOptions
+) -> Iterator[tuple[ComputeOptions, int, Executor]]:
+    """What one task may use, the number of workers and their executor. A running cluster is left running."""
     with ExitStack() as stack:
         # Dask logs a traceback for each lost connection. What matters comes back as an exception.
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
@@ -43,7 +45,7 @@ def open_cluster(options: WorkerOptions, compute: ComputeOptions) -> Iterator[Po
                 f"{options.scheduler} has no workers yet. Waiting for one.", OdniWarning, stacklevel=3
             )
         try:
-            yield Pool(compute, max(workers, 1), client.get_executor(pure=False))
+            yield compute, max(workers, 1), client.get_executor(pure=False)
         except KilledWorker as error:
             raise OdniError(
                 "one chunk killed several workers in turn. Lower the memory option (--memory)."
@@ -67,6 +69,37 @@ def share_machine(workers: int, compute: ComputeOptions) -> tuple[list[dict[str,
     return [shared | {"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus[:workers]], replace(compute, device="cuda")
 
 
+class _Nanny(Nanny):
+    """Starts a worker whose environment holds from its first instruction.
+
+    Dask sets `env` only after the worker has imported the user's script, which may have started CUDA by then.
+    A process inherits its parent's environment, so the nannies take turns to lend theirs to this one.
+    """
+
+    def __init__(self, *args: Any, env: dict[str, str], turn: asyncio.Lock, **kwargs: Any) -> None:
+        super().__init__(*args, env=env, **kwargs)
+        self.pre_spawn_env, self._turn = self.env, turn
+
+    async def instantiate(self) -> Any:
+        async with self._turn:
+            with _keeping_environment():
+                started = asyncio.ensure_future(super().instantiate())
+                while not (started.done() or self.is_alive()):
+                    await asyncio.sleep(0.01)
+        return await started
+
+
+@contextmanager
+def _keeping_environment() -> Iterator[None]:
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before:
+            del os.environ[name]
+        os.environ.update(before)
+
+
 @contextmanager
 def _local_client(environments: list[dict[str, str]]) -> Iterator[Client]:
     # Whoever can reach a scheduler can run code as its owner. A throwaway key keeps this machine's other users out.
@@ -78,12 +111,12 @@ def _local_client(environments: list[dict[str, str]]) -> Iterator[Client]:
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
         # Dask's own values would pin workers to one thread, and make them unmap every tensor that they free.
-        "distributed.nanny.pre-spawn-environ": {k: v for k, v in environments[0].items() if "THREADS" in k},
+        "distributed.nanny.pre-spawn-environ": {},
     }
-    # Dask writes its workers' environment into this process's, and `patch.dict` puts that back.
-    with dask.config.set(settings), patch.dict(os.environ), TemporaryDirectory(prefix="odni-") as scratch:
+    with dask.config.set(settings), TemporaryDirectory(prefix="odni-") as scratch:
         worker = server | {
             "nthreads": 1,
+            "turn": asyncio.Lock(),
             # Ctrl-C reaches the whole process group. The driver takes it, and closes the workers in order.
             "preload": ["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"],
             "memory_limit": 0,
@@ -94,7 +127,7 @@ def _local_client(environments: list[dict[str, str]]) -> Iterator[Client]:
             cluster = SpecCluster(
                 scheduler={"cls": Scheduler, "options": server | {"port": 0}},
                 workers={
-                    k: {"cls": Nanny, "options": worker | {"env": env}} for k, env in enumerate(environments)
+                    k: {"cls": _Nanny, "options": worker | {"env": env}} for k, env in enumerate(environments)
                 },
                 security=security,
                 silence_logs=logging.CRITICAL,

@@ -1,8 +1,8 @@
 """Running a job's chunks in this process or on a Dask cluster, and resuming them from a store."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
@@ -59,20 +59,23 @@ def _same_version(version: str, task: Callable[..., Any], args: tuple, kwargs: d
     return task(*args, **kwargs)
 
 
+@contextmanager
 def open_executor(
     options: WorkerOptions | None = None, compute: ComputeOptions | None = None
-) -> AbstractContextManager[Pool]:
+) -> Iterator[Pool]:
     """A context that gives the executor which `options` ask for, and stops any workers that it started."""
     options, compute = options or WorkerOptions(), compute or ComputeOptions()
     if not (options.workers or options.scheduler):
-        return Pool(compute)
+        yield Pool(compute)
+        return
     try:
         from odni_torch.execution.clusters import open_cluster
     except ModuleNotFoundError as error:
         raise InputError(
             f"workers need {error.name}. Install the extra: pip install 'odni_torch[cluster]'."
         ) from None
-    return open_cluster(options, compute)
+    with open_cluster(options, compute) as (per_task, workers, remote):
+        yield Pool(per_task, workers, remote)
 
 
 def run_chunks(
@@ -81,11 +84,13 @@ def run_chunks(
     executor: Executor,
     store: ChunkStore | None = None,
     label: str | None = None,
+    apart: Collection[str] = (),
 ) -> Arrays:
     """Run `work` on each chunk of item numbers, and return its arrays joined in the order of those numbers.
 
     `work` gives NumPy arrays whose first axis is the items; for a cluster it must pickle. Items in `store` are not
-    run again. Results come back to this process and are stored here, so workers need no shared disk.
+    run again. Results come back to this process and are stored here, so workers need no shared disk. The arrays
+    named in `apart` have any shape, come from one chunk only, and are returned as they are.
     """
     wanted = {item for chunk in chunks for item in chunk}
     done = [(items, arrays) for items, arrays in store or () if wanted.issuperset(items.tolist())]
@@ -100,7 +105,9 @@ def run_chunks(
     if not done:
         return {}
     order = np.concatenate([items for items, _ in done]).argsort()
-    return {name: np.concatenate([arrays[name] for _, arrays in done])[order] for name in done[0][1]}
+    names = [name for name in done[0][1] if name not in apart]
+    joined = {name: np.concatenate([arrays[name] for _, arrays in done])[order] for name in names}
+    return joined | {name: arrays[name] for _, arrays in done for name in apart if name in arrays}
 
 
 def _as_finished(

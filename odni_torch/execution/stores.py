@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from odni_torch import __version__
 from odni_torch.errors import InputError
@@ -35,17 +35,23 @@ class ChunkStore:
 
     def put(self, items: np.ndarray, arrays: Arrays) -> None:
         """Store a chunk whole or not at all."""
+        path = self.folder / f"{items[0]:09}-{len(items)}.npz"
+        # Not a temporary file, whose owner-only rights would keep a colleague from resuming the job.
+        partial = path.with_suffix(f".{os.getpid()}.partial")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self.folder, suffix=".partial", delete=False) as file:
+            with partial.open("wb") as file:
                 np.savez(file, allow_pickle=False, **arrays, **{_ITEMS: items})
                 file.flush()
                 os.fsync(file.fileno())
-            Path(file.name).replace(self.folder / f"{items[0]:09}-{len(items)}.npz")
+            partial.replace(path)
         except OSError as error:
             raise InputError(
                 f"{self.folder}: cannot write here ({error.strerror}). Choose another folder."
             ) from error
+        finally:
+            with suppress(OSError):
+                partial.unlink()
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, Arrays]]:
         """The items and arrays of each stored chunk, with no item twice. A damaged chunk counts as not done."""
@@ -62,7 +68,11 @@ class ChunkStore:
                 yield items, arrays
 
     def clear(self) -> None:
-        """Remove this job's chunks, once its results are saved."""
+        """Remove this job's chunks once its results are saved, and any that a killed job left half written."""
+        for path in self.folder.parent.glob("*/*-*.*.partial"):
+            writer = path.suffixes[-2][1:]
+            if writer.isdigit() and not psutil.pid_exists(int(writer)):
+                path.unlink(missing_ok=True)
         for path in (*self.folder.glob("*.npz"), *self.folder.glob("*.partial")):
             path.unlink(missing_ok=True)
         with suppress(OSError):  # other jobs' chunks and the user's files stay

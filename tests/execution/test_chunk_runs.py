@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,6 +60,20 @@ def test_a_pickled_chunk_is_never_loaded(half_done):
     assert 19 in squares(half_done, 5)[1]
 
 
+def test_chunks_have_a_plain_files_rights(half_done):
+    (plain := half_done.folder / "plain").touch()
+    assert {path.stat().st_mode for path in half_done.folder.glob("*.npz")} == {plain.stat().st_mode}
+
+
+def test_clearing_removes_what_a_killed_job_left_half_written(half_done):
+    other = half_done.folder.with_name("other job")
+    other.mkdir()
+    for process in (2**22 + 1, os.getpid()):
+        (other / f"000000000-5.{process}.partial").touch()
+    half_done.clear()
+    assert [path.name for path in other.iterdir()] == [f"000000000-5.{os.getpid()}.partial"]
+
+
 def test_clearing_leaves_other_files(half_done):
     note = half_done.folder.parent / "note.txt"
     note.write_text("mine")
@@ -76,7 +92,7 @@ def test_chunks_cover_the_items_once_within_the_size(start, total, size, remote)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"workers": 0}, "from 1"),
+        ({"workers": 0}, "workers is 0"),
         ({"scheduler": "http://127.0.0.1:1"}, "not an address"),
         ({"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "not both"),
         ({"scheduler": "tls://127.0.0.1:1", "tls_ca": __file__}, "both tls_ca and tls_cert"),

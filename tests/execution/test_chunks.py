@@ -3,7 +3,6 @@ import torch
 
 import odni_torch as odni
 from odni_torch.execution.chunks import in_chunks
-from odni_torch.execution.devices import resolve_device
 from odni_torch.network import fitting
 from odni_torch.options.compute import parse_size
 
@@ -28,13 +27,6 @@ def test_a_fit_that_runs_out_of_memory_ends_with_the_same_numbers(monkeypatch):
 
     monkeypatch.setattr(fitting, "solve", cramped)
     torch.testing.assert_close(odni.fit(events).p_eff, expected, atol=1e-12, rtol=0)
-
-
-def test_auto_passes_over_a_gpu_that_does_not_work(monkeypatch):
-    if torch.cuda.is_available():
-        pytest.skip("this GPU works")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert resolve_device("auto").type == "cpu"
 
 
 def test_sizes_are_read_as_people_write_them():

@@ -39,7 +39,7 @@ def score(y):
         log.write("x" * len(y))
     return (y[:, 1:].mT @ y[:, :-1]).abs()
 """
-COMMAND = ["run", "study.toml", "--methods", "odni,mortal:score", "--device", "cpu"]
+COMMAND = ["run", "study.toml", "--methods", "odni,mortal:score", "--device", "cpu", "--no-figures"]
 
 
 def wait_for(condition):
@@ -139,6 +139,28 @@ def test_cpu_workers_share_the_cores_and_the_memory(monkeypatch):
     environments, compute = clusters.share_machine(4, ComputeOptions(device="cpu", memory="2GB"))
     assert [each["OMP_NUM_THREADS"] for each in environments] == ["2"] * 4
     assert compute.memory == "500000000"
+
+
+# Each worker imports this script, and notes which card it could see by then.
+SCRIPT = """
+import os
+from pathlib import Path
+
+if __name__ == "__main__":
+    from odni_torch.execution import clusters
+
+    with clusters._local_client([{"CUDA_VISIBLE_DEVICES": card} for card in "01"]):
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == "0,1"
+else:
+    Path("sees " + os.environ["CUDA_VISIBLE_DEVICES"]).touch()
+"""
+
+
+def test_a_worker_has_its_own_gpu_before_it_imports_the_users_script(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "0,1"}
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, env=environment, check=True)
+    assert sorted(path.name for path in tmp_path.glob("sees *")) == ["sees 0", "sees 1"]
 
 
 def test_each_gpu_worker_sees_one_of_the_visible_gpus(monkeypatch):
