@@ -10,22 +10,29 @@ import torch
 
 from odni_torch.baselines.batches import Method
 from odni_torch.baselines.methods import ESTIMATORS
-from odni_torch.data.frames import as_numbers, require_returns
+from odni_torch.data.dataset import as_dataset
+from odni_torch.data.frames import require_returns
 from odni_torch.data.notes import count, listing
 from odni_torch.errors import OdniWarning, require
 from odni_torch.execution.devices import resolve_device
+from odni_torch.execution.verbs import verb
+from odni_torch.options.base import Whole, checked
 
 # One model covers every asset, so a day counts only if all are present.
 _JOINT = ("dcc", "var", "diebold_yilmaz")
 
 
+@verb()
 def baseline(
     returns: Any,
     method: str | Method,
     *,
+    lag: int | None = None,
+    level: float | None = None,
+    tail: float | None = None,
+    horizon: int | None = None,
     min_days: int = 100,
     device: str | torch.device = "auto",
-    **options: Any,
 ) -> pd.DataFrame:
     """Score every ordered pair of assets with a baseline. Rows are targets and columns are sources.
 
@@ -33,19 +40,33 @@ def baseline(
 
     Parameters
     ----------
-    returns
-        A row per day, in order, and a column per asset; NaN is missing.
     method
-        A name in `METHODS`, or your own `Method`.
+        A name in `METHODS`, or your own `Method`. Bind any further options of yours with `functools.partial`.
+    lag
+        For var and diebold_yilmaz the order of the model; for tail_granger and lagged_covar the days from
+        source to target. 1 by default.
+    level
+        The loss quantile of covar and lagged_covar; 0.95 by default.
+    tail
+        The share of days in tail_granger's two tails together; 0.10 by default.
+    horizon
+        The days over which diebold_yilmaz shares out the forecast error; 10 by default.
     min_days
         The fewest days that an asset must have, and that a pair must share.
-    device
-        auto, cpu, cuda or cuda:N.
-    **options
-        The method's own, such as ``lag``.
+
+    Returns
+    -------
+    DataFrame
+        The scores. Higher means more likely a link.
+
+    Examples
+    --------
+    >>> scores = odni.baseline(odni.demo_market()[0], "var", lag=2)
     """
-    estimator = _estimator(method, options)
-    table = as_numbers(returns, "returns")
+    given = {"lag": lag, "level": level, "tail": tail, "horizon": horizon}
+    options = {name: value for name, value in given.items() if value is not None}
+    estimator, min_days = _estimator(method, options), checked("min_days", min_days, Whole)
+    table = as_dataset(returns).returns
     require(table.size, "returns are empty. Give a row per day and a column per asset.")
     require_returns(table)
     names, values = table.columns, table.to_numpy()
@@ -99,8 +120,8 @@ def _check_complete_days(present: np.ndarray, names: pd.Index, min_days: int) ->
             f"To keep more, drop those most often missing: {listing(worst, 5)}."
         )
         require(complete >= min_days, message)
-        _warn(message, stacklevel=4)
+        _warn(message, stacklevel=5)
 
 
-def _warn(message: str, stacklevel: int = 3) -> None:
+def _warn(message: str, stacklevel: int = 4) -> None:
     warnings.warn(message, OdniWarning, stacklevel=stacklevel)

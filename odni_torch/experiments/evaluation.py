@@ -2,12 +2,15 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
 from odni_torch.errors import require
+from odni_torch.execution.devices import to_tensor
+from odni_torch.execution.verbs import verb
+from odni_torch.options.base import checked
+from odni_torch.options.study import ThresholdGrid
 
 
 class Accuracy(NamedTuple):
@@ -27,17 +30,40 @@ class Accuracy(NamedTuple):
     true_links: Tensor
 
 
+@verb()
 def evaluate(scores: Any, graph: Any, *, selected: Any = None, threshold_grid: int | None = None) -> Accuracy:
-    """Compare pair scores ``[..., target, source]`` with the true `graph`, leaving out the diagonal.
+    """Compare pair scores with the true graph (Eqs. 21-25), leaving out the diagonal.
 
     Pairs are selected at the threshold with the best F1, and the highest such one. That choice uses the true
-    graph, so no user can make it. The scan is exact, or over `threshold_grid` evenly spaced quantiles.
-    Pass the bool matrices `selected` to judge a method's own selection instead.
+    graph, so no user can make it.
+
+    Parameters
+    ----------
+    scores
+        An array or tensor ``[..., target, source]``. Higher means more likely a link.
+    graph
+        The true links: of the same shape, or one matrix for all.
+    selected
+        A method's own selection, shaped like `graph`, to judge in place of the best threshold's.
+    threshold_grid
+        Scan this many evenly spaced quantiles of the scores for the best F1. The default scan is exact.
+
+    Returns
+    -------
+    Accuracy
+        Precision, recall, F1 and more, each a tensor ``[...]`` on the device of `scores`.
+
+    Examples
+    --------
+    >>> returns, graph = odni.simulate(runs=3, length=2000)
+    >>> f1 = odni.evaluate(odni.fit(odni.encode(returns)).weights, graph).f1
     """
-    scores = as_tensor(scores).double()
+    scores = to_tensor(scores, "scores").double()
     square = scores.ndim >= 2 and scores.shape[-1] == scores.shape[-2] > 1
     require(square, f"scores have shape {tuple(scores.shape)}, and must end in [target, source].")
-    require(threshold_grid is None or threshold_grid >= 2, "threshold_grid must be 2 or more.")
+    if threshold_grid is not None:
+        require(selected is None, "threshold_grid has no effect on a given selection. Leave one of them out.")
+        threshold_grid = checked("threshold_grid", threshold_grid, ThresholdGrid)
     values, truth = off_diagonal(scores), _flags(graph, scores, "graph")
     ranked, order = values.sort(-1, descending=True)
     hits, true = truth.gather(-1, order).cumsum(-1, dtype=torch.float64), truth.sum(-1, dtype=torch.float64)
@@ -74,15 +100,6 @@ def evaluate(scores: Any, graph: Any, *, selected: Any = None, threshold_grid: i
     )
 
 
-def as_tensor(values: Any) -> Tensor:
-    """A tensor as it is; anything else through NumPy."""
-    return (
-        values.detach()
-        if isinstance(values, Tensor)
-        else torch.from_numpy(np.array(values, dtype=np.float64))
-    )
-
-
 def off_diagonal(matrices: Tensor) -> Tensor:
     """``[..., n, n]`` to ``[..., n (n - 1)]``, row by row."""
     n = matrices.shape[-1]
@@ -90,7 +107,7 @@ def off_diagonal(matrices: Tensor) -> Tensor:
 
 
 def _flags(given: Any, scores: Float[Tensor, "*batch n n"], name: str) -> Bool[Tensor, "*batch pair"]:
-    flags = as_tensor(given).to(scores.device) != 0
+    flags = to_tensor(given, name).to(scores.device) != 0
     fits = flags.shape in (scores.shape, scores.shape[-2:])
     require(
         fits, f"{name} has shape {tuple(flags.shape)}, and must have that of scores, {tuple(scores.shape)}."

@@ -1,8 +1,7 @@
 """The methods of a study behind one call: ODNI, the baselines, and the user's own."""
 
-import importlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,16 +12,18 @@ from torch import Tensor
 from odni_torch import network
 from odni_torch.core.discoveries import by_weight, share_of
 from odni_torch.errors import InputError, OdniError, require
-from odni_torch.execution.chunks import chunk_size, in_chunks
-from odni_torch.experiments.evaluation import as_tensor
+from odni_torch.execution.chunks import BudgetError, chunk_size, in_chunks
+from odni_torch.execution.devices import to_tensor
+from odni_torch.experiments.own_code import Function
 from odni_torch.options.infer import InferOptions
+from odni_torch.options.study import Setting, StudyOptions
 
 ODNI_METHODS = ("odni", "odni_fdr")
 # Copies of its input that a baseline, or a user's method, is taken to hold.
 _COPIES = 8
 
 
-def baselines() -> dict[str, Callable[..., Any]]:
+def baselines() -> dict[str, Function]:
     """The baselines by name. They bring in a compiler, which a study of ODNI alone should not wait for."""
     from odni_torch.baselines import METHODS
 
@@ -48,12 +49,12 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Trial:
-    """A method under one set of options. `function` is the user's own, if given as a callable."""
+    """A method under one set of options. `function` is the user's own."""
 
     method: str
     odni: InferOptions | None = None
     keywords: dict[str, Any] = field(default_factory=dict, compare=False)
-    function: Callable[..., Any] | None = field(default=None, compare=False)
+    function: Function | None = field(default=None, compare=False)
 
     @property
     def uses_true_graph(self) -> bool:
@@ -62,29 +63,24 @@ class Trial:
             return True
         return self.method == "odni" and self.odni.rule == "fdr"
 
-    def load(self) -> Callable[..., Any]:
-        """The callable of a method other than ODNI, checked against its keywords."""
-        function = self.function or baselines().get(self.method) or _imported(self.method)
-        try:
-            with suppress(ValueError):  # compiled functions show no signature
-                inspect.signature(function).bind(None, **self.keywords)
-        except TypeError as error:
-            raise InputError(f"method {self.method}: {error}. Check it against method_options.") from None
-        return function
+    def load(self) -> Function:
+        """The callable of a method other than ODNI."""
+        return self.function or baselines()[self.method]
 
-    def source(self) -> str:
-        """The text of the module that holds a user's method, so that an edit there starts a study afresh."""
-        with suppress(TypeError, OSError):
-            return inspect.getsource(inspect.getmodule(self.load()))  # type: ignore[arg-type]
-        return ""
+    def check(self) -> None:
+        """Refuse keywords that the method does not take."""
+        if self.odni is None:
+            try:
+                with suppress(ValueError):  # compiled functions show no signature
+                    inspect.signature(self.load()).bind(None, **self.keywords)
+            except TypeError as error:
+                raise InputError(f"method {self.method}: {error}. Check it against method_options.") from None
 
     def __call__(self, returns: Tensor, budget: int) -> Answer:
         try:
             return self._odni(returns, self.odni, budget) if self.odni else self._rival(returns, budget)
         except InputError as error:
-            share = (
-                " A method has under a third of a study's memory." if "working memory" in str(error) else ""
-            )
+            share = " A method has under a third of a study's memory." * isinstance(error, BudgetError)
             raise InputError(f"method {self.method}: {error}{share}") from error
 
     def _odni(self, returns: Tensor, options: InferOptions, budget: int) -> Answer:
@@ -120,7 +116,7 @@ class Trial:
                 given == shape,
                 f"it gave shape {given}, and must give scores of shape {shape}.",
             )
-            return as_tensor(scores).to(y)
+            return to_tensor(scores, "its answer").to(y)
 
         size = chunk_size(_COPIES * returns[0].nbytes, budget, returns.device, "one run")
         scores = torch.cat(list(in_chunks(lambda runs: scores_of(returns[runs]), len(returns), size)))
@@ -131,10 +127,11 @@ def _unless(failed: Tensor, scores: Tensor) -> Tensor:
     return scores.masked_fill(failed[:, None, None], torch.nan)
 
 
-def _imported(name: str) -> Callable[..., Any]:
-    module, _, function = name.partition(":")
-    require(module and function, unknown_method(name))
-    try:
-        return getattr(importlib.import_module(module), function)
-    except Exception as error:
-        raise InputError(f"method {name}: {type(error).__name__}: {error}. Check that it imports.") from error
+def trials(setting: Setting, study: StudyOptions, functions: Mapping[str, Function]) -> list[Trial]:
+    """Each method of the study as it runs in `setting`."""
+    return [
+        Trial(name, setting.odni)
+        if name in ODNI_METHODS
+        else Trial(name, None, study.method_options.get(name, {}), functions.get(name))
+        for name in study.methods
+    ]

@@ -1,125 +1,189 @@
-"""Running a study: chunks to an executor, and their numbers into tables."""
+"""`monte_carlo`: a study's chunks to an executor, and their numbers into a result."""
 
-import hashlib
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-import numpy as np
+import torch
 
-from odni_torch.errors import InputError, OdniWarning, require
+from odni_torch.errors import InputError, require
 from odni_torch.execution.executors import open_executor, run_chunks
-from odni_torch.execution.output import require_folder
-from odni_torch.execution.stores import Arrays, ChunkStore
-from odni_torch.experiments.methods import ODNI_METHODS, Trial, built_in, unknown_method
-from odni_torch.experiments.plan import Plan, trials
+from odni_torch.execution.stores import ChunkStore
+from odni_torch.execution.verbs import verb
+from odni_torch.experiments.methods import ODNI_METHODS, built_in, unknown_method
+from odni_torch.experiments.own_code import Function, imported, is_importable_name, name_of
+from odni_torch.experiments.plan import EXAMPLE, Plan
 from odni_torch.experiments.result import MonteCarlo
 from odni_torch.experiments.tables import example_table, runs_table
+from odni_torch.experiments.words import failures
 from odni_torch.options.compute import ComputeOptions
-from odni_torch.options.config import from_table, read_toml
+from odni_torch.options.config import find_config, from_table, read_toml
+from odni_torch.options.infer import InferOptions
+from odni_torch.options.simulation import Generator, SimulationOptions
 from odni_torch.options.study import StudyOptions
 from odni_torch.options.workers import WorkerOptions
+from odni_torch.results import Provenance
+from odni_torch.results.folders import require_writable
 
-Function = Callable[..., Any]
+_STUDY_OPTIONS = [field.name for field in fields(StudyOptions)]
 
 
+@verb(StudyOptions)
 def monte_carlo(
     config: str | Path | None = None,
     *,
+    runs: int | None = None,
+    seed: int | None = None,
     methods: Sequence[str | Function] | None = None,
+    generator: str | Function | None = None,
+    simulation: Mapping[str, Any] | SimulationOptions | None = None,
+    odni: Mapping[str, Any] | InferOptions | None = None,
+    method_options: Mapping[str, Mapping[str, Any]] | None = None,
+    grids: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
+    threshold_grid: int | None = None,
     out: str | Path | None = None,
-    device: str = "auto",
-    memory: str | None = None,
+    device: str | torch.device = "auto",
+    memory: str | int | None = None,
     workers: int | WorkerOptions | None = None,
-    **options: Any,
+    progress: bool | None = None,
 ) -> MonteCarlo:
-    """Run the study in the TOML file `config`. `options` are the fields of `StudyOptions`, and override the file.
+    """Simulate markets whose links are known, and score how well each method recovers them.
 
-    `methods` may hold your own functions from returns ``[runs, T, n]`` to scores ``[runs, target, source]``.
-    With `out`, the result is saved in that folder, and a study that was killed resumes from it.
-    `workers` is a number of local workers, or the options for a cluster.
+    Parameters
+    ----------
+    config
+        A TOML file, or the name of a shipped study such as ``"benchmark"``. The keywords override it.
+    runs
+        Simulated markets per setting; 100 by default.
+    methods
+        odni (the paper's score) and odni_fdr (what `infer` selects) by default. Add baselines by name, or
+        your own functions from returns ``[runs, T, n]`` to scores ``[runs, target, source]``.
+    generator
+        The name of one of `simulate`'s markets, or your own model: a function of a number of runs and a CPU
+        `torch.Generator`, which gives returns ``[runs, T, n]`` and their true graph ``[runs, target, source]``.
+    out
+        A folder to save the result in. A study that was killed resumes from it.
+
+    Returns
+    -------
+    MonteCarlo
+        Each run's accuracy, with means, paired differences and their intervals.
+
+    Examples
+    --------
+    >>> study = odni.monte_carlo(runs=10, methods=["odni", "var"], simulation={"length": 2000})
+    >>> gaps = study.differences()
     """
-    table = read_toml(config) if config else {}
+    changes = {name: value for name, value in locals().items() if name in _STUDY_OPTIONS}
+    table = read_toml(find_config(config)) if config else {}
     kind = table.pop("study", "monte_carlo")
     require(kind == "monte_carlo", f"{config}: this is a {kind} study. Run it with `odni run`.")
-    study, functions = study_options(table, str(config or "monte_carlo"), methods, options)
-    compute = ComputeOptions(device=str(device), memory=memory)
-    cluster = workers if isinstance(workers, WorkerOptions) else WorkerOptions(workers=workers)
-    return run_study(study, functions, compute, cluster, Path(out) if out else None)
+    plan = planned(table, str(config or "monte_carlo"), changes)
+    compute = ComputeOptions.among(locals())
+    if out:
+        require_writable(out, MonteCarlo.kind, [*MonteCarlo.files, MonteCarlo.archive_name()])
+    with running(plan, compute, WorkerOptions.of(workers), out) as result:
+        if out:
+            result.save(out)
+    return result
 
 
-def study_options(
-    table: dict[str, Any], where: str, methods: Sequence[str | Function] | None, changes: Mapping[str, Any]
-) -> tuple[StudyOptions, dict[str, Function]]:
-    """A config's table with the caller's changes, and the caller's own functions by name."""
-    require(not isinstance(methods, str), f"methods must be a list, as in ['{methods}'].")
-    functions = {_name(method): method for method in methods or () if callable(method)}
-    for name in functions:
-        require(not built_in(name), f"{name} is a built-in method. Rename your function.")
-    merged = {**table, **changes} | (
-        {} if methods is None else {"methods": [_name(each) for each in methods]}
-    )
+def planned(table: Mapping[str, Any], where: str, changes: Mapping[str, Any]) -> Plan:
+    """The study of a config's table, under those of the caller's `changes` that are not None.
+
+    A config is data, and often someone else's, so only `changes` can name code to run.
+    """
+    changes = {name: value for name, value in changes.items() if value is not None}
+    merged = {**table, **changes}
     for key in ("simulation", "odni"):
-        if isinstance(table.get(key), dict) and isinstance(changes.get(key), dict):
-            merged[key] = table[key] | changes[key]
+        if isinstance(table.get(key), dict) and isinstance(changes.get(key), Mapping):
+            merged[key] = {**table[key], **changes[key]}
+    methods = changes.get("methods", ())
+    require(not isinstance(methods, str), f"methods must be a list, as in ['{methods}'].")
+    if "methods" in changes:
+        merged["methods"] = [name_of(method) for method in methods]
+    require(
+        "generator" not in table,
+        f"{where}: unknown key 'generator'. Name a built-in one under [simulation], or your own with --generator.",
+    )
+    generator = _choose_generator(merged)
+
     study = from_table(StudyOptions, merged, where)
-    # A config is data, and often someone else's, so it never names code to run.
-    for name in study.methods if methods is None else ():
-        if not built_in(name):
+    functions = _own_methods(methods)
+    for name in study.methods:
+        if name not in functions and not built_in(name):
             raise InputError(f"{where}: {unknown_method(name)}")
     for name in study.method_options:
         known = name not in ODNI_METHODS and (name in study.methods or built_in(name))
         require(known, f"{where}: unknown key 'method_options.{name}'. ODNI's own options go under [odni].")
-    return study, functions
+    return Plan.of(study, functions, generator)
 
 
-def run_study(
-    study: StudyOptions,
-    functions: Mapping[str, Function],
-    compute: ComputeOptions,
-    workers: WorkerOptions,
-    out: Path | None,
-) -> MonteCarlo:
-    """Run a study. With `out`, keep its chunks there until the result is saved there."""
-    if out:
-        require_folder(out)
-    plan, first = Plan.of(study, functions), study.settings[0]
-    first_trials = trials(first, study, functions)
-    for trial in first_trials:
-        if trial.odni is None:
-            trial.load()
+@contextmanager
+def running(
+    plan: Plan, compute: ComputeOptions, workers: WorkerOptions, out: str | Path | None
+) -> Iterator[MonteCarlo]:
+    """Run a study and yield its result. Its chunks stay in `out` until the block, which saves it, has succeeded."""
     with open_executor(workers, compute) as pool:
         # A worker sizes the chunks: on a cluster, its device and memory are not this machine's.
-        spans = pool.submit(plan.spans, pool.compute).result()
-        example = pool.submit(plan.example, pool.compute, first_trials, first.simulation).result()
-        store = ChunkStore(out / "chunks", _identity(study, first_trials, example)) if out else None
+        device, spans = pool.submit(plan.survey, pool.compute).result()
+        compute = replace(pool.compute, device=device)
+        store = None
+        if out:
+            store = ChunkStore(
+                Path(out, "chunks"), _identity(plan, pool.submit(plan.versions, compute).result())
+            )
         chunks = [chunk for items, size in spans for chunk in pool.chunks(items, size)]
-        arrays = run_chunks(partial(plan.run, pool.compute), chunks, pool, store, "Runs")
-    result = MonteCarlo(runs_table(study, plan, arrays), example_table(study.methods, example), study)
-    if out and store:
-        result.save(out)
+        arrays = run_chunks(partial(plan.run, compute), chunks, pool, store, "Runs", apart=EXAMPLE)
+    runs = runs_table(plan, arrays)
+    yield MonteCarlo(
+        options=plan.study,
+        runs=runs,
+        example=example_table(plan, arrays),
+        example_assets=len(arrays["graph"]),
+        problems=(*(plan.generator.problems if plan.generator else ()), *failures(runs)),
+        provenance=Provenance(device=device),
+    )
+    if store:
         store.clear()
-    for method, failures in result.runs[result.runs["failed"]].groupby("method", observed=True):
-        reason = next((f" ({error})" for error in failures["error"] if error), "")
-        message = f"{method} failed in {len(failures):,} of its runs{reason}. Its means leave them out."
-        warnings.warn(message, OdniWarning, stacklevel=3)
-    return result
 
 
-def _identity(study: StudyOptions, first_trials: list[Trial], example: Arrays) -> list[Any]:
-    """What the numbers depend on. A user's method has no version, so its text and first answer stand in."""
-    own = [index for index, name in enumerate(study.methods) if not built_in(name)]
-    # Another device or thread count changes the last bits, which must not void finished work.
-    mantissa, exponent = np.frexp(np.nan_to_num(example["scores"][own]))
-    answers = hashlib.sha256(np.ldexp(mantissa.round(3), exponent).tobytes()).hexdigest()
+def _own_methods(methods: Sequence[str | Function]) -> dict[str, Function]:
+    functions = {}
+    for method in methods:
+        name = name_of(method)
+        if callable(method):
+            require(not built_in(name), f"{name} is a built-in method. Rename your function.")
+            functions[name] = method
+        elif is_importable_name(name):
+            functions[name] = imported(name, "method")
+    return functions
+
+
+def _choose_generator(table: dict[str, Any]) -> Function | None:
+    """The user's own generator, whose name stays in `table`. A built-in one moves among the simulator's options."""
+    generator = table.pop("generator", None)
+    if generator is None:
+        return None
+    name = name_of(generator)
+    if callable(generator) or is_importable_name(name):
+        table["generator"] = name
+        return generator if callable(generator) else imported(name, "generator")
+    choices = get_args(Generator)
+    require(
+        name in choices, f"unknown generator {generator!r}. Use {', '.join(choices)}, or module:function."
+    )
+    market = table.get("simulation", {})
+    market = market.changed() if isinstance(market, SimulationOptions) else market
+    table["simulation"] = {**market, "generator": name} if isinstance(market, Mapping) else market
+    return None
+
+
+def _identity(plan: Plan, own_code: list[str]) -> list[Any]:
+    """What the numbers depend on."""
     # The order of the grids numbers the items, and the store would sort it away.
-    order = [(name, list(grid)) for name, grid in study.grids.items()]
-    return [asdict(study), order, [first_trials[index].source() for index in own], answers]
-
-
-def _name(method: str | Function) -> str:
-    function = getattr(method, "func", method)  # a functools.partial goes by its function's name
-    return getattr(function, "__name__", type(function).__name__) if callable(method) else method
+    order = [(name, list(grid)) for name, grid in plan.study.grids.items()]
+    return [asdict(plan.study), order, own_code]

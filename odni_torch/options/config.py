@@ -1,4 +1,4 @@
-"""TOML files and keyword arguments to option classes."""
+"""Config files: finding them, and reading them into option classes."""
 
 import dataclasses
 import difflib
@@ -7,9 +7,30 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from odni_torch.errors import InputError
+from odni_torch.errors import InputError, require
 
 Options = TypeVar("Options")
+
+
+def shipped_studies() -> dict[str, Path]:
+    """The configs that come with the package, by name."""
+    package = Path(__file__).resolve().parents[1]
+    # A wheel holds them inside the package, and a clone beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def find_config(config: str | Path) -> Path:
+    """The file `config`, or else the shipped study of that name."""
+    path = Path(config)
+    if path.exists() and not path.is_dir():
+        return path
+    shipped = shipped_studies()
+    require(
+        str(config) in shipped,
+        f"{config}: no such file. Check the path, or name a shipped study: {', '.join(shipped)}.",
+    )
+    return shipped[str(config)]
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:

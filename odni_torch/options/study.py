@@ -4,24 +4,28 @@ import itertools
 import math
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from odni_torch.errors import require
+from annotated_types import Ge, Le
+
+from odni_torch.errors import InputError, require
+from odni_torch.options.base import Count, Options, Seed
 from odni_torch.options.config import from_table
 from odni_torch.options.infer import InferOptions
 from odni_torch.options.simulation import SimulationOptions
 
 MAX_SETTINGS = 10_000
 MAX_RUNS = 10_000_000
+ThresholdGrid = Annotated[int, Ge(2), Le(1_000_000)]
 _SIMULATION = {each.name for each in fields(SimulationOptions)}
 _ODNI = {each.name for each in fields(InferOptions)}
 
 
 class Setting(NamedTuple):
-    """One cell of a grid: a market, and ODNI's options on it."""
+    """One cell of a grid: a market (None for the user's own), and ODNI's options on it."""
 
     grid: str
-    simulation: SimulationOptions
+    simulation: SimulationOptions | None
     odni: InferOptions
 
     def value(self, option: str) -> Any:
@@ -29,7 +33,7 @@ class Setting(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudyOptions:
+class StudyOptions(Options):
     """A Monte Carlo study.
 
     Parameters
@@ -42,35 +46,37 @@ class StudyOptions:
         odni (the paper's score), odni_fdr (the default selection), and any baselines.
     threshold_grid
         Scan this many quantiles of the scores for the best F1, as the paper does. The default scan is exact.
+    generator
+        The name of the user's own model of a market, which takes the simulator's place.
     simulation
-        The market, where no grid varies it.
+        The options of `simulate`, where no grid varies them.
     odni
-        ODNI's options, where no grid varies them.
+        The options of `infer`, where no grid varies them.
     method_options
         Keyword arguments for the other methods, by method.
     grids
         Named grids, each from simulation or ODNI options to lists of values. Options in one grid are crossed.
     """
 
-    runs: int = 100
-    seed: int = 0
+    runs: Count = 100
+    seed: Seed = 0
     methods: tuple[str, ...] = ("odni", "odni_fdr")
-    threshold_grid: int | None = None
-    simulation: SimulationOptions = field(default_factory=SimulationOptions)
+    threshold_grid: ThresholdGrid | None = None
+    generator: str | None = None
+    simulation: SimulationOptions | None = field(default_factory=SimulationOptions)
     odni: InferOptions = field(default_factory=InferOptions)
     method_options: dict[str, dict[str, Any]] = field(default_factory=dict)
     grids: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        require(self.runs >= 1, "runs must be 1 or more.")
+        super().__post_init__()
         require(self.methods, "methods is empty. Name at least one, such as odni.")
         require(
             len(set(self.methods)) == len(self.methods), "methods names one method twice. List each once."
         )
-        require(
-            self.threshold_grid is None or 2 <= self.threshold_grid <= 10**6,
-            "threshold_grid must be from 2 to 1,000,000.",
-        )
+        if self.generator:
+            self._drop_simulator()
+        require(self.generator or self.simulation, "simulation is missing. Give its options, or a generator.")
         for name, grid in self.grids.items():
             for option, values in grid.items():
                 where = f"grids.{name}.{option}"
@@ -86,6 +92,12 @@ class StudyOptions:
         for option in ("sources", "targets", "min_events"):
             unset = all(setting.value(option) == getattr(InferOptions, option) for setting in settings)
             require(unset, f"{option} has no effect in a study, which scores every pair. Leave it out.")
+
+    def _drop_simulator(self) -> None:
+        given = self.simulation.changed() if self.simulation else {}
+        for option in (*given, *_SIMULATION.intersection(self.varied)):
+            raise InputError(f"{option} has no effect on your own generator, {self.generator}. Leave it out.")
+        object.__setattr__(self, "simulation", None)
 
     @property
     def varied(self) -> list[str]:
@@ -108,6 +120,8 @@ class StudyOptions:
             tables = (base | {key: cell[key] for key in cell.keys() & base} for cell in cells)
             return list(from_table(kind, dict(zip(labels, tables, strict=True)), f"grids.{name}").values())
 
-        simulations = built(dict[str, SimulationOptions], vars(self.simulation))
+        simulations = [None] * len(cells)
+        if self.simulation:
+            simulations = built(dict[str, SimulationOptions], vars(self.simulation))
         odnis = built(dict[str, InferOptions], vars(self.odni))
         return [Setting(name, *pair) for pair in zip(simulations, odnis, strict=True)]

@@ -1,40 +1,80 @@
 """The calls that users make: simulate a market, or plant links in their own returns."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from odni_torch.errors import require
 from odni_torch.execution.chunks import in_chunks, require_memory
-from odni_torch.execution.devices import memory_budget, resolve_device
+from odni_torch.execution.devices import memory_budget, resolve_device, to_tensor
 from odni_torch.execution.seeds import Streams
-from odni_torch.options.config import from_keywords
+from odni_torch.execution.verbs import verb
+from odni_torch.options.base import Count, Options, Seed, checked
 from odni_torch.options.simulation import Generator, SimulationOptions, TriggerOptions
 from odni_torch.simulation.batch import Simulation, batch_size, simulate_batch, working_bytes
 from odni_torch.simulation.settings import Settings
 from odni_torch.simulation.triggers import add_jumps, as_graph, draw_pairs
 
 
+@verb(SimulationOptions)
 def simulate(
     generator: Generator = "cross_garch",
     *,
     runs: int = 1,
     seed: int = 0,
+    assets: int = SimulationOptions.assets,
+    length: int = SimulationOptions.length,
+    burn_in: int = SimulationOptions.burn_in,
+    noise: Literal["t", "normal"] = SimulationOptions.noise,
+    df: float = SimulationOptions.df,
+    late: float = SimulationOptions.late,
+    links: int = SimulationOptions.links,
+    trigger_probability: float = SimulationOptions.trigger_probability,
+    jump: float = SimulationOptions.jump,
+    jump_sign: Literal["same", "either"] = SimulationOptions.jump_sign,
+    trigger_lag: int = SimulationOptions.trigger_lag,
+    density: float = SimulationOptions.density,
+    weight: float = SimulationOptions.weight,
+    diagonal: float = SimulationOptions.diagonal,
+    coupling: float = SimulationOptions.coupling,
+    volatility_scale: float = SimulationOptions.volatility_scale,
+    base_variance: float = SimulationOptions.base_variance,
+    clip: float = SimulationOptions.clip,
+    start: ArrayLike | None = None,
+    template: ArrayLike | Path | None = None,
+    shock_weights: ArrayLike | Path | None = None,
+    variance_weights: ArrayLike | Path | None = None,
     device: str | torch.device = "auto",
-    memory: str | None = None,
-    **options: Any,
+    memory: str | int | None = None,
+    progress: bool | None = None,
 ) -> Simulation:
-    """Simulate `runs` markets: returns ``[runs, length, assets]`` and true graph ``[runs, target, source]``.
+    """Simulate markets whose true links are known.
 
-    `options` are the fields of `SimulationOptions`. Run ``i`` is the same whatever `runs` is, and is run ``i``
-    of a study with these options and this seed.
+    Parameters
+    ----------
+    runs
+        Number of markets. Run ``i`` is the same however many there are, and is run ``i`` of a study with
+        these options and this seed.
+    seed
+        With the options and a run's number, it fixes that run's draws.
+
+    Returns
+    -------
+    Simulation
+        Tensors on the device: `returns` ``[runs, length, assets]`` and the true `graph` ``[runs, target, source]``.
+
+    Examples
+    --------
+    >>> returns, graph = odni.simulate("factor", runs=5, length=2000, links=12)
     """
-    cell = from_keywords(SimulationOptions, {"generator": generator, **options})
+    cell = Options.among.__func__(SimulationOptions, locals())
+    runs, seed = checked("runs", runs, Count), checked("seed", seed, Seed)
     where = resolve_device(device)
     budget, each = memory_budget(where, memory), working_bytes(cell)
     n, rows = cell.assets, cell.length
-    size = batch_size(cell, runs, budget, where)
+    size = batch_size(cell, budget, where)
     if runs <= size:
         return simulate_batch([cell] * runs, range(runs), seed, where)
 
@@ -51,23 +91,49 @@ def simulate(
     return Simulation(returns, graph)
 
 
-def plant(returns: Any, *, seed: int = 0, **options: Any) -> Simulation:
-    """Plant tail triggers in a copy of given returns, where NaN means missing.
+@verb(TriggerOptions)
+def plant(
+    returns: Any,
+    *,
+    links: int = TriggerOptions.links,
+    trigger_probability: float = TriggerOptions.trigger_probability,
+    jump: float = TriggerOptions.jump,
+    jump_sign: Literal["same", "either"] = TriggerOptions.jump_sign,
+    trigger_lag: int = TriggerOptions.trigger_lag,
+    seed: int = 0,
+) -> Simulation:
+    """Plant tail triggers in a copy of your own returns, on their device.
 
-    `returns` is a DataFrame, array or tensor ``[..., time, asset]``, and the result keeps those leading axes.
-    `options` are the fields of `TriggerOptions`. The graph holds the planted links, not any that were there.
+    Parameters
+    ----------
+    returns
+        A `Dataset`, data frame, array or tensor ``[..., time, asset]``. NaN is missing, and stays so.
+    seed
+        It fixes the pairs, and the days on which they fire.
+
+    Returns
+    -------
+    Simulation
+        Tensors with the input's leading axes: the new `returns`, and the `graph` of the planted links alone.
+
+    Examples
+    --------
+    >>> planted, graph = odni.plant(odni.to_returns(odni.load_fx()), links=10, seed=1)
     """
-    triggers = from_keywords(TriggerOptions, options)
+    triggers = Options.among.__func__(TriggerOptions, locals())
     require(triggers.links > 0, "give the number of links to plant, as in links=30.")
     if not isinstance(returns, torch.Tensor):
-        returns = torch.from_numpy(np.array(returns, dtype=np.float64))
+        from odni_torch.data import Dataset  # not at the top, so that `simulate` never waits for pandas
+
+        returns = returns.returns if isinstance(returns, Dataset) else returns
+    returns = to_tensor(returns, "returns")
     require(returns.ndim >= 2, "returns need rows of time and columns of assets.")
     *batch, rows, assets = returns.shape
     triggers.require_room(rows, assets)
     planted = returns.to(torch.float64, copy=True).reshape(-1, rows, assets)
     require(not planted.isinf().any(), "returns hold an infinite value. Mark it as missing, with NaN.")
     settings = Settings([triggers] * len(planted), planted.device)
-    streams = Streams.of(int(seed), range(len(planted)), planted.device).child("plant")
+    streams = Streams.of(checked("seed", seed, Seed), range(len(planted)), planted.device).child("plant")
     pairs = draw_pairs(settings, streams, assets)
     add_jumps(planted, pairs, settings, streams)
     return Simulation(planted.view(returns.shape), as_graph(pairs, assets).view(*batch, assets, assets))

@@ -69,9 +69,8 @@ def working_bytes(run: SimulationOptions) -> int:
     return max(market, planting) + 2 * n * n
 
 
-def batch_size(market: SimulationOptions, runs: int, budget: int, device: torch.device) -> int:
-    """How many of `runs` runs to simulate at once."""
-    require(hasattr(runs, "__index__") and runs >= 1, "runs must be a whole number from 1.")
+def batch_size(market: SimulationOptions, budget: int, device: torch.device) -> int:
+    """How many runs to simulate at once."""
     return chunk_size(working_bytes(market), budget, device, "One simulated run")
 
 

@@ -49,7 +49,7 @@ def test_short_and_constant_series_are_set_aside(returns):
 
 
 def test_a_users_method_plugs_in(returns):
-    scores = baseline(returns, lambda y, power: (y.mT @ y) ** power, power=2)
+    scores = baseline(returns, lambda y, lag: (y.mT @ y) ** lag, lag=2)
     assert scores.loc["A", "B"] == pytest.approx((returns["A"] @ returns["B"]) ** 2)
 
 
@@ -57,7 +57,7 @@ def test_a_users_method_plugs_in(returns):
     ("call", "message"),
     [
         (lambda r: baseline(r, "garch"), "not known"),
-        (lambda r: baseline(r, "var", lags=2), "no option 'lags'"),
+        (lambda r: baseline(r, "var", level=0.9), "no option 'level'"),
         (lambda r: baseline(np.exp(r.cumsum()), "var"), "to_returns"),
         (lambda r: baseline(r.reset_index(), "var"), "the index"),
         (lambda r: baseline(r.assign(E="x"), "var"), "not numeric"),

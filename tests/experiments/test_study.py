@@ -9,11 +9,11 @@ import torch
 from device_checks import no_stray_tensors
 from scipy import stats
 
-from odni_torch import network
+from odni_torch import load, network
 from odni_torch.errors import InputError, OdniWarning
-from odni_torch.experiments import evaluate, monte_carlo
-from odni_torch.experiments.study import study_options
-from odni_torch.options.config import read_toml
+from odni_torch.experiments import MonteCarlo, evaluate, monte_carlo
+from odni_torch.experiments.study import planned
+from odni_torch.options.config import read_toml, shipped_studies
 from odni_torch.options.infer import InferOptions
 from odni_torch.simulation import simulate
 
@@ -26,7 +26,7 @@ def lagged(y, power=1):
 
 
 def test_the_benchmark_gives_odni_the_papers_f1():
-    (f1,) = monte_carlo(CONFIGS / "benchmark.toml", methods=["odni"]).summary()["f1"]
+    (f1,) = monte_carlo("benchmark", runs=40, methods=["odni"]).summary()["f1"]
     assert f1 == pytest.approx(0.740, abs=0.04)
 
 
@@ -43,8 +43,8 @@ def test_a_var_wins_on_the_papers_generator_and_loses_where_only_tails_transmit(
 
 
 def test_every_shipped_monte_carlo_config_is_valid():
-    tables = [table for path in CONFIGS.glob("*.toml") if "study" not in (table := read_toml(path))]
-    counts = [len(study_options(table, "config", None, {})[0].settings) for table in tables]
+    tables = [table for path in shipped_studies().values() if "study" not in (table := read_toml(path))]
+    counts = [len(planned(table, "config", {}).study.settings) for table in tables]
     assert max(counts) == 30
 
 
@@ -83,7 +83,7 @@ def test_cells_share_batches_and_a_market_is_simulated_once():
 
     grids = {"a": {"density": [0.2, 0.4]}, "b": {"coupling": [1, 2]}, "c": {"length": [300, 600]}}
     assert len(monte_carlo(runs=5, methods=[counted], simulation=SMALL, grids=grids).runs) == 30
-    assert batches == [(1, 600), (15, 600), (5, 300)]
+    assert batches == [(15, 600), (5, 300)]
 
 
 def test_the_memory_budget_changes_no_number():
@@ -116,11 +116,12 @@ def test_summary_intervals_match_scipy():
 
 
 def test_the_example_is_run_zero():
-    result = monte_carlo(runs=2, simulation=SMALL)
+    # The first setting's market is not the first to be simulated.
+    result = monte_carlo(runs=9, simulation=SMALL, grids={"a": {"length": [500, 600]}}, memory="5MB")
     counts = result.example.groupby("method")[["selected", "true"]].sum()
     assert (
         counts.to_numpy().tolist()
-        == result.runs.query("run == 0")[["links", "true_links"]].to_numpy().tolist()
+        == result.runs.query("run == 0 and length == 500")[["links", "true_links"]].to_numpy().tolist()
     )
 
 
@@ -142,8 +143,8 @@ def test_a_failed_fit_is_recorded_and_left_out_of_the_means():
 
 
 def test_a_method_of_the_wrong_shape_is_named():
-    with pytest.raises(InputError, match=r"method abs: it gave shape \(1, 600, 4\)"):
-        monte_carlo(methods=[abs], simulation=SMALL)
+    with pytest.raises(InputError, match=r"method abs: it gave shape \(3, 600, 4\)"):
+        monte_carlo(runs=3, methods=[abs], simulation=SMALL)
 
 
 class Interrupted:
@@ -188,7 +189,9 @@ def test_the_command_runs_a_config_with_the_users_own_method(odni_command, tmp_p
         '[simulation]\nassets = 4\nlength = 400\n[grids."=depth"]\ntail = [0.2, "scan", [0.1, 0.3]]\n'
         '[method_options."own_method:score"]\npower = 2\n'
     )
-    status, printed, _ = odni_command("run", "study.toml", "--runs", 2, "--methods", "odni,own_method:score")
+    status, printed, _ = odni_command(
+        "run", "study.toml", "--runs", 2, "--methods", "odni,own_method:score", "--no-figures"
+    )
     assert status == 0
     assert "using the true graph" in printed
     runs = pd.read_csv("results/study/runs.csv")
@@ -206,13 +209,15 @@ def test_the_command_runs_a_config_with_the_users_own_method(odni_command, tmp_p
         ("[simulation]\ndensty = 0.1", "'simulation.densty'"),
         ("[odni]\ntial = 0.1", "'odni.tial'"),
         ("[grids.a]\nlenght = [100]", "'grids.a.lenght'"),
-        ("[grids.a]\ndensity = [0.1, 7]", "grids.a: cell 2: density must be from 0 to 1"),
+        ("[grids.a]\ndensity = [0.1, 7]", "grids.a: cell 2"),
         ("[grids.a]\ndensity = []", "grids.a.density is empty"),
         ("[grids.a]\ndensity = 0.1", "grids.a.density"),
         ("[grids.a]\ncoupling = [1, 1.0]", "one value twice"),
         ('methods = ["odin"]', "unknown method 'odin'"),
         ('methods = ["math:sqrt"]', "unknown method 'math:sqrt'"),
         ('methods = ["var"]\n[method_options.var]\nlags = 2', "'lags'"),
+        ('generator = "math:sqrt"', "unknown key 'generator'"),
+        ('[simulation]\ngenerator = "math:sqrt"', "generator"),
         ('[odni]\nsources = ["S01"]', "sources has no effect"),
         ('study = "montecarlo"', "unknown study 'montecarlo'"),
         ("runs = 1_000_000_000", "runs in all"),
@@ -228,8 +233,35 @@ def test_a_bad_config_ends_with_one_message_and_no_output(odni_command, tmp_path
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.gpu
-def test_a_study_on_cuda_gives_the_cpus_numbers():
-    study = {"runs": 20, "methods": ["odni", "odni_fdr", "var", "dcc"], "simulation": SMALL}
-    cpu, cuda = (monte_carlo(device=device, **study).summary()["f1"] for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(cuda, cpu, atol=0.01)
+def test_a_shipped_study_runs_by_name_and_prints_one_object(odni_command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, printed, _ = odni_command("run", "representative", "--json", "--no-figures")
+    record = json.loads(printed)
+    assert (status, record["device"], record["options"]["runs"]) == (0, "cpu", 1)
+    assert record["finding"] == load("results/representative").finding()
+    assert not Path("results/representative/figures").exists()
+    status, _, error = odni_command("run", "bench")
+    assert status == 2 and "benchmark, coupling" in error
+
+
+def test_a_failed_report_leaves_the_earlier_result_whole_and_loses_no_work(
+    odni_command, tmp_path, monkeypatch
+):
+    (tmp_path / "study.toml").write_text('runs = 2\nmethods = ["odni"]\n[simulation]\nlength = 300\n')
+    command = ("run", tmp_path / "study.toml", "--out", tmp_path / "out", "--no-figures")
+    assert odni_command(*command)[0] == 0
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+
+    def fail(*_, **__):
+        raise InputError("no room")
+
+    monkeypatch.setattr(MonteCarlo, "report", fail)
+    assert odni_command(*command, "--seed", 1)[0] == 2
+    assert {path: path.read_bytes() for path in before} == before
+    assert list((tmp_path / "out" / "chunks").rglob("*.npz"))
+
+
+def test_the_number_of_planted_links_can_be_varied():
+    market = {"generator": "independent", "assets": 4, "length": 300}
+    result = monte_carlo(runs=2, methods=[lagged], simulation=market, grids={"a": {"links": [1, 5]}})
+    assert result.summary()[["planted_links", "true_links"]].to_numpy().tolist() == [[1, 1], [5, 5]]

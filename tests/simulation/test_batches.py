@@ -1,6 +1,9 @@
+import inspect
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ import torch
 from device_checks import CountSyncs, no_stray_tensors
 
 from odni_torch.errors import InputError
+from odni_torch.options.simulation import TriggerOptions
 from odni_torch.simulation import MARKETS, SimulationOptions, asset_names, plant, simulate, simulate_batch
 
 CPU = torch.device("cpu")
@@ -80,7 +84,7 @@ def test_cuda_simulates_what_the_cpu_does():
         ({"template": "absent.csv"}, "absent.csv"),
         ({"assets": 3, "template": np.eye(2)}, r"3 assets need \(3, 3\)"),
         ({"shock_weights": -np.eye(10)}, "must not be negative"),
-        ({"runs": 0}, "runs must"),
+        ({"runs": 0}, "runs is 0"),
         ({"runs": 10**7, "memory": "1GB"}, "needs about"),
         ({"assets": 10**6, "memory": "1GB"}, "needs about"),
     ],
@@ -97,10 +101,13 @@ def test_planting_refuses_infinite_returns():
 
 def test_the_command_writes_the_runs_of_the_python_call(odni_command, tmp_path):
     flags = ["--generator", "factor", "--links", 4, "--late", 0.2, "--length", 300, "--runs", 2, "--seed", 3]
-    assert odni_command("simulate", *flags, "--out", tmp_path)[0] == 0
+    status, printed, _ = odni_command("simulate", *flags, "--out", tmp_path, "--json")
+    assert status == 0 and "8 true links" in json.loads(printed)["finding"]
     returns, graph = simulate("factor", links=4, late=0.2, length=300, runs=2, seed=3)
-    for run, file in enumerate(json.loads((tmp_path / "run.json").read_text())["files"]):
-        np.testing.assert_array_equal(np.genfromtxt(tmp_path / file, delimiter=",")[1:], returns[run])
+    for run in range(2):
+        np.testing.assert_array_equal(
+            np.genfromtxt(tmp_path / f"returns-{run}.csv", delimiter=",")[1:], returns[run]
+        )
     names = asset_names(10)
     expected = [[run, names[source], names[target]] for run, target, source in graph.nonzero().tolist()]
     assert pd.read_csv(tmp_path / "links.csv").to_numpy().tolist() == expected
@@ -120,8 +127,20 @@ def test_the_command_replaces_its_own_returns_but_never_the_users(odni_command, 
     (tmp_path / "returns.csv").write_text("mine")
     status, _, error = odni_command(*command)
     assert (status, (tmp_path / "returns.csv").read_text()) == (2, "mine")
-    assert "returns.csv is not a simulation's" in error
+    assert "returns.csv would be replaced" in error
     assert sorted(path.name for path in tmp_path.glob("returns-*")) == ["returns-0.csv", "returns-1.csv"]
+
+
+def test_the_command_replaces_a_simulation_of_the_first_release(odni_command, tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "released/folders/simulation", tmp_path / "out")
+    assert odni_command("simulate", "--length", 20, "--runs", 2, "--out", tmp_path / "out")[0] == 0
+    assert not (tmp_path / "out" / "returns.csv").exists()
+
+
+def test_every_option_is_a_keyword_with_the_same_default():
+    for function, options in ((simulate, SimulationOptions), (plant, TriggerOptions)):
+        parameters = inspect.signature(function).parameters
+        assert {name: parameters[name].default for name in vars(options())} == vars(options())
 
 
 def test_simulation_and_studies_import_on_a_bare_image():

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
+from odni_torch.cli.output import Json, print_json
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.simulation import SimulationOptions
 
@@ -13,6 +14,7 @@ def command(
     out: Path,
     runs: int = 1,
     seed: int = 0,
+    json: Json = False,
     market: Annotated[SimulationOptions | None, Flags] = None,
     compute: Annotated[ComputeOptions | None, Flags] = None,
 ) -> None:
@@ -29,9 +31,8 @@ def command(
     """
     from odni_torch.simulation.files import write_runs
 
-    market = market or SimulationOptions()
-    links = write_runs(market, runs, seed, compute or ComputeOptions(), out)
-    print(
-        f"Simulated {runs:,} x {market.length:,} rows of {market.assets:,} assets, with {links:,} links in all."
-    )
-    print(f"Wrote {out}")
+    record = write_runs(market or SimulationOptions(), runs, seed, compute or ComputeOptions(), out)
+    if json:
+        print_json(record | {"out": out})
+    else:
+        print(f"{record['finding']}\n\nComputed on {record['device']}. Wrote {out}.")

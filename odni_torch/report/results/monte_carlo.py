@@ -1,6 +1,5 @@
 """The report of a Monte Carlo study."""
 
-from dataclasses import asdict
 from numbers import Real
 from typing import Any
 
@@ -8,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.errors import require
-from odni_torch.execution.output import versions
 from odni_torch.experiments.result import MonteCarlo
 from odni_torch.experiments.tables import setting_columns
+from odni_torch.experiments.words import ORACLE, caveats, starred
 from odni_torch.report import rings
 from odni_torch.report.charts import (
     BLUE,
@@ -22,28 +21,47 @@ from odni_torch.report.charts import (
     Axis,
     Chart,
     Layer,
-    Panel,
+    Subplot,
     band,
     dots,
     rows,
     short,
     style,
 )
-from odni_torch.report.page import Page, Table
+from odni_torch.report.page import Column, Page, Table, sentences
 from odni_torch.simulation import asset_names
 
 _MEASURES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "threshold": "Threshold"}
 _MOST_PANELS, _MOST_SERIES, _MOST_RUNS, _MOST_SETTINGS = 8, 10, 200, 60
-_FITTED = "The generator's default weight range was fitted to the F1 of the paper, which does not state it."
-_ORACLE = "* At the threshold with the best F1, which is chosen using the true graph."
+_COLUMNS = {
+    "method": Column("Method"),
+    "versus": Column("Against"),
+    "grid": Column("Grid", "The group of settings that the config names."),
+    "runs": Column("Runs", "Simulated markets."),
+    "failed": Column("Failed", "Runs in which the method gave no answer. The means leave them out."),
+    "f1": Column(
+        "F1", "The harmonic mean of precision and recall: 1 if every true link is found and no other."
+    ),
+    "f1_low": Column("F1 from", "The lower end of a 95% Monte Carlo interval."),
+    "f1_high": Column("F1 to", "The upper end of a 95% Monte Carlo interval."),
+    "precision": Column("Precision", "The share of the links found that are true."),
+    "recall": Column("Recall", "The share of the true links that are found."),
+    "average_precision": Column(
+        "Average precision", "Precision over all levels of recall. It needs no threshold."
+    ),
+    "any_false": Column("Runs with a false link", "The share of runs with at least one.", percent=True),
+    "links": Column("Links found", "The mean number in a run."),
+    "false_links": Column("False links", "The mean number of links found that are not true."),
+    "true_links": Column("True links", "The mean number in a market."),
+}
 
 
 def comparison_chart(result: MonteCarlo) -> Chart | None:
     """The study's settings are all in the figure robustness."""
     if (table := _unswept(result, result.summary())).empty:
         return None
-    # With one method the settings are compared, in one panel.
-    each, panelled = ("label", "setting") if len(result.options.methods) > 1 else ("setting", "label")
+    # With one method the settings are compared, in one subplot.
+    each, apart = ("label", "setting") if len(result.options.methods) > 1 else ("setting", "label")
     looks = {
         "precision": (SKY, "square", -0.22),
         "recall": (ORANGE, "diamond", 0.22),
@@ -56,8 +74,8 @@ def comparison_chart(result: MonteCarlo) -> Chart | None:
     order = table[each].unique()[:_MOST_SETTINGS]
     if each == "label" and not linkless:
         order = table.groupby(each)["f1"].mean().sort_values(ascending=False).index
-    panels = []
-    for heading, part in list(table.groupby(panelled, sort=False))[:_MOST_PANELS]:
+    subplots = []
+    for heading, part in list(table.groupby(apart, sort=False))[:_MOST_PANELS]:
         part, layers = part.set_index(each).reindex(order), []
         for name, (colour, symbol, shift) in looks.items():
             values = part[name], np.arange(len(order)) + shift, part[f"{name}_low"], part[f"{name}_high"]
@@ -66,22 +84,22 @@ def comparison_chart(result: MonteCarlo) -> Chart | None:
             )
         x = Axis("Share of runs", (-0.005, 1.1 * table["any_false_high"].max()), percent=True)
         x = x if linkless else Axis("Mean over runs", (-0.02, 1.02))
-        panels.append(
-            Panel(
+        subplots.append(
+            Subplot(
                 short(heading, 48),
                 layers,
                 x,
                 rows(list(order), "Method" if each == "label" else "Setting", 60),
             )
         )
-    caption = _caption(result, table, "Bars are 95% Monte Carlo intervals.", len(panels) * len(order))
-    return Chart(title, caption, panels, min(len(panels), 2), 80 + 22 * len(order))
+    caption = _caption(result, table, "Bars are 95% Monte Carlo intervals.", len(subplots) * len(order))
+    return Chart(title, caption, subplots, min(len(subplots), 2), 80 + 22 * len(order))
 
 
 def precision_recall_chart(result: MonteCarlo) -> Chart | None:
     """The markets have no links, or the study's settings are all in the figure robustness."""
     runs = _unswept(result, result.runs).dropna(subset=["precision", "recall"])
-    panels, labels = [], list(runs["label"].unique())
+    subplots, labels = [], list(runs["label"].unique())
     for setting, part in list(runs.groupby("setting", sort=False))[:_MOST_PANELS]:
         layers, means = _contours(), []
         for label, own in part.groupby("label", sort=False):
@@ -91,12 +109,14 @@ def precision_recall_chart(result: MonteCarlo) -> Chart | None:
             means.append(Layer("points", *spot, size=13, colour="#FFFFFF", symbol=look["symbol"]))
             means.append(Layer("points", *spot, size=10, name=label, **look))
         axes = Axis("Recall", (-0.02, 1.15)), Axis("Precision", (-0.02, 1.04))
-        panels.append(Panel(short(setting, 52), layers + means[::2] + means[1::2], *axes))
-    if not panels:
+        subplots.append(Subplot(short(setting, 52), layers + means[::2] + means[1::2], *axes))
+    if not subplots:
         return None
     about = "Small marks are runs that selected a link, large marks their means, and curves join points of equal F1."
-    caption = _caption(result, runs, about, len(panels) * len(labels))
-    return Chart("Precision against recall", caption, panels, min(len(panels), 2), 280 if panels[1:] else 400)
+    caption = _caption(result, runs, about, len(subplots) * len(labels))
+    return Chart(
+        "Precision against recall", caption, subplots, min(len(subplots), 2), 280 if subplots[1:] else 400
+    )
 
 
 def _contours() -> list[Layer]:
@@ -110,7 +130,7 @@ def _contours() -> list[Layer]:
 
 def robustness_chart(result: MonteCarlo, grid: str | None = None) -> Chart | None:
     """No grid runs through the values of a numeric option."""
-    sweeps, summary, panels = _sweeps(result), _labelled(result, result.summary()), []
+    sweeps, summary, subplots = _sweeps(result), _labelled(result, result.summary()), []
     require(grid is None or grid in sweeps, f"grid {grid!r} is not drawn. Use {', '.join(sweeps) or 'none'}.")
     runs, names = _labelled(result, result.runs[result.runs["run"] < _MOST_RUNS]), []
     for name in list(sweeps)[:_MOST_PANELS] if grid is None else [grid]:
@@ -129,12 +149,12 @@ def robustness_chart(result: MonteCarlo, grid: str | None = None) -> Chart | Non
                     own, each[each["series"] == series], column, measure, style(names.index(series))
                 )
             y = Axis(heading, None if measure == "threshold" else (-0.03, 1.03))
-            panels.append(Panel("", layers, Axis(column.replace("_", " ").capitalize()), y))
+            subplots.append(Subplot("", layers, Axis(column.replace("_", " ").capitalize()), y))
     about = (
         "Dots are runs and lines their means. A band spans one standard deviation of the runs on each side."
     )
     caption = _caption(result, summary, about)
-    return Chart("How recovery depends on the setting", caption, panels, 4, 155) if panels else None
+    return Chart("How recovery depends on the setting", caption, subplots, 4, 155) if subplots else None
 
 
 def _sweep(
@@ -164,8 +184,8 @@ def recovery_chart(result: MonteCarlo, method: str | None = None) -> Chart:
     methods = [method] if method else options.methods[:3]
     found = {labels[name]: example[(example["method"] == name) & example["selected"]] for name in methods}
     true = example[example["true"]].drop_duplicates(["source", "target"])
-    assets = pd.Index(asset_names(options.settings[0].simulation.assets))
-    oracle = f" {_ORACLE}" * any(label.endswith("*") for label in found)
+    assets = pd.Index(asset_names(result.example_assets))
+    oracle = f" {ORACLE}" * any(label.endswith("*") for label in found)
     return rings.recovery(assets, true, found, f"The first run of the first setting.{oracle}")
 
 
@@ -178,47 +198,35 @@ FIGURES = {
 
 
 def page(result: MonteCarlo) -> Page:
-    options, summary = result.options, result.summary()
-    table = _labelled(result, summary)
-    count, linked = table["setting"].nunique(), table[table["true_links"] > 0].dropna(subset="f1")
-    over = f" over {count:,} settings" * (count > 1)
-    if len(linked):
-        f1 = linked.groupby("label")["f1"].agg(["mean", "min", "max"]).sort_values("mean", ascending=False)
-        scores = [
-            f"{label} {mean:.3f}" + f" ({low:.3f} to {high:.3f})" * (count > 1)
-            for label, mean, low, high in f1.itertuples()
-        ]
-        best = f"{f1.index[0]} recovers the links best, with a mean F1 of {f1['mean'].iloc[0]:.3f}{over}."
-        finding = [best] * (len(f1) > 1) + [f"Mean F1{over}: {', '.join(scores)}."]
-    elif summary["failed"].sum() == len(result.runs):
-        finding = ["Every run failed."]
-    else:
-        shares = table.groupby("label", sort=False)["any_false"].mean()
-        alarms = ", ".join(f"{label} in {share:.1%}" for label, share in shares.items())
-        finding = [f"Runs with a false link{over}: {alarms}."]
-    notes = _caveats(result, summary)
-    if failed := summary["failed"].sum():
-        notes.append(f"{failed:,} runs failed, and the means leave them out.")
-    figures = {"methods": len(options.methods), "settings": count, "runs per setting": options.runs}
-    study = asdict(options)
-    parts = {name: study.pop(name) for name in ("simulation", "odni")}
-    brief = summary.drop(columns=summary.filter(regex="(?<!f1)_(low|high)$").columns).dropna(
-        axis=1, how="all"
-    )
+    options = result.options
+    figures = {
+        "methods": len(options.methods),
+        "settings": len(options.settings),
+        "runs per setting": options.runs,
+    }
+    varied = {name: Column(name.replace("_", " ").capitalize()) for name in setting_columns(options).values()}
+    columns = _COLUMNS | varied
+    summary = result.summary().assign(method=starred)
+
+    def shown(table: pd.DataFrame) -> pd.DataFrame:
+        return table[table.columns.intersection(list(columns))].dropna(axis=1, how="all")
+
+    paired = "Each figure is the method's less the other's, on the same markets."
     return Page(
         "Monte Carlo study",
-        finding,
-        [Table("Means by setting and method", brief, "f1_low and f1_high span a 95% Monte Carlo interval.")],
-        {"study": study, **parts, "versions": versions()},
+        sentences(result.finding()),
+        [
+            Table("Means by setting and method", shown(summary)),
+            Table("Differences between methods", shown(result.differences()), paired),
+        ],
         figures={name: f"{value:,}" for name, value in figures.items() if value > 1},
-        notes=notes,
+        columns=columns,
     )
 
 
 def _labelled(result: MonteCarlo, table: pd.DataFrame) -> pd.DataFrame:
     """With each row's method and setting in words."""
-    stars = table["uses_true_graph"].map({True: "*", False: ""})
-    table = table.assign(label=table["method"].astype(str).map(short) + stars, setting="")
+    table = table.assign(label=starred(table.assign(method=table["method"].map(short))), setting="")
     for name, grid in result.options.grids.items():
         own = table["grid"] == name
         columns = [setting_columns(result.options)[option] for option in grid]
@@ -256,9 +264,4 @@ def _caption(result: MonteCarlo, table: pd.DataFrame, about: str, room: float = 
     parts = [f"Runs per setting: {result.options.runs:,}.", about]
     if len(table.drop_duplicates(["label", "setting"])) > room:
         parts.append("Only the first settings are shown; the table has them all.")
-    return " ".join(parts + _caveats(result, table))
-
-
-def _caveats(result: MonteCarlo, table: pd.DataFrame) -> list[str]:
-    fitted = any(each.simulation.generator == "cross_garch" for each in result.options.settings)
-    return [_ORACLE] * bool(table["uses_true_graph"].any()) + [_FITTED] * fitted
+    return " ".join(parts + caveats(table, result.options))
