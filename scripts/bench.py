@@ -10,8 +10,6 @@ import multiprocessing
 import pkgutil
 from concurrent.futures import ProcessPoolExecutor
 
-import odni_torch  # noqa: F401  # isort: skip  (before torch, as in the command, so that its thread setting applies)
-
 import benchmarks
 
 # What `--device cuda` runs by default: everything with a GPU path, in a few minutes.
@@ -20,7 +18,7 @@ ON_A_GPU = [
         f"network.{name}"
         for name in ("fit", "significance", "modes", "surrogates", "screens", "intraday", "ten_thousand")
     ),
-    *(f"montecarlo.{name}" for name in ("simulator", "grids", "many_runs")),
+    *(f"montecarlo.{name}" for name in ("default_study", "traffic", "simulator", "grids", "many_runs")),
     "monitor.rolling_odni",
 ]
 

@@ -3,7 +3,7 @@
     python scripts/reproduce.py [PART ...] [--data FOLDER] [--out FOLDER] [--runs N]
 
 Each part is one odni command, whose results and report stay in OUT/PART. What a paper shows is copied to
-OUT/odni_paper and OUT/monitor_paper. docs/reports.md lists the parts and the files that they read.
+OUT/odni_paper and OUT/monitor_paper. docs/evidence/method-comparison.md lists the parts and the files that they read.
 """
 
 import argparse
@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from odni_torch.cli.app import main as odni
-
-CONFIGS = Path(__file__).resolve().parents[1] / "configs"
 
 
 class Part(NamedTuple):
@@ -57,7 +55,7 @@ def reproduce(name, data, out, runs):
         if name != "fx":
             return f"skipped, for want of {' and '.join(absent)}"
         files = []
-    command = ["run", CONFIGS / f"{part.config}.toml", *files] if part.config else ["demo", "--figures"]
+    command = ["run", part.config, *files] if part.config else ["demo", "--figures"]
     if runs and name in ("benchmark", "robustness"):
         command += ["--runs", runs]
     odni([*map(str, command), "--out", str(folder)])

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from odni_torch import network
-from odni_torch.core.discoveries import by_weight, share_of
 from odni_torch.errors import InputError, OdniError, require
 from odni_torch.execution.chunks import BudgetError, chunk_size, in_chunks
 from odni_torch.execution.devices import to_tensor
 from odni_torch.experiments.own_code import Function
+from odni_torch.network.pipeline import Pipeline
+from odni_torch.network.selection import Rule
 from odni_torch.options.infer import InferOptions
 from odni_torch.options.study import Setting, StudyOptions
 
@@ -61,7 +61,7 @@ class Trial:
         """Whether its threshold is chosen for the best F1."""
         if self.odni is None:
             return True
-        return self.method == "odni" and self.odni.rule == "fdr"
+        return self.method == "odni" and not Rule.of(self.odni).by_weight
 
     def load(self) -> Function:
         """The callable of a method other than ODNI."""
@@ -84,17 +84,14 @@ class Trial:
             raise InputError(f"method {self.method}: {error}{share}") from error
 
     def _odni(self, returns: Tensor, options: InferOptions, budget: int) -> Answer:
+        pipeline = Pipeline.plain(options, budget)
         if self.method == "odni_fdr":
-            links = network.find_links(returns, options, memory=budget)
+            links = pipeline.links(returns)
             return Answer(_unless(links.failed.any(-1), -links.p_value.double()), links.selected)
-        fit = network.estimate(returns, options, memory=budget)
+        fit = pipeline.fit(returns)
         # The paper's EM stops at its step limit by design; only Newton's certificate can fail.
         weights = _unless(~fit.converged.all(-1) & (options.solver == "newton"), fit.weights)
-        if self.uses_true_graph:
-            return Answer(weights)
-        assets = weights.shape[-1]
-        count = options.top or share_of(assets * (assets - 1), options.share or 0)
-        return Answer(weights, by_weight(weights, options.threshold, count))
+        return Answer(weights, None if self.uses_true_graph else Rule.of(options).select_matrices(weights))
 
     def _rival(self, returns: Tensor, budget: int) -> Answer:
         function, errors = self.load(), list[str]()

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks import Row, seconds
+from benchmarks import Row, measure, seconds
 from odni_torch.baselines import METHODS
 from odni_torch.simulation import simulate
 
@@ -19,7 +19,7 @@ def beside(device, method, peer, package, call, sample):
     # Percent, since arch's optimiser stalls on small numbers.
     y = 100 * simulate(runs=RUNS, device=device).returns
     METHODS[method](y[:1])
-    job, ours = f"{method}, {RUNS} runs", seconds(lambda: METHODS[method](y), repeat=2)
+    job, ours = f"{method}, {RUNS} runs", measure(lambda: METHODS[method](y), repeat=2)
     if not find_spec(package):
         return Row(job, ours)
     runs, cores = y[:sample].cpu().numpy(), torch.get_num_threads()

@@ -1,4 +1,4 @@
-"""Every command from a cold start, file reading and writing included, on a small and a large input."""
+"""Every command from a cold start, reading and writing included, beside the first release."""
 
 import subprocess
 import sys
@@ -9,16 +9,30 @@ import numpy as np
 import pandas as pd
 
 import odni_torch as odni
-from benchmarks import Row, seconds
+from benchmarks import Row, command, release_tree, seconds
 
-CONFIGS = Path(__file__).resolve().parents[2] / "configs"
+# The first release has no such commands.
+_NEW = ("systemic", "connectedness")
 
 
 def python(*arguments, repeat=1):
     return seconds(
-        lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True),
-        repeat,
+        lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True), repeat
     )
+
+
+def both(job, arguments, folder):
+    """The row of one command. Each tree writes into a folder of its own, which stands for OUT in `arguments`."""
+
+    def run(name, **tree):
+        placed = (folder / name / each[4:] if each.startswith("OUT/") else each for each in arguments)
+        return command(*placed, **tree)
+
+    ours = run("current")
+    if arguments[0] in _NEW:
+        return Row(job, ours)
+    theirs = run("released", tree=release_tree())
+    return Row(job, ours, "0.1.0", theirs, f"0.1.0 peaks at {theirs.peak:.0f} MB")
 
 
 def bench_help(device):
@@ -37,26 +51,21 @@ def commands(device, assets, days, heavy):
     )
     with tempfile.TemporaryDirectory() as name:
         folder, on = Path(name), ["--device", device]
-        file, index = folder / "prices.csv", folder / "index.csv"
+        file, index = str(folder / "prices.csv"), str(folder / "index.csv")
         prices.add_prefix("S").round(4).to_csv(file)
         prices.mean(axis=1).rename("Close").to_csv(index)
-        jobs = {
-            "inspect": [file],
-            "infer": [file, *on],
-            "infer --tail scan": [file, *on],
-            "predict": [file, *on],
-        }
+        jobs = {job: [file, *on] for job in ("infer", "infer --tail scan", "predict", "systemic")}
         if heavy:
-            jobs |= {"predict --walk-forward": [file, *on], "validate": [file, *on]}
-            jobs |= {"monitor --method odni": [file, *on], "monitor --method bayes": [file]}
-            jobs["forecast"] = [folder / "monitor --method bayes", index]
+            jobs |= {
+                job: [file, *on] for job in ("predict --walk-forward", "validate", "connectedness", "monitor")
+            }
+            jobs["monitor --method bayes"] = [file]
+            jobs["forecast"] = ["OUT/monitor --method bayes", index]
+        size = f"n={assets:,}, T={days:,}"
+        yield both(f"`odni inspect`, {size}", ["inspect", file], folder)
         for job, arguments in jobs.items():
-            command, *flags = job.split()
-            out = [] if command == "inspect" else ["--out", folder / job]
-            yield Row(
-                f"`odni {job}`, n={assets:,}, T={days:,}",
-                python("-m", "odni_torch", command, *arguments, *flags, *out),
-            )
+            verb, *flags = job.split()
+            yield both(f"`odni {job}`, {size}", [verb, *arguments, *flags, "--out", f"OUT/{job}"], folder)
 
 
 def bench_small(device):
@@ -72,14 +81,15 @@ def bench_large(device):
 
 
 def bench_studies(device):
+    jobs = [
+        "simulate",
+        "run configs/representative.toml",
+        "run configs/benchmark.toml --methods odni,odni_fdr",
+        "run configs/benchmark.toml",
+        "run configs/fx.toml",
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        for job, arguments in {
-            "simulate": ["simulate"],
-            "run configs/representative.toml": ["run", CONFIGS / "representative.toml"],
-            "run configs/benchmark.toml": ["run", CONFIGS / "benchmark.toml"],
-            "run configs/fx.toml": ["run", CONFIGS / "fx.toml"],
-        }.items():
-            out = Path(folder, str(len(job)))
-            yield Row(
-                f"`odni {job}`", python("-m", "odni_torch", *arguments, "--out", out, "--device", device)
+        for number, job in enumerate(jobs):
+            yield both(
+                f"`odni {job}`", [*job.split(), "--out", f"OUT/{number}", "--device", device], Path(folder)
             )

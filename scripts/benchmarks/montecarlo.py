@@ -1,21 +1,10 @@
 """Simulation and Monte Carlo studies."""
 
-import multiprocessing
-import resource
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
-
 import numpy as np
-import psutil
 import yardsticks
 
-from benchmarks import Row, seconds
-from odni_torch.experiments import monte_carlo
-from odni_torch.network import encode
-from odni_torch.simulation import demo_market, simulate
-
-CONFIGS = Path(__file__).resolve().parents[2] / "configs"
+from benchmarks import Row, beside_release, current, measure, released, seconds
+from odni_torch import demo_market, encode, monte_carlo, simulate
 
 
 def literal_run_seconds():
@@ -36,41 +25,52 @@ def numpy_run(n=10, rows=10_500):
     return y
 
 
+def bench_default_study(device):
+    """The headline: `monte_carlo()` in a process that has only loaded torch, so its own imports count."""
+    yield beside_release(
+        "The default study: 100 runs of n=10, T=10,000", f"odni.monte_carlo(device={device!r})"
+    )
+
+
+def bench_traffic(device):
+    runs = 20
+    setup = f"y = odni.simulate(runs={runs}, device={device!r}).returns"
+    work = "odni.fit(odni.encode(y)), odni.find_links(y)"
+    ours, theirs = (timed(work, setup, traffic=True) for timed in (current, released))
+    note = f"{ours.moved / runs / 1e9:.2f} GB a run; 0.1.0 moves {theirs.moved / runs / 1e9:.2f}"
+    yield Row(f"Encode, fit and test {runs} runs of n=10, T=10,000", ours, "0.1.0", theirs, note)
+
+
 def bench_simulator(device):
     runs = 200 if device == "cpu" else 10_000
     simulate(length=100, device=device)
-    took, peer = seconds(lambda: simulate(runs=runs, device=device)), seconds(numpy_run, 2) * runs
+    took, peer = measure(lambda: simulate(runs=runs, device=device)), seconds(numpy_run, 2) * runs
     yield Row(f"Simulate {runs:,} runs, n=10, T=10,000", took, "NumPy loop", peer, "loop timed on one run")
-    took = seconds(lambda: simulate("independent", runs=100, links=22, device=device))
+    took = measure(lambda: simulate("independent", runs=100, links=22, device=device))
     yield Row("Simulate 100 runs with 22 tail triggers", took)
     wide = {"assets": 10_000, "length": 2520, "links": 1000, "late": 0.2, "device": device}
     yield Row(
-        "Simulate a factor market, n=10,000, T=2,520", seconds(lambda: simulate("factor_volatility", **wide))
+        "Simulate a factor market, n=10,000, T=2,520", measure(lambda: simulate("factor_volatility", **wide))
     )
     yield Row("The demo market", seconds(demo_market, 3))
 
 
 def bench_grids(device):
-    took = seconds(lambda: monte_carlo(CONFIGS / "robustness.toml", device=device))
+    took = measure(lambda: monte_carlo("robustness", device=device))
     job = "Four ODNI grids: 30 settings of 100 runs, simulated, fitted and scored"
     yield Row(
         job, took, "30 runs of the literal loop", 30 * literal_run_seconds(), "loop timed on three runs"
     )
 
 
-def measured_study(runs, length, memory, device):
-    """Seconds, and megabytes of host memory above the imports."""
-    before = psutil.Process().memory_info().rss
-    study = {"runs": runs, "methods": ["odni"], "simulation": {"length": length}}
-    took = seconds(lambda: monte_carlo(memory=memory, device=device, **study))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return took, (peak - before) / 1e6
-
-
 def bench_many_runs(device):
-    length, memory = (1000, "200MB") if device == "cpu" else (10_000, None)
+    if device != "cpu":
+        took = current(f"odni.monte_carlo(runs=10_000, device={device!r})", traffic=True)
+        yield Row("The default study with 10,000 runs", took)
+        return
+    study = 'odni.monte_carlo(runs={}, methods=["odni"], simulation={{"length": 1000}}, memory="200MB", device="cpu")'
+    imports = current(study.format(1)).peak
     for runs in (1000, 10_000):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            took, used = pool.submit(measured_study, runs, length, memory, device).result()
-        note = f"{used:.0f}MB above the imports, on a budget of {memory}" if memory else ""
-        yield Row(f"{runs:,} runs of n=10, T={length:,}, simulated, fitted and scored", took, note=note)
+        took = current(study.format(runs))
+        note = f"{took.peak - imports:.0f} MB above a study of one run, on a budget of 200 MB"
+        yield Row(f"{runs:,} runs of n=10, T=1,000, simulated, fitted and scored", took, note=note)

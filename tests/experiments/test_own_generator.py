@@ -9,9 +9,9 @@ import torch
 import odni_torch as odni
 
 
-def chain(runs, generator, strength=0.5):
+def chain(runs, generator, strength=0.7):
     """Each of four assets follows the one before it."""
-    returns = torch.randn(runs, 400, 4, generator=generator)
+    returns = torch.randn(runs, 1200, 4, generator=generator)
     returns[:, 1:, 1:] += strength * returns[:, :-1, :-1].clone()
     return returns, torch.ones(3).diag(-1).expand(runs, 4, 4)
 
@@ -21,9 +21,7 @@ def lagged(y):
 
 
 def test_the_users_links_are_recovered_and_the_result_is_saved(tmp_path):
-    study = odni.monte_carlo(
-        runs=6, generator=partial(chain, strength=1.5), grids={"lags": {"lag": [1, 3]}}, out=tmp_path
-    )
+    study = odni.monte_carlo(runs=6, generator=chain, grids={"lags": {"lag": [1, 3]}}, out=tmp_path)
     right, wrong = study.summary().query("method == 'odni_fdr'")["recall"]
     assert right > 0.8 and wrong < 0.2
     assert (study.options.generator, study.options.simulation, study.example_assets) == ("chain", None, 4)
@@ -73,7 +71,7 @@ def test_randomness_from_elsewhere_is_noticed(generator, message):
     ("options", "message"),
     [
         ({"generator": lambda runs: None}, r"TypeError.*\(runs, generator\)"),
-        ({"generator": lambda runs, source: chain(1, source)}, r"\(1, 400, 4\).*runs=50"),
+        ({"generator": lambda runs, source: chain(1, source)}, r"\(1, 1200, 4\).*runs=50"),
         ({"generator": lambda runs, source: chain(runs, source)[::-1]}, "gave shapes"),
         ({"generator": partial(chain, strength=torch.inf)}, "infinite"),
         ({"generator": chain, "simulation": {"assets": 4}}, "assets has no effect"),
