@@ -22,8 +22,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 
 def pytest_sessionstart():
-    if os.environ.get("ODNI_SHAPES"):
-        enforce_shapes()
+    enforce_shapes()
 
 
 def pytest_ignore_collect(collection_path, config):

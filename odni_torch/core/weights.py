@@ -19,7 +19,7 @@ def channel_weights(p_eff: Tensor, p_cond: Tensor, epsilon: Tensor) -> Tensor:
 
 
 def by_channel(
-    matrix: Float[Tensor, "*batch channel channel"],
+    matrix: Float[Tensor, "*batch target_channel source_channel"],
 ) -> Float[Tensor, "*batch 4 target source"]:
     """The four asset-by-asset blocks of a channel matrix, in the order of `CHANNELS`."""
     blocks = matrix.unflatten(-1, (2, -1)).unflatten(-3, (2, -1))

@@ -104,3 +104,5 @@ def _require_shapes(arrays: Arrays, assets: int, days: int, pairs: Pairs, lags: 
     }
     if wrong := [name for name, shape in shapes.items() if arrays[name].shape != shape]:
         raise ValueError(f"{wrong} do not fit the header")
+    if np.unpackbits(arrays["observed"], -1)[:, days:].any():
+        raise ValueError("there are more days than dates")
