@@ -35,9 +35,7 @@ def write_csv(table: pd.DataFrame, path: str | Path, *, index: bool = False) -> 
 def read_csv(path: Path) -> pd.DataFrame:
     """A table that `write_csv` wrote. Names stay text, even one such as NA or 0005."""
     names = dict.fromkeys(("asset", "source", "target", "method"), str)
-    table = pd.read_csv(
-        path, dtype=names, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    table = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
     for column in table.select_dtypes(["object", "string"]):
         if column in ("date", "made_on"):
             with_offsets = table[column].str.contains(r":\d\d[+-]\d\d:\d\d$").any()
