@@ -1,7 +1,7 @@
 """A figure as plain data, prepared once for page and print."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -21,6 +21,9 @@ CHANNEL_STYLES: dict[str, dict[str, Any]] = {
     "NEG->POS": {"colour": ORANGE, "dash": "dash", "name": "Fall → rise"},
     "POS->NEG": {"colour": SKY, "dash": "dash", "name": "Rise → fall"},
 }
+SEVERAL_CHANNELS: dict[str, Any] = {"colour": INK, "dash": "solid", "name": "Several channels"}
+# The source's move and the target's.
+MOVES = {label: look["name"].lower().split(" → ") for label, look in CHANNEL_STYLES.items()}
 # Sizes are in points. A chart is this wide in print, and no narrower on a desktop screen.
 WIDTH, FONT = 720, 8
 # Sixty years of days, so that a reader who zooms in finds every date.
@@ -73,13 +76,14 @@ class Axis:
 
 @dataclass(frozen=True)
 class Subplot:
-    """One pair of axes. A drawing has equal scales and shows no axes."""
+    """One pair of axes. A drawing has equal scales and shows no axes. A page leaves out an `empty` one."""
 
     title: str
     layers: list[Layer]
     x: Axis = field(default_factory=Axis)
     y: Axis = field(default_factory=Axis)
     drawing: bool = False
+    empty: bool = False
 
 
 Panel = Subplot
@@ -100,6 +104,14 @@ class Chart:
     @property
     def panels(self) -> list[Subplot]:
         return self.subplots
+
+    @property
+    def empty(self) -> bool:
+        """Such a chart is drawn only for a caller who names it."""
+        return all(subplot.empty for subplot in self.subplots)
+
+    def without_empty(self) -> "Chart":
+        return replace(self, subplots=[subplot for subplot in self.subplots if not subplot.empty])
 
     @property
     def layers(self) -> list[Layer]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from odni_torch.network import Network, words
+from odni_torch.network import Network
 from odni_torch.network.groups import Groups, group_of
 from odni_torch.report import rings
 from odni_torch.report.charts import (
@@ -16,27 +16,34 @@ from odni_torch.report.charts import (
     GREY,
     INK,
     RED,
+    SEVERAL_CHANNELS,
     WIDTH,
     Axis,
     Chart,
     Layer,
-    Panel,
+    Subplot,
     rows,
     segments,
     short,
 )
 from odni_torch.report.labels import place_labels, text_width
+from odni_torch.report.link_tables import CHANNEL_VIEWS, further_channels, with_channels
 from odni_torch.report.rings import ARROWS
 
 Rule = dict[str, Any] | None
 _OWN_ORDER, _MOST_CELLS, _MOST_LABELS = 30, 40, 25
 
 
+def group_labels(network: Network, groups: Groups | None) -> pd.Series | None:
+    """Each asset's group: as chosen for the figure, or else as the network knows it."""
+    return network.groups if groups is None else group_of(groups, network.assets)
+
+
 def ring_order(network: Network, groups: Groups | None) -> pd.Index:
     """By group; else as in the file, which is often by region; or, for many assets, with linked ones together."""
     assets = network.assets
-    if groups is not None:
-        return assets[np.argsort(group_of(groups, assets).to_numpy(), kind="stable")]
+    if (labels := group_labels(network, groups)) is not None:
+        return assets[np.argsort(labels.to_numpy(), kind="stable")]
     if len(assets) <= _OWN_ORDER:
         return assets
     if (links := network.edges().head(rings.MOST_LINKS)).empty:
@@ -49,27 +56,42 @@ def ring_order(network: Network, groups: Groups | None) -> pd.Index:
 
 
 def network_chart(network: Network, groups: Groups | None = None, rule: Rule = None) -> Chart:
-    links = _with_widths(network.edges(**rule or {}))
+    links = network.edges(**rule or {})
+    links = _with_widths(with_channels(links, further_channels(network, links, (rule or {}).get("fdr"))))
     assets = rings.members(ring_order(network, groups), links)
     drawn = rings.among(links, assets)
-    styled = [(drawn[drawn["channel"] == label], look) for label, look in CHANNEL_STYLES.items()]
-    panels: dict[str, rings.Styled] = {f"{rings.tally(len(drawn), len(links))} {_cut(network, rule)}": styled}
-    caption = f"{_caption(network, assets)} Its colour is the pair's best supported channel."
-    return rings.chart("Whose tail events trigger whose", caption, assets, panels, 1)
+    single = drawn[~drawn["several"]]
+    styled = [(single[single["channel"] == label], look) for label, look in CHANNEL_STYLES.items()]
+    styled.append((drawn[drawn["several"]], SEVERAL_CHANNELS))
+    heading = f"{rings.tally(len(drawn), len(links))} {_cut(network, rule)}"
+    return rings.chart(
+        "Whose big moves are followed by whose", _caption(network, assets), assets, {heading: styled}, 1
+    )
 
 
 def channels_chart(network: Network, groups: Groups | None = None, rule: Rule = None) -> Chart:
-    links = _with_widths(network.channel_edges(**rule or {}))
+    links, about = _by_channel(network, rule)
+    links = _with_widths(links)
     # Taking the channels in turn gives each a share of a full ring.
     in_turn = links.iloc[np.argsort(links.groupby("channel").cumcount(), kind="stable")]
     assets = rings.members(ring_order(network, groups), in_turn, 40)
-    panels: dict[str, rings.Styled] = {}
+    subplots: dict[str, rings.Styled] = {}
     for label, look in CHANNEL_STYLES.items():
         drawn = rings.among(own := links[links["channel"] == label], assets)
         title = f"{look['name']} ({label}): {rings.tally(len(drawn), len(own))}"
-        panels[title] = [(drawn, {"colour": look["colour"]})]
-    caption = f"Channel links {_cut(network, rule)}. {_caption(network, assets)}"
-    return rings.chart("The four channels", caption, assets, panels, 2)
+        subplots[title] = [(drawn, {"colour": look["colour"]})]
+    return rings.chart("The four channels", f"{about} {_caption(network, assets)}", assets, subplots, 2)
+
+
+def _by_channel(network: Network, rule: Rule) -> tuple[pd.DataFrame, str]:
+    """A row per link and channel, and how they relate to the links of all channels together."""
+    selection = network.rule(**rule or {})
+    if selection.by_weight:
+        about = f"Pairs chosen {selection}. Each channel is ranked on its own, so these differ from the links overall."
+        return network.channel_edges(**rule or {}), about
+    links = network.edges(**rule or {})
+    tests = pd.concat([links, further_channels(network, links, selection.value)], ignore_index=True)
+    return tests, f"Links {selection}. {CHANNEL_VIEWS}"
 
 
 def planted_chart(network: Network, planted: pd.DataFrame | None = None) -> Chart | None:
@@ -87,7 +109,7 @@ def degrees_chart(network: Network, rule: Rule = None) -> Chart:
 
 
 def channel_degrees_chart(network: Network, rule: Rule = None) -> Chart:
-    links, tables = network.channel_edges(**rule or {}), {}
+    (links, about), tables = _by_channel(network, rule), {}
     for label, look in CHANNEL_STYLES.items():
         ends = links[links["channel"] == label]
         counts = {
@@ -95,14 +117,14 @@ def channel_degrees_chart(network: Network, rule: Rule = None) -> Chart:
             for side, end in (("out", "source"), ("in", "target"))
         }
         tables[f"{look['name']} ({label})"] = pd.DataFrame({"asset": network.assets, **counts})
-    return _degrees(tables, 2, f"Channel links {_cut(network, rule)}.")
+    return _degrees(tables, 2, about)
 
 
 def weights_chart(network: Network, groups: Groups | None = None) -> Chart:
-    record, links, nodes = network.record, network.edges(), network.nodes().set_index("asset")
+    links, nodes = network.edges(), network.nodes().set_index("asset")
     order, most = ring_order(network, groups), rings.MOST_ASSETS
     busy = nodes.index[np.lexsort([-nodes["observations"], -nodes["out_degree"] - nodes["in_degree"]])]
-    targets, sources = (network.assets[part] for part in (record.targets, record.sources))
+    targets, sources = network.targets, network.sources
     down, across = (
         order[order.isin(busy[busy.isin(side)][: most if len(side) <= most else _MOST_CELLS])]
         for side in (targets, sources)
@@ -114,20 +136,18 @@ def weights_chart(network: Network, groups: Groups | None = None) -> Chart:
     size = 7 if len(down) < 20 else 4
     marks = Layer("points", *spots, colour=RED, size=size, hollow=True, name="Selected link")
     caption = (
-        "The paper's weights (Eq. 20). Noise gives weight to many pairs; only the marked ones are links."
+        "The ODNI paper's trigger strength. Noise gives weight to many pairs; only the marked ones are links."
     )
-    if cells.size < record.score.size:
-        caption += (
-            f" Of {len(network.assets):,} assets, these {max(cells.shape)} have the most links, then rows."
-        )
+    if cells.size < len(targets) * len(sources):
+        caption += f" Of {len(network.assets):,} assets, these {max(cells.shape)} have the most links."
     return _matrix("Weight of every pair", caption, pd.DataFrame(cells, down, across), "Weight", [marks])
 
 
 def groups_chart(network: Network, groups: Groups | None = None) -> Chart | None:
     """It needs groups=, each asset's sector or country."""
-    if groups is None:
+    if (labels := group_labels(network, groups)) is None:
         return None
-    totals = network.by_group(groups)
+    totals = network.by_group(labels)
     everyone = pd.unique(totals[["source", "target"]].to_numpy().ravel())
     kept = sorted(everyone[:_MOST_CELLS])
     table = totals.pivot(index="target", columns="source", values="links").reindex(index=kept, columns=kept)
@@ -141,7 +161,7 @@ def groups_chart(network: Network, groups: Groups | None = None) -> Chart | None
         y, x = np.nonzero((table > 0) & ((table > table.max(axis=None) / 2) == dark))
         text = [f"{count:,.0f}" for count in table.to_numpy()[y, x]]
         marks.append(Layer("labels", x, y, text=text, size=9, colour=colour))
-    return _matrix("Links between groups", caption, table, "Links", marks)
+    return _matrix("Assets' links, totalled by group", caption, table, "Links", marks)
 
 
 def _matrix(title: str, caption: str, table: pd.DataFrame, measure: str, marks: list[Layer]) -> Chart:
@@ -151,9 +171,9 @@ def _matrix(title: str, caption: str, table: pd.DataFrame, measure: str, marks: 
     names = [short(name, 24) for name in table.columns]
     widest = max(map(text_width, names))
     x = Axis("Source", (-0.5, across - 0.5), names=names, turned=(widest + 6) * across > WIDTH - widest - 130)
-    panel = Panel("", [cells, *marks], x, rows(table.index, "Target", 24))
+    subplot = Subplot("", [cells, *marks], x, rows(table.index, "Target", 24), empty=not np.nansum(z))
     return Chart(
-        title, caption, [panel], height=max(min(28 * down, 300), 9.5 * down) + 60 + widest * x.turned
+        title, caption, [subplot], height=max(min(28 * down, 300), 9.5 * down) + 60 + widest * x.turned
     )
 
 
@@ -162,7 +182,7 @@ def _degrees(tables: dict[str, pd.DataFrame], columns: int, cut: str) -> Chart:
     tops = pd.concat(tables.values())[keys].max().clip(lower=1).to_numpy()
     # The axes match unless that would flatten one of them, as a hub among hundreds of stocks does.
     limits = np.outer([-0.08, 1.15], tops if tops.max() > 2 * tops.min() + 4 else [tops.max()] * 2)
-    panels, height, diagonal = [], 300 if columns == 1 else 240, limits[1].min()
+    subplots, height, diagonal = [], 300 if columns == 1 else 240, limits[1].min()
     for title, table in tables.items():
         spots = table.groupby(keys)["asset"].agg(list)
         spots = spots.iloc[
@@ -175,11 +195,11 @@ def _degrees(tables: dict[str, pd.DataFrame], columns: int, cut: str) -> Chart:
             Layer("points", x, y, colour=BLUE, size=6.5, text=[_together(names, 120) for names in spots]),
             place_labels(x, y, texts, limits, (WIDTH / columns - 60, height - 70)),
         ]
-        out = Axis("Links out (out-degree)", limits[:, 0].tolist(), whole=True)
-        into = Axis("Links in (in-degree)", limits[:, 1].tolist(), whole=True)
-        panels.append(Panel(title, layers, out, into))
+        out = Axis("Links out", limits[:, 0].tolist(), whole=True)
+        into = Axis("Links in", limits[:, 1].tolist(), whole=True)
+        subplots.append(Subplot(title, layers, out, into, empty=not x.any()))
     caption = f"{cut} Below the dotted line an asset mostly sends, and above it mostly receives."
-    return Chart("Senders and receivers" + " by channel" * (columns > 1), caption, panels, columns, height)
+    return Chart("Senders and receivers" + " by channel" * (columns > 1), caption, subplots, columns, height)
 
 
 def _together(names: list[Hashable], most: int) -> str:
@@ -195,7 +215,7 @@ def _with_widths(links: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cut(network: Network, rule: Rule) -> str:
-    return words.selection(network._rule(rule or {}))
+    return str(network.rule(**rule or {}))
 
 
 def _caption(network: Network, shown: pd.Index) -> str:

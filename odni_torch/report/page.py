@@ -29,8 +29,8 @@ class Page:
     """What a report says besides its charts. `finding` leads with its headline; a notebook shows the first table.
 
     `figures` are the few numbers under the finding. `columns` describe the columns of all the tables. `unseen`
-    names the charts that would only repeat the explorer, which is called only for a full page. `views` fills in
-    `record` (options, versions and inputs), `reading` and `health` from the result's provenance.
+    names the charts and tables that only a notebook or a file shows. `explorer` is called only for a full page.
+    `views` fills in `record` (options, versions and inputs), `reading` and `health` from the result's provenance.
     """
 
     title: str
@@ -46,14 +46,15 @@ class Page:
     unseen: Sequence[str] = ()
     span: Span | None = None
     explorer: Callable[[], dict[str, Any]] | None = None
+    explorer_last: bool = False
 
 
 def render_page(page: Page, charts: dict[str, Chart]) -> str:
+    charts = {name: chart.without_empty() for name, chart in charts.items()}
     health = [] if page.health is None else [_health_table(page.health)]
-    tables = [table for table in page.tables if len(table.rows)]
+    tables = [table for table in page.tables if len(table.rows) and table.title not in page.unseen]
     every_table = [_table_data(table, page) for table in (*tables, *health)]
     explorer = page.explorer and page.explorer()
-    described = [each.get("columns", {}) for each in (*every_table, explorer) if each]
     data = {
         "charts": [chart.subplots for chart in charts.values()],
         "tables": every_table,
@@ -68,12 +69,7 @@ def render_page(page: Page, charts: dict[str, Chart]) -> str:
         tables=tables,
         health=health,
         most_rows=MOST_ROWS,
-        glossary={
-            (column.label, name): column.meaning
-            for columns in described
-            for name, column in columns.items()
-            if column.meaning
-        },
+        glossary=_glossary([each["columns"] for each in (explorer, *every_table) if each]),
         inputs=[{**each, "name": each.get("name") or PurePath(each["path"]).name} for each in inputs],
         settings={name: list(_flat(value)) for name, value in page.record.items() if isinstance(value, dict)},
         data=plain(data),
@@ -110,6 +106,14 @@ def _table_data(table: Table, page: Page) -> dict[str, Any]:
         "rows": in_words(table.rows.head(MOST_ROWS), columns),
         "extents": page.span and page.span.extents(table),
     }
+
+
+def _glossary(tables: list[dict[str, Column]]) -> dict[str, str]:
+    """Each heading's meaning, in the order of the alphabet."""
+    meanings: dict[str, dict[str, None]] = {}
+    for column in (column for columns in tables for column in columns.values() if column.meaning):
+        meanings.setdefault(column.label, {})[column.meaning] = None
+    return {label: " ".join(meanings[label]) for label in sorted(meanings, key=str.lower)}
 
 
 def _static_rows(table: Table, page: Page) -> str:

@@ -25,7 +25,7 @@ from odni_torch.report.labels import text_width
 
 # What a ring holds before its labels touch or its arrows merge. The explorer keeps to the same limits.
 MOST_ASSETS, MOST_LINKS = 60, 150
-ARROWS = "An arrow runs from source to target: the source's event comes first."
+ARROWS = "An arrow runs from source to target: the source's big move comes first."
 _LEVEL_LABELS = 12
 Styled = Iterable[tuple[pd.DataFrame, dict[str, Any]]]
 
@@ -101,7 +101,7 @@ def _ring(title: str, assets: pd.Index, styled: Styled, columns: int) -> Subplot
     if not linked.any():
         layers.append(Layer("labels", [0], [0], text=["No links"], size=11, colour=GREY))
     x_axis, y_axis = (Axis(limits=(-half / radius, half / radius)) for half in (across, up))
-    return Subplot(title, layers, x_axis, y_axis, drawing=True)
+    return Subplot(title, layers, x_axis, y_axis, drawing=True, empty=not linked.any())
 
 
 def _arrows(

@@ -36,6 +36,12 @@ class Table:
     columns: Mapping[str, Column] = field(default_factory=dict)
     dated: str | tuple[str, str] | None = None
 
+    @classmethod
+    def of(cls, title: str, rows: pd.DataFrame, columns: Mapping[str, Column], note: str = "") -> "Table":
+        """The names in `rows`, and then only those of its columns that `columns` describes, in that order."""
+        wanted = dict.fromkeys([*_NAMES, *columns])
+        return cls(title, rows[[name for name in wanted if name in rows]], note, columns=columns)
+
     def described(self, shared: Mapping[str, Column]) -> dict[str, Column]:
         """Every column by name. One that nobody described is headed by its name."""
         known = {**shared, **self.columns}

@@ -23,9 +23,9 @@ Choices = dict[str, Any]
 
 
 def charts(result: Result, choices: Choices, unseen: Sequence[str] = ()) -> Iterator[tuple[str, Chart]]:
-    """Every figure that the result and the choices allow, by name."""
+    """Every figure that has something to show with these choices, by name."""
     for name, make in _view(result).FIGURES.items():
-        if name not in unseen and (chart := _call(make, result, choices)):
+        if name not in unseen and (chart := _call(make, result, choices)) and not chart.empty:
             yield name, chart
 
 

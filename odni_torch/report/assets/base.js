@@ -43,6 +43,8 @@ function textWidth(words, size) {
   return ruler.measureText(words).width;
 }
 
+const widest = (lines, size) => Math.max(0, ...lines.map((line) => textWidth(line, size)));
+
 // It loses its middle, since similar names mostly differ at an end.
 function shortened(words, room, size) {
   const letters = [...words];

@@ -6,7 +6,6 @@ const DAY = 864e5, NARROW = 480, TICK = 12, LINE = 15;
 // plotly.js reads tags and entities in any string.
 const escaped = (words) => String(words).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const stacked = (lines) => lines.map(escaped).join("<br>");
-const widest = (lines, size) => Math.max(0, ...lines.map((line) => textWidth(line, size)));
 // A date as milliseconds, whatever the reader's time zone.
 const position = (x) => (typeof x === "string" ? Date.parse(x.length > 10 ? `${x.replace(" ", "T")}${x.length < 14 ? ":00" : ""}Z` : x) : x);
 const isDated = (axis) => typeof axis.limits?.[0] === "string";

@@ -1,57 +1,76 @@
 """The report of a network."""
 
-import numpy as np
 import pandas as pd
 
 from odni_torch.network import Network
-from odni_torch.network.groups import Groups, group_of
-from odni_torch.report import links, networks
+from odni_torch.network.groups import Groups
+from odni_torch.report import link_tables, links, networks
 from odni_torch.report.explorer import explorer_data
-from odni_torch.report.page import Page, Table, day, sentences
+from odni_torch.report.page import Column, Page, Table, day, sentences
 
 FIGURES = {
     "network": networks.network_chart,
     "planted": networks.planted_chart,
     "groups": networks.groups_chart,
+    "lifts": links.lifts_chart,
+    "link": links.link_chart,
     "channels": networks.channels_chart,
     "degrees": networks.degrees_chart,
     "channel_degrees": networks.channel_degrees_chart,
-    "link": links.link_chart,
     "returns": links.returns_chart,
     "weights": networks.weights_chart,
 }
-_NEAR_MISSES = 10
+# The explorer shows what these would.
+_IN_THE_EXPLORER = ("network", "channels", "channel_degrees", "Links")
+_ASSET_COLUMNS = {
+    "group": Column("Group"),
+    "close": Column("Close (UTC)"),
+    "out_degree": Column("Links out", "How many assets it leads."),
+    "in_degree": Column("Links in", "How many assets lead it."),
+    "observations": Column("Returns"),
+    "tested": Column("Tested as a target"),
+}
+_GROUP_COLUMNS = {
+    "source": Column("From"),
+    "target": Column("To"),
+    "links": Column("Links"),
+    "pairs": Column("Pairs tested"),
+    "density": Column("Share linked", "Links among the tested pairs of two groups.", percent=True),
+}
+_SAME_DATE_COLUMNS = {
+    "closes_first": Column("Closes first"),
+    "closes_later": Column("Closes later"),
+    "exposures": Column("Big falls of the first"),
+    "events": Column("The later fell too"),
+    "lift": Column("Lift"),
+}
 
 
-def page(
-    network: Network,
-    groups: Groups | None = None,
-    planted: pd.DataFrame | None = None,
-    health: pd.DataFrame | None = None,
-) -> Page:
-    summary, edges, record = network.summary(), network.edges(), network.record.header()
-    labels = None if groups is None else group_of(groups, network.assets)
-    tables = [Table("Links", edges) if len(edges) else _near_misses(network)]
-    if groups is not None and len(edges):
-        tables.append(Table("Groups", network.by_group(groups), "density is links per tested pair."))
-    tables += [Table("Assets", _assets(network, labels)), Table("Set aside", network.set_aside.reset_index())]
-    figures = {"links": summary["links"], "assets": summary["assets"], "pairs tested": summary["pairs"]}
-    figures[f"rows, {day(summary['start'])} to {day(summary['end'])}"] = summary["rows"]
-    empty = ["groups", "degrees"] * edges.empty + [
-        "channels",
-        "channel_degrees",
-    ] * network.channel_edges().empty
+def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame | None = None) -> Page:
+    edges, dates, labels = network.edges(), network.dates, networks.group_labels(network, groups)
+    tables = [
+        _links(network, edges),
+        Table.of(
+            "Markets that fall on the same date",
+            network.same_date(),
+            _SAME_DATE_COLUMNS,
+            "Their hours overlap, so one piece of news can move both. These are not tested, and are not links. "
+            "The count leaves out the dates when the later market had just had a big fall.",
+        ),
+        *_group_tables(network, labels),
+        Table.of("Assets", _assets(network, labels), _ASSET_COLUMNS),
+        Table("Set aside", network.set_aside.reset_index(), columns={"reason": Column("Reason")}),
+    ]
+    figures = {"links": len(edges), "assets": len(network.assets), "pairs tested": network.pair_count}
+    figures[f"{network.unit}s, {day(dates[0])} to {day(dates[-1])}"] = len(dates)
     return Page(
-        "Tail-trigger network",
-        [*sentences(summary["finding"]), *_details(network, edges, planted)],
+        "Whose big moves are followed by whose",
+        [*sentences(network.finding()), *_details(network, edges, planted)],
         tables,
-        record | {"context": {name: record.get(name) for name in ("controls", "device")}},
         figures={name: f"{value:,}" for name, value in figures.items()},
-        notes=network.notes(),
-        reading=record.get("reading_notes", ()),
-        health=health,
-        unseen=["network", *empty],
-        explorer=lambda: explorer_data(network, networks.ring_order(network, groups), labels, planted),
+        # Without links, the weights are all noise.
+        unseen=[*_IN_THE_EXPLORER, *["weights"] * edges.empty],
+        explorer=lambda: explorer_data(network, networks.ring_order(network, labels), labels, planted),
     )
 
 
@@ -59,29 +78,37 @@ def _details(network: Network, edges: pd.DataFrame, planted: pd.DataFrame | None
     options, found = network.options, []
     if len(edges):
         best = edges.iloc[0]
-        found.append(
-            f"The best supported link: a{links.evidence(best)[1:]} {links.tail_words(options, best['tail'])}"
-        )
-        found[-1] += " Each link has its own depth, in column tail." * bool(options.depths[1:])
+        depth = link_tables.tail_words(options, best["tail"])
+        depth += " Each link has its own such share, which its evidence gives." * bool(options.depths[1:])
+        found.append(f"The best supported link: a{links.evidence(best, network.unit)[1:]} {depth}")
     if planted is not None:
-        right = len(edges.merge(planted[["source", "target"]]))
+        right = len(edges.merge(planted[link_tables.ENDS]))
         found.append(f"Planted links found: {right} of {len(planted)}. False links: {len(edges) - right}.")
     return found
 
 
-def _near_misses(network: Network) -> Table:
-    scores = network.record.score.ravel()
-    count = min(_NEAR_MISSES, network.pair_count)
-    table = network._pair_table(np.argpartition(scores, -count)[-count:])
-    return Table("The pairs that came closest", table[table["source"] != table["target"]], "None is a link.")
+def _links(network: Network, edges: pd.DataFrame) -> Table:
+    rows = edges if len(edges) else network.closest()
+    rows = link_tables.with_channels(rows, link_tables.further_channels(network, rows))
+    columns = link_tables.shown_columns(network, rows)
+    if len(edges):
+        return Table.of("Links", rows, columns)
+    return Table.of("The pairs that came closest", rows, columns, "None is a link: each may well be chance.")
+
+
+def _group_tables(network: Network, labels: pd.Series | None) -> list[Table]:
+    if labels is None:
+        return []
+    totals = network.by_group(labels)
+    return [Table.of("Assets' links, totalled by group", totals[totals["links"] > 0], _GROUP_COLUMNS)]
 
 
 def _assets(network: Network, groups: pd.Series | None) -> pd.DataFrame:
-    nodes = network.nodes()
-    if len(hours := network.record.hours):
-        nodes.insert(
-            1, "close_utc", [f"{minutes // 60 % 24:02.0f}:{minutes % 60:02.0f}" for minutes in hours[:, 1]]
-        )
+    nodes, closes = network.nodes(), network.closing_times
+    if closes is not None:
+        nodes["close"] = [f"{minutes // 60 % 24:02.0f}:{minutes % 60:02.0f}" for minutes in closes]
     if groups is not None:
-        nodes.insert(1, "group", groups.to_numpy())
+        nodes["group"] = groups.to_numpy()
+    if nodes["tested"].all():
+        del nodes["tested"]
     return nodes.sort_values(["out_degree", "in_degree"], ascending=False, kind="stable")

@@ -1,0 +1,94 @@
+"""A network's links as a page words them."""
+
+from typing import Any
+
+import pandas as pd
+
+from odni_torch.network import Network
+from odni_torch.options.infer import InferOptions
+from odni_torch.report.charts import CHANNEL_STYLES
+from odni_torch.report.glossary import GLOSSARY
+from odni_torch.report.tables import Column
+
+ENDS = ["source", "target"]
+CHANNEL_NAMES = {label: look["name"] for label, look in CHANNEL_STYLES.items()}
+# assets/evidence.js fills this in too.
+SENTENCE = (
+    "After {exposures} big {first}s in {source}, {target} had a big {then} {when} {events} times: {lift} times its "
+    "usual rate. The count leaves out the times when {target} had just had a big {then} itself."
+)
+CHANNEL_VIEWS = (
+    "A link is shown in its best supported channel, and in any other that is significant on its own. A pair that "
+    "is no link is in no channel here, though channels.csv may list it, as it tests the channels apart."
+)
+
+
+def link_columns(network: Network) -> dict[str, Column]:
+    """The columns of a table of links, in order."""
+    unit = network.unit
+    return {
+        "source": GLOSSARY["source"],
+        "target": GLOSSARY["target"],
+        "channels": Column(
+            "Channels",
+            "The source's big move, then the target's. The counts and the lift are those of the first that is named.",
+        ),
+        "lag": Column(
+            "Lag",
+            f"How many {unit}s later the target moves. 0 is the same date, after the source's earlier close.",
+        ),
+        "exposures": Column(
+            "Occasions",
+            "The source's big moves, counting only those when the target had not just had its own.",
+        ),
+        "events": Column("Followed", "On how many of those occasions the target's big move followed."),
+        "lift": Column(
+            "Lift",
+            f"How many times likelier the target's big move is after the source's than on any {unit}. Shared "
+            "volatility alone puts it above 1.",
+        ),
+        "q_value": GLOSSARY["q_value"],
+        "weight": Column(
+            "Weight",
+            "The ODNI paper's trigger strength. It can be 0 for a real link whose source has a near twin.",
+        ),
+        "twins": Column("Near twins", "Other sources that would have predicted the target about as well."),
+    }
+
+
+def further_channels(network: Network, links: pd.DataFrame, fdr: float | None = None) -> pd.DataFrame:
+    """The channels of `links` that are significant on their own, other than each link's best supported one."""
+    tests = network.channel_edges(fdr=fdr or network.options.fdr)
+    tests = tests.merge(links[[*ENDS, "channel"]], on=ENDS, suffixes=("", "_of_link"))
+    return tests[tests["channel"] != tests.pop("channel_of_link")]
+
+
+def with_channels(links: pd.DataFrame, further: pd.DataFrame) -> pd.DataFrame:
+    """`links` with the column `channels`, which names all of a link's, and `several`."""
+    named: dict[tuple[Any, Any], str] = {}
+    for source, target, channel in further[[*ENDS, "channel"]].itertuples(index=False):
+        named[source, target] = f"{named.get((source, target), '')}, {CHANNEL_NAMES[channel].lower()}"
+    others = pd.Series(
+        [named.get(ends, "") for ends in zip(*map(links.get, ENDS), strict=True)], links.index, str
+    )
+    return links.assign(
+        channels=links["channel"].map(CHANNEL_NAMES).astype(str) + others, several=others != ""
+    )
+
+
+def shown_columns(network: Network, links: pd.DataFrame) -> dict[str, Column]:
+    """Those of `link_columns` that say something about `links`."""
+    return {
+        name: column
+        for name, column in link_columns(network).items()
+        if name in links and links[name].notna().any()
+    }
+
+
+def tail_words(options: InferOptions, depth: float | None = None) -> str:
+    """What counts as a big move."""
+    upper, lower = (f"{100 * share:g}%" for share in options.sides(depth or options.fit_depth))
+    text = (
+        f"A big fall is among an asset's lowest {lower} of returns, and a big rise among its highest {upper}"
+    )
+    return text + ", in units of past volatility" * options.adaptive + "."
