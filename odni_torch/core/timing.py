@@ -35,19 +35,15 @@ class Timing:
         session, slots = (None if each is None else each[part] for each in (self.session, self.slots))
         return replace(self, session=session, slots=slots)
 
-    def extended(self) -> "Timing":
-        """The timing of one more row, in the last session."""
-        return (
-            self
-            if self.session is None
-            else replace(self, session=torch.cat([self.session, self.session[-1:]]))
-        )
-
     def to(self, device: torch.device) -> "Timing":
         return Timing(
             self.asked,
             *(None if part is None else part.to(device) for part in (self.session, self.earlier, self.slots)),
         )
+
+    def past(self, series: Tensor, lag: int) -> Tensor:
+        """`series[..., time]` as they stood `lag` rows before each row from `first` on; else zero."""
+        return self.shifted(series[..., None], lag)[..., 0]
 
     def shifted(self, values: Tensor, lag: int) -> Tensor:
         """`values[..., time, column]` as they stood `lag` rows before each row from `first` on; else zero."""

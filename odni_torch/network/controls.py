@@ -1,4 +1,4 @@
-"""A user's control series, such as a market index or the VIX, as baseline features."""
+"""A user's control series, such as a market index or the VIX, as covariates of the link test."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odni_torch.core.history import footprint, standardised
+from odni_torch.core.covariates import Units
+from odni_torch.core.null_model import footprint
 from odni_torch.core.tails import tail_events
 from odni_torch.data.frames import looks_like_levels
 from odni_torch.errors import require
@@ -44,5 +45,7 @@ def control_features(
 
     moves, levels = (torch.tensor(part.to_numpy(float), device=device)[None] for part in (moves, levels))
     up, down = tail_events(moves, *options.sides(options.fit_depth), known)[0].T.chunk(2)
-    marks = footprint(standardised(moves, known)[0].nan_to_num(0), up, down)
-    return torch.cat([marks.flatten(0, 1), standardised(levels, known)[0].nan_to_num(0)])
+    moves, levels = (
+        Units.of(part[0, :known].T).standardise(part[0].T).nan_to_num(0) for part in (moves, levels)
+    )
+    return torch.cat([*footprint(moves, up, down), levels]).float()

@@ -7,10 +7,10 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.baselines import Baselines
-from odni_torch.core.history import History, standardised
-from odni_torch.core.indicators import Indicators
-from odni_torch.core.significance import Stepwise
+from odni_torch.core.history import History
+from odni_torch.core.null_model import DAILY_ROWS, FEWEST_DAYS, fit_null
+from odni_torch.core.significance import best_score, channel_scores, leading_channel
+from odni_torch.core.stepwise import MAX_PARENTS, PER_PARENT, Search, search
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import over_past_volatility
@@ -19,7 +19,13 @@ from odni_torch.options.infer import InferOptions
 
 
 class Evidence(NamedTuple):
-    """Each pair's best test: its normal score, and its lag, depth and channel as positions."""
+    """Each pair's best test: its normal score, and its lag, depth and channel as positions.
+
+    `expected` counts the events in that channel that the target's volatility alone predicts. A target has
+    `failed`, and all its scores are minus infinity, when too few of its `days` are usable. `parents` are a
+    target's clearest sources, and `twins` those that would have done nearly as well in a parent's place, best
+    first. Both are assets, with -1 in the empty places.
+    """
 
     score: Float[Tensor, "run target source"]
     lag: Int[Tensor, "run target source"]
@@ -29,31 +35,35 @@ class Evidence(NamedTuple):
     by_channel: Float[Tensor, "run target source 4"]
     by_lag: Float[Tensor, "run target source lag"]
     failed: Bool[Tensor, "run target"]
+    days: Int[Tensor, "run target"]
+    parents: Int[Tensor, "run target slot"]
+    twins: Int[Tensor, "run target slot twin"]
 
 
 def read_history(
-    y: Float[Tensor, "run time asset"],
-    timing: Timing,
-    options: InferOptions,
-    controls: Tensor | None = None,
-    known: int | None = None,
+    y: Float[Tensor, "run time asset"], timing: Timing, options: InferOptions, controls: Tensor | None = None
 ) -> History:
-    """The events at every depth, with the features that their baselines use, scaled on the first `known` rows."""
+    """The events at every depth, with all that the null models of a run's targets share."""
     scaled = over_past_volatility(y) if options.adaptive else y
-    events = torch.stack([tail_events(scaled, *options.sides(depth), known).mT for depth in options.depths])
-    x = standardised(y.masked_fill(scaled.isnan(), torch.nan) if options.adaptive else y, known)
-    return History(x, events, timing, None if controls is None else controls.expand(len(y), -1, -1), known)
+    sides = [options.sides(depth) for depth in options.depths]
+    return History(
+        y.masked_fill(scaled.isnan(), torch.nan) if options.adaptive else y,
+        torch.stack([tail_events(scaled, *shares).mT for shares in sides]),
+        tuple(map(sum, sides)),
+        timing,
+        None if controls is None else controls.expand(len(y), -1, -1),
+        y / scaled if options.adaptive else None,
+    )
 
 
 def evidence_bytes(
     days: int, assets: int, timing: Timing, options: InferOptions, controls: Tensor | None
 ) -> tuple[int, int]:
     """Working memory that testing one run takes, and that each of its targets adds."""
-    sources, depths = 2 * assets * len(timing.lags), len(options.depths)
-    features = 38 + (4 + (0 if controls is None else controls.shape[-2])) * len(timing.lags)
-    return days * (48 * assets + 9 * sources * depths), 8 * features * (
-        4 * days + 2 * sources
-    ) + 40 * sources * depths
+    sources, depths = assets * len(timing.lags), len(options.depths)
+    covariates = 24 + (4 + (0 if controls is None else 2 * controls.shape[-2])) * len(timing.lags)
+    rows = covariates + DAILY_ROWS * depths + PER_PARENT * min(MAX_PARENTS, sources)
+    return days * (48 * assets + 14 * sources * depths), 4 * rows * (days + 4 * sources * depths) // 2
 
 
 def evidence_tiles(
@@ -65,20 +75,37 @@ def evidence_tiles(
     whole: bool = False,
 ) -> Iterator[Evidence]:
     """Test the links into `targets`, as many at a time as the budget allows."""
-    sources = [Indicators(history.timing.stacked(events.mT)) for events in history.events]
 
     def work(tile: slice) -> Evidence:
-        baselines = Baselines(history, targets[tile], options.fit_position)
-        stepwise = Stepwise(baselines, sources)
-        scores = stepwise.run()
-        lag = scores.best.max(1, keepdim=True).indices
-        score, depth, channel, expected = (part.gather(1, lag)[:, 0] for part in scores[:-1])
-        positions = (part.to(torch.uint8) for part in (lag[:, 0], depth, channel))
-        details = (part.float() for part in (expected, scores.by_channel.amax(1), scores.best.mT))
-        parts = (score.float(), *positions, *details, stepwise.failed)
-        return Evidence(*(part.unflatten(0, (len(history.x), -1)) for part in parts))
+        null = fit_null(history, targets[tile], options.fit_position)
+        failed = null.days < max(FEWEST_DAYS, 2 * len(null.directed))
+        found = search(history, null, ~failed)
+        parts = (
+            *_by_pair(found, history.assets),
+            failed,
+            null.days.int(),
+            found.parents.int(),
+            found.twins.int(),
+        )
+        return Evidence(*(part.unflatten(0, (history.runs, -1)) for part in parts))
 
     # Every tile reads the whole panel to find its peers, so a large panel wants large tiles.
-    piece = max(CPU_PIECE_BYTES, 4 * history.x.nbytes)
+    piece = max(CPU_PIECE_BYTES, 8 * history.moves.x.nbytes)
     size = chunk_size(target_bytes, budget, targets.device, "testing one target", piece)
     return in_chunks(work, len(targets), len(targets) if whole else size, "Testing links")
+
+
+def _by_pair(found: Search, assets: int) -> tuple[Tensor, ...]:
+    """The fields of `Evidence` from `score` to `by_lag`, over problems."""
+    scores, channels = best_score(found.tests), channel_scores(found.tests)
+    channel = leading_channel(found.tests, channels)
+    # The rows of `expected` are the target's tails and its columns the source's. These are the channels' places.
+    place = channel.new_tensor([0, 3, 2, 1], dtype=torch.long)[channel.long()]
+    expected = found.expected.unflatten(-1, (2, -1)).flatten(2, 3).gather(2, place[:, :, None])
+    (problems, depths, sources), lags = scores.shape, scores.shape[-1] // assets
+    scores, channel, expected = (part.view(problems, -1, assets) for part in (scores, channel, expected))
+    best = scores.max(1, keepdim=True).indices
+    score, channel, expected = (part.gather(1, best)[:, 0] for part in (scores, channel, expected))
+    lag, depth = (part[:, 0].to(torch.uint8) for part in (best % lags, best // lags))
+    by_channel = channels.unflatten(-1, (lags, assets)).amax((1, 3)).mT
+    return score, lag, depth, channel, expected, by_channel, scores.unflatten(1, (depths, lags)).amax(1).mT

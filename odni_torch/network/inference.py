@@ -91,7 +91,7 @@ def infer_market(market: Market, groups: pd.Series | None = None) -> Network:
 
     targets = torch.tensor(pairs.targets, device=market.y.device)
     history = pipeline.history(market.y[None])
-    events, observed = history.events[:, 0], history.seen[0] > 0
+    events, observed = history.events[:, 0], history.seen[0]
     scores = Scores.of(pipeline.evidence(history, targets), pairs, pipeline)
     del history
 

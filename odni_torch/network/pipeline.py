@@ -10,7 +10,7 @@ from torch import Tensor
 
 from odni_torch.core.discoveries import p_values, q_values
 from odni_torch.core.history import History
-from odni_torch.core.significance import TESTS_PER_DEPTH
+from odni_torch.core.significance import TESTS_PER_CHANNEL, TESTS_PER_DEPTH
 from odni_torch.core.timing import Timing
 from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
 from odni_torch.network.evidence import Evidence, evidence_bytes, evidence_tiles, read_history
@@ -70,11 +70,11 @@ class Pipeline:
 
     @property
     def tests_per_channel(self) -> int:
-        return len(self.options.depths) * len(self.timing.lags)
+        return TESTS_PER_CHANNEL * len(self.options.depths) * len(self.timing.lags)
 
     @property
     def tests_per_pair(self) -> int:
-        return TESTS_PER_DEPTH * self.tests_per_channel
+        return TESTS_PER_DEPTH * len(self.options.depths) * len(self.timing.lags)
 
     def fit(self, y: Float[Tensor, "*batch time asset"]) -> Fit:
         """The paper's estimator."""
@@ -91,7 +91,7 @@ class Pipeline:
 
     def evidence(self, history: History, targets: Int[Tensor, " target"]) -> Iterator[Evidence]:
         """Test the links into `targets`: a tile of them at a time for one run, all at once for several."""
-        runs, assets, days = history.x.shape
+        runs, assets, days = history.seen.shape
         shared, each = self.test_bytes(days, assets)
         return evidence_tiles(history, targets, self.options, each, self.budget - shared, whole=runs > 1)
 

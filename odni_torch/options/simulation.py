@@ -8,7 +8,20 @@ from typing import Any, Literal, get_args
 from odni_torch.errors import InputError, require
 
 Generator = Literal[
-    "cross_garch", "independent", "factor", "common_volatility", "factor_volatility", "regimes", "skewed"
+    "cross_garch",
+    "independent",
+    "factor",
+    "common_volatility",
+    "factor_volatility",
+    "regimes",
+    "skewed",
+    "stale",
+    "weekly_filled",
+    "weekend_filled",
+    "penny",
+    "weekday",
+    "hourly_opens",
+    "announcements",
 ]
 Matrix = tuple[tuple[float, ...], ...]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from odni_torch.execution.seeds import Streams
@@ -49,6 +49,13 @@ class Parts:
         return (
             draws.add_(draws.clamp(max=0), alpha=0.5).sub_(mean).div_(math.sqrt((1 + 1.5**2) / 2 - mean**2))
         )
+
+    def grid(self) -> tuple[Int[Tensor, "time 1"], Int[Tensor, " asset"]]:
+        """The numbers of the rows and of the assets."""
+        row, asset = (
+            torch.arange(size, device=self.streams.keys.device) for size in (self.rows, self.assets)
+        )
+        return row[:, None], asset
 
     def per_asset(self, name: str, low: float, high: float) -> Tensor:
         return low + (high - low) * self.streams.child(name).uniform(1, self.assets)
@@ -114,6 +121,58 @@ def _skewed(parts: Parts) -> Tensor:
     return parts.own(parts.skewed_noise("own", parts.assets)).add_(factor)
 
 
+def _quoted(returns: Tensor, updates: Tensor) -> Tensor:
+    """The returns of prices that are carried forward between `updates`: 0, and then all that was missed."""
+    row = torch.arange(returns.shape[1], device=returns.device)[:, None]
+    latest = (row * updates).cummax(-2).values.expand_as(returns)
+    return _changes(returns.cumsum_(1).gather(1, latest))
+
+
+def _changes(log_prices: Tensor) -> Tensor:
+    return log_prices.diff(dim=1, prepend=log_prices[:, :1])
+
+
+def _illiquid(parts: Parts) -> Tensor:
+    """Three assets in ten."""
+    return parts.grid()[1] % 10 < 3
+
+
+def _stale(parts: Parts) -> Tensor:
+    traded = parts.streams.child("trades").uniform(parts.rows, parts.assets) > 0.2
+    return _quoted(_factor(parts), traded | ~_illiquid(parts))
+
+
+def _weekly_filled(parts: Parts) -> Tensor:
+    return _quoted(_factor(parts), (parts.grid()[0] % 5 == 4) | ~_illiquid(parts))
+
+
+def _weekend_filled(parts: Parts) -> Tensor:
+    row, asset = parts.grid()
+    return _quoted(_factor(parts), (row % 7 < 5) | (asset % 2 == 1))
+
+
+def _penny(parts: Parts) -> Tensor:
+    returns, tick = _factor(parts), parts.per_asset("tick", 1.0, 4.0)
+    rounded = _changes(returns.cumsum(1).div_(tick).round_()).mul_(tick)
+    return torch.where(_illiquid(parts), rounded, returns)
+
+
+def _weekday(parts: Parts) -> Tensor:
+    row, asset = parts.grid()
+    return _factor(parts).mul_(1 + (row % 5 == asset % 5))
+
+
+def _hourly_opens(parts: Parts) -> Tensor:
+    row, asset = parts.grid()
+    hours_open = (row - asset % 3) % 24
+    return _factor(parts).mul_(0.7 + 2 * 0.5 ** hours_open.double())
+
+
+def _announcements(parts: Parts) -> Tensor:
+    row, asset = parts.grid()
+    return _factor(parts).mul_(1 + 4 * (row % 63 == asset % 63))
+
+
 RECIPES: dict[str, Callable[[Parts], Tensor]] = {
     "independent": _independent,
     "factor": _factor,
@@ -121,4 +180,11 @@ RECIPES: dict[str, Callable[[Parts], Tensor]] = {
     "factor_volatility": _factor_volatility,
     "regimes": _regimes,
     "skewed": _skewed,
+    "stale": _stale,
+    "weekly_filled": _weekly_filled,
+    "weekend_filled": _weekend_filled,
+    "penny": _penny,
+    "weekday": _weekday,
+    "hourly_opens": _hourly_opens,
+    "announcements": _announcements,
 }
