@@ -28,6 +28,7 @@ class Scores:
     lags: int
     depths: int
     tests_per_pair: int
+    tests_per_channel: int
     failed: Tensor  # [target]
     best: Tensor  # [pair]: the best test's score
     test: Tensor  # [pair]: its (lag, depth, channel) positions as one number
@@ -63,7 +64,8 @@ class Scores:
             pieces.append([part.cpu() for part in (tile.failed[0], numbers, *details)])
             start = span.stop
         failed, *details = map(torch.cat, zip(*pieces, strict=True))
-        return cls(pairs, lags, depths, pipeline.tests_per_pair, failed, best, test, *details)
+        tests = pipeline.tests_per_pair, pipeline.tests_per_channel
+        return cls(pairs, lags, depths, *tests, failed, best, test, *details)
 
     def ranked(self, numbers: np.ndarray) -> np.ndarray:
         """The pairs, the best supported first."""
@@ -101,7 +103,7 @@ class Scores:
         return self._detail(self.by_channel, numbers, channel).numpy()
 
     def channel_p_value(self, numbers: np.ndarray, channel: np.ndarray) -> np.ndarray:
-        return p_values(self._detail(self.by_channel, numbers, channel), self.lags * self.depths).numpy()
+        return p_values(self._detail(self.by_channel, numbers, channel), self.tests_per_channel).numpy()
 
     def channel_q_value(self, numbers: np.ndarray, channel: np.ndarray) -> np.ndarray:
         return self._detail(self._channel_q, numbers, channel).numpy()
@@ -131,5 +133,5 @@ class Scores:
 
     @cached_property
     def _channel_q(self) -> Tensor:
-        p = p_values(self.by_channel, self.lags * self.depths)
+        p = p_values(self.by_channel, self.tests_per_channel)
         return q_values(p.flatten(), 4 * self.pairs.count).view_as(p)

@@ -59,6 +59,7 @@ def network_fields(path: Path) -> dict[str, Any]:
             lags,
             depths,
             _TESTS_PER_DEPTH * lags * depths,
+            lags * depths,
             *tensors("failed"),
             best.flatten(),
             torch.from_numpy(arrays["test"].astype(np.int16)).flatten(),

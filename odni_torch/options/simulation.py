@@ -3,9 +3,12 @@
 import math
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
+
+from annotated_types import Ge, Gt, Le, Lt
 
 from odni_torch.errors import InputError, require
+from odni_torch.options.base import Count, NonNegative, Options, Positive, Share, Whole
 
 Generator = Literal[
     "cross_garch",
@@ -24,6 +27,8 @@ Generator = Literal[
     "announcements",
 ]
 Matrix = tuple[tuple[float, ...], ...]
+_Several = Annotated[int, Ge(2)]
+_Fraction = Annotated[float, Ge(0), Le(1)]
 
 # The generators that have no links but the planted ones.
 MARKETS: tuple[Generator, ...] = get_args(Generator)[1:]
@@ -41,7 +46,7 @@ _CROSS_GARCH = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class TriggerOptions:
+class TriggerOptions(Options):
     """Links that act in the tails only. A source's tail day is a day in either of its 5% tails.
 
     Parameters
@@ -58,24 +63,11 @@ class TriggerOptions:
         Rows from the source's tail day to the jump.
     """
 
-    links: int = 0
-    trigger_probability: float = 0.2
-    jump: float = 3.0
+    links: Whole = 0
+    trigger_probability: Share = 0.2
+    jump: Positive = 3.0
     jump_sign: Literal["same", "either"] = "same"
-    trigger_lag: int = 1
-
-    def __post_init__(self) -> None:
-        self._require_whole(links=0, trigger_lag=1)
-        require(0 < self.trigger_probability <= 1, "trigger_probability must be above 0 and at most 1.")
-        require(0 < self.jump < math.inf, "jump must be a positive number of standard deviations.")
-        require(self.jump_sign in ("same", "either"), "jump_sign must be same or either.")
-
-    def _require_whole(self, **least: int) -> None:
-        for name, low in least.items():
-            value = getattr(self, name)
-            require(
-                hasattr(value, "__index__") and value >= low, f"{name} must be a whole number from {low}."
-            )
+    trigger_lag: Count = 1
 
     def require_room(self, rows: int, assets: int) -> None:
         """Refuse more links than there are pairs, or a lag longer than the data."""
@@ -103,7 +95,7 @@ class SimulationOptions(TriggerOptions):
     noise
         t (Student's, scaled to unit variance) or normal.
     df
-        Degrees of freedom of the t noise.
+        Degrees of freedom of the t noise: above 2, so that it has a variance.
     late
         Share of assets that list late, on a random day in the first three quarters of the rows.
     density
@@ -133,19 +125,19 @@ class SimulationOptions(TriggerOptions):
     """
 
     generator: Generator = "cross_garch"
-    assets: int = 10
-    length: int = 10_000
-    burn_in: int = 500
+    assets: _Several = 10
+    length: _Several = 10_000
+    burn_in: Whole = 500
     noise: Literal["t", "normal"] = "t"
-    df: float = 8.0
-    late: float = 0.0
-    density: float = 0.25
-    weight: float = 0.18
-    diagonal: float = 0.1
-    coupling: float = 1.0
-    volatility_scale: float = 0.1
-    base_variance: float = 1e-4
-    clip: float = 20.0
+    df: Annotated[float, Gt(2), Lt(math.inf)] = 8.0
+    late: _Fraction = 0.0
+    density: _Fraction = 0.25
+    weight: NonNegative = 0.18
+    diagonal: Annotated[float, Gt(-math.inf), Lt(math.inf)] = 0.1
+    coupling: NonNegative = 1.0
+    volatility_scale: NonNegative = 0.1
+    base_variance: Positive = 1e-4
+    clip: Annotated[float, Ge(1), Lt(1e100)] = 20.0
     start: tuple[float, ...] | None = None
     template: Path | Matrix | None = None
     shock_weights: Path | Matrix | None = None
@@ -153,20 +145,8 @@ class SimulationOptions(TriggerOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        choices = get_args(Generator)
-        require(self.generator in choices, f"unknown generator {self.generator!r}. Use {', '.join(choices)}.")
         self._freeze_arrays()
-        self._require_whole(assets=2, length=2, burn_in=0)
         self.require_room(self.length, self.assets)
-        require(self.noise in ("t", "normal"), "noise must be t or normal.")
-        require(2 < self.df < math.inf, "df must be finite and above 2, or the noise has no variance.")
-        require(math.isfinite(self.diagonal), "diagonal must be a finite number.")
-        for name in ("late", "density"):
-            require(0 <= getattr(self, name) <= 1, f"{name} must be from 0 to 1.")
-        for name in ("weight", "coupling", "volatility_scale"):
-            require(0 <= getattr(self, name) < math.inf, f"{name} must be finite, and 0 or more.")
-        require(0 < self.base_variance < math.inf, "base_variance must be positive and finite.")
-        require(1 <= self.clip < 1e100, "clip must be finite, and 1 or more.")
         self._refuse_idle_options()
 
     def _freeze_arrays(self) -> None:
