@@ -1,5 +1,7 @@
 """What a target's own past and the market's volatility say of its next day, and what they leave unexplained."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -9,8 +11,8 @@ from torch import Tensor
 from odni_torch.core.covariates import tamed
 from odni_torch.core.history import History, as_floats
 from odni_torch.core.responses import GRADED, SIZE, responses
-from odni_torch.core.scale import RIDGE, fit_scale, ridged, scale_of
-from odni_torch.core.schedules import Schedule, periodic_schedule
+from odni_torch.core.scale import OUTLIER, RIDGE, fit_scale, ridged, scale_of
+from odni_torch.core.schedules import Schedule, dated_schedule, periodic_schedule
 
 # A target needs this many usable days, and two for each covariate.
 FEWEST_DAYS = 50
@@ -105,20 +107,15 @@ def _covariates(history: History, targets: Tensor, own_depth: int) -> tuple[Tens
 
 def _follow_schedules(scale: Tensor, size: Tensor, usable: Tensor, slots: Tensor | None) -> list[Schedule]:
     """Multiply `scale`, in place, by each schedule's profile."""
-
-    def relative() -> Tensor:
-        return (size / scale).clamp_(max=5)
-
-    schedules = []
+    finders: list[Callable[[Tensor, Tensor], Schedule]] = [periodic_schedule]
     if slots is not None:
-        everyone = torch.arange(len(size), device=size.device)
-        dated = Schedule(everyone, slots[-size.shape[-1] :].expand_as(size), int(slots.max()) + 1)
-        scale *= dated.profile(relative(), usable)
-        schedules.append(dated)
-    sizes = relative()
-    if len((periodic := periodic_schedule(sizes, usable)).series):
-        scale[periodic.series] *= periodic.profile(sizes, usable)
-        schedules.append(periodic)
+        finders.insert(0, partial(dated_schedule, slots=slots[-size.shape[-1] :]))
+    schedules = []
+    for find in finders:
+        relative = (size / scale).clamp_(max=OUTLIER)
+        if len((schedule := find(relative, usable)).series):
+            scale[schedule.series] *= schedule.profile(relative, usable)
+            schedules.append(schedule)
     return schedules
 
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 LONGEST_PERIOD = 300
 _LONGEST_LAG = 1260
-# A normal score that the best of all periods rarely reaches by chance. One that does costs little.
+# A normal score that chance rarely reaches. A weaker timetable makes no links, and a false one costs little.
 _CLEAR = 4.5
 
 
@@ -29,21 +29,42 @@ class Schedule(NamedTuple):
 
     def profile(self, size: Tensor, usable: Tensor) -> Float[Tensor, "some day"]:
         """Each day's slot's mean `size` over the mean of all, shrunk to 1 by the share that is noise."""
+        excess, days, ratio = self.differences(size, usable)
+        real = (1 - 1 / ratio).clamp(min=0)
+        return (1 + real * excess * days / (days + 1)).gather(1, self.slots)
+
+    def differences(self, size: Tensor, usable: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each slot's relative excess of `size`, and its days; and the F ratio of those excesses."""
         size, usable = size[self.series], usable[self.series]
         days = self.totals(usable)
-        size = size * (days.sum(-1, keepdim=True) / size.sum(-1, keepdim=True).clamp(min=1e-9))
+        all_days = days.sum(-1, keepdim=True).clamp(min=1)
+        size *= all_days / size.sum(-1, keepdim=True).clamp(min=1e-9)
         excess = (self.totals(size) - days) / days.clamp(min=1)
-        between = (days * excess.square()).sum(-1, keepdim=True)
-        variance = (size - usable).square_().sum(-1, keepdim=True) / days.sum(-1, keepdim=True).clamp(min=1)
-        noise = variance * (days > 0).sum(-1, keepdim=True)
-        real = (1 - noise / between.clamp(min=1e-9)).clamp(min=0)
-        return (1 + real * excess * days / (days + 1)).gather(1, self.slots)
+        between = (days * excess.square()).sum(-1, keepdim=True) / _freedom(days)
+        variance = size.sub_(usable).square_().sum(-1, keepdim=True) / all_days
+        return excess, days, between / variance.clamp(min=1e-9)
 
     def centre(self, values: Tensor, usable: Tensor) -> None:
         """Take each slot's mean out of the `usable` days' values, in place."""
         own, usable = values[self.series], usable[self.series]
         means = self.totals(own) / self.totals(usable).clamp(min=1)
         values[self.series] = own.addcmul_(means.gather(1, self.slots), usable, value=-1)
+
+
+def _freedom(days: Tensor) -> Tensor:
+    return ((days > 0).sum(-1, keepdim=True) - 1).clamp(min=1)
+
+
+def dated_schedule(
+    size: Float[Tensor, "series day"], usable: Float[Tensor, "series day"], slots: Int[Tensor, " day"]
+) -> Schedule:
+    """The series whose sizes clearly differ among the `slots`."""
+    everyone = Schedule(
+        torch.arange(len(size), device=size.device), slots.expand_as(size), int(slots.max()) + 1
+    )
+    _, days, ratio = everyone.differences(size, usable)
+    series = ((ratio - 1) * (_freedom(days) / 2).sqrt() > _CLEAR).nonzero()[:, 0]
+    return Schedule(series, slots.expand(len(series), -1), everyone.count)
 
 
 def periodic_schedule(size: Float[Tensor, "series day"], usable: Float[Tensor, "series day"]) -> Schedule:

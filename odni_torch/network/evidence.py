@@ -63,7 +63,7 @@ def evidence_bytes(
     sources, depths = assets * len(timing.lags), len(options.depths)
     covariates = 24 + (4 + (0 if controls is None else 2 * controls.shape[-2])) * len(timing.lags)
     rows = covariates + DAILY_ROWS * depths + PER_PARENT * min(MAX_PARENTS, sources)
-    return days * (48 * assets + 14 * sources * depths), 4 * rows * (days + 4 * sources * depths) // 2
+    return days * (48 * assets + 14 * sources * depths), 4 * rows * (days + 4 * sources * depths)
 
 
 def evidence_tiles(
