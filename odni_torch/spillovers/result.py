@@ -97,8 +97,8 @@ class Connectedness(Result):
     def finding(self) -> str:
         nodes = self.summary()
         sentences = [
-            f"Total connectedness is {self.overall:.2f}%: that share of the surprises in each of these "
-            f"{len(nodes):,} series, on average, goes with shocks to the others.",
+            f"Total connectedness is {self.overall:.2f}%. That is the share of a series' surprises that goes with "
+            f"shocks to the others, on average over {len(nodes):,} series.",
             f"It covers {count(len(self.dates), self.unit)} of {self.measured}, from {label(self.dates[0])} to "
             f"{label(self.dates[-1])}, and forecasts {count(self.options.horizon, self.unit)} ahead.",
         ]
@@ -116,7 +116,7 @@ class Connectedness(Result):
             )
         sentences += self._over_time()
         sentences.append("Moves on the same date count too, so this shows what moves together, not a cause.")
-        return " ".join(sentences)
+        return "\n".join(sentences)
 
     def _over_time(self) -> list[str]:
         if self._flows is None or (total := self.total.dropna()).empty:

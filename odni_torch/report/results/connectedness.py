@@ -10,7 +10,7 @@ from odni_torch.report.charts import (
     Axis,
     Chart,
     Layer,
-    Panel,
+    Subplot,
     dots,
     rows,
     series,
@@ -19,10 +19,19 @@ from odni_torch.report.charts import (
     times,
     upright,
 )
-from odni_torch.report.page import Page, Table, sentences
+from odni_torch.report.page import Column, Page, Table, sentences
 from odni_torch.spillovers import Connectedness
 
 _MOST_SERIES, _MOST_LINES = 40, 6
+_COLUMNS = {
+    "to": Column(
+        "To others", "Its shares of the other series' forecast-error variances, summed, in percent."
+    ),
+    "from": Column(
+        "From others", "The share of its forecast-error variance that goes with others, in percent."
+    ),
+    "net": Column("Net", "To others, less from others."),
+}
 
 
 def total_chart(result: Connectedness) -> Chart | None:
@@ -37,7 +46,7 @@ def total_chart(result: Connectedness) -> Chart | None:
         series(x, total, name="Total connectedness", colour=BLUE),
     ]
     caption = f"Each date uses the {result.options.window:,} dates up to it."
-    return Chart("Total connectedness over time", caption, [Panel("", layers, axis, Axis("Percent"))])
+    return Chart("Total connectedness over time", caption, [Subplot("", layers, axis, Axis("Percent"))])
 
 
 def net_chart(result: Connectedness) -> Chart:
@@ -48,12 +57,12 @@ def net_chart(result: Connectedness) -> Chart:
         *dots(nodes["to"], y, name="To the others", colour=RED),
         *dots(nodes["from"], y, name="From the others", colour=BLUE, symbol="diamond"),
     ]
-    panels = [
-        Panel("Given less taken", net, Axis("Percentage points"), names),
-        Panel("Given and taken", both, Axis("Percentage points"), names),
+    subplots = [
+        Subplot("Given less taken", net, Axis("Percentage points"), names),
+        Subplot("Given and taken", both, Axis("Percentage points"), names),
     ]
     caption = "Over all dates. What a series gives is summed over the others, so it can pass 100."
-    return Chart("Who gives and who takes", caption + _shown(result), panels, 2, 90 + 14 * len(nodes))
+    return Chart("Who gives and who takes", caption + _shown(result), subplots, 2, 90 + 14 * len(nodes))
 
 
 def table_chart(result: Connectedness) -> Chart:
@@ -64,8 +73,8 @@ def table_chart(result: Connectedness) -> Chart:
     cells = Layer("cells", places, places, z=shares, name="Percent", size=np.nanmax(shares))
     sources = Axis("Source", names=[short(name) for name in assets], turned=True)
     caption = "The share of a target's forecast-error variance that goes with each source. Its own is blank."
-    panel = Panel("", [cells], sources, rows(assets, "Target", 20))
-    return Chart("The connectedness table", caption + _shown(result), [panel], height=200 + 8 * len(assets))
+    subplot = Subplot("", [cells], sources, rows(assets, "Target", 20))
+    return Chart("The connectedness table", caption + _shown(result), [subplot], height=200 + 8 * len(assets))
 
 
 def rolling_chart(result: Connectedness) -> Chart | None:
@@ -75,13 +84,13 @@ def rolling_chart(result: Connectedness) -> Chart | None:
     assets = list(_extremes(result, _MOST_LINES)["asset"])
     net = result.rolling.pivot(index="date", columns="asset", values="net")
     x, axis = times(net.index)
-    panels = []
+    subplots = []
     for number, asset in enumerate(assets):
         zero = series(x[[0, -1]], [0, 0], colour=GREY, dash="dot")
         line = series(x, net[asset], colour=style(number)["colour"])
-        panels.append(Panel(short(asset, 40), [zero, line], axis, Axis("Net, points")))
+        subplots.append(Subplot(short(asset, 40), [zero, line], axis, Axis("Net, points")))
     caption = "Above zero a series gives more than it takes." + _shown(result, _MOST_LINES)
-    return Chart("Net connectedness over time", caption, panels, 2, 150)
+    return Chart("Net connectedness over time", caption, subplots, 2, 150)
 
 
 FIGURES = {"total": total_chart, "net": net_chart, "table": table_chart, "rolling": rolling_chart}
@@ -91,14 +100,23 @@ def page(result: Connectedness) -> Page:
     tables = [Table("Each series, over all dates", result.summary(), "In percentage points.")]
     if len(table := result.table) <= _MOST_SERIES:
         note = "In percent. A row is a target, and sums to 100; a column is a source."
-        tables.append(Table("The connectedness table", result.tables()["table"], note))
+        # Numbered columns, since a series may have any name.
+        columns = {f"source {place}": Column(str(name)) for place, name in enumerate(table)}
+        shares = table.set_axis(list(columns), axis=1).reset_index()
+        tables.append(Table("The connectedness table", shares, note, columns=columns))
     figures = {
         "total connectedness": f"{result.overall:.1f}%",
         "for unrelated series": f"{result.floor:.1f}%",
         "series": f"{len(table):,}",
         "dates": f"{len(result.dates):,}",
     }
-    return Page("Connectedness (Diebold and Yilmaz)", sentences(result.finding()), tables, figures=figures)
+    return Page(
+        "Connectedness (Diebold and Yilmaz)",
+        sentences(result.finding()),
+        tables,
+        figures=figures,
+        columns=_COLUMNS,
+    )
 
 
 def _extremes(result: Connectedness, most: int) -> pd.DataFrame:

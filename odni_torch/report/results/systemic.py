@@ -1,0 +1,253 @@
+"""The report of a systemic-risk screen."""
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.report import rings
+from odni_torch.report.charts import (
+    BLUE,
+    COLOURS,
+    GREY,
+    PALE,
+    RED,
+    Axis,
+    Chart,
+    Layer,
+    Subplot,
+    band,
+    dots,
+    rows,
+    segments,
+    series,
+    short,
+    times,
+)
+from odni_torch.report.page import Column, Page, Table, day, sentences
+from odni_torch.screening import Systemic
+from odni_torch.screening.words import verb
+
+_MOST_NAMES, _MOST_CLUSTERS, _MOST_MOVERS, _MOST_GROUPS = 15, 8, 8, 30
+_MOST_PAIRS, _MOST_MEMBERS = 300, 120
+_MEASURES = {
+    "delta_covar": Column(
+        "ΔCoVaR",
+        "How much further the market's bad day falls when this asset is in distress, not at its median.",
+    ),
+    "exposure_covar": Column(
+        "Exposure CoVaR",
+        "How much further this asset's bad day falls when the market is in distress, not at its median.",
+    ),
+    "mes": Column("MES", "Marginal expected shortfall: the asset's mean loss on the market's worst days."),
+}
+_ROLES = {"delta_covar": "Systemic", "exposure_covar": "Exposed"}
+_COLUMNS = {
+    **_MEASURES,
+    **{
+        f"{name}_rank": Column(f"{column.label} rank", "Rank 1 is the largest loss.")
+        for name, column in _MEASURES.items()
+    },
+    **{
+        f"{name}_range": Column(
+            "Could be", "The rank's 95% interval. Ranks whose intervals overlap cannot be told apart."
+        )
+        for name in _MEASURES
+    },
+    "asset_a": Column("Asset"),
+    "asset_b": Column("With"),
+    "events": Column(
+        "Together", "Days on which both were in the tail, judged by their own recent volatility."
+    ),
+    "expected": Column("Expected", "How many such days the market's moves explain."),
+    "lift": Column("Lift", "Days together over days expected."),
+    "correlation": Column("Correlation", "Of the two assets' returns, with the largest moves capped."),
+    "cluster": Column("Cluster", "Assets tied by many pairs. 1 is the largest; 0 is none."),
+    "assets": Column("Assets"),
+    "pairs": Column("Pairs", "Selected pairs."),
+    "members": Column("Members", "Those in most pairs come first."),
+    "group": Column("Group", "An asset's group, or a cluster's commonest."),
+    "in_group": Column("In that group"),
+    "group_a": Column("Group"),
+    "group_b": Column("With"),
+    "possible": Column("Possible", "All the pairs that these groups could form."),
+    "density": Column("Share selected", "Selected pairs over possible pairs.", percent=True),
+    "days": Column("Days", "Days with a return for both the asset and the market."),
+    "rank_before": Column("Rank before"),
+    "rank": Column("Rank now"),
+    "rise": Column("Places risen"),
+}
+
+
+def ranks_chart(result: Systemic) -> Chart | None:
+    """No asset has enough days to be ranked."""
+    subplots = []
+    for measure in ("delta_covar", "exposure_covar"):
+        if (leaders := result.leaders(measure)).empty:
+            return None
+        shown = leaders.head(_MOST_NAMES)
+        layers = dots(shown["rank"], range(len(shown)), shown["rank_low"], shown["rank_high"], colour=BLUE)
+        x = Axis(f"Rank among {len(leaders):,}", (0.5, 1.03 * shown["rank_high"].max() + 0.5), whole=True)
+        title = f"Most {_ROLES[measure].lower()}, by {_MEASURES[measure].label}"
+        subplots.append(Subplot(title, layers, x, rows(list(shown["asset"]), "", 20)))
+    caption = "Rank 1 is the largest loss. A bar is the rank's 95% interval: where two overlap, the order is unsure."
+    return Chart("Who is systemic, and who is exposed", caption, subplots, 2, 90 + 14 * len(shown))
+
+
+def network_chart(result: Systemic) -> Chart | None:
+    """No pair was selected."""
+    if (edges := result.edges()).empty:
+        return None
+    nodes = result.nodes().sort_values("pairs", ascending=False, kind="stable")
+    if len(nodes) > rings.MOST_ASSETS:
+        nodes = nodes[nodes["cluster"].between(1, _MOST_CLUSTERS)]
+        places = nodes.groupby("cluster").cumcount().sort_values(kind="stable")
+        nodes = nodes.loc[places.index[: rings.MOST_ASSETS]]
+    cluster = nodes.set_index("asset")["cluster"].replace(0, len(edges) + 1).sort_values(kind="stable")
+    among = edges[edges["asset_a"].isin(cluster.index) & edges["asset_b"].isin(cluster.index)]
+    ends = [among[end].map(cluster) for end in ("asset_a", "asset_b")]
+    within = ends[0].where((ends[0] == ends[1]) & (ends[0] <= _MOST_CLUSTERS), 0)
+    names = _cluster_names(result)
+    styled = [
+        (
+            pairs,
+            {"colour": COLOURS[number - 1], "name": names[number]}
+            if number
+            else {"colour": PALE, "name": "Other pairs"},
+        )
+        for number, pairs in among.assign(width=1.4 if len(among) < 60 else 0.6).groupby(within)
+    ]
+    caption = f"A line joins two assets that {verb(result)} together more often than the market explains."
+    if len(among) < len(edges):
+        drawn = rings.tally(len(among), len(edges), "pair")
+        caption += f" The best-connected members of the largest clusters are drawn, with {drawn}."
+    return rings.chart(f"Assets that {verb(result)} together", caption, cluster.index, {"": styled}, 1)
+
+
+def groups_chart(result: Systemic) -> Chart | None:
+    """It needs groups, and a selected pair."""
+    if "group" not in result.nodes() or (totals := result.by_group())["pairs"].sum() == 0:
+        return None
+    names = pd.unique(totals[["group_a", "group_b"]].to_numpy().ravel())[:_MOST_GROUPS]
+    half = totals.pivot(index="group_a", columns="group_b", values="density").reindex(names, columns=names)
+    shares, places = 100 * np.fmax(half.to_numpy(), half.to_numpy().T), np.arange(len(names))
+    cells = Layer("cells", places, places, z=shares, name="Percent of pairs", size=np.nanmax(shares))
+    across = Axis(names=[short(name) for name in names], turned=True)
+    caption = "Of all the pairs within or between groups, the share that was selected."
+    subplot = Subplot("", [cells], across, rows(list(names)))
+    return Chart("Pairs between groups", caption, [subplot], height=220 + 9 * len(names))
+
+
+def movers_chart(result: Systemic) -> Chart | None:
+    """It needs a rolling window, and an asset whose rank changed."""
+    if result.options.window is None:
+        return None
+    subplots, tallest = [], 0
+    for measure in ("delta_covar", "exposure_covar"):
+        if (shown := _movers(result, measure, _MOST_MOVERS)).empty:
+            continue
+        y, clear, tallest = np.arange(len(shown)), shown["clear"].to_numpy(), max(tallest, len(shown))
+        layers = [segments(shown["rank_before"], y, shown["rank"], y, colour=PALE, size=1.6)]
+        layers += dots(shown["rank_before"], y, name="Before", colour=GREY, hollow=True, size=6)
+        for on, name, colour in ((clear, "Now: a clear change", RED), (~clear, "Now: may be chance", GREY)):
+            layers += dots(shown["rank"][on], y[on], name=name, colour=colour)
+        title = f"{_ROLES[measure]}, by {_MEASURES[measure].label}"
+        subplots.append(Subplot(title, layers, _rank_axis(shown), rows(list(shown["asset"]), "", 20)))
+    before, now = map(day, result.compared)
+    caption = (
+        f"Ranks in the windows of {result.options.window:,} days that end on {before} and {now}. Rank 1 is the "
+        "largest loss. Those that rose are on top."
+    )
+    return Chart("Who rose and who fell", caption, subplots, 2, 90 + 14 * tallest) if subplots else None
+
+
+def history_chart(result: Systemic) -> Chart | None:
+    """It needs a rolling window, and an asset whose rank changed."""
+    if result.options.window is None or (shown := _movers(result, "delta_covar", 2)).empty:
+        return None
+    rolling = result.rolling
+    dates = rolling["date"].drop_duplicates()
+    (x, axis), last = times(dates), rolling["delta_covar_rank_high"].max()
+    subplots = []
+    for asset in shown["asset"]:
+        own = rolling[rolling["asset"] == asset].set_index("date").reindex(dates)
+        low, rank, high = (own[f"delta_covar_rank{end}"] for end in ("_low", "", "_high"))
+        layers = [
+            band(x, low, high, colour=PALE, opacity=0.5, name="95% interval"),
+            series(x, rank, colour=BLUE, name="Rank"),
+        ]
+        subplots.append(Subplot(short(asset, 40), layers, axis, Axis("Rank", (last + 0.5, 0.5))))
+    caption = (
+        "The rank by ΔCoVaR in each window, for those that rose and fell most. The top is the most systemic."
+    )
+    return Chart("Systemic rank over time", caption, subplots, 2, 150)
+
+
+FIGURES = {
+    "ranks": ranks_chart,
+    "network": network_chart,
+    "groups": groups_chart,
+    "movers": movers_chart,
+    "history": history_chart,
+}
+
+
+def page(result: Systemic) -> Page:
+    nodes, edges, clusters = result.nodes(), result.edges(), result.clusters()
+    clusters["members"] = clusters["members"].map(_first_members)
+    pairs = edges[["asset_a", "asset_b", "events", "expected", "lift", "q_value"]].head(_MOST_PAIRS)
+    kept = f"The strongest {_MOST_PAIRS} of {len(edges):,}; edges.csv has all." * (len(edges) > _MOST_PAIRS)
+    tables = [
+        Table(
+            "Each asset, the most systemic first", _measures(nodes), "Losses are in the units of the returns."
+        ),
+        Table("Clusters", clusters),
+        Table(f"Pairs that {verb(result)} together", pairs, kept),
+        Table("Tickers that move almost as one", result.twins()),
+    ]
+    if "group" in nodes:
+        tables.append(Table("Pairs within and between groups", result.by_group().query("pairs > 0")))
+    if result.options.window is not None:
+        clear = result.movers().query("clear").drop(columns="clear")
+        tables.append(Table("Clear changes in systemic rank", clear))
+    figures = {
+        "assets": len(nodes),
+        f"pairs that {verb(result)} together": len(edges),
+        "clusters": len(clusters),
+    }
+    return Page(
+        "Systemic-risk screen",
+        sentences(result.finding()),
+        tables,
+        figures={name: f"{number:,}" for name, number in figures.items()},
+        columns=_COLUMNS,
+    )
+
+
+def _measures(nodes: pd.DataFrame) -> pd.DataFrame:
+    nodes = nodes.sort_values(["short_history", "delta_covar_rank"])
+    table = nodes[["asset"]].copy()
+    for name in _MEASURES:
+        table[[name, f"{name}_rank"]] = nodes[[name, f"{name}_rank"]]
+        low, high = (nodes[f"{name}_rank_{end}"].dropna().astype(int).astype(str) for end in ("low", "high"))
+        table[f"{name}_range"] = low + "\N{EN DASH}" + high
+    return table.join(nodes.filter(["cluster", "group", "days"]))
+
+
+def _first_members(members: str) -> str:
+    return members if len(members) <= _MOST_MEMBERS else f"{members[:_MOST_MEMBERS].rpartition(', ')[0]}, …"
+
+
+def _cluster_names(result: Systemic) -> dict[int, str]:
+    clusters = result.clusters().head(_MOST_CLUSTERS).set_index("cluster")
+    return {number: f"Cluster {number} ({size:,} assets)" for number, size in clusters["assets"].items()}
+
+
+def _movers(result: Systemic, measure: str, most: int) -> pd.DataFrame:
+    """The largest rises and falls, with clear ones before the rest."""
+    movers = result.movers(measure).sort_values("clear", ascending=False, kind="stable")
+    rose = movers.query("rise > 0").head(most)
+    fell = movers.query("rise < 0").sort_values(["clear", "rise"], ascending=[False, True]).head(most)
+    return pd.concat([rose, fell[::-1]])
+
+
+def _rank_axis(shown: pd.DataFrame) -> Axis:
+    return Axis("Rank", (0.5, 1.03 * shown[["rank_before", "rank"]].max(axis=None) + 0.5), whole=True)

@@ -1,0 +1,47 @@
+"""What the pairs add up to: clusters, and tickers that move as one."""
+
+import numpy as np
+import pandas as pd
+
+# An asset's strongest pairs settle its cluster, and keep the search quick however dense the network is.
+_PAIRS_PER_ASSET = 10
+_TWIN_CORRELATION = 0.95
+# In mean absolute returns, so that one bad price or one crash does not decide a correlation.
+_CLIP = 4.0
+
+
+def clusters_of(pairs: pd.DataFrame, assets: int, seed: int) -> np.ndarray:
+    """Each asset's Louvain community among the selected `pairs`: 1 is the largest, and 0 is none."""
+    numbers = np.zeros(assets, int)
+    if pairs.empty:
+        return numbers
+    import networkx as nx
+
+    graph = nx.Graph()
+    strongest = _strongest(pairs[pairs["z"] > 0], _PAIRS_PER_ASSET)
+    graph.add_weighted_edges_from(strongest[["first", "second", "z"]].itertuples(index=False))
+    communities = nx.community.louvain_communities(graph, seed=seed)
+    for number, members in enumerate(sorted(communities, key=lambda each: (-len(each), min(each))), 1):
+        numbers[list(members)] = number
+    return numbers
+
+
+def twins_of(pairs: pd.DataFrame, returns: np.ndarray) -> pd.DataFrame:
+    """Those of the assets' strongest `pairs` whose returns are almost the same, with their `correlation`."""
+    best = _strongest(pairs[pairs["z"] > 0], 1)[["first", "second"]]
+    correlation = [_correlation(returns[:, first], returns[:, second]) for first, second in best.to_numpy()]
+    best = best.assign(correlation=np.array(correlation))
+    return best[best["correlation"] >= _TWIN_CORRELATION]
+
+
+def _strongest(pairs: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The pairs that are among the `most` of largest z for either of their assets."""
+    pairs = pairs.sort_values("z", ascending=False, kind="stable")
+    ends = pd.Series(pairs[["first", "second"]].to_numpy().ravel())
+    return pairs[ends.groupby(ends).cumcount().to_numpy().reshape(-1, 2).min(1) < most]
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    shared = np.isfinite(first + second)
+    x, y = (np.clip(each / abs(each).mean(), -_CLIP, _CLIP) for each in (first[shared], second[shared]))
+    return float(x @ y / np.sqrt((x @ x) * (y @ y)))

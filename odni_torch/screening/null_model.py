@@ -1,0 +1,90 @@
+"""Each asset's probability of a tail day, given what the whole market did that day.
+
+The null model takes as given how many assets crashed on a day, and explains only which: the log odds are the
+day's own effect, plus each asset's response to the day's market. Whatever moves all assets alike, such as a
+hidden volatility, is then in the day's effect, and needs no model.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from odni_torch.core.tails import ascending, thresholds
+from odni_torch.core.volatility import over_past_volatility
+
+# In mean absolute returns. One asset's jump must not pass for the market's.
+_CLIP = 6.0
+_STEPS = 8
+_RIDGE = 1.0
+
+
+@dataclass(frozen=True)
+class TailDays:
+    """Each asset's tail events, the days on which it could have one, and the market's moves."""
+
+    events: Bool[Tensor, "asset time"]
+    seen: Bool[Tensor, "asset time"]
+    market: Float[Tensor, "time measure"]
+
+
+@dataclass(frozen=True)
+class NullModel:
+    """Events and probabilities on the days that can tell assets apart; both are 0 where an asset is not seen."""
+
+    days: Bool[Tensor, " time"]
+    events: Bool[Tensor, "asset day"]
+    probability: Float[Tensor, "asset day"]
+
+
+def tail_days(y: Float[Tensor, "time asset"], share: float, size: int) -> TailDays:
+    """The lowest `share` of each asset's returns over their past volatility, `size` assets at a time."""
+    events, seen, sums = [], [], y.new_zeros(2, len(y))
+    for series in y.mT.split(size):
+        # A return of 0 is a filled price, and the next one catches up, as does the one after a gap.
+        moved = series.abs() > 0
+        fresh = moved & moved.roll(1, -1)
+        scaled = over_past_volatility(series.where(fresh, torch.nan).mT).mT
+        events.append(scaled <= thresholds(*ascending(scaled), share, share)[1])
+        seen.append(scaled.isfinite())
+        clipped = scaled.nan_to_num_(0).clamp_(-_CLIP, _CLIP)
+        sums += torch.stack([clipped.sum(0), clipped.square().sum(0)])
+    present = torch.cat(seen)
+    mean, square = sums / present.sum(0).clamp(min=1)
+    dispersion = (square - mean**2).clamp(min=0.01).log()
+    return TailDays(torch.cat(events), present, torch.stack([mean, mean.abs(), dispersion], -1))
+
+
+def fit_null_model(tails: TailDays, size: int) -> NullModel:
+    """Alternate Newton steps on the assets' coefficients and the days' effects, `size` assets at a time."""
+    crashed, present = tails.events.sum(0), tails.seen.sum(0)
+    # With under two assets in the tail, or under two out of it, the count leaves no pair a choice.
+    days = (crashed >= 2) & (present - crashed >= 2)
+    events, seen, crashed = tails.events[:, days], tails.seen[:, days], crashed[days].float()
+    effect = (crashed / present[days]).logit()
+    measures = torch.cat([effect[:, None], tails.market[days].float()], -1)
+    measures -= measures.mean(0)
+    measures /= measures.square().mean(0).sqrt().clamp(min=1e-6)
+    covariates = torch.cat([torch.ones_like(measures[:, :1]), measures.clamp_(-4, 4)], -1)
+    width = covariates.shape[1]
+    products = (covariates[:, :, None] * covariates[:, None]).flatten(1)
+    ridge = _RIDGE * torch.eye(width, device=days.device)
+    coefficients = covariates.new_zeros(len(events), width)
+    observed = torch.cat([block.float() @ covariates for block in events.split(size)])
+
+    def probabilities() -> Iterator[Tensor]:
+        for own, present in zip(coefficients.split(size), seen.split(size), strict=True):
+            yield torch.addmm(effect, own, covariates.mT).sigmoid_().mul_(present)
+
+    for _step in range(_STEPS):
+        fitted, hessian = zip(
+            *((p @ covariates, (p * (1 - p)) @ products) for p in probabilities()), strict=True
+        )
+        gradient = observed - torch.cat(fitted) - _RIDGE * coefficients
+        step = torch.linalg.solve_ex(torch.cat(hessian).unflatten(1, (width, width)) + ridge, gradient).result
+        coefficients += step / step.abs().amax(1, keepdim=True).clamp(min=1)
+        total, squares = sum(torch.stack([p.sum(0), p.square().sum(0)]) for p in probabilities())
+        effect += ((crashed - total) / (total - squares + 1e-3)).clamp_(-1, 1)
+    return NullModel(days, events, torch.cat(list(probabilities())))
