@@ -29,6 +29,11 @@ def link_columns(network: Network) -> dict[str, Column]:
     return {
         "source": GLOSSARY["source"],
         "target": GLOSSARY["target"],
+        "lift": Column(
+            "Lift",
+            f"How many times likelier the target's big move is after the source's than on any {unit}. Shared "
+            "volatility alone puts it above 1.",
+        ),
         "channels": Column(
             "Channels",
             "The source's big move, then the target's. The counts and the lift are those of the first that is named.",
@@ -42,10 +47,8 @@ def link_columns(network: Network) -> dict[str, Column]:
             "The source's big moves, counting only those when the target had not just had its own.",
         ),
         "events": Column("Followed", "On how many of those occasions the target's big move followed."),
-        "lift": Column(
-            "Lift",
-            f"How many times likelier the target's big move is after the source's than on any {unit}. Shared "
-            "volatility alone puts it above 1.",
+        "adjusted_lift": Column(
+            "Adjusted lift", "The lift, against what volatility and the target's other sources predict."
         ),
         "q_value": GLOSSARY["q_value"],
         "weight": Column(

@@ -53,6 +53,10 @@ def lifts_chart(network: Network) -> Chart | None:
         "the best supported first. Bars are 95% intervals. The dotted line is no effect, but shared volatility "
         "alone puts most pairs above it."
     )
+    if (shown["lift_low"] <= 1).any():
+        caption += (
+            " The test reads the target's whole move, so a link can be real though its bar crosses the line."
+        )
     return Chart(
         "How strong each link is", caption, [Subplot("", layers, x, link_rows(shown))], height=height(shown)
     )

@@ -17,11 +17,13 @@ HOSTILE = [
     '=HYPERLINK("x")',
     "_{{ 7*7 }}<!--\x01",
 ]
+DESK = {"viewport": {"width": 1200, "height": 800}}
+PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
 
 
 @pytest.fixture(scope="session")
 def market():
-    """Makes returns in which each of the first `links` assets triggers the next one."""
+    """Makes returns in which each of the first `links` assets triggers the next one, in both tails."""
 
     def make(assets, links, rows=1200, lag=1):
         names = assets if isinstance(assets, list) else [f"T{number:03}X" for number in range(assets)]
@@ -69,17 +71,21 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens reports with networking off. Any console error, or request for another file, fails the test."""
-    context, faults = browser.new_context(offline=True, viewport={"width": 1200, "height": 900}), []
+    pages, faults = [], []
 
-    def open_page(path):
-        page = context.new_page()
+    def open_page(path, phone=False):
+        page = browser.new_page(offline=True, timezone_id="America/New_York", **PHONE if phone else DESK)
+        pages.append(page)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        page.on(
+            "request", lambda sent: sent.url.startswith((path.as_uri(), "data:")) or faults.append(sent.url)
+        )
         page.goto(path.as_uri())
         page.wait_for_selector("body[data-drawn]")
         return page
 
     yield open_page
-    context.close()
-    assert not [fault for fault in faults if not str(fault).startswith("data:")]
+    for page in pages:
+        page.close()
+    assert not faults

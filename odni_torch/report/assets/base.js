@@ -68,19 +68,19 @@ function wrapped(words, room, size, most = 3) {
 // Screen and paper
 
 const PAPER_WIDTH = 680; // pixels between the margins of A4
-const medium = { paper: matchMedia("print").matches, listeners: [] };
+const medium = { paper: matchMedia("print").matches, printing: false, listeners: [] };
 const widthOf = (node) => (medium.paper ? PAPER_WIDTH : node.clientWidth);
 // `redraw` runs whenever the page may have changed width, or goes to or from paper.
 const onLayout = (redraw) => medium.listeners.push(redraw);
 
-function layOut(paper) {
-  medium.paper = paper;
+// While a browser prints, it may switch the medium back and forth, so its two print events have the last word.
+function layOut({ type }) {
+  if (type.endsWith("print")) medium.printing = type === "beforeprint";
+  medium.paper = medium.printing || matchMedia("print").matches;
   for (const redraw of medium.listeners) redraw();
 }
-addEventListener("beforeprint", () => layOut(true));
-addEventListener("afterprint", () => layOut(false));
-addEventListener("resize", () => medium.paper || layOut(false));
-matchMedia("print").addEventListener("change", (change) => layOut(change.matches));
+for (const type of ["beforeprint", "afterprint", "resize"]) addEventListener(type, layOut);
+matchMedia("print").addEventListener("change", layOut);
 
 // The reader's choices
 

@@ -17,10 +17,10 @@ const timeAxes = { onzoom: null, show: null };
 
   // Labels are placed for a wide plot. On a narrow one, those that would collide or be cut give way, and points still answer a tap.
   function thinLabels(root) {
-    const frame = root.getBoundingClientRect(), kept = [];
+    const frame = root.getBoundingClientRect(), kept = [...root.querySelectorAll(".point")].map((point) => point.getBoundingClientRect());
     for (const label of root.querySelectorAll(".annotation-text")) {
       const box = label.getBoundingClientRect();
-      const touches = (other) => box.left < other.right && other.left < box.right && box.top + 2 < other.bottom && other.top + 2 < box.bottom;
+      const touches = (other) => box.left + 2 < other.right && other.left + 2 < box.right && box.top + 3 < other.bottom && other.top + 3 < box.bottom;
       if (box.left < frame.left || box.right > frame.right || kept.some(touches)) label.remove();
       else kept.push(box);
     }
@@ -45,7 +45,7 @@ const timeAxes = { onzoom: null, show: null };
     const config = { displayModeBar: false, typesetMath: false, showTips: false, doubleClick: subplot.x.time ? "autosize" : "reset" };
     Plotly.react(root, data, { ...layout, dragmode: zooms && "zoom" }, config);
     if (!plot.drawn && subplot.x.time) root.on("plotly_relayout", () => { plot.drawn = "by hand"; zoomed(plot); });
-    if (!subplot.drawing) thinLabels(root);
+    if (!subplot.drawing && layout.annotations.length) thinLabels(root);
     root.style.minHeight = "";
     plot.drawn = wanted;
     return true;

@@ -35,7 +35,7 @@
       excluded >= 0 && `${aside.asset[excluded]} was set aside, and so was not tested: ${aside.reason[excluded]}.`,
       held.length < total && `This page holds the ${format(held.length)} best supported of the ${format(total)} links at this cut; its search, channels and table see only those.`,
       !byWeight && step > E.start && "This cut is looser than the report's own, so more of these links are chance.",
-      !total && !lost && step < E.cuts.length - 1 && "Move the cut to the right to see weaker candidates.",
+      !total && !lost && (E.counts.at(-1) ? "Raise the rate to see weaker candidates." : `Even a rate of ${E.cuts.at(-1)} selects none.`),
       channel !== "all" && E.about_channels,
       E.planted && `Planted links found at this cut: ${right} of ${E.planted}. False links: ${held.length - right}.`,
     ];

@@ -7,6 +7,7 @@ from odni_torch.network.groups import Groups
 from odni_torch.report import link_tables, links, networks
 from odni_torch.report.explorer import explorer_data
 from odni_torch.report.page import Column, Page, Table, day, sentences
+from odni_torch.report.rings import MOST_ASSETS
 
 FIGURES = {
     "network": networks.network_chart,
@@ -58,7 +59,7 @@ def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame |
             "The count leaves out the dates when the later market had just had a big fall.",
         ),
         *_group_tables(network, labels),
-        Table.of("Assets", _assets(network, labels), _ASSET_COLUMNS),
+        _assets(network, labels),
         Table("Set aside", network.set_aside.reset_index(), columns={"reason": Column("Reason")}),
     ]
     figures = {"links": len(edges), "assets": len(network.assets), "pairs tested": network.pair_count}
@@ -103,7 +104,7 @@ def _group_tables(network: Network, labels: pd.Series | None) -> list[Table]:
     return [Table.of("Assets' links, totalled by group", totals[totals["links"] > 0], _GROUP_COLUMNS)]
 
 
-def _assets(network: Network, groups: pd.Series | None) -> pd.DataFrame:
+def _assets(network: Network, groups: pd.Series | None) -> Table:
     nodes, closes = network.nodes(), network.closing_times
     if closes is not None:
         nodes["close"] = [f"{minutes // 60 % 24:02.0f}:{minutes % 60:02.0f}" for minutes in closes]
@@ -111,4 +112,7 @@ def _assets(network: Network, groups: pd.Series | None) -> pd.DataFrame:
         nodes["group"] = groups.to_numpy()
     if nodes["tested"].all():
         del nodes["tested"]
-    return nodes.sort_values(["out_degree", "in_degree"], ascending=False, kind="stable")
+    nodes = nodes.sort_values(["out_degree", "in_degree"], ascending=False, kind="stable")
+    if len(nodes) <= MOST_ASSETS:
+        return Table.of("Assets", nodes, _ASSET_COLUMNS)
+    return Table.of("Assets with links", nodes[nodes["out_degree"] + nodes["in_degree"] > 0], _ASSET_COLUMNS)

@@ -29,6 +29,7 @@ from odni_torch.validation import Validation
 
 _SELECTIONS = {"fdr": "Significant", "top": "Largest weight"}
 _HEADINGS = {"fdr": "Channel links that are significant", "top": "Pairs of largest weight (the paper's rule)"}
+_APART = "Each channel is tested on its own here, so its count can differ from the explorer's."
 _NULLS = {
     "shuffle": "Shuffled days",
     "sign_flip": "Flipped signs",
@@ -62,15 +63,15 @@ _HOLDOUT = _WHICH | {
 }
 _NULL = _WHICH | {
     "null": Column(
-        "Made-up market",
-        "Shuffling removes all dependence; flipping signs removes only direction. Links are chosen anew in each "
-        "market, unless it keeps the same links as the paper does.",
+        "Null market",
+        "A copy of the market with the links destroyed. Shuffling removes all dependence; flipping signs removes "
+        "only direction. Links are chosen anew in each market, unless it keeps the same links as the paper does.",
         words=_NULLS,
     ),
     "links": Column("Links"),
     "observed_lift": Column("Real lift"),
-    "null_lift": Column("Made-up lift"),
-    "p_value": Column("p-value", "At least 1 in one more than the number of made-up markets."),
+    "null_lift": Column("Null lift"),
+    "p_value": Column("p-value", "At least 1 in one more than the number of null markets."),
     "surrogates": Column("Markets"),
 }
 _STABILITY = _WHICH | {
@@ -107,12 +108,12 @@ def holdout_chart(result: Validation) -> Chart:
         (table, "all_pairs_lift", {"name": "All pairs", "colour": GREY, "symbol": "square"}),
         (table, "lift", {"name": "Selected links", "colour": BLUE}),
     ]
-    caption = f"{_split(result)} Shared volatility lifts all pairs, so only the gap is owed to the selection."
+    caption = f"{_split(result)} Shared volatility lifts all pairs, so only the gap counts. {_APART}"
     return _lifts("Lift on the later dates, by channel", caption, marks)
 
 
 def null_chart(result: Validation) -> Chart | None:
-    """No made-up markets were drawn: surrogates is 0."""
+    """No null markets were drawn: surrogates is 0."""
     if (null := result.null).empty:
         return None
     shuffled, flipped, fixed = (
@@ -124,11 +125,11 @@ def null_chart(result: Validation) -> Chart | None:
         (fixed, "observed_lift", {"name": "The real market", "colour": BLUE}),
     ]
     caption = (
-        "Mean lift of links selected anew in each made-up market. Shuffling removes all dependence. Flipping each "
+        "Mean lift of links selected anew in each null market. Shuffling removes all dependence. Flipping each "
         "day's signs keeps shared volatility and removes only direction, so it is the harder test. "
-        "A market with no links counts as 1."
+        f"A market with no links counts as 1. {_APART}"
     )
-    return _lifts("Lift against made-up markets", caption, marks)
+    return _lifts("Lift against null markets", caption, marks)
 
 
 def _lifts(title: str, caption: str, marks: list[tuple[pd.DataFrame, str, dict[str, Any]]]) -> Chart:
@@ -201,7 +202,7 @@ def page(result: Validation) -> Page:
     tables = [
         *([] if held is None else [Table.of("Each link on the later dates", held, _HELD, _split(result))]),
         Table.of("The later dates, by channel", holdout[holdout["links"] > 0], _HOLDOUT, _split(result)),
-        Table.of("Against made-up markets", null.dropna(subset="p_value"), _NULL),
+        Table.of("Against null markets", null.dropna(subset="p_value"), _NULL),
         Table.of("Stability", result.stability.sort_values("selection", kind="stable"), _STABILITY),
     ]
     return dataclasses.replace(
