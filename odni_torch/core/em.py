@@ -30,7 +30,7 @@ def expectation_maximisation(
     for start in range(0, max_steps, _STEPS_BETWEEN_DROPS):
         now, done, taken, factor = edge[alive], stopped[alive], steps[alive], scale[alive]
         for _ in range(min(_STEPS_BETWEEN_DROPS, max_steps - start)):
-            new = now * rows.credit(rows.intensity(now * factor)) / rows.exposure
+            new = now * rows.em_factor(now * factor)
             taken += ~done
             now, done = torch.where(done[:, None], now, new), done | ((new - now).abs().sum(-1) < tolerance)
         edge[alive], stopped[alive], steps[alive] = now, done, taken

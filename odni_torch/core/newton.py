@@ -11,6 +11,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.core.ascent import residual
 from odni_torch.core.problems import Rows
 
 RIDGE = 1e-7
@@ -43,20 +44,6 @@ class Progress(NamedTuple):
             part[problems] = new
 
 
-def residual(rates: Tensor, ratio: Tensor) -> Float[Tensor, " problem"]:
-    """How far a point is from optimal, where `ratio` (credit over exposure) is at most 1, and 1 on the support."""
-    return torch.where(rates > 0, (ratio - 1).abs(), ratio - 1).amax(-1).clamp(min=0)
-
-
-def first_guess(rows: Rows, p_cond: Float[Tensor, "problem column"]) -> Float[Tensor, "problem column"]:
-    """Each source's excess over the plain rate, after two EM steps have corrected for their overlap."""
-    rates = (p_cond - p_cond[:, :1]).clamp(min=0)
-    rates[:, 0] = p_cond[:, 0]
-    for _ in range(2):
-        rates = rates * rows.credit(rows.intensity(rates)) / rows.exposure
-    return rates
-
-
 def newton(rows: Rows, start: Progress, max_steps: int) -> Progress:
     """Take up to `max_steps` steps, dropping each problem from the batch as it is solved."""
     result = Progress(*(part.clone() for part in start))
@@ -75,17 +62,17 @@ def newton(rows: Rows, start: Progress, max_steps: int) -> Progress:
 def _step(rows: Rows, state: Progress) -> Progress:
     rates, ridge = state.rates, RIDGE * rows.exposure
     intensity = rows.intensity(rates)
-    credit = rows.credit(intensity)
-    gradient = credit - rows.exposure - ridge * rates
-    hessian = rows.curvature(intensity)
+    responsibility = rows.responsibility(intensity)
+    gradient = responsibility - rows.exposure - ridge * rates
+    hessian = rows.hessian(intensity)
 
     # Damping in proportion to the residual tames singular models, yet keeps convergence quadratic.
-    damping = state.damping * residual(rates, credit / rows.exposure).clamp(max=1)
+    damping = state.damping * residual(rates, responsibility / rows.exposure).clamp(max=1)
     damping = damping * (damping > DAMPING * _UNDAMPED_BELOW)
     hessian.diagonal(dim1=1, dim2=2).mul_(1 + damping[:, None]).add_(ridge)
     move, bias, exact = _bounded_move(hessian, gradient, rates, ridge)
 
-    change = rows.total(move) / intensity * (rows.repeats > 0)
+    change = rows.row_sums(move) / intensity * (rows.repeats > 0)
     size = change.abs().amax(-1)
     solved = exact & (damping == 0) & (size < _LAST_STEP)
     length = _step_length(change, rows.repeats, (gradient * move).sum(-1))

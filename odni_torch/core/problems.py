@@ -8,56 +8,59 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.indicators import FLOAT32_COUNTS_UP_TO, Indicators
+from odni_torch.core.indicators import Indicators
 from odni_torch.core.timing import Timing
+
+# Idle columns pad the sources to a multiple of this, which is what vector instructions take at once.
+COLUMN_GROUP = 8
+# From this many days a column, merging the event days that have one source or none removes more rows than it adds.
+_MERGED_FROM = 50
 
 
 class Rows(NamedTuple):
-    """Maximise ``sum(repeats * log(intensity)) - exposure @ rates`` over rates >= 0.
+    """Maximise the log-likelihood ``sum(repeats * log(intensity)) - exposure @ rates`` over rates >= 0.
 
-    Column 0 is the spontaneous rate. `repeats` may begin with one entry per column that has no row in `active`:
-    the days on which that source alone was active, or for column 0, none. Padding repeats 0 times.
+    A row is a day on which the target fired, or several such days with the same active sources. Column 0 is the
+    spontaneous rate. Padding repeats 0 times.
     """
 
-    active: Float[Tensor, "problem day column"]
+    active: Float[Tensor, "problem row column"]
     repeats: Float[Tensor, "problem row"]
     exposure: Float[Tensor, "problem column"]
 
-    @property
-    def lone(self) -> int:
-        return self.repeats.shape[1] - self.active.shape[1]
+    def take(self, problems: Int[Tensor, " kept"]) -> "Rows":
+        by_column = self.active.mT.index_select(0, problems)
+        return Rows(by_column.mT, self.repeats[problems], self.exposure[problems])
 
-    def take(self, problems: Tensor) -> "Rows":
-        return Rows(*(part.index_select(0, problems) for part in self))
+    def to(self, dtype: torch.dtype) -> "Rows":
+        return Rows(*(part.to(dtype) for part in self))
 
-    def total(self, rates: Tensor) -> Float[Tensor, "problem row"]:
+    def row_sums(self, rates: Float[Tensor, "problem column"]) -> Float[Tensor, "problem row"]:
         """The sum of each row's active rates."""
-        shared = (rates[:, None] @ self.active.mT)[:, 0]
-        return torch.cat([rates[:, :1], rates[:, 1:] + rates[:, :1], shared], 1) if self.lone else shared
+        return torch.bmm(rates[:, None], self.active.mT)[:, 0]
 
-    def intensity(self, rates: Tensor) -> Float[Tensor, "problem row"]:
+    def column_sums(self, weights: Float[Tensor, "problem row"]) -> Float[Tensor, "problem column"]:
+        """The sum of `weights` over the rows in which each column is active."""
+        return torch.bmm(weights[:, None], self.active)[:, 0]
+
+    def intensity(self, rates: Float[Tensor, "problem column"]) -> Float[Tensor, "problem row"]:
         """Eq. 11, with 1 added on padding rows so that they divide safely."""
-        return self.total(rates) + (self.repeats == 0)
+        return self.row_sums(rates) + (self.repeats == 0)
 
-    def credit(self, intensity: Tensor) -> Float[Tensor, "problem column"]:
-        """Events per unit rate that Eq. 12 credits to each column. At the optimum it is at most `exposure`."""
-        weight = self.repeats / intensity
-        credit = (weight[:, None, self.lone :] @ self.active)[:, 0]
-        return credit + _with_total_first(weight[:, : self.lone]) if self.lone else credit
+    def responsibility(self, intensity: Float[Tensor, "problem row"]) -> Float[Tensor, "problem column"]:
+        """Each column's responsibilities (Eq. 12), summed, per unit rate. At the optimum it is at most `exposure`."""
+        return self.column_sums(self.repeats / intensity)
 
-    def curvature(self, intensity: Tensor) -> Float[Tensor, "problem column column"]:
-        """Minus the objective's Hessian."""
-        weight = self.repeats / intensity**2
-        matrix = (self.active * weight[:, self.lone :, None]).mT @ self.active
-        if self.lone:
-            matrix.diagonal(dim1=1, dim2=2).add_(_with_total_first(weight[:, : self.lone]))
-            matrix[:, 0, 1:] += weight[:, 1 : self.lone]
-            matrix[:, 1:, 0] += weight[:, 1 : self.lone]
-        return matrix
+    credit = responsibility
 
+    def em_factor(self, rates: Float[Tensor, "problem column"]) -> Float[Tensor, "problem column"]:
+        """What a step of EM multiplies each rate by. At the optimum it is at most 1, and 1 on the support."""
+        return self.responsibility(self.intensity(rates)) / self.exposure
 
-def _with_total_first(weight: Tensor) -> Tensor:
-    return torch.cat([weight.sum(-1, keepdim=True), weight[:, 1:]], 1)
+    def hessian(self, intensity: Float[Tensor, "problem row"]) -> Float[Tensor, "problem column column"]:
+        """The Hessian of minus the log-likelihood."""
+        weights = self.repeats / intensity**2
+        return torch.bmm(self.active.mT * weights[:, None], self.active)
 
 
 @dataclass(frozen=True)
@@ -69,14 +72,22 @@ class Counts:
     followed: Float[Tensor, "run target column"]
 
     @cached_property
+    def exposure(self) -> Float[Tensor, "run target column"]:
+        """`exposed` as a divisor. Both are whole counts and followed <= exposed, so this only alters 0/0."""
+        return self.exposed.clamp(min=1)
+
+    @cached_property
     def p_cond(self) -> Float[Tensor, "run target column"]:
         """Eq. 8; column 0 is the target's plain rate. A pair that is never at risk gets 0."""
-        # Both are whole counts and followed <= exposed, so the clamp only alters 0/0.
-        return self.followed / self.exposed.clamp(min=1)
+        return self.followed / self.exposure
 
 
 class Lagged:
-    """Events lined up with the sources that precede them."""
+    """Events lined up with the sources that precede them.
+
+    `sources` is ``[run, time, column]``: a constant, then the `columns` of each lag's channels, then idle ones.
+    `at_risk` and `fired` are ``[run, channel, time]``. In all three a channel's days lie together in memory.
+    """
 
     def __init__(
         self,
@@ -84,82 +95,109 @@ class Lagged:
         observed: Bool[Tensor, "run time asset"] | None,
         timing: Timing,
     ) -> None:
-        self.timing, self.assets = timing, events.shape[-1] // 2
-        quiet = ~events
-        if observed is not None:
-            seen = observed.repeat(1, 1, 2)
-            events, quiet = events & seen, quiet & seen
-        self._events, self._observed = events, observed
-        at_risk = timing.shifted(quiet, timing.first)
-        if observed is not None:
-            at_risk = at_risk & seen[:, timing.first :]
-        self.at_risk = at_risk.mT.contiguous()
-        self.fired = (at_risk & events[:, timing.first :]).mT.contiguous()
-        sources = timing.stacked(events)
-        # A constant column comes first. Idle ones come last, since small products run twice as fast in fours.
-        self.columns = slice(1, 1 + sources.shape[-1])
-        self.sources = torch.nn.functional.pad(sources, (1, -self.columns.stop % 4))
+        runs, days, channels = events.shape
+        self.timing, self.assets = timing, channels // 2
+        events = events.mT.contiguous()
+        quiet, self._seen = ~events, None if observed is None else observed.mT.contiguous().repeat(1, 2, 1)
+        if self._seen is not None:
+            events, quiet = events & self._seen, quiet & self._seen
+        self._events = events
+        self._outcomes = events.new_empty(runs, 2 * channels, days - timing.first)
+        self.at_risk, self.fired = self._outcomes.chunk(2, 1)
+        self.at_risk.copy_(timing.shifted(quiet.mT, timing.first).mT)
+        if self._seen is not None:
+            self.at_risk &= self._seen[..., timing.first :]
+        torch.bitwise_and(self.at_risk, events[..., timing.first :], out=self.fired)
+
+        self.columns = slice(1, 1 + channels * len(timing.lags))
+        width = self.columns.stop + -self.columns.stop % COLUMN_GROUP
+        self.sources = events.new_zeros(runs, width, days - timing.first).mT
         self.sources[..., 0] = True
+        for lag, block in zip(timing.lags, self.sources[..., self.columns].split(channels, -1), strict=True):
+            block.copy_(timing.shifted(events.mT, lag))
 
     @cached_property
     def rate(self) -> Float[Tensor, "run channel"]:
-        """Each channel's share of observed days: the paper's baseline for a lift."""
-
-        def total(flags: Tensor) -> Tensor:
-            return flags.view(torch.uint8).sum(1, dtype=torch.int32).double()
-
-        days = self._events.shape[1] if self._observed is None else total(self._observed).repeat(1, 2)
-        return total(self._events) / days
+        """Each channel's share of observed days: the paper's base rate for a lift."""
+        days = self._events.shape[-1] if self._seen is None else count_true(self._seen, -1)
+        return count_true(self._events, -1).double() / days
 
     @cached_property
     def indicators(self) -> Indicators:
         return Indicators(self.sources)
 
     @cached_property
-    def _counter(self) -> Indicators:
-        # Products of zeros and ones accumulate in float32 even under TF32, so they are exact to 2**24.
-        exact = self.sources.shape[1] < FLOAT32_COUNTS_UP_TO
-        return Indicators(self.sources, torch.float32 if exact else torch.float64)
+    def crowd(self) -> Int[Tensor, "run time"]:
+        """How many columns are active on each day, the constant among them."""
+        return count_true(self.sources, -1)
+
+    @cached_property
+    def _bits(self) -> Tensor:
+        """`sources` as ``[run * column, byte]``, a bit a day, so that a whole market stays in cache."""
+        days = self.sources.shape[1]
+        eights = torch.nn.functional.pad(self.sources.mT, (0, -days % 8)).contiguous().view(torch.int64)
+        # The product gathers the lowest bit of each byte in the top byte.
+        return (eights * 0x0102040810204080 >> 56).to(torch.uint8).flatten(0, 1)
 
     def counts(self, targets: Int[Tensor, " target"]) -> Counts:
         """The counts of Eq. 8 for these target channels."""
-        at_risk, fired = self.at_risk, self.fired
-        if len(targets) < fired.shape[1]:
-            at_risk, fired = at_risk[:, targets], fired[:, targets]
-        with torch.autocast(fired.device.type, enabled=False):
-            exposed, followed = (
-                self._counter.sums(days.view(torch.uint8).to(self._counter.dtype)).double()
-                for days in (at_risk, fired)
-            )
+        flags = self._outcomes.index_select(1, torch.cat([targets, targets + 2 * self.assets]))
+        exposed, followed = self.indicators.counts(flags).chunk(2, 1)
         if self.timing.earlier is not None:
             allowed = self.timing.allowed(targets % self.assets, self.assets).repeat(1, 1, 2).flatten(1)
             exposed[..., self.columns] *= allowed
             followed[..., self.columns] *= allowed
-        return Counts(fired, exposed, followed)
+        return Counts(flags[:, len(targets) :], exposed, followed)
 
-    def merged_rows(self, counts: Counts) -> Rows:
-        """Each target's event days. Those with one active source or none become counts."""
-        columns = counts.followed.shape[-1]
-        crowded = self.sources.view(torch.uint8).sum(-1, dtype=torch.int32) > 2
-        days, real = event_days(counts.fired & crowded[:, None])
-        usable = counts.followed.flatten(0, 1) > 0
-        shared = self.sources.flatten(0, 1).index_select(0, days.flatten()).view(*days.shape, columns)
-        shared &= real[..., None] & usable[:, None]
-        active = shared.view(torch.uint8).double()
-        alone = counts.followed.flatten(0, 1) - (real.double()[:, None] @ active)[:, 0]
-        alone[:, 0] -= alone[:, 1:].sum(-1)
-        return Rows(active, torch.cat([alone, real.double()], 1), counts.exposed.flatten(0, 1).clamp(min=1))
+    def active(
+        self,
+        run: Int[Tensor, " problem"],
+        columns: Int[Tensor, "problem column"],
+        days: Int[Tensor, "problem row"],
+    ) -> Int[Tensor, "problem column row"]:
+        """1 where each problem's `columns` of its `run` are active on its `days`, else 0, in bytes."""
+        chosen = self._bits.index_select(0, (run[:, None] * self.sources.shape[-1] + columns).flatten())
+        found = chosen.unflatten(0, columns.shape).gather(-1, (days >> 3)[:, None].expand(*columns.shape, -1))
+        return found.bitwise_and_((1 << (days & 7)).to(torch.uint8)[:, None]).clamp_(max=1)
+
+    def rows(self, counts: Counts) -> Rows:
+        """Each target's event days over all columns, in float32, which holds flags and counts exactly."""
+        runs, length, width = self.sources.shape
+        merged = length >= _MERGED_FROM * width
+        days, real = event_days(counts.fired & (self.crowd > 2)[:, None] if merged else counts.fired)
+        by_target = self.sources.mT[:, None].expand(-1, len(days) // runs, -1, -1)
+        active = by_target.gather(
+            -1, days.view(runs, -1, 1, days.shape[1]).expand(-1, -1, width, -1)
+        ).flatten(0, 1)
+        if merged:
+            # A row for each source alone, and in place of the constant's, one for no source.
+            alone = torch.eye(width, dtype=torch.bool, device=days.device)
+            alone[0] = True
+            active = torch.cat([active, alone.expand(len(days), -1, -1)], -1)
+        followed, dtype = counts.followed.flatten(0, 1), self.indicators.dtype
+        active = active.view(torch.uint8).mul_((followed > 0)[..., None]).to(dtype)
+        repeats = real.to(dtype)
+        if merged:
+            rest = followed.to(dtype) - torch.bmm(repeats[:, None], active[..., :-width].mT)[:, 0]
+            rest[:, 0] -= rest[:, 1:].sum(-1)
+            repeats = torch.cat([repeats, rest], -1)
+        return Rows(active.mT, repeats, counts.exposure.flatten(0, 1).to(dtype))
+
+
+def count_true(flags: Bool[Tensor, "..."], axis: int) -> Int[Tensor, "..."]:
+    """How many flags are set along `axis`."""
+    return flags.view(torch.uint8).sum(axis, dtype=torch.uint8 if flags.shape[axis] < 256 else torch.int32)
 
 
 def event_days(
     fired: Bool[Tensor, "run target time"],
 ) -> tuple[Int[Tensor, "problem row"], Bool[Tensor, "problem row"]]:
-    """Each target's event days as positions in the flattened (run, time) axes, and which are not padding."""
+    """Each target's event days, padded with day 0, and which are not padding."""
     runs, targets, length = fired.shape
     found = fired.flatten().nonzero()[:, 0]
-    problem = torch.arange(runs * targets + 1, device=fired.device)
-    starts = torch.searchsorted(found, problem * length)
+    first_day = torch.arange(runs * targets + 1, device=fired.device) * length
+    starts = torch.searchsorted(found, first_day)
     position = starts[:-1, None] + torch.arange(max(int(starts.diff().max()), 1), device=fired.device)
     real = position < starts[1:, None]
-    day = torch.cat([found, found.new_zeros(1)])[position * real] - problem[:-1, None] * length
-    return day * real + (problem[:-1, None] // targets) * length, real
+    flat = torch.cat([found, found.new_zeros(1)]).take(position * real)
+    return (flat - first_day[:-1, None]) * real, real

@@ -6,15 +6,17 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.core.ascent import ascend, first_guess, residual
 from odni_torch.core.em import expectation_maximisation
-from odni_torch.core.newton import Progress, first_guess, newton, residual
-from odni_torch.core.problems import Lagged
+from odni_torch.core.newton import Progress, newton
+from odni_torch.core.problems import Counts, Lagged
 from odni_torch.core.working_set import solve_by_working_sets
 from odni_torch.options.infer import InferOptions
 
 CERTIFIED_BELOW = 1e-6
 WORKING_SETS_FROM = 66
 _NEWTON_STEPS = 400
+_ASCENT_ROUNDS = 4
 
 
 class Solution(NamedTuple):
@@ -42,27 +44,43 @@ def solve(
     """Eqs. 8-15 for these target channels of every run. `start` holds epsilon, then P_eff, of a similar fit."""
     counts = lagged.counts(targets)
     p_cond = counts.p_cond.flatten(0, 1)
-    guess = None
-    if start is not None:
-        guess = torch.zeros_like(p_cond)
-        guess[:, : lagged.columns.stop] = start[:, targets].flatten(0, 1)
-        guess *= p_cond > 0
-        # Half an event's worth of spontaneous rate keeps every event possible.
-        guess[:, 0].clamp_(min=0.5 * (p_cond[:, 0] > 0) / counts.exposed[..., 0].flatten().clamp(min=1))
-    if uses_working_sets(options, lagged.sources.shape[1], lagged.columns.stop):
-        (rates, _, done, steps), gap = solve_by_working_sets(lagged, counts, guess, _NEWTON_STEPS)
-    else:
-        rows = lagged.merged_rows(counts)
+    with torch.autocast(targets.device.type, enabled=False):
         if options.solver == "em":
-            rates, done, steps = expectation_maximisation(
+            rows = lagged.rows(counts).to(torch.float64)
+            rates, converged, steps = expectation_maximisation(
                 rows, p_cond, options.em_steps, options.em_tolerance
             )
+            gap = residual(rates, rows.em_factor(rates))
         else:
-            guess = first_guess(rows, p_cond) if guess is None else guess
-            rates, _, done, steps = newton(rows, Progress.at(guess), _NEWTON_STEPS)
-        gap = residual(rates, rows.credit(rows.intensity(rates)) / rows.exposure)
-    converged = done if options.solver == "em" else gap < CERTIFIED_BELOW
+            guess = None if start is None else _feasible(start[:, targets], counts)
+            wide = uses_working_sets(options, lagged.sources.shape[1], lagged.columns.stop)
+            rates, gap, steps = (solve_by_working_sets if wide else _solve_whole)(
+                lagged, counts, guess, _NEWTON_STEPS
+            )
+            converged = gap < CERTIFIED_BELOW
     # P_edge <= 1 holds at the optimum, so this only removes rounding.
-    p_eff = torch.minimum(rates, p_cond)[:, lagged.columns]
-    parts = (p_cond[:, lagged.columns], p_eff, rates[:, 0], converged, gap, steps)
+    p_eff = rates[:, lagged.columns].clamp_(max=p_cond[:, lagged.columns])
+    parts = (p_cond[:, lagged.columns], p_eff, rates[:, 0].clone(), converged, gap, steps)
     return Solution(*(part.unflatten(0, counts.p_cond.shape[:2]) for part in parts))
+
+
+def _feasible(start: Float[Tensor, "run target source"], counts: Counts) -> Float[Tensor, "problem column"]:
+    """Another fit's rates, on the columns that these targets follow."""
+    padding = counts.followed.shape[-1] - start.shape[-1]
+    guess = torch.nn.functional.pad(start, (0, padding))
+    # Half an event's worth of spontaneous rate keeps every event possible.
+    guess[..., 0].clamp_(min=0.5 / counts.exposure[..., 0])
+    return (guess * (counts.followed > 0)).flatten(0, 1)
+
+
+def _solve_whole(
+    lagged: Lagged, counts: Counts, guess: Float[Tensor, "problem column"] | None, max_steps: int
+) -> tuple[Float[Tensor, "problem column"], Float[Tensor, " problem"], Int[Tensor, " problem"]]:
+    """Each problem's rates, residual and steps, with every source in it from the start."""
+    rough = lagged.rows(counts)
+    dtype = rough.active.dtype
+    guess = first_guess(rough, counts.p_cond.flatten(0, 1).to(dtype)) if guess is None else guess.to(dtype)
+    guess, rough_steps = ascend(rough, guess, _ASCENT_ROUNDS)
+    rows = rough.to(torch.float64)
+    rates, _, _, steps = newton(rows, Progress.at(guess.double()), max_steps)
+    return rates, residual(rates, rows.em_factor(rates)), rough_steps + steps

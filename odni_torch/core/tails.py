@@ -15,8 +15,13 @@ def tail_events(
 
     NaN is missing, and is never an event. The thresholds come from the first `known` rows, or from all.
     """
-    high, low = thresholds(*ascending(y[..., :known, :].mT), upper, lower)
-    return torch.cat([y >= high.mT, y <= low.mT], -1).contiguous()
+    series = y.mT
+    high, low = thresholds(*ascending(series[..., :known]), upper, lower)
+    # Each channel's days lie together in memory, which is how the fit and the link test read them.
+    events = torch.empty(*series.shape[:-2], 2, *series.shape[-2:], dtype=torch.bool, device=y.device)
+    torch.ge(series, high, out=events[..., 0, :, :])
+    torch.le(series, low, out=events[..., 1, :, :])
+    return events.flatten(-3, -2).mT
 
 
 def ascending(

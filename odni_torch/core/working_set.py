@@ -1,68 +1,182 @@
-"""The Newton solver for many sources: solve on a few, price them all, and repeat."""
+"""The fit for many sources: solve on a few, price them all, and repeat.
+
+A source's price is the factor by which EM would raise its rate, so one with a price above 1 belongs in the model.
+Rough float32 searches find nearly the right sources, and Newton's method then solves on those exactly.
+"""
+
+from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
-from odni_torch.core.newton import Progress, newton, residual
-from odni_torch.core.problems import Counts, Lagged, Rows, event_days
+from odni_torch.core.ascent import ascend, residual
+from odni_torch.core.newton import Progress, newton
+from odni_torch.core.problems import COLUMN_GROUP, Counts, Lagged, Rows, event_days
 
-_NEWCOMERS = 12
-_STEPS_PER_ROUND = 2
-# A source this near the bound may be a twin of one in the support, and must share its weight.
-# The margin is far wider than the rounding of a price.
-_TIGHT = 1 - 1e-4
+# Tuned on simulated markets of 3,000 stocks and on S&P 500 members. They change the time, never the answer.
+_FIRST_SIZE, _SPARE = 64, 8
+_GROWTH, _LAST_GROWTH = 2.0, 1.4
+_MOST_SEARCHES, _ROUNDS_A_SEARCH, _LAST_ROUNDS = 8, 2, 5
+_FOUND_BELOW = 1.08
+_NEWTON_STEPS_A_SET = 10
+# Prices are float32 sums. One below this is below 1 whatever their rounding, even under TF32. A source above it
+# joins the exact problem, where it may prove a twin of one in the support and share its weight.
+_SLACK_BELOW = 0.995
+
+
+class WorkingSet(NamedTuple):
+    """Some columns of some problems, with their rates."""
+
+    problems: Int[Tensor, " problem"]
+    columns: Int[Tensor, "problem column"]
+    rates: Float[Tensor, "problem column"]
+
+
+class Tile:
+    """The problems of some targets, which can be posed on any columns and priced on all."""
+
+    def __init__(self, lagged: Lagged, counts: Counts) -> None:
+        self.lagged, self.exposure = lagged, counts.exposure.flatten(0, 1)
+        self.days, real = event_days(counts.fired)
+        self.repeats = real.to(lagged.indicators.dtype)
+        self.problems = torch.arange(len(real), device=real.device)
+        self.run = self.problems // counts.fired.shape[1]
+        self.steps = torch.zeros_like(self.problems)
+        # A source that the target never follows has no price.
+        self.per_day = counts.followed.flatten(0, 1).float().clamp_(max=1).div_(self.exposure.float())
+
+    def rows(self, problems: Int[Tensor, " problem"], columns: Int[Tensor, "problem column"]) -> Rows:
+        active = self.lagged.active(self.run[problems], columns, self.days[problems])
+        cells = problems[:, None] * self.per_day.shape[1] + columns
+        active *= (self.per_day.take(cells) > 0)[..., None]
+        return Rows(active.mT, self.repeats[problems], self.exposure.take(cells)).to(self.repeats.dtype)
+
+    def ascend(
+        self, rows: Rows, rates: Float[Tensor, "problem column"], rounds: int
+    ) -> Float[Tensor, "problem column"]:
+        """Improve the rates of all the problems, and count their steps."""
+        rates, steps = ascend(rows, rates, rounds)
+        self.steps += steps
+        return rates
+
+    def prices(
+        self, problems: Int[Tensor, " problem"], intensity: Float[Tensor, "problem row"]
+    ) -> Float[Tensor, "problem column"]:
+        weights = self.repeats.new_zeros(len(problems), self.lagged.sources.shape[1])
+        weights.scatter_add_(1, self.days[problems], (self.repeats[problems] / intensity).to(weights.dtype))
+        sums = self.lagged.indicators.sums_for(self.run[problems], weights[:, None])[:, 0]
+        everyone = len(problems) == len(self.problems)
+        return sums.mul_(self.per_day if everyone else self.per_day.index_select(0, problems))
 
 
 def solve_by_working_sets(
-    lagged: Lagged, counts: Counts, guess: Tensor | None, max_steps: int
-) -> tuple[Progress, Float[Tensor, " problem"]]:
-    """Rates over all columns, and each problem's residual over all columns."""
-    runs, length, columns = lagged.sources.shape
-    days, real = event_days(counts.fired)
-    p_cond, exposure = counts.p_cond.flatten(0, 1), counts.exposed.flatten(0, 1).clamp(min=1)
-    count, per_day = real.double(), (p_cond > 0) / exposure
-    plain = torch.nn.functional.pad(p_cond[:, :1], (0, columns - 1))
-    state = Progress.at(plain if guess is None else guess)
-    ratio = p_cond / p_cond[:, :1].clamp(min=1e-300)
-    # Ranking gradients against their noise keeps sources with few days from crowding out the rest.
-    precision = exposure.sqrt()
-    alive = torch.arange(len(days), device=days.device)
-    settled = state.solved.clone()
-    by_source = lagged.sources.mT.contiguous().view(-1)
-
-    for _ in range(0, max_steps, _STEPS_PER_ROUND):
-        now = state.take(alive)
-        chosen, member = _working_set(now.rates, (ratio[alive] - _TIGHT) * precision[alive], settled[alive])
-        run, day = alive // (len(days) // runs), days[alive] % length
-        active = by_source[((run[:, None] * columns + chosen) * length)[:, None] + day[..., None]]
-        active &= member[:, None]
-        rows = Rows(active.view(torch.uint8).double(), count[alive], exposure[alive].gather(1, chosen))
-        solution = newton(rows, now._replace(rates=now.rates.gather(1, chosen)), _STEPS_PER_ROUND)
-
-        intensity = rows.intensity(solution.rates)
-        weights = count.new_zeros(len(alive), length).scatter_add_(1, day, rows.repeats / intensity)
-        priced = lagged.indicators.sums_for(run, weights[:, None])[:, 0].mul_(per_day[alive])
-        others = priced.gather(1, chosen) * ~member
-        outside = priced.scatter_(1, chosen, others).amax(-1)
-        # Prices are rounded, which only matters near the bound, so the members' are replaced by exact ones.
-        ratio[alive] = priced.scatter_(1, chosen, others + rows.credit(intensity) / rows.exposure)
-        settled[alive] = priced.amax(-1) < 2 - _TIGHT
-        rates = torch.zeros_like(priced).scatter_(1, chosen, solution.rates)
-        state.put(alive, solution._replace(rates=rates, solved=solution.solved & (outside < _TIGHT)))
-        alive = (~state.solved).nonzero()[:, 0]
-        if len(alive) == 0:
+    lagged: Lagged, counts: Counts, guess: Float[Tensor, "problem column"] | None, max_steps: int
+) -> tuple[Float[Tensor, "problem column"], Float[Tensor, " problem"], Int[Tensor, " problem"]]:
+    """Each problem's rates and residual over all columns, and its steps."""
+    tile = Tile(lagged, counts)
+    start = _cold_start(tile) if guess is None else _warm_start(tile, guess)
+    problems, columns, rates = _search(tile, start)
+    all_rates = torch.zeros_like(tile.exposure)
+    gap = all_rates.new_zeros(len(problems))
+    for sets_left in reversed(range(max_steps // _NEWTON_STEPS_A_SET)):
+        rows = tile.rows(problems, columns).to(torch.float64)
+        rates, _, solved, taken = newton(rows, Progress.at(rates.double()), _NEWTON_STEPS_A_SET)
+        prices = tile.prices(problems, rows.intensity(rates))
+        outside = _best_outside(prices, columns)
+        gap[problems] = residual(rates, rows.em_factor(rates)).maximum(outside - 1)
+        tile.steps[problems] += taken
+        unfinished = (~solved | (outside > _SLACK_BELOW)) & bool(sets_left)
+        all_rates[problems[:, None], columns] = rates * ~unfinished[:, None]
+        going = unfinished.nonzero()[:, 0]
+        if len(going) == 0:
             break
-    return state, residual(state.rates, ratio)
+        current, prices = WorkingSet(problems[going], columns[going], rates[going]), prices[going]
+        # Once no source passes the bound, all that touch it enter, since the least-norm optimum may use any.
+        wanted = (prices > _SLACK_BELOW).sum(-1)
+        wanted = wanted.where(outside[going] < 1 / _SLACK_BELOW, wanted.clamp(max=2 * columns.shape[1]))
+        size = int(wanted.maximum(current.rates.count_nonzero(-1)).max()) + _SPARE
+        problems, columns, rates = _renewed(current, prices, size)
+    return all_rates, gap, tile.steps
 
 
-def _working_set(rates: Tensor, urge: Tensor, settled: Tensor) -> tuple[Tensor, Tensor]:
-    """The support and the worst violators as padded columns, and which of those columns are real."""
-    held = rates > 0
-    urge = urge.masked_fill_(held, torch.inf)
-    support, wanted = held.sum(-1), (urge > 0).sum(-1)
-    # Once no source violates the bound, all that touch it enter, since the least-norm optimum may use any.
-    room = support + (support // 4).clamp(min=_NEWCOMERS)
-    size = int(torch.where(settled, wanted, torch.minimum(wanted, room)).max())
-    top = urge.topk(max(size, 1), sorted=False)
-    return top.indices, top.values > 0
+def _cold_start(tile: Tile) -> WorkingSet:
+    """The sources that price best if events are likelier on crowded days, after one rough fit on them."""
+    problems, crowd = tile.problems, tile.lagged.crowd.float()
+    crowd = crowd / crowd.mean(-1, keepdim=True)
+    prices = tile.prices(problems, crowd[tile.run[:, None], tile.days] + 0.5)
+    prices[:, 0] = torch.inf
+    columns = _largest(prices, _FIRST_SIZE)
+    rows = tile.rows(problems, columns)
+    rates = torch.ones_like(rows.exposure)
+    for _ in range(3):
+        rates *= rows.em_factor(rates)
+    rates = tile.ascend(rows, rates, 1)
+    # Without this floor, the few events that no chosen source precedes would pick all the newcomers.
+    plain_rate = tile.repeats.sum(-1, keepdim=True) / tile.exposure[:, :1]
+    prices = tile.prices(problems, rows.intensity(rates).maximum(plain_rate))
+    size = max(_GROWTH * _usual_support(rates), _FIRST_SIZE)
+    return _renewed(WorkingSet(problems, columns, rates), prices, int(size))
+
+
+def _warm_start(tile: Tile, guess: Float[Tensor, "problem column"]) -> WorkingSet:
+    """The support of `guess`, and the sources that price best under it."""
+    problems, size = tile.problems, int(guess.count_nonzero(-1).max())
+    columns = _largest(guess, size + 1)
+    rows, rates = tile.rows(problems, columns), guess.gather(1, columns).to(tile.repeats.dtype)
+    prices = tile.prices(problems, rows.intensity(rates))
+    return _renewed(WorkingSet(problems, columns, rates), prices, size + _SPARE)
+
+
+def _search(tile: Tile, start: WorkingSet) -> WorkingSet:
+    """A narrow set that holds the support of nearly every problem, with rates near the optimum."""
+    problems, columns, rates = start
+    rows = tile.rows(problems, columns)
+    for _ in range(_MOST_SEARCHES if columns.shape[1] < tile.exposure.shape[1] else 0):
+        rates = tile.ascend(rows, rates, _ROUNDS_A_SEARCH)
+        prices = tile.prices(problems, rows.intensity(rates))
+        found = bool(_best_outside(prices, columns).quantile(0.5) < _FOUND_BELOW)
+        size = (_LAST_GROWTH if found else _GROWTH) * _usual_support(rates) + 2
+        _, columns, rates = _renewed(WorkingSet(problems, columns, rates), prices, int(size))
+        rows = tile.rows(problems, columns)
+        if found:
+            break
+    rates = tile.ascend(rows, rates, _LAST_ROUNDS)
+    size = min(int(rates.count_nonzero(-1).max()) + 1, rates.shape[1])
+    kept = rows.em_factor(rates).masked_fill_(rates > 0, torch.inf).topk(size, sorted=False).indices
+    return WorkingSet(problems, columns.gather(1, kept), rates.gather(1, kept))
+
+
+def _usual_support(rates: Tensor) -> float:
+    """Not the largest support, since an ascent that is cut short leaves a few problems with many stray rates."""
+    return float(rates.count_nonzero(-1).float().quantile(0.75))
+
+
+def _best_outside(prices: Tensor, columns: Tensor) -> Tensor:
+    """Each problem's highest price outside its `columns`."""
+    inside = prices.gather(1, columns)
+    best = prices.scatter_(1, columns, 0).amax(-1)
+    prices.scatter_(1, columns, inside)
+    return best
+
+
+def _renewed(current: WorkingSet, prices: Tensor, size: int) -> WorkingSet:
+    """The constant, the support and then the other columns by price, `size` in all. It overwrites `prices`."""
+    problems, columns, rates = current
+    prices.scatter_add_(1, columns, (rates > 0) * prices.amax(-1, keepdim=True))
+    prices[:, 0] = torch.inf
+    chosen = _largest(prices, size)
+    kept = prices.scatter_(1, chosen, 0).scatter_(1, columns, rates.to(prices.dtype)).gather(1, chosen)
+    # The constant takes over the rates that found no room, so that no event becomes impossible.
+    lost = prices.scatter_(1, chosen, 0).gather(1, columns).sum(-1, keepdim=True)
+    return WorkingSet(problems, chosen, kept + lost * (chosen == 0))
+
+
+def _largest(values: Tensor, count: int) -> Tensor:
+    """Where each row's `count` largest values are. They lie in the `count` groups of largest maximum."""
+    groups = values.shape[1] // COLUMN_GROUP
+    if groups < 2 * count:
+        return values.topk(min(count, values.shape[1]), sorted=False).indices
+    best = values.unflatten(1, (COLUMN_GROUP, groups)).amax(1).topk(count, sorted=False).indices
+    members = (best[:, None] + groups * torch.arange(COLUMN_GROUP, device=best.device)[:, None]).flatten(1)
+    return members.gather(1, values.gather(1, members).topk(count, sorted=False).indices)

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from odni_torch.core import weights as equations
-from odni_torch.core.problems import Lagged
+from odni_torch.core.problems import Lagged, count_true
 from odni_torch.core.solve import Solution, solve, uses_working_sets
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
@@ -18,8 +18,12 @@ from odni_torch.core.volatility import over_past_volatility
 from odni_torch.errors import require
 from odni_torch.execution.chunks import CPU_PIECE_BYTES, chunk_size, in_chunks, require_memory
 from odni_torch.execution.devices import memory_budget
+from odni_torch.execution.verbs import verb
 from odni_torch.network.tensors import as_flags, as_returns, require_rows
-from odni_torch.options.infer import InferOptions
+from odni_torch.options.infer import PAPER_TAIL, InferOptions
+
+# The fit is thousands of small operations, so it wants more problems at once than other work does.
+_CPU_TILE_BYTES = 2 * CPU_PIECE_BYTES
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +31,24 @@ class Fit:
     """The fitted model, in float64 on the input's device. Matrices are ``[..., target, source]``.
 
     With several lags, the channel matrices and `lag_weights` have a lag axis before the last two.
-    `residual` is the distance from the optimality conditions. Under the default solver `converged` certifies
-    that it is below 1e-6; under ``solver="em"`` it says that the stopping rule was met. `rate` is each
-    channel's realised share of days.
+
+    Attributes
+    ----------
+    p_cond
+        How often a quiet target has a tail day right after the source does (Eq. 8).
+    p_eff, epsilon
+        The part of that probability that the fit credits to the source (Eq. 15), and each channel's spontaneous rate.
+    converged, residual
+        The residual is the distance from the optimality conditions. Under the default solver `converged`
+        certifies that it is below 1e-6; under ``solver="em"`` it says that the stopping rule was met.
+    steps
+        Steps of EM, or of gradient ascent and Newton's method together.
+    rate
+        Each channel's realised share of days.
     """
 
-    p_cond: Float[Tensor, "*batch channel channel"]
-    p_eff: Float[Tensor, "*batch channel channel"]
+    p_cond: Float[Tensor, "... channel channel"]
+    p_eff: Float[Tensor, "... channel channel"]
     epsilon: Float[Tensor, "*batch channel"]
     converged: Bool[Tensor, "*batch channel"]
     residual: Float[Tensor, "*batch channel"]
@@ -68,57 +83,113 @@ class Fit:
         return self.lag_weights.amax(-3) if self.lags[1:] else self.lag_weights
 
 
+@verb(InferOptions)
 def encode(
     y: Any,
-    tail: float = 0.10,
+    tail: float = PAPER_TAIL,
     *,
-    upper: float | None = None,
-    lower: float | None = None,
-    adaptive: bool = False,
+    upper: float | None = InferOptions.upper,
+    lower: float | None = InferOptions.lower,
+    adaptive: bool = InferOptions.adaptive,
     memory: str | int | None = None,
 ) -> Bool[Tensor, "*batch time channel"]:
-    """Tail events of returns [..., T, n] (Eqs. 5-7): all upper tails, then all lower tails.
+    """Mark the days on which each asset's return lies in one of its tails (Eqs. 5-7).
 
-    NaN is missing: never an event, and left out of the quantiles. Pass ``observed=~y.isnan()`` on to `fit`.
+    Parameters
+    ----------
+    y
+        Returns ``[..., T, n]``, as a tensor or an array. NaN is missing: never an event, and left out of the
+        quantiles. Pass ``observed=~y.isnan()`` on to `fit`.
+    tail
+        Share of days in an asset's two tails together.
+
+    Returns
+    -------
+    torch.Tensor
+        Bool ``[..., T, 2n]`` on the input's device: all upper tails, then all lower tails.
+
+    Examples
+    --------
+    >>> import odni_torch as odni
+    >>> events = odni.encode(odni.simulate(runs=2, length=1000).returns)
+    >>> tuple(events.shape), int(events[0, :, 0].sum())
+    ((2, 1000, 20), 50)
     """
-    options = InferOptions(tail=tail, upper=upper, lower=lower, adaptive=adaptive)
+    options = InferOptions.among(locals())
     require(not options.depths[1:], "encode takes one tail probability. Call it once for each.")
+    if options.upper and options.lower:
+        options.refuse(("tail",), "when both upper and lower are given")
     y = as_returns(y)
-    return encode_runs(y, options, memory_budget(y.device, memory))[0]
+    return _encode(y, options, memory_budget(y.device, memory), with_observed=False)[0].contiguous()
 
 
-def encode_runs(y: Tensor, options: InferOptions, budget: int) -> tuple[Tensor, Tensor | None]:
+def encode_runs(
+    y: Float[Tensor, "*batch time asset"], options: InferOptions, budget: int
+) -> tuple[Bool[Tensor, "*batch time channel"], Bool[Tensor, "*batch time asset"] | None]:
     """Events at the fitted depth, and which returns are observed (None if all are)."""
-    runs = y.reshape(-1, *y.shape[-2:])
+    return _encode(y, options, budget, options.adaptive or bool(y.sum().isnan()))
 
-    def work(part: slice) -> tuple[Tensor, Tensor]:
+
+def _encode(
+    y: Tensor, options: InferOptions, budget: int, with_observed: bool
+) -> tuple[Tensor, Tensor | None]:
+    *batch, days, assets = y.shape
+    runs = y.reshape(-1, days, assets)
+
+    def work(part: slice) -> list[Tensor]:
         scaled = over_past_volatility(runs[part]) if options.adaptive else runs[part]
-        return tail_events(scaled, *options.sides(options.fit_depth)), scaled == scaled
+        events = tail_events(scaled, *options.sides(options.fit_depth))
+        return [events, scaled == scaled] if with_observed else [events]
 
-    run_bytes = runs[0].numel() * (80 if options.adaptive else 32)
-    size = chunk_size(run_bytes, budget, y.device, "encoding one run", CPU_PIECE_BYTES // 4)
-    events, observed = (torch.cat(parts) for parts in zip(*in_chunks(work, len(runs), size), strict=True))
-    return events.view(*y.shape[:-1], -1), None if observed.all() else observed.view(y.shape)
+    # A GPU's sort holds the values and their positions, twice over.
+    run_bytes = days * assets * (80 if options.adaptive else 48)
+    size = chunk_size(run_bytes, budget, y.device, "encoding one run", CPU_PIECE_BYTES // 2)
+    events, *observed = (
+        torch.cat([piece.mT for piece in pieces]).view(*batch, -1, days).mT
+        for pieces in zip(*in_chunks(work, len(runs), size), strict=True)
+    )
+    return events, observed[0] if observed else None
 
 
+@verb(InferOptions)
 def fit(
     events: Any,
-    lag: int | Sequence[int] = 1,
+    lag: int | str | Sequence[int] = 1,
     *,
     observed: Any = None,
     start: Fit | None = None,
-    solver: Literal["newton", "em"] = "newton",
+    solver: Literal["newton", "em"] = InferOptions.solver,
     em_steps: int = InferOptions.em_steps,
     em_tolerance: float = InferOptions.em_tolerance,
     memory: str | int | None = None,
+    progress: bool | None = None,
 ) -> Fit:
-    """Fit Eqs. 8-20 to tail events [..., T, 2n], for every run and target at once.
+    """Fit the paper's model (Eqs. 8-20) to tail events, for every run and target at once.
 
-    `observed` [..., T, n] is false where a return is missing. Such a source is inactive, and a day on which
-    the target is missing at t or t + lag is not at risk. `start` is a fit of similar data, such as the
-    previous rolling window; it saves steps and does not change the optimum.
+    Parameters
+    ----------
+    events
+        True or false ``[..., T, 2n]``, as `encode` gives.
+    observed
+        ``[..., T, n]``, false where a return is missing. Such a source is inactive, and a day on which the target
+        is missing at t or t + lag is not at risk.
+    start
+        A fit of similar data, such as the previous rolling window. It saves steps and does not change the optimum.
+
+    Returns
+    -------
+    Fit
+        The probabilities and weights, on the input's device.
+
+    Examples
+    --------
+    >>> import odni_torch as odni
+    >>> model = odni.fit(odni.encode(odni.simulate(runs=2, length=1000).returns))
+    >>> tuple(model.weights.shape), bool(model.converged.all())
+    ((2, 10, 10), True)
     """
-    options = InferOptions(lag=lag, solver=solver, em_steps=em_steps, em_tolerance=em_tolerance)  # type: ignore[arg-type]
+    options = InferOptions.among(locals())
+    options.require_solver_options_apply()
     events = as_flags(events, "events")
     shape = (*events.shape[:-1], events.shape[-1] // 2)
     require(events.shape[-1] % 2 == 0, "events must have two columns per asset, as encode gives.")
@@ -127,7 +198,8 @@ def fit(
         fits = observed.shape in (shape, shape[-2:])
         require(fits, f"observed has shape {tuple(observed.shape)}, and must have {shape}.")
         observed = observed.expand(shape)
-    return _fit(events, observed, Timing(options.lags), options, memory_budget(events.device, memory), start)
+    budget = memory_budget(events.device, memory)
+    return fit_events(events, observed, Timing(options.lags), options, budget, start)
 
 
 def estimate(
@@ -141,65 +213,74 @@ def estimate(
     """`encode` and `fit` returns [..., T, n] under `options`. `timing` adds sessions and closing times."""
     y = as_returns(y)
     budget = memory_budget(y.device, memory)
-    return _fit(*encode_runs(y, options, budget), timing or Timing(options.lags), options, budget, start)
+    return fit_events(
+        *encode_runs(y, options, budget), timing or Timing(options.lags), options, budget, start
+    )
 
 
-def _fit(
-    events: Tensor,
-    observed: Tensor | None,
+def fit_events(
+    events: Bool[Tensor, "*batch time channel"],
+    observed: Bool[Tensor, "*batch time asset"] | None,
     timing: Timing,
     options: InferOptions,
     budget: int,
     start: Fit | None = None,
 ) -> Fit:
+    """`fit` on checked tensors, in as many pieces as `budget` asks for."""
     *batch, days, channels = events.shape
     require_rows(days, timing.lags[-1])
-    events = events.reshape(-1, days, channels)
+    rates = None if start is None else _starting_rates(start, events, timing, options)
+    # Each channel's days are read together. Events from `encode_runs` are already held that way.
+    events = events.mT.reshape(-1, channels, days).contiguous().mT
     observed = None if observed is None else observed.reshape(len(events), days, -1)
-    rates = None
-    if start is not None:
-        similar = start.epsilon.shape == (*batch, channels) and start.lags == timing.lags
-        require(
-            similar and options.solver == "newton",
-            "start must be a fit of the same shape and lags, for the newton solver.",
-        )
-        p_eff = start.p_eff.transpose(-2, -3).flatten(-2) if timing.lags[1:] else start.p_eff
-        rates = (
-            torch.cat([start.epsilon[..., None], p_eff], -1)
-            .reshape(len(events), channels, -1)
-            .to(events.device)
-        )
     everyone = torch.arange(channels, device=events.device)
-    # Summing widens every flag to four bytes, so the batch is summed in pieces.
-    flags = events.view(torch.uint8).split(max(1, 2**22 // (days * channels)))
-    most = int(torch.cat([piece.sum(1, dtype=torch.int32) for piece in flags]).max())
+    # A CPU widens every flag to four bytes to sum it, so the batch is summed in pieces.
+    pieces = events.split(max(1, min(budget, CPU_PIECE_BYTES) // (16 * days * channels)))
+    most = int(torch.cat([count_true(piece, 1) for piece in pieces]).max())
     shared, each = fit_bytes(days, channels, most, timing, options)
+    require_memory(shared + each, budget, "fitting one run")
+    size = chunk_size(
+        min(shared + each * channels, budget), budget, events.device, "fitting one run", _CPU_TILE_BYTES
+    )
 
     def work(runs: slice) -> list[Tensor]:
         lagged = Lagged(events[runs], None if observed is None else observed[runs], timing)
-        tiles = solve_tiles(
-            lagged, everyone, options, each, budget - shared, size > 1, None if rates is None else rates[runs]
-        )
-        return [torch.cat(parts, 1) for parts in zip(*(tile for _, tile in tiles), strict=True)] + [
-            lagged.rate
+        guess = None if rates is None else rates[runs]
+        tiles = [
+            tile for _, tile in solve_tiles(lagged, everyone, options, each, budget - shared, size > 1, guess)
         ]
+        return [*(torch.cat(parts, 1) for parts in zip(*tiles, strict=True)), lagged.rate]
 
-    require_memory(shared + each, budget, "fitting one run")
-    size = chunk_size(min(shared + each * channels, budget), budget, events.device, "fitting one run")
-    pieces = in_chunks(work, len(events), size, "Fitting runs" if len(events) > 1 else None)
-    whole = [torch.cat(parts).reshape(*batch, *parts[0].shape[1:]) for parts in zip(*pieces, strict=True)]
+    fitted = in_chunks(work, len(events), size, "Fitting runs" if len(events) > 1 else None)
+    whole = [torch.cat(parts).reshape(*batch, *parts[0].shape[1:]) for parts in zip(*fitted, strict=True)]
     if timing.lags[1:]:
         whole[:2] = [matrix.unflatten(-1, (-1, channels)).transpose(-2, -3) for matrix in whole[:2]]
     return Fit(**dict(zip((*Solution._fields, "rate"), whole, strict=True)), lags=timing.lags)
 
 
+def _starting_rates(start: Fit, events: Tensor, timing: Timing, options: InferOptions) -> Tensor:
+    """Epsilon and then P_eff, as ``[run, target, column]``."""
+    *batch, _, channels = events.shape
+    similar = (
+        isinstance(start, Fit) and start.epsilon.shape == (*batch, channels) and start.lags == timing.lags
+    )
+    require(
+        similar and options.solver == "newton",
+        "start must be a fit of the same shape and lags, for the newton solver.",
+    )
+    p_eff = start.p_eff.transpose(-2, -3).flatten(-2) if timing.lags[1:] else start.p_eff
+    rates = torch.cat([start.epsilon[..., None], p_eff], -1)
+    return rates.reshape(-1, *rates.shape[-2:]).to(events.device)
+
+
 def fit_bytes(days: int, channels: int, rows: int, timing: Timing, options: InferOptions) -> tuple[int, int]:
     """Working memory that one run takes, and that each target channel with up to `rows` events adds."""
     columns = channels * len(timing.lags) + 1
+    shared = days * (10 * columns + 6 * channels)
     if uses_working_sets(options, days - timing.first, columns):
         width = min(columns, rows + 32)
-        return days * (16 * columns + 6 * channels), 30 * days + 100 * columns + 32 * width * (rows + width)
-    return days * (10 * columns + 6 * channels), 10 * days + 20 * columns * (rows + 3 * columns)
+        return shared, 20 * days + 80 * columns + 32 * width * (rows + width)
+    return shared, 10 * days + 30 * columns * (rows + 3 * columns)
 
 
 def solve_tiles(
@@ -212,7 +293,7 @@ def solve_tiles(
     start: Tensor | None = None,
 ) -> Iterator[tuple[Tensor, Solution]]:
     """Solve for the target channels `targets`, as many at a time as the budget allows."""
-    size = chunk_size(target_bytes, budget, targets.device, "fitting one target", 3 * CPU_PIECE_BYTES)
+    size = chunk_size(target_bytes, budget, targets.device, "fitting one target", _CPU_TILE_BYTES)
     return in_chunks(
         lambda tile: (targets[tile], solve(lagged, targets[tile], options, start)),
         len(targets),

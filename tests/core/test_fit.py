@@ -104,7 +104,7 @@ def test_working_sets_reach_the_same_optimum_as_the_full_problem(monkeypatch):
 @pytest.mark.parametrize("solver", ["newton", "em"])
 def test_results_ignore_batch_neighbours_and_chunk_size(solver):
     events = events_of(6, 3000, 4, common=1)
-    options = {"solver": solver, "em_steps": 120}
+    options = {"solver": solver} | ({"em_steps": 120} if solver == "em" else {})
     together = odni.fit(events.view(2, 3, 3000, 8), **options)
     assert together.weights.shape == (2, 3, 4, 4)
     assert together.converged.shape == together.epsilon.shape == (2, 3, 8)
@@ -135,9 +135,10 @@ def test_lags_compete_in_one_problem():
 @pytest.mark.parametrize(("assets", "solver"), [(4, "newton"), (4, "em"), (70, "newton")])
 def test_every_tensor_is_made_on_the_inputs_device(assets, solver):
     y = torch.tensor(var_market(1, 200, assets))
-    expected = odni.fit(odni.encode(y, adaptive=True), solver=solver, em_steps=5).weights
+    options = {"solver": solver} | ({"em_steps": 5} if solver == "em" else {})
+    expected = odni.fit(odni.encode(y, adaptive=True), **options).weights
     with no_stray_tensors():
-        weights = odni.fit(odni.encode(y, adaptive=True), solver=solver, em_steps=5).weights
+        weights = odni.fit(odni.encode(y, adaptive=True), **options).weights
     torch.testing.assert_close(weights, expected)
 
 
@@ -178,7 +179,9 @@ def test_cuda_matches_the_cpu(assets, solver):
         (np.zeros((9, 4), bool), {"lag": 9}, "more than the 9 rows"),
         (np.zeros((9, 3), bool), {}, "two columns per asset"),
         (np.full((9, 4), 0.3), {}, "encode first"),
-        (np.zeros((9, 4), bool), {"solver": "lbfgs"}, "newton or em"),
+        (np.zeros((9, 4), bool), {"solver": "lbfgs"}, "'newton' or 'em'"),
+        (np.zeros((9, 4), bool), {"em_steps": 5}, "em_steps"),
+        (np.zeros((9, 4), bool), {"lags": 2}, "Use lag"),
         (np.zeros((9, 4), bool), {"observed": np.ones((9, 4), bool)}, "observed has shape"),
         (np.zeros((9000, 400), bool), {"memory": "2MB"}, "needs about"),
     ],

@@ -1,0 +1,84 @@
+"""A start for Newton's method, by projected gradient steps in float32.
+
+A step costs two products with a vector, where Newton's costs a Hessian and its factor. A few dozen steps find
+the support and five digits, which leaves Newton one or two. Nothing here decides the answer or its certificate.
+"""
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from odni_torch.core.problems import Rows
+
+# Finished problems leave the batch only this often, since that copies the rest and waits on a GPU.
+_STEPS_A_ROUND = 10
+_CLOSE_ENOUGH = 3e-6
+_FIRST_LENGTH, _SHORTEST, _LONGEST = 0.5, 0.02, 20.0
+# No step lowers an intensity by more than this share, so every event stays possible.
+_STEEPEST_FALL = 0.5
+
+
+def first_guess(rows: Rows, p_cond: Float[Tensor, "problem column"]) -> Float[Tensor, "problem column"]:
+    """Each source's excess over the plain rate, after two EM steps have corrected for their overlap."""
+    rates = (p_cond - p_cond[:, :1]).clamp(min=0)
+    rates[:, 0] = p_cond[:, 0]
+    for _ in range(2):
+        rates = rates * rows.em_factor(rates)
+    return rates
+
+
+def residual(
+    rates: Float[Tensor, "problem column"], em_factor: Float[Tensor, "problem column"]
+) -> Float[Tensor, " problem"]:
+    """How far a point is from optimal, where `em_factor` is at most 1, and 1 on the support."""
+    return torch.where(rates > 0, (em_factor - 1).abs(), em_factor - 1).amax(-1).clamp(min=0)
+
+
+def ascend(
+    rows: Rows, rates: Float[Tensor, "problem column"], rounds: int
+) -> tuple[Float[Tensor, "problem column"], Int[Tensor, " problem"]]:
+    """`rates` after up to `rounds` rounds of steps towards the optimum, and how many steps each problem took."""
+    result, alive = rates.clone(), torch.arange(len(rates), device=rates.device)
+    steps, length = torch.zeros_like(alive), torch.full_like(rates[:, :1], _FIRST_LENGTH)
+    for rounds_left in reversed(range(rounds)):
+        rates, length, gap = _round(rows, rates, length)
+        result[alive] = rates
+        steps[alive] += _STEPS_A_ROUND
+        if not rounds_left or len(going := (gap > _CLOSE_ENOUGH).nonzero()[:, 0]) == 0:
+            break
+        if len(going) < len(alive):
+            alive, rows, rates, length = alive[going], rows.take(going), rates[going], length[going]
+    return result, steps
+
+
+def _round(rows: Rows, rates: Tensor, length: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Steps scaled by the Hessian's diagonal, with Barzilai and Borwein's long and short lengths in turn.
+
+    Returns the rates, the next step's length and the residual.
+    """
+    intensity = rows.intensity(rates)
+    weights = rows.repeats / intensity
+    gradient = rows.column_sums(weights).sub_(rows.exposure)
+    diagonal = rows.column_sums(weights / intensity).clamp_(min=1e-9)
+    for step in range(_STEPS_A_ROUND):
+        move = (gradient / diagonal).mul_(length).clamp_(min=-rates)
+        change = rows.row_sums(move)
+        fall = (change / intensity).amin(-1, keepdim=True)
+        share = -_STEEPEST_FALL / fall.clamp_(max=-_STEEPEST_FALL)
+        rates = rates + move.mul_(share)
+        intensity.addcmul_(change, share)
+        weights = rows.repeats / intensity
+        before, gradient = gradient, rows.column_sums(weights).sub_(rows.exposure)
+
+        bend = before.sub_(gradient)
+        if step % 2:
+            length = _dot(move, move * diagonal) / _dot(move, bend)
+        else:
+            bend *= move.sign().abs_()
+            length = _dot(move, bend) / _dot(bend, bend / diagonal)
+        length = length.nan_to_num_(_FIRST_LENGTH).clamp_(_SHORTEST, _LONGEST)
+    return rates, length, residual(rates, 1 + gradient / rows.exposure)
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).sum(-1, keepdim=True)
