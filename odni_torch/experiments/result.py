@@ -72,7 +72,7 @@ class MonteCarlo(Result):
         return [*super().notes(), *words.caveats(self._summary, self.options)]
 
     def facts(self) -> dict[str, Any]:
-        return {"summary": self._summary, "differences": self._differences}
+        return {"summary": self.summary(), "differences": self.differences()}
 
     def export(self, folder: Path) -> None:
         super().export(folder)

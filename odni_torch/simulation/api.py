@@ -11,7 +11,7 @@ from odni_torch.execution.chunks import in_chunks, require_memory
 from odni_torch.execution.devices import memory_budget, resolve_device, to_tensor
 from odni_torch.execution.seeds import Streams
 from odni_torch.execution.verbs import verb
-from odni_torch.options.base import Count, Options, Seed, checked
+from odni_torch.options.base import Count, Seed, checked
 from odni_torch.options.simulation import Generator, SimulationOptions, TriggerOptions
 from odni_torch.simulation.batch import Simulation, batch_size, simulate_batch, working_bytes
 from odni_torch.simulation.settings import Settings
@@ -69,7 +69,7 @@ def simulate(
     --------
     >>> returns, graph = odni.simulate("factor", runs=5, length=2000, links=12)
     """
-    cell = Options.among.__func__(SimulationOptions, locals())
+    cell = SimulationOptions.among(locals())
     runs, seed = checked("runs", runs, Count), checked("seed", seed, Seed)
     where = resolve_device(device)
     budget, each = memory_budget(where, memory), working_bytes(cell)
@@ -120,7 +120,7 @@ def plant(
     --------
     >>> planted, graph = odni.plant(odni.to_returns(odni.load_fx()), links=10, seed=1)
     """
-    triggers = Options.among.__func__(TriggerOptions, locals())
+    triggers = TriggerOptions.among(locals())
     require(triggers.links > 0, "give the number of links to plant, as in links=30.")
     if not isinstance(returns, torch.Tensor):
         from odni_torch.data import Dataset  # not at the top, so that `simulate` never waits for pandas

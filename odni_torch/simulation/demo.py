@@ -32,8 +32,23 @@ _LINKS = (
 def demo_market(seed: int = 0) -> "tuple[pd.DataFrame, pd.DataFrame]":
     """Daily returns of 12 simulated sectors in three regions, and the 8 links planted in them.
 
-    All share a market factor and volatility, so most pairs look linked to a plain test. The table of links has
-    the columns source, target, lag, probability and jump.
+    All share a market factor and volatility, so most pairs look linked to a plain test.
+
+    Parameters
+    ----------
+    seed
+        It fixes the returns. The links are the same for every seed.
+
+    Returns
+    -------
+    returns : DataFrame
+        A row per weekday and a column per sector.
+    links : DataFrame
+        The columns source, target, lag, probability and jump.
+
+    Examples
+    --------
+    >>> returns, links = odni.demo_market()
     """
     import pandas as pd
 
