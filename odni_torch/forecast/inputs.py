@@ -1,5 +1,7 @@
 """A monitor's indicators and an index's returns, checked and put on one calendar."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +13,14 @@ from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, require
 from odni_torch.options.forecast import ForecastOptions
 from odni_torch.options.reading import ReadOptions
-from odni_torch.reading.loading import load
+from odni_torch.results import Result
+from odni_torch.results.archive import reporting_damage
+from odni_torch.results.exports import read_csv
+from odni_torch.results.ownership import sha256
+
+_STAND_INS = {"density": "triggered_share", "distance": "breadth"}
+# How a monitor's indicators.csv begins, until a spreadsheet rewrites it.
+_OWN_START = re.compile(rb"date,assets,.*\n(\d{4}-\d\d-\d\d|\d+,)")
 
 
 class Aligned(NamedTuple):
@@ -20,21 +29,41 @@ class Aligned(NamedTuple):
     notes: list[str]
 
 
-def indicators_file(path: str | Path) -> Path:
-    """The file itself, or the one in a monitor's output folder."""
-    return Path(path) / "indicators.csv" if Path(path).is_dir() else Path(path)
-
-
-def read_indicators(file: Path) -> pd.DataFrame:
-    """The file's numbers as they stand. A cell that is not one is missing, and `align` reports its date."""
-    return (
-        load(file, ReadOptions(kind="prices", layout="wide"))
-        .table.rename(columns=str.lower)
-        .reset_index(names="date")
+def indicator_table(indicators: Any) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
+    """The table that the caller means, and a record of the file that it came from."""
+    if isinstance(indicators, str | Path):
+        file = Path(indicators) / "indicators.csv" if Path(indicators).is_dir() else Path(indicators)
+        require(file.is_file(), f"{file}: no such file. Give the folder that odni monitor wrote.")
+        return _read(file), [{"path": str(file), "sha256": sha256(file), "bytes": file.stat().st_size}]
+    table = getattr(indicators, "indicators", None) if isinstance(indicators, Result) else indicators
+    require(
+        isinstance(table, pd.DataFrame), "indicators must be a Monitor, its folder, a file or a DataFrame."
     )
+    return table, []
 
 
-def align(indicators: pd.DataFrame, returns: Any, options: ForecastOptions, where: str) -> Aligned:
+def _read(file: Path) -> pd.DataFrame:
+    with reporting_damage(file), file.open("rb") as stream:
+        if _OWN_START.match(stream.read(4096)):
+            return read_csv(file)
+    from odni_torch.reading.loading import load
+
+    # The numbers as they stand. A cell that is not one is missing, and `align` reports its date.
+    table = load(file, ReadOptions(kind="prices", layout="wide")).table
+    return table.rename(columns=str.lower).reset_index(names="date")
+
+
+def with_stand_ins(table: pd.DataFrame, options: ForecastOptions) -> tuple[ForecastOptions, tuple[str, ...]]:
+    """`options` with the market-wide indicators where a monitor skipped its pairwise fits, and a remark on it."""
+    filled = table.count()
+    if filled.get("density", 0) >= filled.get("triggered_share", 0):
+        return options, ()
+    used = {role: name for role, name in _STAND_INS.items() if getattr(options, role) == role}
+    remarks = [f"The monitor left {role} empty, so {name} takes its place." for role, name in used.items()]
+    return replace(options, **used), tuple(remarks)
+
+
+def align(indicators: pd.DataFrame, returns: pd.DataFrame, options: ForecastOptions, where: str) -> Aligned:
     """`where` names the indicators in messages."""
     table = _indicator_columns(indicators, options, where)
     series = _index_returns(returns)
@@ -77,7 +106,6 @@ def _close_gaps(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _indicator_columns(indicators: pd.DataFrame, options: ForecastOptions, where: str) -> pd.DataFrame:
-    require(isinstance(indicators, pd.DataFrame), f"{where} must be a DataFrame, or the path of a CSV file.")
     require(
         "date" in indicators or not isinstance(indicators.index, pd.RangeIndex),
         f"{where}: no column 'date' among {listing(indicators.columns)}. Give a monitor's indicators.",
@@ -94,13 +122,12 @@ def _indicator_columns(indicators: pd.DataFrame, options: ForecastOptions, where
     return _dated(pd.DataFrame(columns), where)
 
 
-def _index_returns(returns: Any) -> pd.Series:
-    table = pd.DataFrame(returns)
+def _index_returns(table: pd.DataFrame) -> pd.Series:
     require(
         table.shape[1] == 1,
         f"the index has {table.shape[1]} series ({listing(table.columns)}). Pass one, or choose it with --assets.",
     )
-    series = _dated(_numbers(table.iloc[:, 0], "the index").to_frame(), "the index").iloc[:, 0]
+    series = _dated(table, "the index").iloc[:, 0]
     require(
         (series < 0).any(),
         "the index has no negative return, so these may be prices. Pass returns, as to_returns gives them.",

@@ -1,23 +1,25 @@
 """What `forecast_index` returns."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
-from odni_torch.display import Viewable
-from odni_torch.execution.output import staged, versions, write_csv, write_json
+from odni_torch.data.notes import count, row_unit
+from odni_torch.errors import require
 from odni_torch.forecast.accuracy import BENCHMARKS, rmse_table
 from odni_torch.forecast.models import PLACEBO_OF
 from odni_torch.options.forecast import ForecastOptions
+from odni_torch.results import Provenance, Result
+from odni_torch.results.exports import read_csv
 
-FORMAT = 1
 _SAVED = ("granger", "significant_days", "forecasts", "outlook", "rmse", "positive_shares")
+_LEVEL = 0.05
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Forecast(Viewable):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Forecast(Result):
     """Whether a monitor's indicators lead an index's loss and absolute return.
 
     Attributes
@@ -36,24 +38,23 @@ class Forecast(Viewable):
     positive_shares
         The share of positive distance coefficients, by size of the absolute return.
     series
-        date, index_return, density and distance, as used.
+        date, index_return, density and distance, as used. Empty in a folder of release 0.1.0.
     thresholds
         Each day's response beside the rolling percentiles that mark tail days.
     """
 
-    _view = "forecast"
+    kind = "forecast"
+    files = tuple(f"{name}.csv" for name in _SAVED)
 
-    granger: pd.DataFrame = field(repr=False)
-    significant_days: pd.DataFrame = field(repr=False)
-    forecasts: pd.DataFrame = field(repr=False)
-    outlook: pd.DataFrame = field(repr=False)
-    rmse: pd.DataFrame = field(repr=False)
-    positive_shares: pd.DataFrame = field(repr=False)
-    series: pd.DataFrame = field(repr=False)
-    thresholds: pd.DataFrame = field(repr=False)
     options: ForecastOptions
-    notes: tuple[str, ...] = ()
-    inputs: tuple[dict[str, Any], ...] = ()
+    granger: pd.DataFrame
+    significant_days: pd.DataFrame
+    forecasts: pd.DataFrame
+    outlook: pd.DataFrame
+    rmse: pd.DataFrame
+    positive_shares: pd.DataFrame
+    series: pd.DataFrame
+    thresholds: pd.DataFrame
 
     def summary(self) -> pd.DataFrame:
         """Per response and hypothesis: significant days beside the placebos', and accuracy over all days."""
@@ -62,49 +63,80 @@ class Forecast(Viewable):
         overall = self.rmse.loc[self.rmse["sample"] == "all", ["response", "model", "rmse", *scores]]
         return self.significant_days[counts].merge(overall, on=["response", "model"])
 
+    def predictors(self) -> dict[str, str]:
+        """In words, what each hypothesis adds to the index's own past."""
+        first, second = (name.replace("_", " ") for name in (self.options.density, self.options.distance))
+        return {"H1a": first, "H1b": second, "H2": f"{first} and {second}"}
+
+    def wins(self, among: int = 1) -> pd.DataFrame:
+        """The rows of `rmse` in which the indicators beat both benchmarks by more than luck.
+
+        Bonferroni's correction allows for every response, model and sample, in `among` results such as this one.
+        """
+        table = self.rmse[self.rmse["model"].isin(list(PLACEBO_OF))]
+        cut = _LEVEL / max(1, among * len(table))
+        better = [(table[f"dm_vs_{rival}"] < 0) & (table[f"p_vs_{rival}"] < cut) for rival in BENCHMARKS]
+        return table[better[0] & better[1]]
+
     def finding(self) -> str:
         """In plain words, whether the indicators improve the forecasts."""
-        networks = self.rmse[self.rmse["model"].isin(list(PLACEBO_OF))]
-        # Bonferroni: among this many comparisons, some would pass at 5% by luck.
-        cut = 0.05 / len(networks)
-        sentences = []
-        for benchmark, rival in zip(
-            BENCHMARKS, ("the index's own lags", "the plain volatility forecast"), strict=True
-        ):
-            wins = networks[(networks[f"dm_vs_{benchmark}"] < 0) & (networks[f"p_vs_{benchmark}"] < cut)]
-            names = ", ".join(
-                f"{win.model} for {win.response} on "
-                + ("all days" if win.sample == "all" else f"tail days (percentile {win.percentile:g})")
-                for win in wins.itertuples()
+        unit, wins, names = row_unit(pd.Index(self.granger["date"].unique())), self.wins(), self.predictors()
+        tried = f"{count(self.forecasts['date'].nunique(), 'forecast')} of the next {unit}'s loss and size of move"
+        rivals = "both the index's own past and a plain moving average of its moves"
+        if self.rmse["p_vs_ewma"].isna().all():
+            return f"The history is too short to tell whether the indicators help. It gives only {tried}."
+        if wins.empty:
+            verdict = (
+                f"The indicators do not reliably help to forecast the index. In {tried}, no model with "
+                f"{names['H2']} beat {rivals} by more than luck."
             )
-            sentences.append(
-                f"Significantly better than {rival}: {names}."
-                if names
-                else f"No network model forecasts significantly better than {rival}."
+        else:
+            best = wins.loc[wins["change_vs_ewma"].idxmin()]
+            days = (
+                ""
+                if best["sample"] == "all"
+                else f" after the largest {100 - best['percentile']:.3g}% of moves"
             )
-        return " ".join(sentences)
+            verdict = (
+                f"The indicators help to forecast the index. In {tried}, they beat {rivals} by more than luck. "
+                f"The largest gain came from {names[best['model']]}, which cut the error in the "
+                f"{best['response'].replace('_', ' ')}{days} by {-best['change_vs_ewma']:.0%} against the moving "
+                "average. That is predictive, not causal."
+            )
+        return f"{verdict}\n{self.accuracy()}"
+
+    def accuracy(self) -> str:
+        """A sentence on the errors over all days, against the plain volatility forecast."""
+        change = self.summary()["change_vs_ewma"].dropna()
+        if change.empty:
+            return "No forecast has a known outcome yet."
+        low, high = (
+            f"{abs(each):.1%} {'smaller' if each < 0 else 'larger'}" for each in (change.min(), change.max())
+        )
+        return f"Over all dates, the models' errors were from {low} to {high} than the moving average's."
 
     def rmse_after_the_fact(self) -> pd.DataFrame:
         """`rmse` with tail days picked by the very value being forecast. This looks ahead.
 
         It serves only to compare with the published figures, whose tail-day counts follow this rule.
         """
+        require(len(self.thresholds), "release 0.1.0 did not store the thresholds. Run the forecasts again.")
         table = rmse_table(self.forecasts, self.thresholds, after_the_fact=True)
         return table[table["sample"] != "all"].reset_index(drop=True)
 
-    def write(self, folder: Path) -> None:
-        """Write the tables and run.json into a folder that is already staged."""
-        for name in _SAVED:
-            write_csv(getattr(self, name), folder / f"{name}.csv")
-        record = {
-            "format": FORMAT,
-            "kind": "forecast",
-            "options": asdict(self.options),
-            "versions": versions(),
-        }
-        write_json(record | {"inputs": self.inputs, "notes": self.notes}, folder / "run.json")
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in _SAVED}
 
-    def save(self, folder: str | Path) -> None:
-        """Write the tables of results as CSV, and run.json, into `folder`."""
-        with staged(folder, keep=[each.get("path") for each in self.inputs]) as stage:
-            self.write(stage)
+    def facts(self) -> dict[str, Any]:
+        return {"helps": not self.wins().empty, "summary": self.summary(), "outlook": self.outlook}
+
+    @classmethod
+    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
+        return cls(
+            options=ForecastOptions(**header["options"]),
+            provenance=Provenance.from_version_1(header),
+            problems=tuple(header["notes"]),
+            series=pd.DataFrame(columns=["date", "index_return", "density", "distance"]),
+            thresholds=pd.DataFrame(columns=["date", "response", "percentile", "value", "threshold"]),
+            **{name: read_csv(folder / f"{name}.csv") for name in _SAVED},
+        )

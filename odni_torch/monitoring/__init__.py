@@ -1,7 +1,7 @@
 """A market day by day: its indicators, their noise floors, and alerts."""
 
 from odni_torch.monitoring.result import Monitor
-from odni_torch.monitoring.rolling import monitor, run_monitor
+from odni_torch.monitoring.rolling import monitor
 from odni_torch.monitoring.study import MonitorStudy
 
-__all__ = ["Monitor", "MonitorStudy", "monitor", "run_monitor"]
+__all__ = ["Monitor", "MonitorStudy", "monitor"]

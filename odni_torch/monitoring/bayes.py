@@ -4,10 +4,9 @@ import numpy as np
 
 from odni_torch.bayesnet import Search
 from odni_torch.execution.stores import Arrays
+from odni_torch.monitoring.layout import BY_ASSET, network_columns
 from odni_torch.monitoring.windows import Windows, distance
 
-_WITH_FLOORS = ("density", "distance", "strength")
-_INDICATORS = (*_WITH_FLOORS, *(f"{name}_floor" for name in _WITH_FLOORS), "plain_density", "arcs", "score")
 _FIRST_SEED, _SECOND_SEED, _SHUFFLE = range(3)
 
 
@@ -20,8 +19,8 @@ def modified_density(arcs: int, nodes: int, max_parents: int) -> float:
 def measure(windows: Windows, ends: np.ndarray) -> Arrays:
     """Indicators [end] and orders [end, asset] of the windows that end on these rows."""
     options, members = windows.options, windows.members
-    found = {name: np.full(len(ends), np.nan) for name in _INDICATORS}
-    found |= {name: np.full(members[ends].shape, np.nan) for name in ("median_order", "relative_order")}
+    found = {name: np.full(len(ends), np.nan) for name in network_columns(options)}
+    found |= {name: np.full(members[ends].shape, np.nan) for name in BY_ASSET["bayes"]}
     leads = {}
     for end in windows.with_previous(ends):
         search, nodes = _search(windows, end, _FIRST_SEED), members[end].sum()

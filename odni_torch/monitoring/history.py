@@ -1,80 +1,59 @@
-"""Measured windows, kept so that a later run computes only what is new or revised."""
+"""How new data lie against a stored history, and whether they may continue it."""
 
-import json
-import warnings
-import zipfile
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from odni_torch import __version__
-from odni_torch.errors import OdniWarning
-from odni_torch.execution.stores import Arrays
-from odni_torch.monitoring.windows import Windows
+from odni_torch.data.notes import count, label
 from odni_torch.options.monitor import MonitorOptions
 
-FORMAT = 1
-FILE = "windows.npz"
+# A revision may remove this many dates, and may move the market's return on this share of them by this share of
+# its usual size. Anything more is another data set.
+_MOST_REMOVED, _MOST_MOVED, _TOLERANCE = 5, 0.2, 0.05
 
 
-@dataclass(frozen=True)
-class History:
-    """What each window gave, beside a fingerprint of the data that it came from."""
+class History(NamedTuple):
+    """Every date that a monitor has measured, each with a fingerprint of the data in its window."""
 
-    settings: str
-    assets: np.ndarray
-    stamps: np.ndarray
+    options: MonitorOptions
+    table: pd.DataFrame
+    ranks: pd.DataFrame
     fingerprints: np.ndarray
-    measured: Arrays  # [window] or [window, asset]
 
-    @classmethod
-    def blank(cls, windows: Windows) -> "History":
-        names = np.array([str(asset) for asset in windows.assets])
-        return cls(
-            _settings(windows.options), names, windows.stamps[windows.ends], windows.fingerprints(), {}
-        )
-
-    def put(self, rows: np.ndarray, measured: Arrays) -> None:
-        for name, values in measured.items():
-            shape = (len(self.stamps), *values.shape[1:])
-            self.measured.setdefault(name, np.full(shape, np.nan))[rows] = values
-
-    def take_over(self, earlier: "History") -> np.ndarray:
-        """Copy the windows of `earlier` whose data are unchanged, and mark them."""
-        source = pd.Index(earlier.fingerprints).get_indexer(self.fingerprints)
-        column, kept = pd.Index(earlier.assets).get_indexer(self.assets), source >= 0
-        for name, values in earlier.measured.items():
-            values = values[source[kept]]
-            self.put(
-                kept, {name: values if values.ndim == 1 else np.where(column < 0, np.nan, values[:, column])}
-            )
-        return kept
-
-    def write(self, folder: Path) -> None:
-        head = {name: value for name, value in vars(self).items() if name != "measured"}
-        np.savez(folder / FILE, allow_pickle=False, **head, **self.measured)
+    @property
+    def market(self) -> pd.Series:
+        return self.table.set_index("date")["market_return"]
 
 
-def read_history(folder: str | Path) -> History | None:
-    """The history saved in `folder`, if there is one."""
-    path = Path(folder) / FILE
-    if not path.is_file():
-        return None
-    try:
-        with path.open("rb") as file:
-            arrays = dict(np.load(file, allow_pickle=False))
-        settings, *head = (arrays.pop(name) for name in ("settings", "assets", "stamps", "fingerprints"))
-        return History(str(settings), *head, arrays)  # type: ignore[call-arg]
-    except (OSError, ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile):
-        warnings.warn(f"{path} is damaged, so every day is computed again.", OdniWarning, stacklevel=2)
-        return None
+def locate(history: History, dates: pd.Index) -> np.ndarray:
+    """The position of each stored date among `dates`: -1 before them, their length after them, and NaN if removed."""
+    found = dates.get_indexer(history.table["date"])
+    places, shared = np.where(found < 0, np.nan, found), np.flatnonzero(found >= 0)
+    if len(shared):
+        places[: shared[0]] = -1
+        if found[shared[-1]] == len(dates) - 1:
+            places[shared[-1] + 1 :] = len(dates)
+    return places
 
 
-def _settings(options: MonitorOptions) -> str:
-    """Everything but the data that a window's figures depend on. Alerts are always worked out afresh."""
-    used = asdict(options) | {"window": options.days, "alert_score": None}
-    # 1 and 1.0 are one setting, and str keeps every digit of a seed.
-    values = {name: str(value).removesuffix(".0") for name, value in used.items()}
-    return json.dumps([FORMAT, __version__, values])
+def conflict(history: History, options: MonitorOptions, market: pd.Series) -> str | None:
+    """Why a run with these options, on data with this mean return by date, does not continue `history`."""
+    old, new = history.options.measuring(), options.measuring()
+    if changed := [f"{name} {old[name]}, not {new[name]}" for name in old if old[name] != new[name]]:
+        return f"was computed with other options ({'; '.join(changed)})"
+    stored, places = history.market, locate(history, market.index)
+    shared = (places >= 0) & (places < len(market))
+    if not shared.any():
+        return f"runs from {label(stored.index[0])} to {label(stored.index[-1])}, and these data share no date with it"
+    if (removed := int(np.isnan(places).sum())) > _MOST_REMOVED:
+        return f"has {count(removed, 'date')} that these data skip"
+    change = stored.to_numpy()[shared] - market.to_numpy()[places[shared].astype(int)]
+    if (moved := int((abs(change) > _TOLERANCE * market.std()).sum())) > max(1, _MOST_MOVED * shared.sum()):
+        return f"came from other data: the assets' mean return differs on {moved:,} of {shared.sum():,} shared dates"
+    return None
+
+
+def dates_beyond(history: History, dates: pd.Index) -> int:
+    """How many stored dates lie before or after `dates`."""
+    return int(np.isin(locate(history, dates), (-1, len(dates))).sum())

@@ -1,97 +1,228 @@
-"""What `monitor` returns."""
+"""What `monitor` returns, and how its folder keeps a history."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from odni_torch.data.notes import count, label
-from odni_torch.display import Viewable
-from odni_torch.execution.output import staged, versions, write_csv, write_json
-from odni_torch.monitoring.alerts import WATCHED, list_alerts
-from odni_torch.monitoring.history import FORMAT, History
+from odni_torch.errors import InputError, require
+from odni_torch.monitoring import words
+from odni_torch.monitoring.alerts import NETWORK, STRESS, list_alerts, stressed_periods
+from odni_torch.monitoring.history import History, conflict, dates_beyond
+from odni_torch.monitoring.leaders import leaders
 from odni_torch.options.monitor import MonitorOptions
+from odni_torch.results import Provenance, Result, load
+from odni_torch.results.archive import read_arrays
+from odni_torch.results.exports import read_csv
+from odni_torch.results.ownership import HEADER, read_header, sha256
+
+# Returns that are larger on average are not fractions, so they cannot be compounded.
+_LARGEST_FRACTION = 0.1
+_START_AFRESH = (
+    "Choose another folder, or discard that history with --fresh (in Python, save(folder, fresh=True))."
+)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Monitor(Viewable):
-    """A network's indicators, day by day.
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Monitor(Result):
+    """A market's indicators and alerts, day by day.
 
     Attributes
     ----------
-    indicators
-        One row per date: ``density``, ``distance``, the method's other indicators, their floors and alerts.
-    ranks
-        One row per date and asset in that date's network: its order (bayes), or what it sent and received (odni).
     computed
         How many dates this run computed. The others came from the previous run.
     reuse
         Sentences on what the previous run supplied, and on revised data.
-    notes
-        Sentences on what was left out.
+    log_returns
+        Whether the data were returns, rather than changes in yields or other levels.
     """
 
-    _view = "monitor"
+    kind = "monitor"
+    files = ("indicators.csv", "ranks.csv", "alerts.csv", "periods.csv")
 
-    indicators: pd.DataFrame = field(repr=False)
-    ranks: pd.DataFrame = field(repr=False)
     options: MonitorOptions
     computed: int
-    history: History = field(repr=False)
     reuse: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    inputs: tuple[dict[str, Any], ...] = ()
+    log_returns: bool = True
+    _table: pd.DataFrame
+    _ranks: pd.DataFrame
+    _fingerprints: np.ndarray
+    # The hash of the run.json of a history that the user has chosen to discard.
+    _supersedes: str = ""
+
+    @property
+    def indicators(self) -> pd.DataFrame:
+        """One row per date: ``alert``, ``alert_possible``, and each indicator with its floor and its limit."""
+        return self._reported(self._table)
+
+    @property
+    def ranks(self) -> pd.DataFrame:
+        """One row per date and asset in that date's network: its order (bayes), or what it sent and received (odni)."""
+        return self._reported(self._ranks)
+
+    @property
+    def leaders(self) -> pd.DataFrame:
+        """The rows of `ranks` in which an asset leads by more than noise."""
+        return self._reported(leaders(self._table, self._ranks, self.options))
 
     @property
     def alerts(self) -> pd.DataFrame:
         """One row per alert: date, indicator, value, the limit that it passed, and that day's floor."""
-        return list_alerts(self.indicators)
+        return list_alerts(self.indicators).reset_index(drop=True)
+
+    @property
+    def periods(self) -> pd.DataFrame:
+        """One row per run of alerts, the most stressed first: its start, end, peak and days on alert."""
+        return stressed_periods(self.indicators)
+
+    @property
+    def state(self) -> str:
+        """Of the last date: "alert", "no alert" or "no alert possible"."""
+        return words.state(self._table)
+
+    def finding(self) -> str:
+        """The last date's state, when alerts were possible, the most stressed periods, and who leads."""
+        return words.finding(self.indicators, self.leaders, self.options)
 
     def summary(self) -> pd.DataFrame:
         """Per indicator: its latest value and limit, its mean beside its floor's, and its days on alert."""
-        table, nothing = self.indicators, pd.Series([float("nan")])
+        table, nothing = self.indicators.dropna(axis=1, how="all"), pd.Series([np.nan])
         rows = [
-            {
-                "indicator": name,
-                "latest": table[name].iloc[-1],
-                "limit": table.get(f"{name}_limit", nothing).iloc[-1],
-                "mean": table[name].mean(),
-                "mean_floor": table.get(f"{name}_floor", nothing).mean(),
-                "alert_days": int(table.get(f"{name}_alert", nothing).sum()),
-            }
-            for name in WATCHED
+            (
+                name,
+                table[name].iloc[-1],
+                table.get(f"{name}_limit", nothing).iloc[-1],
+                table[name].mean(),
+                table.get(f"{name}_floor", nothing).mean(),
+                int(table.get(f"{name}_alert", nothing).sum()),
+            )
+            for name in (*STRESS, *NETWORK)
             if name in table
         ]
-        return pd.DataFrame(rows)
+        return pd.DataFrame(
+            rows, columns=["indicator", "latest", "limit", "mean", "mean_floor", "alert_days"]
+        )
 
-    def finding(self) -> str:
-        """In plain words, whether the last date is on alert."""
-        alerts, today = self.alerts, self.indicators["date"].iloc[-1]
-        if not self.options.floors:
-            return "No alerts without noise floors."
-        if pd.isna(self.indicators["density"].iloc[-1]):
-            return f"No network on {label(today)}, so no alert can be raised."
-        if pd.isna(self.indicators["density_limit"].iloc[-1]):
-            return (
-                f"Too short a history for alerts: {count(self.indicators['density'].count(), 'date')} so far."
+    def market(self) -> pd.Series:
+        """By date, the assets' mean return compounded from 100 and named ``level``, or else summed and named ``sum``."""
+        returns = self.indicators.set_index("date")["market_return"].fillna(0)
+        if not self.log_returns or returns.abs().mean() > _LARGEST_FRACTION:
+            return returns.cumsum().rename("sum")
+        return (100 * np.exp(returns.cumsum() - returns.iloc[0])).rename("level")
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in ("indicators", "ranks", "alerts", "periods")}
+
+    def facts(self) -> dict[str, Any]:
+        today = self._table.iloc[-1]
+        return {
+            "date": today["date"],
+            "state": self.state,
+            "alert": today["alert"],
+            "reasons": words.reasons(self._table, self.options),
+            "periods": self.periods,
+            "summary": self.summary(),
+            "computed": self.computed,
+            "reuse": self.reuse,
+        }
+
+    def history(self) -> History:
+        """What a later run continues."""
+        return History(self.options, self._table.copy(), self._ranks.copy(), self._fingerprints.copy())
+
+    def save(self, folder: str | Path, *, fresh: bool = False) -> None:
+        """Write the tables, run.json, and the windows.npz that `load` and ``previous`` read.
+
+        A history in `folder` that this result does not continue is replaced only if `fresh` is set.
+        """
+        Result.save(self.superseding(folder) if fresh else self, folder)
+
+    def superseding(self, folder: str | Path) -> Self:
+        """This result, allowed to replace whatever history is now in `folder`."""
+        header = Path(folder) / HEADER
+        return replace(self, _supersedes=sha256(header)) if header.is_file() else self
+
+    @contextmanager
+    def saving(self, folder: str | Path) -> Iterator[Path]:
+        header = Path(folder) / HEADER
+        if header.is_file() and sha256(header) != self._supersedes and (earlier := read_history(folder)):
+            market = self.history().market
+            require_continued(folder, earlier, self.options, market)
+            lost = dates_beyond(earlier, market.index)
+            require(
+                not lost,
+                f"the history in {folder} has {count(lost, 'date')} that this result lacks. "
+                f"To keep them, pass that folder to monitor as previous. {_START_AFRESH}",
             )
-        if alerts.empty:
-            return f"No alert on any date up to {label(today)}."
-        if raised := alerts.loc[alerts["date"] == today, "indicator"].tolist():
-            return f"ALERT on {label(today)}: {' and '.join(raised)} unusually high."
-        return f"No alert on {label(today)}. The last was on {label(alerts['date'].iloc[-1])}."
+        with super().saving(folder) as stage:
+            yield stage
 
-    def write(self, folder: Path) -> None:
-        """Write the tables, the history and run.json into a folder that is already staged."""
-        for name in ("indicators", "ranks", "alerts"):
-            write_csv(getattr(self, name), folder / f"{name}.csv")
-        self.history.write(folder)
-        options = asdict(self.options) | {"window": self.options.days}
-        record = {"format": FORMAT, "kind": "monitor", "options": options, "versions": versions()}
-        write_json(record | {"inputs": self.inputs, "notes": self.reuse + self.notes}, folder / "run.json")
+    @classmethod
+    def archive_name(cls) -> str:
+        return "windows.npz"
 
-    def save(self, folder: str | Path) -> None:
-        """Write indicators.csv, ranks.csv, alerts.csv, run.json, and the windows.npz that `previous` reads."""
-        with staged(folder, keep=[source["path"] for source in self.inputs]) as stage:
-            self.write(stage)
+    @classmethod
+    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
+        table, stored = read_csv(folder / "indicators.csv"), read_arrays(folder / cls.archive_name())
+        daily = {name for name, values in stored.items() if values.dtype.kind == "f" and values.ndim == 1}
+        if len(stored["fingerprints"]) != len(table) or not {*daily, "market_return", "alert"} <= set(table):
+            raise ValueError("indicators.csv and the archive describe different windows")
+        # Release 0.1.0 let these options stand where they had no effect.
+        used = {"fdr": header["options"]["significant"], "alert_score": header["options"]["floors"]}
+        return cls(
+            options=MonitorOptions(
+                **{name: value for name, value in header["options"].items() if used.get(name, True)}
+            ),
+            provenance=Provenance.from_version_1(header),
+            remarks=tuple(header["notes"]),
+            computed=0,
+            _table=table,
+            _ranks=read_csv(folder / "ranks.csv"),
+            _fingerprints=stored["fingerprints"],
+        )
+
+    def _reported(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.options.since is None:
+            return table
+        dates = pd.Index(self._table["date"])
+        return table[table["date"].isin(dates_since(dates, self.options.since))].reset_index(drop=True)
+
+
+def dates_since(dates: pd.Index, since: str) -> pd.Index:
+    """Those of `dates` that the option `since` asks for."""
+    try:
+        if isinstance(dates, pd.DatetimeIndex):
+            later = dates.tz_localize(None) >= pd.to_datetime(since, format="ISO8601").tz_localize(None)
+        else:
+            later = dates >= int(since)
+    except (ValueError, TypeError):
+        raise InputError(
+            f"since is {since!r}. Give a date as YYYY-MM-DD, or for undated rows a number."
+        ) from None
+    require(later.any(), f"since is {since}, and the data end on {label(dates[-1])}. Give an earlier date.")
+    return dates[later]
+
+
+def read_history(folder: str | Path) -> History | None:
+    """The history of the monitor that is saved in `folder`, if there is one."""
+    if (read_header(Path(folder)) or {}).get("kind") != Monitor.kind:
+        return None
+    try:
+        return load(folder).history()
+    except InputError as error:
+        raise InputError(
+            f"{error} To start the history again, add --fresh (in Python, fresh=True to save)."
+        ) from error
+
+
+def require_continued(
+    folder: str | Path, earlier: History, options: MonitorOptions, market: pd.Series
+) -> None:
+    """Refuse a run that would destroy the history in `folder`."""
+    reason = conflict(earlier, options, market)
+    require(reason is None, f"the history in {folder} {reason}. {_START_AFRESH}")

@@ -1,105 +1,246 @@
-"""`monitor`: reuse the windows that are known, measure the rest, and lay out the tables."""
+"""`monitor`: keep the dates that are known, measure the rest, and raise the alerts."""
 
 import hashlib
-import warnings
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.frames import as_numbers, require_returns
+from odni_torch.data import Dataset
+from odni_torch.data.calendars import LONGEST_GAP
+from odni_torch.data.dataset import as_dataset
+from odni_torch.data.frames import require_returns
 from odni_torch.data.notes import count, label
-from odni_torch.errors import OdniWarning, require
-from odni_torch.execution.stores import Arrays, ChunkStore
+from odni_torch.errors import InputError, listed, require
+from odni_torch.execution.stores import ChunkStore
+from odni_torch.execution.verbs import verb
+from odni_torch.monitoring import layout, spread
 from odni_torch.monitoring.alerts import with_alerts
-from odni_torch.monitoring.history import History, read_history
-from odni_torch.monitoring.result import Monitor
-from odni_torch.monitoring.spread import measure
+from odni_torch.monitoring.history import History, conflict, locate
+from odni_torch.monitoring.result import Monitor, dates_since, read_history
 from odni_torch.monitoring.windows import PRESENT_SHARE, Windows
 from odni_torch.options.compute import ComputeOptions
-from odni_torch.options.config import from_keywords, take_keywords
 from odni_torch.options.dag import MAX_NODES
 from odni_torch.options.monitor import MonitorOptions
 from odni_torch.options.workers import WorkerOptions
+from odni_torch.results import Provenance
 
 
-def monitor(returns: Any, *, previous: Monitor | str | Path | None = None, **options: Any) -> Monitor:
-    """Learn a network on each rolling window of `returns`, and follow its indicators.
+@verb(MonitorOptions)
+def monitor(
+    returns: Any,
+    *,
+    previous: Monitor | str | Path | None = None,
+    method: Literal["odni", "bayes"] = MonitorOptions.method,
+    window: int | None = MonitorOptions.window,
+    since: Any = MonitorOptions.since,
+    floors: bool = MonitorOptions.floors,
+    alert_score: float = MonitorOptions.alert_score,
+    seed: int = MonitorOptions.seed,
+    tail: float = MonitorOptions.tail,
+    lag: int = MonitorOptions.lag,
+    pairwise: bool | None = MonitorOptions.pairwise,
+    significant: bool = MonitorOptions.significant,
+    fdr: float = MonitorOptions.fdr,
+    ess: float = MonitorOptions.ess,
+    max_parents: int = MonitorOptions.max_parents,
+    arc_penalty: float | None = MonitorOptions.arc_penalty,
+    effort: float = MonitorOptions.effort,
+    graphs: int = MonitorOptions.graphs,
+    device: Any = "auto",
+    memory: Any = None,
+    workers: int | WorkerOptions | None = None,
+    progress: bool | None = None,
+) -> Monitor:
+    """Follow a market's stress on a rolling window, and raise an alert when it is unusual.
 
     Parameters
     ----------
-    returns
-        DataFrame or array with a row per date and a column per asset. NaN is missing.
     previous
-        An earlier result, or the folder that it was saved in. Days whose data and options are unchanged are
-        taken from it.
-    **options
-        The fields of `MonitorOptions`, such as method and window; of `ComputeOptions`; and of `WorkerOptions`.
+        An earlier result, or the folder that it was saved in. If it has these options and this market, all its
+        dates are kept, and only new and revised ones are computed.
+
+    Returns
+    -------
+    Monitor
+        `state` is the last date's, `periods` lists the runs of alerts, and `indicators` has a row per date.
+
+    Examples
+    --------
+    >>> result = odni.monitor(odni.load_indices(), window=250)
+    >>> on_alert = result.indicators.query("alert")[["date", "breadth", "triggered_share"]]
     """
-    compute, workers = take_keywords(ComputeOptions, options), take_keywords(WorkerOptions, options)
-    return run_monitor(returns, from_keywords(MonitorOptions, options), compute, workers, previous)
-
-
-def run_monitor(
-    returns: Any,
-    options: MonitorOptions,
-    compute: ComputeOptions,
-    workers: WorkerOptions | None = None,
-    previous: Monitor | str | Path | None = None,
-    out: Path | None = None,
-    inputs: list[dict[str, Any]] | None = None,
-) -> Monitor:
-    """`monitor` with its options built. With `out`, save there, and keep finished chunks there until then."""
-    where = ", ".join(str(source["path"]) for source in (inputs or [])[:3]) or "returns"
-    table = _checked(returns, options, where)
-    windows = Windows.of(table, options)
-    notes = _coverage(windows, where)
-    history, dates = History.blank(windows), table.index[windows.ends]
-    known, reuse = _reuse(history, previous, dates)
-    digest = hashlib.sha256(history.fingerprints.tobytes()).hexdigest()
-    job = [history.settings, history.assets.tolist(), digest]
-    store = ChunkStore(out / ".chunks", job) if out else None
-    if not known.all():
-        history.put(~known, measure(windows, windows.ends[~known], compute, workers, store))
-    if unconverged := int(np.count_nonzero(history.measured.get("unconverged", 0) > 0)):
-        notes.append(f"Some fits did not converge on {count(unconverged, 'date')}; see column unconverged.")
-    for note in notes:
-        warnings.warn(note, OdniWarning, stacklevel=3)
-    result = Monitor(
-        indicators=with_alerts(_indicators(table, windows, history.measured), options),
-        ranks=_ranks(dates, windows, history.measured),
-        options=options,
-        computed=int((~known).sum()),
-        history=history,
-        reuse=tuple(reuse),
-        notes=tuple(notes),
-        inputs=tuple(inputs or [{"path": where, "sha256": digest, "bytes": table.size * 8}]),
+    options = MonitorOptions.among(locals())
+    run = Run(
+        as_dataset(returns), options, ComputeOptions(device=device, memory=memory), WorkerOptions.of(workers)
     )
-    if out and store:
-        result.save(out)
-        store.clear()
-    return result
+    try:
+        earlier = (
+            previous.history()
+            if isinstance(previous, Monitor)
+            else read_history(previous)
+            if previous
+            else None
+        )
+    except InputError as error:
+        result = run.result()
+        return replace(result, problems=(f"Every date was computed again: {error}", *result.problems))
+    if earlier and (reason := conflict(earlier, options, run.market)):
+        return replace(run.result(), reuse=(f"The previous run {reason}, so every date was computed.",))
+    return run.result(earlier)
 
 
-def _checked(returns: Any, options: MonitorOptions, where: str) -> pd.DataFrame:
-    table = as_numbers(returns, where)
+class Run:
+    """Checked data and options, ready to be measured. With `folder`, finished work waits there until it is saved."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        options: MonitorOptions,
+        compute: ComputeOptions,
+        workers: WorkerOptions,
+        folder: Path | None = None,
+    ) -> None:
+        require(
+            options.method == "odni" or compute.device in ("auto", "cpu"),
+            f"device is {compute.device}, and method bayes runs on CPUs. Leave device out, or use workers.",
+        )
+        where = listed([each["path"] for each in dataset.inputs], 3) or "returns"
+        _require_usable(dataset, options, where)
+        self.dataset, self.options, self.compute, self.workers = dataset, options, compute, workers
+        self.windows = Windows.of(dataset.returns, options)
+        self.problems = _coverage(self.windows, where)
+        self.market = dataset.returns[self.windows.assets].mean(axis=1)
+        self.fingerprints = self.windows.fingerprints()
+        job = [
+            options.measuring(),
+            self.windows.assets.tolist(),
+            hashlib.sha256(self.fingerprints.data).hexdigest(),
+        ]
+        self._store = ChunkStore(folder / ".chunks", job) if folder else None
+
+    def result(self, earlier: History | None = None) -> Monitor:
+        """The monitor that continues `earlier`, which must not conflict with this run."""
+        dates = self.market.index
+        if earlier is None:
+            history, computed, reuse = self._measured(self.windows.ends), len(self.windows.ends), []
+        else:
+            history, computed, reuse = self._continued(layout.relabelled(earlier, dates, self.windows.assets))
+        table, problems = history.table, list(self.problems)
+        if unconverged := int(np.count_nonzero(table.get("unconverged", 0) > 0)):
+            problems.append(
+                f"Some fits did not converge on {count(unconverged, 'date')}; see column unconverged."
+            )
+        if unmeasured := int((history.fingerprints == layout.UNMEASURED).sum()):
+            problems.append(
+                f"No window covers {count(unmeasured, 'date')} since the previous run. Give a longer history to fill them."
+            )
+        return Monitor(
+            options=self.options,
+            provenance=Provenance.of(self.dataset, device=self._device if computed else "cpu"),
+            problems=tuple(problems),
+            computed=computed,
+            reuse=tuple(reuse),
+            log_returns=self.dataset.kind in ("prices", "returns"),
+            _table=layout.in_order(with_alerts(table, self.options), self.options),
+            _ranks=history.ranks,
+            _fingerprints=history.fingerprints,
+        )
+
+    def clear(self) -> None:
+        """Remove the work that waited in the folder, once the result is saved."""
+        if self._store:
+            self._store.clear()
+
+    def _continued(self, earlier: History) -> tuple[History, int, list[str]]:
+        ends, dates, places = self.windows.ends, self.market.index, locate(earlier, self.market.index)
+        # A shorter download knows its first windows less well than the history does: a return needs an earlier price.
+        trusted_from = ends[0] + (LONGEST_GAP + 1 if places[0] < ends[0] else 0)
+        measured = earlier.fingerprints != layout.UNMEASURED
+        beyond = (places < trusted_from) & (measured | (places < ends[0])) | (places == len(dates))
+        kept = beyond | np.isin(earlier.fingerprints, self.fingerprints)
+        new = ends[~np.isin(ends, places[kept])]
+        skipped = np.arange(int(np.nanmax(places)) + 1, ends[0])
+        parts = [self._with_stress(layout.taken(earlier, kept), places[kept]), self._measured(new)]
+        parts.append(layout.unmeasured(self.options, self.market.iloc[skipped]))
+        history = layout.joined(parts, np.r_[places[kept], new, skipped])
+
+        reuse = [f"Took {count(int(kept.sum()), 'date')} from the previous run, and computed {len(new):,}."]
+        # The first stored window also changes when the data merely start earlier.
+        if len(revised := dates[np.intersect1d(new, places[1:][measured[1:]]).astype(int)]):
+            span = f"{label(revised[0])} to {label(revised[-1])}"
+            reuse.append(
+                f"Revised data changed the windows of {count(len(revised), 'earlier date')}, {span}."
+            )
+        return history, len(new), reuse
+
+    def _measured(self, ends: np.ndarray) -> History:
+        windows, networks = self.windows, {}
+        with_network = ends[windows.have_network(ends)]
+        if len(with_network):
+            # Workers choose their own devices.
+            here = self.workers == WorkerOptions()
+            compute = replace(self.compute, device=str(self._device)) if here else self.compute
+            networks = spread.measure(windows, with_network, compute, self.workers, self._store)
+        market = self.market.iloc[ends]
+        table = layout.table(
+            market, windows.members[ends].sum(1), networks, np.searchsorted(ends, with_network)
+        )
+        ranks = layout.ranks(self.market.index[with_network], windows.assets, networks, self.options)
+        fingerprints = self.fingerprints[ends - windows.ends[0]]
+        return self._with_stress(History(self.options, table, ranks, fingerprints), ends)
+
+    def _with_stress(self, history: History, ends: np.ndarray) -> History:
+        """Add the market-wide indicators to the dates that lack them, where the data hold their window."""
+        table = history.table.reindex(
+            columns=history.table.columns.union(layout.measured(self.options), sort=False)
+        )
+        if self.options.method == "odni":
+            lacking = (table["breadth"].isna() & (table["assets"] > 0)).to_numpy() & np.isin(
+                ends, self.windows.ends
+            )
+            if lacking.any():
+                from odni_torch.monitoring import stress
+
+                found = stress.measure(
+                    self.windows, ends[lacking].astype(int), self._device, self.compute.memory
+                )
+                table.loc[lacking, list(found)] = np.column_stack(list(found.values()))
+        return history._replace(table=table)
+
+    @cached_property
+    def _device(self) -> Any:
+        # torch loads only once there is work for it.
+        if self.options.method == "bayes":
+            return "cpu"
+        from odni_torch.execution.devices import resolve_device
+
+        return resolve_device(self.compute.device)
+
+
+def _require_usable(dataset: Dataset, options: MonitorOptions, where: str) -> None:
+    table = dataset.returns
     rows, assets = table.shape
     require(
         2 <= assets <= MAX_NODES, f"{where}: {count(assets, 'asset')}. A monitor takes 2 to {MAX_NODES:,}."
     )
     require(
         rows >= options.days,
-        f"{where}: {count(rows, 'return')} an asset, and a window takes {options.days:,}. "
-        "Give a longer history, or a shorter window (--window).",
+        f"{where}: {count(rows, 'return')} an asset, and a window takes {options.days:,}. Give a longer history, "
+        "or a shorter window (--window). To report from a date, use --since rather than --start.",
     )
     require(table.index.is_unique, f"{where}: two rows have one label. Index the rows by date.")
-    require_returns(table)
-    return table
+    if dataset.kind not in ("levels", "values"):
+        require_returns(table)
+    if options.since is not None:
+        dates_since(table.index, options.since)
 
 
 def _coverage(windows: Windows, where: str) -> list[str]:
-    """Refuse a panel that gives no network, and say so when gaps keep many assets out."""
+    """Refuse a panel that gives no window, and say so when gaps keep many assets out."""
     options, members = windows.options, windows.members[windows.ends]
     rule = f"{PRESENT_SHARE[options.method]:.0%} of a window's {options.days:,} days"
     remedy = "Keep only complete dates (--calendar common), or shorten the window."
@@ -113,50 +254,3 @@ def _coverage(windows: Windows, where: str) -> list[str]:
             f"On average {absent:.0%} of the traded assets are left out, for want of {rule}. {remedy}"
         )
     return notes
-
-
-def _reuse(
-    history: History, previous: Monitor | str | Path | None, dates: pd.Index
-) -> tuple[np.ndarray, list[str]]:
-    """Fill `history` from the previous run; give the windows that it covered, and what to tell the user."""
-    none = np.zeros(len(dates), dtype=bool)
-    earlier = (
-        previous.history if isinstance(previous, Monitor) else read_history(previous) if previous else None
-    )
-    if earlier is None:
-        return none, []
-    if earlier.settings != history.settings:
-        return none, ["The previous run had other options or another version, so every date was computed."]
-    known = history.take_over(earlier)
-    notes = [
-        f"Took {count(int(known.sum()), 'date')} from the previous run, and computed {(~known).sum():,}."
-    ]
-    if len(revised := dates[~known & np.isin(history.stamps, earlier.stamps)]):
-        span = f"{label(revised[0])} to {label(revised[-1])}"
-        notes.append(f"Revised data changed the windows of {count(len(revised), 'earlier date')}, {span}.")
-    return known, notes
-
-
-def _indicators(table: pd.DataFrame, windows: Windows, measured: Arrays) -> pd.DataFrame:
-    ends = windows.ends
-    daily = {name: values for name, values in measured.items() if values.ndim == 1}
-    front = {
-        "date": table.index[ends],
-        "assets": windows.members[ends].sum(1),
-        "density": None,
-        "distance": None,
-    }
-    market = {"market_return": table[windows.assets].iloc[ends].mean(axis=1).to_numpy()}
-    return pd.DataFrame(front | daily | market)
-
-
-def _ranks(dates: pd.Index, windows: Windows, measured: Arrays) -> pd.DataFrame:
-    by_asset = {name: values for name, values in measured.items() if values.ndim == 2}
-    for name, role in (("sent", "sender"), ("received", "receiver")):
-        if name in by_asset:
-            # Rounded, so that twins tie however their sums were batched.
-            ranks = pd.DataFrame(by_asset[name].round(6)).rank(axis=1, method="min", ascending=False)
-            by_asset[f"{role}_rank"] = ranks.fillna(0).to_numpy(int)
-    row, asset = np.nonzero(windows.members[windows.ends])
-    columns = {name: values[row, asset] for name, values in by_asset.items()}
-    return pd.DataFrame({"date": dates[row], "asset": windows.assets[asset], **columns})

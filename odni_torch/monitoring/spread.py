@@ -1,4 +1,4 @@
-"""Windows spread over this process's threads, or over a cluster."""
+"""Windows' networks, spread over this process's threads, or over a cluster."""
 
 import os
 from collections.abc import Callable
@@ -18,6 +18,7 @@ from odni_torch.options.workers import WorkerOptions
 _MOST_THREADS = 4
 # Every chunk measures the day before it again, for its first distance.
 _LEAST_WINDOWS = 8
+_PAIRS_A_CHUNK, _PAIRS_A_GPU_CHUNK = 2**18, 2**24
 
 # The work for a chunk, the most windows in one, and how many threads to run here.
 Plan = tuple[Callable[[np.ndarray], Arrays], int, int]
@@ -27,7 +28,7 @@ def measure(
     windows: Windows,
     ends: np.ndarray,
     compute: ComputeOptions,
-    workers: WorkerOptions | None,
+    workers: WorkerOptions,
     store: ChunkStore | None,
 ) -> Arrays:
     """The figures of the windows that end on these rows."""
@@ -39,7 +40,8 @@ def measure(
         executor: Executor = stack.enter_context(ThreadPoolExecutor(threads)) if threads > 1 else pool
         shares = np.array_split(ends, threads)
         chunks = [share[chunk].tolist() for share in shares for chunk in pool.chunks(range(len(share)), size)]
-        return run_chunks(work, chunks, executor, store, "Windows")
+        # A job of one chunk has nothing to resume.
+        return run_chunks(work, chunks, executor, store if len(chunks) > 1 else None, "Windows")
 
 
 # A method is imported once there is work for it: bayes never loads torch, nor does an idle rerun.
@@ -48,7 +50,7 @@ def _plan_bayes(windows: Windows, most: int) -> Plan:
 
     limit = os.environ.get("OMP_NUM_THREADS", "")
     cores = int(limit) if limit.isdigit() else os.cpu_count() or 1
-    size = min(max(_LEAST_WINDOWS, 2**18 // len(windows.assets) ** 2), 64)
+    size = min(max(_LEAST_WINDOWS, _PAIRS_A_CHUNK // len(windows.assets) ** 2), 64)
     return partial(bayes.measure, windows), size, max(1, min(cores, most))
 
 
@@ -56,16 +58,18 @@ def _plan_odni(windows: Windows, pool: Pool, most: int, stack: ExitStack) -> Pla
     import torch
 
     from odni_torch.execution.devices import memory_budget, resolve_device
-    from odni_torch.monitoring import odni
+    from odni_torch.monitoring import pairwise
 
     compute, cores, threads = pool.compute, torch.get_num_threads(), 1
-    if min(cores, most) > 1 and (device := resolve_device(compute.device)).type == "cpu":
+    assets = int(windows.members[windows.have_network(np.arange(len(windows.members)))].sum(1).max())
+    # A cluster's tasks choose their own device, and its chunks are cut to keep the workers busy.
+    on_cpu = not pool.remote and (device := resolve_device(compute.device)).type == "cpu"
+    if on_cpu and min(cores, most) > 1:
         # A window's tensors are too small for torch to share out well, so each thread takes whole chunks.
         budget = memory_budget(device, compute.memory)
-        threads = max(
-            1, min(cores, most, budget // odni.window_bytes(windows.options.days, len(windows.assets)))
-        )
+        threads = max(1, min(cores, most, budget // pairwise.window_bytes(windows.options.days, assets)))
         compute = ComputeOptions(device="cpu", memory=str(max(budget // threads, 2**20)))
         stack.callback(torch.set_num_threads, cores)
         torch.set_num_threads(cores // threads)
-    return partial(odni.measure, windows, compute), max(49, 2**18 // len(windows.assets) ** 2), threads
+    pairs = _PAIRS_A_CHUNK if on_cpu else _PAIRS_A_GPU_CHUNK
+    return partial(pairwise.measure, windows, compute), max(49, pairs // assets**2), threads

@@ -44,10 +44,16 @@ class Windows:
     def ends(self) -> np.ndarray:
         return np.arange(self.options.days - 1, len(self.values))
 
+    def have_network(self, ends: np.ndarray) -> np.ndarray:
+        """Which of these windows get a network of their own, rather than only market-wide indicators."""
+        options, assets = self.options, self.members[ends].sum(1)
+        wanted = options.method == "bayes" or options.significant
+        return (assets > 0) & (wanted | (assets <= options.most_paired))
+
     def with_previous(self, ends: np.ndarray) -> np.ndarray:
         """Those of `ends`, and of the days before them that distances need, which have a network."""
         rows = np.union1d(ends, ends - 1)
-        return rows[self.members[rows].any(1)]
+        return rows[self.have_network(rows)]
 
     def fingerprints(self) -> np.ndarray:
         """For each of `ends`, a hash of the dates, names and values in its window and the one before."""

@@ -1,16 +1,20 @@
 """How a Bayesian network is scored and searched for."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral
+from typing import Annotated
 
-from odni_torch.errors import require
+from annotated_types import Ge, Gt, Le
+
+from odni_torch.options.base import NonNegative, Options, Seed
 
 MAX_NODES = 5000
+SampleSize = Annotated[float, Ge(1e-6), Le(1e9)]
+Parents = Annotated[int, Ge(1), Le(30)]
+Effort = Annotated[float, Gt(0), Le(10_000)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class DagOptions:
+class DagOptions(Options):
     """Settings of `learn_dag`. The defaults are the paper's.
 
     Parameters
@@ -27,21 +31,8 @@ class DagOptions:
         Seed of the search.
     """
 
-    ess: float = 1.0
-    max_parents: int = 13
-    arc_penalty: float = 0.0
-    effort: float = 1.0
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        require(1e-6 <= self.ess <= 1e9, f"ess is {self.ess}. Give a number from 1e-6 to 1e9, such as 1.")
-        require_count("max_parents", self.max_parents, 1, 30)
-        require(0 <= self.arc_penalty < math.inf, f"arc_penalty is {self.arc_penalty}. Give 0 or more.")
-        require(0 < self.effort <= 1e4, f"effort is {self.effort}. Give a number above 0, up to 10000.")
-        require_count("seed", self.seed, 0, 2**63 - 1)
-
-
-def require_count(name: str, value: int, least: int, most: int) -> None:
-    """Refuse an option that is not a whole number within its limits."""
-    fits = isinstance(value, Integral) and least <= value <= most
-    require(fits, f"{name} is {value!r}. Give a whole number from {least} to {most:,}.")
+    ess: SampleSize = 1.0
+    max_parents: Parents = 13
+    arc_penalty: NonNegative = 0.0
+    effort: Effort = 1.0
+    seed: Seed = 0

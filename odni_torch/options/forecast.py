@@ -1,25 +1,27 @@
 """How a monitor's indicators are tested against an index. The defaults are those of Chan, Chu and So."""
 
 from dataclasses import dataclass
-from numbers import Integral
+from typing import Annotated
+
+from annotated_types import Ge, Le
 
 from odni_torch.errors import require
+from odni_torch.options.base import Count, Options, Probability, Seed
 
-_LEAST = {"window": 1, "lags": 1, "joint_lags": 1, "folds": 2, "tail_window": 2, "placebos": 1, "seed": 0}
 # The tests' work grows with the fourth power of the lags.
-_MOST_LAGS = 22
+Lags = Annotated[int, Ge(1), Le(22)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ForecastOptions:
+class ForecastOptions(Options):
     """Rolling Granger tests and one-day forecasts of an index's loss and absolute return.
 
     Parameters
     ----------
     density
-        The column of the indicators that H1a uses.
+        The column of the indicators that H1a uses. Where a monitor left density empty, triggered_share stands in.
     distance
-        The column of the indicators that H1b uses. H2 uses both, and their product.
+        The column of the indicators that H1b uses, or breadth in its place. H2 uses both, and their product.
     window
         Days behind each test and each forecast, those that serve only as lags included.
     lags
@@ -42,28 +44,18 @@ class ForecastOptions:
 
     density: str = "density"
     distance: str = "distance"
-    window: int = 40
-    lags: int = 5
-    joint_lags: int = 3
-    level: float = 0.10
-    folds: int = 5
-    tail_window: int = 100
+    window: Count = 40
+    lags: Lags = 5
+    joint_lags: Lags = 3
+    level: Probability = 0.10
+    folds: Annotated[int, Ge(2)] = 5
+    tail_window: Annotated[int, Ge(2)] = 100
     percentiles: tuple[float, ...] = (99.9, 99.0, 98.0)
-    placebos: int = 19
-    seed: int = 0
+    placebos: Count = 19
+    seed: Seed = 0
 
     def __post_init__(self) -> None:
-        for name, least in _LEAST.items():
-            value = getattr(self, name)
-            require(
-                isinstance(value, Integral) and int(value) >= least,
-                f"{name} is {value!r}. Choose a whole number from {least} up.",
-            )
-        require(
-            max(self.lags, self.joint_lags) <= _MOST_LAGS,
-            f"lags and joint_lags are {self.lags} and {self.joint_lags}. Choose at most {_MOST_LAGS}.",
-        )
-        require(0 < self.level < 1, f"level is {self.level!r}. Choose a probability such as 0.10.")
+        super().__post_init__()
         given = [self.percentiles] if isinstance(self.percentiles, int | float) else self.percentiles
         object.__setattr__(self, "percentiles", tuple(dict.fromkeys(map(float, given))))
         require(

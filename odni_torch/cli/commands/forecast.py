@@ -1,12 +1,16 @@
 """`odni forecast`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.showing import Figures, print_written, write_views
+from odni_torch.cli.output import Figures, Json, Output, ShowReturns, table_text
+from odni_torch.errors import require
 from odni_torch.options.forecast import ForecastOptions
 from odni_torch.options.reading import ReadOptions
+
+if TYPE_CHECKING:
+    from odni_torch.forecast import Forecast
 
 
 def command(
@@ -14,10 +18,12 @@ def command(
     index_file: Path,
     /,
     *,
-    out: Path,
+    out: Path | None = None,
     figures: Figures = False,
-    options: Annotated[ForecastOptions | None, Flags] = None,
-    reading: Annotated[ReadOptions | None, Flags] = None,
+    json: Json = False,
+    show_returns: ShowReturns = False,
+    options: Annotated[ForecastOptions, Flags] = ForecastOptions(),
+    reading: Annotated[ReadOptions, Flags] = ReadOptions(),
 ) -> None:
     """Test whether a monitor's indicators help to forecast an index's loss and absolute return.
 
@@ -30,31 +36,23 @@ def command(
     out
         Folder for granger.csv, forecasts.csv, rmse.csv and the other results.
     """
-    from dataclasses import asdict, replace
-
-    from odni_torch.errors import require
-    from odni_torch.execution.output import require_folder, staged
-    from odni_torch.forecast import forecast_index
+    from odni_torch.forecast import Forecast, forecast_index
     from odni_torch.reading import read_panel
 
-    require_folder(out)
-    # run.json would replace the monitor's own.
-    require(
-        (out / "granger.csv").exists() or not (out / "run.json").exists(),
-        f"{out} holds another command's results. Give the forecasts a folder of their own, such as {out / 'forecast'}.",
+    output = Output(out, figures, json, show_returns)
+    output.check(Forecast)
+    index = read_panel(index_file, reading)
+    series = index.returns.shape[1]
+    require(series == 1, f"{index_file}: holds {series} series. Choose the index with --assets NAME.")
+    result = forecast_index(indicators, index, **options.keywords())
+    output.deliver(result, lambda: [_errors(result)])
+
+
+def _errors(result: "Forecast") -> str:
+    summary = result.summary()
+    table = summary[["response"]].assign(using=summary["model"].map(result.predictors()))
+    for name, rival in (("against own past", "H0"), ("against moving average", "ewma")):
+        table[name] = summary[f"change_vs_{rival}"].map("{:+.1%}".format, na_action="ignore")
+    return f"Change in the forecast error (RMSE), where negative is better:\n{table_text(table)}" * bool(
+        len(table)
     )
-    panel = read_panel(index_file, reading)
-    for note in panel.notes:
-        print(note)
-    require(
-        panel.returns.shape[1] == 1,
-        f"{index_file}: holds {panel.returns.shape[1]} series. Choose the index with --assets NAME.",
-    )
-    result = forecast_index(indicators, panel.returns, **asdict(options or ForecastOptions()))
-    result = replace(result, inputs=(result.inputs[0], *panel.inputs))
-    with staged(out, keep=[each.get("path") for each in result.inputs]) as stage:
-        result.write(stage)
-        write_views(result, stage, figures, health=panel.health, reading=panel.notes)
-    print(result.summary().to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
-    print(result.finding())
-    print_written(out)

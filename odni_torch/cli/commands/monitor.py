@@ -1,49 +1,101 @@
 """`odni monitor`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.showing import Figures, print_written, write_views
+from odni_torch.cli.output import Figures, Json, Output, table_text
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.monitor import MonitorOptions
 from odni_torch.options.reading import ReadOptions
 from odni_torch.options.workers import WorkerOptions
 
+if TYPE_CHECKING:
+    from odni_torch.data import Dataset
+    from odni_torch.monitoring import Monitor
+
+Switch = Annotated[bool, Parameter(negative=())]
+
+# Status 1 is a crash, and 2 is bad input.
+_ALERT_STATUS, _BLIND_STATUS = 3, 4
+# Diebold and Yilmaz's window, and the dates that an asset needs in it for their four lags.
+_LEAST_CONNECTEDNESS_WINDOW, _DATES_AN_ASSET = 200, 15
+
 
 def command(
     *files: Path,
-    out: Path,
+    out: Path | None = None,
+    fresh: Switch = False,
+    exit_on_alert: Switch = False,
+    connectedness: Switch = False,
     figures: Figures = False,
-    options: Annotated[MonitorOptions | None, Flags] = None,
-    reading: Annotated[ReadOptions | None, Flags] = None,
-    compute: Annotated[ComputeOptions | None, Flags] = None,
-    workers: Annotated[WorkerOptions | None, Flags] = None,
+    json: Json = False,
+    options: Annotated[MonitorOptions, Flags] = MonitorOptions(),
+    reading: Annotated[ReadOptions, Flags] = ReadOptions(),
+    compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
+    workers: Annotated[WorkerOptions, Flags] = WorkerOptions(),
 ) -> None:
-    """Follow a market's network day by day, and alert when it is unusual.
+    """Follow a market's stress day by day, and raise an alert when it is unusual.
 
     Parameters
     ----------
     files
         Prices or returns.
     out
-        Folder for indicators.csv, ranks.csv and alerts.csv. A rerun computes only new and revised days.
+        Folder for the history and the report. A rerun keeps every date, and computes only new and revised ones.
+    fresh
+        Discard the history in that folder, and start again.
+    exit_on_alert
+        End with status 3 if the last date is on alert, and 4 if no alert was possible on it.
+    connectedness
+        Also draw Diebold and Yilmaz's total connectedness in the report.
     """
     require(files, "give at least one file of prices or returns.")
+    require(out or not fresh, "--fresh discards a folder's history. Add --out DIR, or leave it out.")
+    require(out or not connectedness, "--connectedness draws in the report. Add --out DIR.")
 
-    from odni_torch.execution.output import require_folder, staged
-    from odni_torch.monitoring import run_monitor
+    from odni_torch.data.dataset import as_dataset
+    from odni_torch.monitoring import Monitor, words
+    from odni_torch.monitoring.result import read_history, require_continued
+    from odni_torch.monitoring.rolling import Run
     from odni_torch.reading import read_panel
 
-    require_folder(out)
-    panel = read_panel(files, reading)
-    for note in panel.notes:
-        print(note)
-    settings = options or MonitorOptions(), compute or ComputeOptions(), workers
-    result = run_monitor(panel.returns, *settings, previous=out, out=out, inputs=panel.inputs)
-    with staged(out, keep=[each["path"] for each in panel.inputs]) as stage:
-        write_views(result, stage, figures, health=panel.health, reading=panel.notes)
-    print(result.summary().to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
-    print(*result.reuse, result.finding(), sep="\n")
-    print_written(out)
+    output = Output(out, figures, json)
+    output.check(Monitor)
+    earlier = read_history(out) if out and not fresh else None
+    dataset = as_dataset(read_panel(files, reading))
+    run = Run(dataset, options, compute, workers, out)
+    if out and earlier:
+        require_continued(out, earlier, options, run.market)
+    choices = {"connectedness": _connectedness(dataset, options, compute)} if connectedness else {}
+    result = run.result(earlier)
+    result = result.superseding(out) if out and fresh else result
+    output.deliver(result, lambda: _details(result), choices=choices)
+    run.clear()
+    if exit_on_alert and result.state != words.QUIET:
+        sys.exit(_ALERT_STATUS if result.state == words.ALERT else _BLIND_STATUS)
+
+
+def _connectedness(dataset: "Dataset", options: MonitorOptions, compute: ComputeOptions) -> Any:
+    from odni_torch.spillovers import connectedness
+
+    window = max(options.days, _LEAST_CONNECTEDNESS_WINDOW)
+    lags = 4 if window >= _DATES_AN_ASSET * dataset.returns.shape[1] else 1
+    return connectedness(dataset, lags=lags, window=window, **compute.keywords())
+
+
+def _details(result: "Monitor") -> list[str]:
+    from odni_torch.monitoring.alerts import STRESS
+
+    summary, periods = result.summary(), table_text(result.periods, most=8)
+    if result.options.method == "odni":
+        summary = summary[summary["indicator"].isin([*STRESS, "links"])]
+    return [
+        table_text(summary),
+        periods and f"The most stressed periods:\n{periods}",
+        "\n".join(result.reuse),
+    ]

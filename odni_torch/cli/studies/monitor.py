@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from odni_torch.cli.showing import print_written, write_views
+from odni_torch.cli.output import Output, table_text
+from odni_torch.data.dataset import as_dataset
 from odni_torch.errors import require
-from odni_torch.execution.output import require_folder, staged
-from odni_torch.monitoring.study import run_study
+from odni_torch.monitoring.study import MonitorStudy, StudyRun
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.config import from_table
 from odni_torch.options.monitor import MonitorStudyOptions
@@ -19,7 +19,7 @@ def run(
     table: dict[str, Any],
     config: Path,
     files: list[Path],
-    out: Path,
+    output: Output,
     compute: ComputeOptions,
     workers: WorkerOptions | None = None,
     seed: int | None = None,
@@ -31,11 +31,12 @@ def run(
         len(files) > 1,
         f"{config}: give the stocks' prices and then the index's: odni run CONFIG STOCKS INDEX.",
     )
-    require_folder(out)
-    stocks, index = read_panel(files[:-1], options.stocks), read_panel(files[-1], options.index)
-    print(*stocks.notes, *index.notes, sep="\n")
-    study = run_study(stocks, index, options, compute, workers, out)
-    with staged(out, keep=files) as stage:
-        write_views(study, stage, figures=True, health=stocks.health, reading=[*stocks.notes, *index.notes])
-    print(study.summary().to_string(index=False, float_format="{:.4g}".format))
-    print_written(out)
+    output.check(MonitorStudy)
+    stocks, index = (
+        as_dataset(read_panel(files[:-1], options.stocks)),
+        as_dataset(read_panel(files[-1], options.index)),
+    )
+    study = StudyRun(stocks, index, options, compute, WorkerOptions.of(workers), output.out or Path())
+    result = study.result()
+    output.deliver(result, lambda: [table_text(result.summary(), most=30, digits=4)])
+    study.clear()

@@ -1,12 +1,8 @@
 """The report of an index's forecasts."""
 
-from dataclasses import asdict
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from odni_torch.execution.output import versions
 from odni_torch.forecast import Forecast
 from odni_torch.report.charts import (
     BLUE,
@@ -17,7 +13,7 @@ from odni_torch.report.charts import (
     Axis,
     Chart,
     Layer,
-    Panel,
+    Subplot,
     dots,
     rows,
     segments,
@@ -26,25 +22,55 @@ from odni_torch.report.charts import (
     times,
     upright,
 )
-from odni_torch.report.page import Page, Table, day
+from odni_torch.report.page import Column, Page, Table, day, sentences
 
-MODELS = {"H1a": "Density (H1a)", "H1b": "Distance (H1b)", "H2": "Both (H2)"}
 RESPONSES = {"loss": "The index's loss", "absolute_return": "The index's absolute return"}
 _PLACEBOS = (
     ("noise", "White noise", GREY, "square", -0.22),
     ("shifted", "Indicators shifted in time", ORANGE, "diamond", 0.22),
 )
-_RIVALS = {"placebo_H1": "White noise", "ewma": "Plain volatility forecast"}
+_RIVALS = {"placebo_H1": "White noise", "ewma": "Moving average"}
+_COLUMNS = {
+    "response": Column("Forecast of", words={"loss": "Loss", "absolute_return": "Size of the move"}),
+    "days": Column("Dates tested"),
+    "significant": Column("Dates with a lead", "Dates on which any lag passed its Granger test."),
+    "shifted_mean": Column("By chance", "The same count with the indicators shifted in time, on average."),
+    "shifted_p_value": Column(
+        "p-value of the count", "How often shifted indicators give as many such dates."
+    ),
+    "change_vs_H0": Column("Error against own past", "The change in RMSE. Negative is better.", percent=True),
+    "change_vs_ewma": Column(
+        "Error against moving average", "The change in RMSE. Negative is better.", percent=True
+    ),
+    "p_vs_ewma": Column(
+        "p-value of that change", "Diebold and Mariano's test, with no allowance for many tries."
+    ),
+    "forecast": Column("Forecast", "As a log return."),
+}
+
+
+def model_names(result: Forecast) -> dict[str, str]:
+    names = result.predictors() | {"H2": "both"}
+    return {model: f"{name.capitalize()} ({model})" for model, name in names.items()}
+
+
+def columns(result: Forecast) -> dict[str, Column]:
+    words = model_names(result) | _RIVALS | {"H0": "The index's own past (H0)"}
+    return _COLUMNS | {"model": Column("Using", words=words)}
+
+
+def glance(summary: pd.DataFrame) -> Table:
+    return Table("Tests at a glance", summary.drop(columns=["noise_mean", "rmse", "p_vs_H0"]))
 
 
 def granger_chart(result: Forecast) -> Chart:
     table = result.significant_days
-    return significant_days(table.assign(row=table["model"].map(MODELS)), result.options.level)
+    return significant_days(table.assign(row=table["model"].map(model_names(result))), result.options.level)
 
 
 def significant_days(table: pd.DataFrame, level: float) -> Chart:
     """A row per value of column `row`."""
-    panels = []
+    subplots = []
     for response, own in table.groupby("response", sort=False):
         y, layers = np.arange(len(own)), []
         for key, name, colour, symbol, shift in _PLACEBOS:
@@ -52,23 +78,23 @@ def significant_days(table: pd.DataFrame, level: float) -> Chart:
             layers += dots(mean, y + shift, low, high, name=name, colour=colour, symbol=symbol, size=5)
         layers += dots(own["significant"], y, name="The indicators", colour=BLUE, size=8)
         x = Axis(f"Days with a significant lag, of {own['days'].max():,}")
-        panels.append(Panel(RESPONSES[response], layers, x, rows(list(own["row"]), "Predictor")))
+        subplots.append(Subplot(RESPONSES[response], layers, x, rows(list(own["row"]), "Predictor")))
     caption = (
         f"Rolling Granger tests at the {100 * level:g}% level. Bars span the placebos' counts: "
         "an indicator tells something only where it lies to the right of both."
     )
-    return Chart("Do the indicators lead the index?", caption, panels, 2, 80 + 15 * len(table))
+    return Chart("Do the indicators lead the index?", caption, subplots, 2, 80 + 15 * len(table))
 
 
 def rmse_chart(result: Forecast) -> Chart:
-    return rmse_changes(result.rmse.assign(prefix=""))
+    return rmse_changes(result.rmse.assign(prefix=""), model_names(result))
 
 
-def rmse_changes(table: pd.DataFrame) -> Chart:
+def rmse_changes(table: pd.DataFrame, hypotheses: dict[str, str]) -> Chart:
     """A row per sample of days, named after column `prefix`."""
     sample = table["percentile"].map("above {:g}%".format).where(table["sample"] != "all", "all days")
     table = table.assign(row=table["prefix"] + sample + table["days"].map(" ({:,})".format))
-    panels, models = [], MODELS | _RIVALS
+    subplots, models = [], hypotheses | _RIVALS
     for response, part in table.groupby("response", sort=False):
         names = pd.Index(part["row"].unique())
         layers = [upright(0, len(names))]
@@ -78,40 +104,36 @@ def rmse_changes(table: pd.DataFrame) -> Chart:
             y = names.get_indexer(own["row"]) + 0.13 * (number - 2)
             layers += dots(own["change_vs_H0"], y, name=name, size=6, **look)
         x = Axis("Change in RMSE against own lags (H0)", percent=True)
-        panels.append(Panel(RESPONSES[response], layers, x, rows(list(names), "Sample (days)", 40)))
+        subplots.append(Subplot(RESPONSES[response], layers, x, rows(list(names), "Sample (days)", 40)))
     caption = (
         "Left of zero is better. A tail sample holds the forecasts made on days above that percentile of the recent "
-        "past. Few days make for noisy figures: the table has the Diebold-Mariano p-values."
+        "past. Few days make for noisy figures: rmse.csv has the Diebold-Mariano p-values."
     )
-    return Chart("Do they improve the forecasts?", caption, panels, 2, 80 + 30 * len(names))
+    return Chart("Do they improve the forecasts?", caption, subplots, 2, 80 + 30 * len(names))
 
 
-def indicators_chart(result: Forecast) -> Chart:
-    table = result.series
+def indicators_chart(result: Forecast) -> Chart | None:
+    """Release 0.1.0 did not store the series."""
+    if (table := result.series).empty:
+        return None
+    (x, axis), names = times(table["date"]), result.predictors()
+    subplots = [index_subplot(table)]
+    for role, model in (("density", "H1a"), ("distance", "H1b")):
+        line = series(x, table[role], colour=BLUE, size=0.7)
+        subplots.append(Subplot("", [line], axis, Axis(names[model].capitalize())))
+    caption = "The indicators as the tests and forecasts use them."
+    return Chart("The indicators against the index", caption, subplots, height=125)
+
+
+def index_subplot(table: pd.DataFrame) -> Subplot:
     x, axis = times(table["date"])
-    panels = [
-        Panel(
-            "",
-            [series(x, table["index_return"], colour=INK, size=0.6)],
-            axis,
-            Axis("Index return", percent=True),
-        )
-    ]
-    panels += [
-        Panel("", [series(x, table[name], colour=BLUE, size=0.7)], axis, Axis(name.capitalize()))
-        for name in ("density", "distance")
-    ]
-    return Chart(
-        "The indicators against the index",
-        "The series as the tests and forecasts use them.",
-        panels,
-        height=125,
-    )
+    line = series(x, table["index_return"].cumsum(), colour=INK)
+    return Subplot("The index", [line], axis, Axis("Summed log return"))
 
 
 def forecasts_chart(result: Forecast) -> Chart | None:
     """No forecast has a known outcome yet."""
-    panels = []
+    subplots = []
     for response, table in result.forecasts.groupby("response", sort=False):
         by_model = {model: own.tail(250) for model, own in table.groupby("model")}
         x, axis = times(by_model["H0"]["date"])
@@ -122,9 +144,11 @@ def forecasts_chart(result: Forecast) -> Chart | None:
             ),
             series(x, by_model["H2"]["forecast"], colour=BLUE, name="With both indicators (H2)"),
         ]
-        panels.append(Panel(RESPONSES[response], layers, axis, Axis("Size", percent=True)))
-    return (
-        Chart("The latest forecasts", "Each is made the day before.", panels, height=160) if panels else None
+        subplots.append(Subplot(RESPONSES[response], layers, axis, Axis("Log return")))
+    if not subplots:
+        return None
+    return Chart(
+        "The latest forecasts", "Each is made the day before.", subplots, height=160, holds_returns=True
     )
 
 
@@ -132,20 +156,20 @@ def shares_chart(result: Forecast) -> Chart | None:
     """There are too few days."""
     if (table := result.positive_shares).empty:
         return None
-    x = np.arange(len(table)) + 1
+    x, second = np.arange(len(table)) + 1, result.predictors()["H1b"]
     layers = [segments(0.5, 0.5, len(x) + 0.5, 0.5, colour=GREY, dash="dot")]
     for column, name, colour, symbol in (
         ("placebo_share_positive", "White noise", GREY, "square"),
-        ("share_positive", "Distance", BLUE, "circle"),
+        ("share_positive", second.capitalize(), BLUE, "circle"),
     ):
         layers.append(Layer("line", x, table[column], colour=colour))
         layers.append(Layer("points", x, table[column], colour=colour, symbol=symbol, size=6, name=name))
     across = Axis(
         "Days in groups by absolute return, from the calmest to the wildest", (0.5, len(x) + 0.5), whole=True
     )
-    panel = Panel("", layers, across, Axis("Share positive", (0, 1), percent=True))
-    caption = "How often yesterday's distance has a positive coefficient in the regression of today's absolute return."
-    return Chart("Does a changing order come before large moves?", caption, [panel], height=200)
+    subplot = Subplot("", layers, across, Axis("Share positive", (0, 1), percent=True))
+    caption = f"How often yesterday's {second} has a positive coefficient in the regression of today's absolute return."
+    return Chart(f"Does high {second} come before large moves?", caption, [subplot], height=200)
 
 
 FIGURES = {
@@ -157,35 +181,17 @@ FIGURES = {
 }
 
 
-def page(result: Forecast, health: pd.DataFrame | None = None, reading: Any = ()) -> Page:
-    dates = result.series["date"]
+def page(result: Forecast) -> Page:
+    dates, outlook = result.granger["date"], result.outlook
+    outlook = outlook[~outlook["model"].str.startswith("placebo")]
     tables = [
-        Table("Tests at a glance", result.summary()),
-        Table("Forecasts for the next day", result.outlook),
-        Table("Days with a significant lag", result.significant_days),
-        Table("Forecast errors", result.rmse),
+        glance(result.summary()),
+        Table(f"Forecasts made on {day(dates.max())}", outlook.drop(columns="made_on")),
     ]
-    return Page(
-        "Forecasts of an index from its network",
-        [headline([result]), result.finding()],
-        tables,
-        {"options": asdict(result.options), "versions": versions(), "inputs": result.inputs},
-        figures={
-            f"days, {day(dates.iloc[0])} to {day(dates.iloc[-1])}": f"{len(dates):,}",
-            "days forecast": f"{result.forecasts['date'].nunique():,}",
-            "days in a window": f"{result.options.window:,}",
-        },
-        notes=result.notes,
-        reading=reading,
-        health=health,
-    )
-
-
-def headline(results: list[Forecast]) -> str:
-    table = pd.concat([each.rmse for each in results])
-    table = table[(table["sample"] == "all") & table["model"].isin(list(MODELS))]
-    own, plain = ((table[f"change_vs_{rival}"] < 0).sum() for rival in ("H0", "ewma"))
-    return (
-        f"Of {len(table)} network models, {own or 'none'} beat the index's own lags over all days, "
-        f"and {plain or 'none'} a plain volatility forecast."
-    )
+    figures = {
+        f"dates tested, {day(dates.min())} to {day(dates.max())}": f"{dates.nunique():,}",
+        "forecasts scored": f"{result.forecasts['date'].nunique():,}",
+        "dates in a window": f"{result.options.window:,}",
+    }
+    title = "Forecasts of an index from a monitor"
+    return Page(title, sentences(result.finding()), tables, figures=figures, columns=columns(result))

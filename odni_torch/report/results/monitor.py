@@ -1,16 +1,17 @@
 """The report of a monitor."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from odni_torch.errors import require
-from odni_torch.execution.output import versions
-from odni_torch.monitoring.result import Monitor
+from odni_torch.monitoring import Monitor
+from odni_torch.monitoring.alerts import STRESS, alert_possible
 from odni_torch.report.charts import (
     BLUE,
+    GREEN,
     GREY,
     INK,
     ORANGE,
@@ -18,131 +19,187 @@ from odni_torch.report.charts import (
     Axis,
     Chart,
     Layer,
-    Panel,
+    Subplot,
     rows,
     series,
+    shade,
     times,
 )
-from odni_torch.report.page import Page, Table, day
+from odni_torch.report.page import Column, Measure, Page, Span, Table, day, sentences
 
-_MEANINGS = {
+_TITLES = {
+    "breadth": "Breadth: the share of assets having one of their worst days",
+    "triggered_share": "Triggered share: extreme moves that follow other assets'",
     "density": "Density: how connected the network is",
     "distance": "Distance: how much it changed in a day",
     "strength": "Strength: how much its links explain",
     "links": "Links that pass the significance test",
 }
+_NAMES = {name: name.replace("_", " ").capitalize() for name in _TITLES}
 _LINES: dict[str, dict[str, Any]] = {
     "_floor": {"name": "Noise floor", "colour": GREY, "size": 0.6, "opacity": 0.6},
     "": {"name": "Indicator", "colour": BLUE},
-    "_limit": {"name": "Alert level", "colour": ORANGE, "dash": "dash", "size": 1.3},
+    "_limit": {"name": "Alert level", "colour": ORANGE, "size": 1.0},
 }
-_MOST_ASSETS, _MOST_COLUMNS = 60, 250
+_COLUMNS = {
+    "indicator": Column("Indicator", words=_NAMES),
+    "start": Column("From"),
+    "end": Column("To"),
+    "peak": Column("Peak", "The date on which an indicator was furthest past its alert level."),
+    "alert_days": Column("Dates on alert"),
+    "latest": Column("Latest"),
+    "limit": Column("Alert level", "The level that the indicator must pass for an alert."),
+    "mean": Column("Mean"),
+    "mean_floor": Column(
+        "Mean noise floor", "The same measure with the days shuffled, where there is nothing to find."
+    ),
+    "sent": Column("Weight sent", "The sum of the weights from this asset to the others."),
+    "received": Column("Weight received", "The sum of the weights from the others to this asset."),
+    "relative_order": Column("Place in the order", "1 is first in the network's order, and 0 is last."),
+}
+_MOST_ASSETS, _MOST_COLUMNS, _SHORTCUTS = 60, 250, 6
 
 
-def indicators_chart(result: Monitor, index: Any = None) -> Chart:
+def indicators_chart(result: Monitor, index: Any = None, connectedness: Any = None) -> Chart:
     table = result.indicators
-    (x, axis), (heading, level) = times(table["date"]), _market(table, index)
-
-    def alerts(values: pd.Series, column: str) -> Layer:
-        on = np.flatnonzero(table.get(column, ()))
-        return Layer("points", x[on], values.iloc[on], colour=RED, size=4, name="Alert")
-
-    panels = [Panel(heading, [series(x, level, colour=INK), alerts(level, "alert")], axis, Axis("Level"))]
-    measured = table.dropna(axis=1, how="all")
-    for name in filter(measured.__contains__, _MEANINGS):
-        layers = [
+    (x, axis), measured = times(table["date"]), table.dropna(axis=1, how="all")
+    blind = shade(x, ~alert_possible(table), name="No alert possible")
+    alerts = shade(x, table["alert"], RED, 0.25, name="Alert")
+    subplots = [_market(result, index, x, axis, [blind, alerts])]
+    for name in _shown(result):
+        lines = [
             series(x, table[name + end], **look) for end, look in _LINES.items() if name + end in measured
         ]
-        layers.append(alerts(table[name], f"{name}_alert"))
-        panels.append(Panel(_MEANINGS[name], layers, axis, Axis(name.capitalize())))
-    caption = f"Each date uses the {result.options.days:,} days up to it."
+        on = np.flatnonzero(table.get(f"{name}_alert", ()))
+        passed = Layer("points", x[on], table[name].iloc[on], colour=RED, size=3, name="Past its alert level")
+        subplots.append(
+            Subplot(_TITLES[name], [blind, *lines, passed], axis, Axis(_NAMES[name], percent=name in STRESS))
+        )
+    if connectedness is not None:
+        total = getattr(connectedness, "total", None)
+        require(
+            isinstance(total, pd.Series), "connectedness must be a rolling one. Give connectedness a window."
+        )
+        total = _on_dates(total, table["date"], "connectedness").ffill(limit=5, limit_area="inside")
+        title = "Total connectedness (Diebold and Yilmaz), which raises no alert"
+        subplots.append(Subplot(title, [alerts, series(x, total, colour=GREEN)], axis, Axis("Percent")))
+    caption = f"Each date is judged on the {result.options.days:,} dates up to it."
     if result.options.floors:
-        caption += " A floor is the same measure where there is nothing to find. An alert must clear it, and the past."
-    return Chart("Rolling indicators against the market", caption, panels, height=140)
+        caption += " A noise floor is the same measure where there is nothing to find."
+    if "triggered_share" in measured:
+        caption += (
+            " The triggered share includes shared volatility, and raises an alert only when it rises sharply."
+        )
+    return Chart("Stress against the market", caption, subplots, height=140)
 
 
-def _market(table: pd.DataFrame, index: Any) -> tuple[str, pd.Series]:
+def _shown(result: Monitor) -> list[str]:
+    """Beside the indicators of stress, pairwise weights add little but noise."""
+    names = result.summary()["indicator"].tolist()
+    return [name for name in names if name in (*STRESS, "links")] if "breadth" in names else names
+
+
+def _market(result: Monitor, index: Any, x: np.ndarray, axis: Axis, shades: list[Layer]) -> Subplot:
+    level = result.market()
     if index is not None:
-        level = pd.DataFrame(index).iloc[:, 0].reindex(table["date"])
-        require(level.notna().any(), "index has none of the monitor's dates. Give its prices by date.")
-        return "The index", level
-    returns = table["market_return"].fillna(0)
-    # Returns this large are not fractions, so they cannot be compounded.
-    if returns.abs().mean() > 0.1:
-        return "The market: the assets' mean return, summed", returns.cumsum()
-    return "The market: the assets' mean return, compounded", 100 * np.exp(returns.cumsum() - returns.iloc[0])
+        title, level = "The index", _on_dates(pd.DataFrame(index).iloc[:, 0], level.index, "index")
+        scale = Axis("Level", log=bool(level.min() > 0))
+    elif level.name == "level":
+        title, scale = "The market: the assets' mean return, compounded", Axis("Level, log scale", log=True)
+    else:
+        title, scale = "The market: the assets' mean change, summed", Axis("Sum")
+    return Subplot(title, [*shades, series(x, level, colour=INK)], axis, scale)
+
+
+def _on_dates(values: pd.Series, dates: Any, name: str) -> pd.Series:
+    values = values.reindex(dates)
+    require(values.notna().any(), f"{name} has none of the monitor's dates. Give its values by date.")
+    return values
 
 
 def orders_chart(result: Monitor) -> Chart | None:
-    """The monitor has only one date."""
-    ranks, dates = result.ranks, result.indicators["date"]
-    if len(dates) < 2:
+    """No asset leads by more than noise for long enough to draw."""
+    leaders, dates = result.leaders, result.indicators["date"]
+    if leaders["date"].nunique() < 2:
         return None
-    if result.options.method == "bayes":
-        values = ranks["relative_order"]
-        about = "1 is first in the network's order, upstream of the others, and 0 is last."
-    else:
-        sent = ranks.groupby("date")["sent"]
-        values = (sent.rank() - 1) / (sent.transform("size") - 1)
-        about = "Assets are ranked each day by the weight that they send: 1 sends most, and 0 least."
     step = -(-len(dates) // _MOST_COLUMNS)
     # Counted back from the end, so that the last column is the latest and is full.
-    block = (len(dates) - 1 - pd.Index(dates).get_indexer(ranks["date"])) // step
-    cells = values.groupby([ranks["asset"], block], sort=False).mean().unstack()
-    cells = cells.reindex(columns=range((len(dates) - 1) // step, -1, -1))
-    order = cells.mean(axis=1).sort_values(ascending=False).index
+    block = (len(dates) - 1 - pd.Index(dates).get_indexer(leaders["date"])) // step
+    cells = pd.crosstab(leaders["asset"].astype(str), block) / step
+    cells = cells.reindex(columns=range((len(dates) - 1) // step, -1, -1)).replace(0, np.nan)
+    order = cells.sum(axis=1).sort_values(ascending=False).index
+    about = (
+        "An asset is marked while it is among the first three in the network's order, and that order is no noise."
+        if result.options.method == "bayes"
+        else "An asset is marked while the others' extreme moves follow its own by more than noise."
+    )
+    about += f" A column is {step} dates, and is darker the more of them are marked." * (step > 1)
     if len(order) > _MOST_ASSETS:
-        about += f" Of {len(order):,} assets, the {_MOST_ASSETS} highest on average are shown."
+        about += f" Of {len(order):,} such assets, the {_MOST_ASSETS} marked most often are shown."
     order, (x, axis) = order[:_MOST_ASSETS], times(dates)
-    z, x = cells.loc[order].to_numpy(), x[::-step][::-1]
-    layer = Layer("cells", x, np.arange(len(order)), z=z, name="Relative order", size=1)
-    about += f" A column is the mean of {step} dates." * (step > 1)
-    about += " An asset is blank while it is not in the network." * bool(np.isnan(z).any())
-    panel = Panel("", [layer], Axis(axis.label), rows(list(order), "Asset", 20))
+    z = cells.loc[order].to_numpy()
+    layer = Layer("cells", x[::-step][::-1], np.arange(len(order)), z=z, name="Share of dates", size=1)
+    subplot = Subplot("", [layer], axis, rows(list(order), "Asset", 20))
     return Chart(
-        "Who leads, over time", about, [panel], height=60 + max(min(24 * len(order), 240), 9.5 * len(order))
+        "Who leads, over time", about, [subplot], height=70 + max(min(24 * len(order), 240), 9.5 * len(order))
     )
 
 
 FIGURES = {"indicators": indicators_chart, "orders": orders_chart}
 
 
-def page(result: Monitor, health: pd.DataFrame | None = None, reading: Any = ()) -> Page:
-    table, summary, options = result.indicators, result.summary(), result.options
-    first, last = table["date"].iloc[0], table["date"].iloc[-1]
-    latest = result.ranks[result.ranks["date"] == last]
-    latest = latest.sort_values("relative_order" if options.method == "bayes" else "sent", ascending=False)
-    finding = [result.finding()]
-    if len(latest):
-        role = "First in the order" if options.method == "bayes" else "Main senders"
-        finding.append(f"{role} on {day(last)}: {', '.join(map(str, latest['asset'][:5]))}.")
-    floors = summary.dropna(subset="mean_floor")
-    if len(floors):
-        means = (
-            f"{each.indicator} {each.mean:.3g} against {each.mean_floor:.3g}" for each in floors.itertuples()
-        )
-        finding.append(f"Means beside their noise floors: {', '.join(means)}.")
-    figures = {f"dates, {day(first)} to {day(last)}": len(table), "assets": result.ranks["asset"].nunique()}
-    figures |= {"days in a window": options.days} | (
-        {"dates on alert": table["alert"].sum()} if options.floors else {}
-    )
+def page(result: Monitor) -> Page:
+    table, leaders, summary = result.indicators, result.leaders, result.summary()
+    last, shown, possible = table["date"].iloc[-1], _shown(result), alert_possible(table)
+    # The indicators of stress are shares; the networks' are not all.
+    shares = {
+        name: replace(_COLUMNS[name], percent=True)
+        for name in ("latest", "limit", "mean", "mean_floor")
+        if set(shown) <= set(STRESS)
+    }
+    latest = leaders[leaders["date"] == last].filter(["asset", "sent", "received", "relative_order"])
     tables = [
-        Table("Indicators", summary),
-        Table("Alerts, the latest first", result.alerts[::-1] if options.floors else table[:0]),
-        Table(f"Assets on {day(last)}", latest.drop(columns="date")),
-        Table("The latest dates", table[::-1].head(250)),
+        Table("Indicators", summary[summary["indicator"].isin(shown)], columns=shares),
+        Table("Periods on alert, the most stressed first", result.periods, dated=("start", "end")),
+        Table(f"Leaders on {day(last)}", latest),
     ]
+    figures = {
+        f"on {day(last)}": result.state.capitalize(),
+        "assets on that date": f"{table['assets'].iloc[-1]:,}",
+        "dates on which an alert was possible": f"{possible.sum():,} of {len(table):,}",
+        "dates on alert": f"{table['alert'].sum():,}",
+    }
     return Page(
-        f"Network monitor ({'Bayesian network' if options.method == 'bayes' else 'ODNI'})",
-        finding,
+        "Stress monitor" if result.options.method == "odni" else "Bayesian-network monitor",
+        sentences(result.finding()),
         tables,
-        {
-            "options": asdict(options) | {"window": options.days},
-            "versions": versions(),
-            "inputs": result.inputs,
-        },
-        figures={name: f"{value:,}" for name, value in figures.items()},
-        notes=result.notes,
-        reading=[*reading, *result.reuse],
-        health=health,
+        figures=figures,
+        columns=_COLUMNS,
+        span=_span(result),
+    )
+
+
+def _span(result: Monitor) -> Span:
+    table, level, leaders = result.indicators, result.market(), result.leaders
+    possible = alert_possible(table)
+    first = leaders.drop_duplicates("date").set_index("date")["asset"].astype(str)
+    dated = table.assign(
+        alert=table["alert"].astype("boolean").where(possible),
+        alert_possible=possible,
+        level=level.to_numpy(),
+        leader=first.reindex(table["date"]).to_numpy(),
+    )
+    measures = [
+        Measure("Dates on alert", "alert", "count"),
+        Measure("Alert possible", "alert_possible", "count"),
+    ]
+    for name in _shown(result):
+        measures.append(Measure(f"Highest {_NAMES[name].lower()}", name, "highest", percent=name in STRESS))
+    if level.name == "level":
+        measures += [Measure("Market", "level", "change"), Measure("Deepest fall", "level", "fall")]
+    if len(first):
+        measures.append(Measure("Most often the leader", "leader", "commonest"))
+    periods = result.periods.head(_SHORTCUTS).sort_values("start")
+    return Span(
+        dated, measures, {f"Alert of {day(row.start)}": (row.start, row.end) for row in periods.itertuples()}
     )

@@ -1,61 +1,64 @@
 """The report of the study of Chan, Chu and So: each equivalent sample size side by side."""
 
 import dataclasses
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from odni_torch.errors import require
-from odni_torch.execution.output import versions
-from odni_torch.monitoring.study import MonitorStudy
-from odni_torch.report.charts import INK, Axis, Chart, Panel, series, style, times
-from odni_torch.report.page import Page, Table
+from odni_torch.forecast import Forecast
+from odni_torch.monitoring import MonitorStudy
+from odni_torch.report.charts import Axis, Chart, Subplot, series, style, times
+from odni_torch.report.page import Column, Page, Table, sentences
 from odni_torch.report.results import forecast, monitor
 
 _MEAN_DAYS = 20
+_COLUMNS = {
+    "ess": Column("ess", "The equivalent sample size of the network's prior. Larger values give more arcs."),
+    "indicator": Column("Indicator"),
+    "mean": Column("Mean"),
+    "5%": Column("5th percentile"),
+    "95%": Column("95th percentile"),
+}
+
+
+def _first(result: MonitorStudy) -> Forecast:
+    return next(iter(result.forecasts.values()))
 
 
 def granger_chart(result: MonitorStudy) -> Chart:
-    tables = [
-        each.significant_days.assign(
-            row=f"ess {ess:g}: " + each.significant_days["model"].map(forecast.MODELS)
-        )
-        for ess, each in result.forecasts.items()
-    ]
+    tables = []
+    for ess, each in result.forecasts.items():
+        table = each.significant_days
+        tables.append(table.assign(row=f"ess {ess:g}: " + table["model"].map(forecast.model_names(each))))
     return forecast.significant_days(pd.concat(tables), result.options.forecast.level)
 
 
 def rmse_chart(result: MonitorStudy) -> Chart:
     tables = [each.rmse.assign(prefix=f"ess {ess:g}: ") for ess, each in result.forecasts.items()]
-    return forecast.rmse_changes(pd.concat(tables, ignore_index=True))
+    return forecast.rmse_changes(pd.concat(tables, ignore_index=True), forecast.model_names(_first(result)))
 
 
 def indicators_chart(result: MonitorStudy) -> Chart:
-    index = next(iter(result.forecasts.values())).series
-    x, axis = times(index["date"])
-    level = 100 * np.exp(index["index_return"].cumsum())
-    panels = [Panel("The index, from 100", [series(x, level, colour=INK)], axis, Axis("Level"))]
+    # Release 0.1.0 did not store the index.
+    index = _first(result).series
+    subplots = [forecast.index_subplot(index)] if len(index) else []
     for name in ("density", "distance"):
-        layers = [
-            series(
-                times(each.series["date"])[0],
-                each.series[name].rolling(_MEAN_DAYS, 1).mean(),
-                name=f"ess {ess:g}",
-                colour=style(n)["colour"],
-                size=1.1,
-            )
-            for n, (ess, each) in enumerate(result.forecasts.items())
-        ]
-        panels.append(Panel("", layers, axis, Axis(name.capitalize())))
+        layers = []
+        for number, (ess, each) in enumerate(result.monitors.items()):
+            table, colour = each.indicators, style(number)["colour"]
+            x, axis = times(table["date"])
+            means = table[name].rolling(_MEAN_DAYS, 1).mean()
+            layers.append(series(x, means, name=f"ess {ess:g}", colour=colour, size=1.1))
+        subplots.append(Subplot("", layers, axis, Axis(name.capitalize())))
     caption = (
         f"Indicators are {_MEAN_DAYS}-day means. "
         "ess is the equivalent sample size of the network's prior, which the paper does not state."
     )
-    return Chart("Rolling indicators against the index", caption, panels, height=150)
+    return Chart("Rolling indicators", caption, subplots, height=150)
 
 
 def orders_chart(result: MonitorStudy, ess: float | None = None) -> Chart | None:
+    """The order is noise, or no floors were measured to show otherwise."""
     ess = next(iter(result.monitors)) if ess is None else ess
     require(ess in result.monitors, f"ess {ess} was not run. Use {', '.join(map(str, result.monitors))}.")
     chart = monitor.orders_chart(result.monitors[ess])
@@ -70,30 +73,7 @@ FIGURES = {
 }
 
 
-def page(result: MonitorStudy, health: pd.DataFrame | None = None, reading: Any = ()) -> Page:
-    options = dataclasses.asdict(result.options)
-    parts = {name: options.pop(name) for name, value in list(options.items()) if isinstance(value, dict)}
-    tables = [
-        Table("Tests at a glance", result.summary()),
-        Table("The networks", result.networks()),
-        Table(
-            "Forecast errors",
-            result.rmse(),
-            "The tail rule after_the_fact looks ahead, as no forecaster could.",
-        ),
-    ]
-    notes = [each.notes for each in result.monitors.values()] + [
-        each.notes for each in result.forecasts.values()
-    ]
-    return Page(
-        "Bayesian-network monitor study",
-        [
-            forecast.headline(list(result.forecasts.values())),
-            *(f"With ess {ess:g}: {each.finding()}" for ess, each in result.forecasts.items()),
-        ],
-        tables,
-        {"study": options, **parts, "versions": versions(), "inputs": result.inputs},
-        notes=list(dict.fromkeys(note for each in notes for note in each)),
-        reading=reading,
-        health=health,
-    )
+def page(result: MonitorStudy) -> Page:
+    tables = [forecast.glance(result.summary()), Table("The networks", result.networks()[list(_COLUMNS)])]
+    columns = forecast.columns(_first(result)) | _COLUMNS
+    return Page("Bayesian-network monitor study", sentences(result.finding()), tables, columns=columns)

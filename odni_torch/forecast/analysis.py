@@ -1,17 +1,16 @@
-"""The whole rolling study of a monitor's indicators against an index."""
+"""`forecast_index`: every rolling test and forecast of an index from a monitor's indicators."""
 
-import hashlib
-import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.errors import OdniWarning
+from odni_torch.data import Dataset
+from odni_torch.data.dataset import as_dataset
+from odni_torch.execution.verbs import verb
 from odni_torch.forecast.accuracy import rmse_table, tail_thresholds
 from odni_torch.forecast.granger import granger_table, positive_shares, significant_days
-from odni_torch.forecast.inputs import Aligned, align, indicators_file, read_indicators
+from odni_torch.forecast.inputs import Aligned, align, indicator_table, with_stand_ins
 from odni_torch.forecast.lasso import lasso_forecasts
 from odni_torch.forecast.models import (
     RESPONSES,
@@ -22,64 +21,81 @@ from odni_torch.forecast.models import (
     white_noise,
 )
 from odni_torch.forecast.result import Forecast
-from odni_torch.options.config import from_keywords
 from odni_torch.options.forecast import ForecastOptions
-from odni_torch.reading.sources import fingerprint
+from odni_torch.results import Provenance
 
 # RiskMetrics' daily decay.
 _DECAY = 0.94
 
 
+@verb(ForecastOptions)
 def forecast_index(
-    indicators: pd.DataFrame | str | Path, returns: pd.Series | pd.DataFrame, **options: Any
+    indicators: Any,
+    returns: Any,
+    *,
+    density: str = ForecastOptions.density,
+    distance: str = ForecastOptions.distance,
+    window: int = ForecastOptions.window,
+    lags: int = ForecastOptions.lags,
+    joint_lags: int = ForecastOptions.joint_lags,
+    level: float = ForecastOptions.level,
+    folds: int = ForecastOptions.folds,
+    tail_window: int = ForecastOptions.tail_window,
+    percentiles: tuple[float, ...] = ForecastOptions.percentiles,
+    placebos: int = ForecastOptions.placebos,
+    seed: int = ForecastOptions.seed,
+    progress: bool | None = None,
 ) -> Forecast:
     """Test whether a monitor's indicators lead an index's loss and absolute return.
 
     Parameters
     ----------
     indicators
-        A row per date with ``density`` and ``distance``, the dates in a ``date`` column or as the index;
-        or the path of a monitor's indicators.csv or output folder.
+        A `Monitor`, its folder or its indicators.csv. Or any table with a row per date and the two columns, with
+        the dates in a ``date`` column or as the index.
     returns
         The index's returns, by date. Days before the first indicator inform the tail-day thresholds and
         the plain volatility forecast.
-    **options
-        The fields of `ForecastOptions`.
+
+    Returns
+    -------
+    Forecast
+        `outlook` has the next day's forecasts, and `summary` how well each model has done.
+
+    Examples
+    --------
+    >>> returns = odni.load_indices()
+    >>> result = odni.forecast_index(odni.monitor(returns, window=250), returns.mean(axis=1), placebos=4)
     """
-    settings = from_keywords(ForecastOptions, options)
-    file = None
-    if isinstance(indicators, str | Path):
-        file = indicators_file(indicators)
-        indicators = read_indicators(file)
-    aligned = align(indicators, returns, settings, str(file or "indicators"))
-    days = aligned.days
-    notes = list(aligned.notes)
+    asked, index = ForecastOptions.among(locals()), as_dataset(returns)
+    table, inputs = indicator_table(indicators)
+    options, remarks = with_stand_ins(table, asked)
+    aligned = align(table, index.returns, options, inputs[0]["path"] if inputs else "indicators")
+    days, problems = aligned.days, list(aligned.notes)
     for role in ("density", "distance"):
         if days[role].nunique() == 1:
-            notes.append(f"'{getattr(settings, role)}' never changes, so it can predict nothing.")
-    for note in notes:
-        warnings.warn(note, OdniWarning, stacklevel=2)
+            problems.append(f"'{getattr(options, role)}' never changes, so it can predict nothing.")
     models = hypotheses(days["density"].to_numpy(), days["distance"].to_numpy())
-    models |= white_noise(len(days), settings.seed)
-    made = _forecasts(aligned, models, settings)
+    models |= white_noise(len(days), options.seed)
+    made = _forecasts(aligned, models, options)
     forecasts = made[made["actual"].notna()].astype({"date": days.index.dtype}).reset_index(drop=True)
     outlook = made.loc[made["made_on"] == made["made_on"].max(), ["made_on", "response", "model", "forecast"]]
-    thresholds = tail_thresholds(aligned.returns, settings)
+    thresholds = tail_thresholds(aligned.returns, options)
     return Forecast(
-        granger=granger_table(days, models, settings),
-        significant_days=significant_days(days, settings),
+        granger=granger_table(days, models, options),
+        significant_days=significant_days(days, options),
         forecasts=forecasts,
         outlook=outlook.reset_index(drop=True),
         rmse=rmse_table(forecasts, thresholds),
-        positive_shares=positive_shares(days, settings),
+        positive_shares=positive_shares(days, options),
         series=days.dropna().reset_index(),
         thresholds=thresholds,
-        options=settings,
-        notes=tuple(notes),
-        inputs=(
-            fingerprint(file) if file else _digest("indicators", days[["density", "distance"]]),
-            _digest("returns", aligned.returns),
+        options=options,
+        provenance=Provenance.of(
+            index, Dataset(returns=days[["density", "distance"]], table=days, inputs=inputs)
         ),
+        problems=tuple(problems),
+        remarks=remarks,
     )
 
 
@@ -106,8 +122,3 @@ def _forecasts(aligned: Aligned, models: Predictors, options: ForecastOptions) -
             for model, values in (columns | {"ewma": plain[response]}).items()
         ]
     return pd.concat(tables, ignore_index=True)
-
-
-def _digest(name: str, table: pd.DataFrame | pd.Series) -> dict[str, Any]:
-    """What run.json records of an input that was no file."""
-    return {"name": name, "sha256": hashlib.sha256(table.to_csv(lineterminator="\n").encode()).hexdigest()}

@@ -1,0 +1,40 @@
+"""Which assets lead by more than noise."""
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.monitoring.alerts import above_noise, recent_level
+from odni_torch.options.monitor import MonitorOptions
+
+_LEAST_LEAD_SCORE = 2.0
+_HEAD_OF_THE_ORDER = 3
+
+
+def leaders(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -> pd.DataFrame:
+    """The rows of `ranks` whose assets lead on their date, the strongest first within each date."""
+    place = pd.Index(table["date"]).get_indexer(ranks["date"])
+    if options.method == "bayes":
+        by, order = "relative_order", ranks["relative_order"]
+        first = order.groupby(place).rank(method="max", ascending=False) <= _HEAD_OF_THE_ORDER
+        leading = first & (order > 0.5) & order_is_clear(table, ranks, options).to_numpy()[place]
+    elif "lead_score" in ranks:
+        by = "sent"
+        clear = (table["strength"] > recent_level(table["strength_floor"])).to_numpy()[place]
+        needed = above_noise(table["sent_floor"], options.alert_score).to_numpy()[place]
+        leading = clear & (ranks["sent"] > needed) & (ranks["lead_score"] > _LEAST_LEAD_SCORE)
+    else:
+        return ranks.iloc[:0]
+    order = np.lexsort((-ranks[by][leading], place[leading]))
+    return ranks[leading].iloc[order].reset_index(drop=True)
+
+
+def order_is_clear(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -> pd.Series:
+    """For each date, whether the Bayesian network has more arcs than noise gives, and a second search agrees."""
+    place = pd.Index(table["date"]).get_indexer(ranks["date"])
+    share = ranks["relative_order"] / ranks["relative_order"].groupby(place).transform("sum")
+    by_date = share.groupby(place)
+    # The order distance to the same places dealt out at random, which is twice their Gini coefficient.
+    size = by_date.transform("size")
+    unrelated = (2 * share * (2 * by_date.rank() - size - 1) / size).groupby(place).sum()
+    repeatable = recent_level(table["distance_floor"]) < unrelated.reindex(table.index) / 2
+    return repeatable & (table["density"] > above_noise(table["density_floor"], options.alert_score))

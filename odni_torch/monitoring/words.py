@@ -1,0 +1,128 @@
+"""A monitor's state and its past, in plain sentences."""
+
+import pandas as pd
+
+from odni_torch.data.notes import count, label, listing, row_unit
+from odni_torch.monitoring.alerts import RISE_DAYS, alert_possible, list_alerts, stressed_periods
+from odni_torch.options.monitor import MonitorOptions
+
+ALERT, QUIET, BLIND = "alert", "no alert", "no alert possible"
+_NAMED_PERIODS = 3
+_UNUSUAL = {
+    "density": "The network is unusually dense",
+    "distance": "The network changed unusually much in a day",
+    "strength": "The network is unusually strong",
+    "links": "There are unusually many significant links",
+}
+
+
+def state(table: pd.DataFrame) -> str:
+    today = table.tail(1)
+    return ALERT if today["alert"].item() else QUIET if alert_possible(today).item() else BLIND
+
+
+def reasons(table: pd.DataFrame, options: MonitorOptions) -> list[str]:
+    """Why the last date is in its state."""
+    today, unit = table.iloc[-1], row_unit(pd.Index(table["date"]))
+    if state(table) == BLIND:
+        return [_why_blind(today, options)]
+    names = list_alerts(table.tail(1))["indicator"].tolist()
+    if names:
+        return [_reading(name, today, options, unit) for name in names]
+    if pd.notna(today.get("breadth_limit")):
+        return [_reading("breadth", today, options, unit)]
+    return ["No indicator stands clear of both its own past and its noise floor."]
+
+
+def finding(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptions) -> str:
+    date, unit = label(table["date"].iloc[-1]), row_unit(pd.Index(table["date"]))
+    headline = {ALERT: "ALERT on", QUIET: "No alert on", BLIND: "No alert was possible on"}[state(table)]
+    paragraphs = [
+        " ".join([f"{headline} {date}.", *reasons(table, options)]),
+        _past(table, unit),
+        _who_leads(table, leaders, options),
+    ]
+    if alert_possible(table).any():
+        paragraphs.append(
+            "An alert says that stress has begun. It is no forecast, and its absence promises no calm."
+            if "breadth" in table
+            else "These alerts follow a slowly changing network, and miss many crises. Their absence is no all-clear."
+        )
+    return "\n".join(filter(None, paragraphs))
+
+
+def _reading(name: str, today: pd.Series, options: MonitorOptions, unit: str) -> str:
+    value, limit = today[name], today[f"{name}_limit"]
+    if name == "breadth":
+        usual = options.tail / 2
+        return (
+            f"Lately {value:.1%} of the assets have had one of their worst {100 * usual:g}% of {unit}s on an "
+            f"average {unit} (breadth), and the alert level is {limit:.1%}."
+        )
+    if name == "triggered_share":
+        return (
+            f"Within {count(RISE_DAYS, unit)}, the share of extreme moves that follow other assets' (triggered "
+            f"share) has risen to {value:.1%}, past its alert level of {limit:.1%}."
+        )
+    return f"{_UNUSUAL[name]}: {name} is {value:.3g}, past its alert level of {limit:.3g}."
+
+
+def _why_blind(today: pd.Series, options: MonitorOptions) -> str:
+    if not options.floors:
+        return "Alerts need the noise floors, which were switched off."
+    if not today["assets"]:
+        return "Fewer than two assets have enough returns in its window."
+    if "breadth" not in today:
+        return "This network's alerts need about two and a half windows of history."
+    if pd.isna(today["breadth_noise"]):
+        return "Most assets have stopped trading, or their prices do not move."
+    return "No crisis could reach the alert level. Lengthen the window, or lower alert_score."
+
+
+def _past(table: pd.DataFrame, unit: str) -> str:
+    dates, possible = table["date"], alert_possible(table)
+    whole = f"{count(len(table), unit)} from {label(dates.iloc[0])}"
+    if not possible.any():
+        return f"None was possible on any of the {whole}, so this is no all-clear."
+    if possible.all():
+        text = f"Alerts were possible on all {whole}"
+    else:
+        first, last = (label(date) for date in dates[possible].iloc[[0, -1]])
+        text = f"Of the {whole}, alerts were possible on {possible.sum():,}, between {first} and {last}"
+    if not (raised := int(table["alert"].sum())):
+        return f"{text}, and none was raised."
+    periods = stressed_periods(table)
+    spans = [
+        label(start) if start == end else f"{label(start)} to {label(end)}"
+        for start, end in periods[["start", "end"]].head(_NAMED_PERIODS).itertuples(index=False)
+    ]
+    named = (
+        "The one stressed period was"
+        if len(periods) == 1
+        else f"Of {len(periods):,} periods, the most stressed were"
+    )
+    text += (
+        f", and were raised on {raised:,} ({raised / possible.sum():.1%}). {named} {', then '.join(spans)}."
+    )
+    if not table["alert"].iloc[-1] and len(periods) > 1:
+        text += f" The last alert was on {label(dates[table['alert']].iloc[-1])}."
+    return text
+
+
+def _who_leads(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptions) -> str:
+    today = table.iloc[-1]
+    names = leaders.loc[leaders["date"] == today["date"], "asset"]
+    if len(names) and options.method == "bayes":
+        return f"At the head of the network's order: {listing(names)}. That marks a hub, not a cause."
+    if len(names):
+        return f"Extreme moves in {listing(names)} tend to come before the others'. That is predictive, not causal."
+    if not today["assets"] or not options.floors:
+        return ""
+    if pd.notna(today["density"]):
+        return "No asset leads the others by more than noise on that date."
+    if options.pairwise is None:
+        return (
+            f"No leaders are named: a window holds too few extreme moves to weigh every pair of {today['assets']:,} "
+            "assets. To test for links on the whole history, use infer."
+        )
+    return ""
