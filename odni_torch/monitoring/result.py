@@ -109,7 +109,7 @@ class Monitor(Result):
         )
 
     def market(self) -> pd.Series:
-        """By date, the assets' mean return compounded from 100 and named ``level``, or else summed and named ``sum``."""
+        """The assets' mean return, compounded from 100 and named ``level``, or else summed and named ``sum``."""
         returns = self.indicators.set_index("date")["market_return"].fillna(0)
         if not self.log_returns or returns.abs().mean() > _LARGEST_FRACTION:
             return returns.cumsum().rename("sum")

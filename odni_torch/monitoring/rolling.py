@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from odni_torch.data import Dataset
 from odni_torch.data.calendars import LONGEST_GAP
@@ -136,7 +135,7 @@ class Run:
             )
         if unmeasured := int((history.fingerprints == layout.UNMEASURED).sum()):
             problems.append(
-                f"No window covers {count(unmeasured, 'date')} since the previous run. Give a longer history to fill them."
+                f"No window covers {count(unmeasured, 'date')} after the previous run. Give a longer history."
             )
         return Monitor(
             options=self.options,

@@ -54,10 +54,9 @@ def finding(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptions)
 def _reading(name: str, today: pd.Series, options: MonitorOptions, unit: str) -> str:
     value, limit = today[name], today[f"{name}_limit"]
     if name == "breadth":
-        usual = options.tail / 2
         return (
-            f"Lately {value:.1%} of the assets have had one of their worst {100 * usual:g}% of {unit}s on an "
-            f"average {unit} (breadth), and the alert level is {limit:.1%}."
+            f"Over the last few {unit}s, {value:.1%} of the assets' moves were extreme falls (breadth), against "
+            f"a usual {50 * options.tail:g}% and an alert level of {limit:.1%}."
         )
     if name == "triggered_share":
         return (

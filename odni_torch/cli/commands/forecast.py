@@ -22,7 +22,7 @@ def command(
     figures: Figures = False,
     json: Json = False,
     show_returns: ShowReturns = False,
-    options: Annotated[ForecastOptions, Flags] = ForecastOptions(),
+    options: Annotated[ForecastOptions | None, Flags] = None,
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
 ) -> None:
     """Test whether a monitor's indicators help to forecast an index's loss and absolute return.
@@ -44,7 +44,7 @@ def command(
     index = read_panel(index_file, reading)
     series = index.returns.shape[1]
     require(series == 1, f"{index_file}: holds {series} series. Choose the index with --assets NAME.")
-    result = forecast_index(indicators, index, **options.keywords())
+    result = forecast_index(indicators, index, **(options or ForecastOptions()).keywords())
     output.deliver(result, lambda: [_errors(result)])
 
 

@@ -34,10 +34,10 @@ def command(
     connectedness: Switch = False,
     figures: Figures = False,
     json: Json = False,
-    options: Annotated[MonitorOptions, Flags] = MonitorOptions(),
+    options: Annotated[MonitorOptions | None, Flags] = None,
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
     compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
-    workers: Annotated[WorkerOptions, Flags] = WorkerOptions(),
+    workers: Annotated[WorkerOptions | None, Flags] = None,
 ) -> None:
     """Follow a market's stress day by day, and raise an alert when it is unusual.
 
@@ -64,11 +64,11 @@ def command(
     from odni_torch.monitoring.rolling import Run
     from odni_torch.reading import read_panel
 
-    output = Output(out, figures, json)
+    output, options = Output(out, figures, json), options or MonitorOptions()
     output.check(Monitor)
     earlier = read_history(out) if out and not fresh else None
     dataset = as_dataset(read_panel(files, reading))
-    run = Run(dataset, options, compute, workers, out)
+    run = Run(dataset, options, compute, WorkerOptions.of(workers), out)
     if out and earlier:
         require_continued(out, earlier, options, run.market)
     choices = {"connectedness": _connectedness(dataset, options, compute)} if connectedness else {}
