@@ -6,11 +6,14 @@ import pandas as pd
 from odni_torch.errors import require
 from odni_torch.options.reading import Calendar
 
-# A return across more missing dates than this is missing.
+# A return across more missing dates than this is missing, unless a whole market was closed.
 LONGEST_GAP = 5
+# Shanghai has closed for 13 weekdays at the lunar new year. A longer silence is a hole in the data.
+LONGEST_HOLIDAY = 15
 # An asset is recently traded if it has a value in this many rows before today's, or today.
 RECENT_ROWS = 20
 
+_YEAR_ROWS = 260
 _HOUR = np.timedelta64(1, "h")
 _UNIT_HOURS = {
     "bar": (0, 20),
@@ -24,6 +27,8 @@ _UNIT_HOURS = {
 
 def kept_dates(present: np.ndarray, calendar: Calendar) -> np.ndarray:
     """The rows of `present` [date, asset] that the calendar keeps. Assets with no value have no say."""
+    if present.all():
+        return np.full(len(present), present.size > 0)
     traded = present.sum(axis=1)
     if calendar == "common":
         complete = (traded == present.any(axis=0).sum()) & (traded > 0)
@@ -43,15 +48,48 @@ def kept_dates(present: np.ndarray, calendar: Calendar) -> np.ndarray:
     return (traded > 0) & (2 * traded >= recent.sum(axis=1))
 
 
+def runs(marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The asset, the first date and the date past the end of each run of True in `marks` [asset, date]."""
+    marked = np.flatnonzero(marks.any(axis=1))
+    edges = np.flatnonzero(np.diff(marks[marked], axis=1, prepend=False, append=False))
+    asset, date = np.divmod(edges, marks.shape[1] + 1)
+    return marked[asset[::2]], date[::2], date[1::2]
+
+
+def gaps(absent: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `runs` of missing dates that have a value on both sides."""
+    asset, start, stop = runs(absent)
+    inside = (start > 0) & (stop < absent.shape[1])
+    return asset[inside], start[inside], stop[inside]
+
+
+def bridged_gaps(absent: np.ndarray, index: pd.Index) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `gaps` that a return spans: the short ones, and the long holidays of an asset's market.
+
+    A holiday differs from one stock's suspension in that the asset has had five holidays of its own in the past
+    year, or that a tenth of the others close during it too. No later date has a say.
+    """
+    asset, start, stop = gaps(absent)
+    bridged = stop - start <= LONGEST_GAP
+    if row_unit(index) == "trading day":
+        for gap in np.flatnonzero(~bridged & (stop - start <= LONGEST_HOLIDAY)):
+            first, end = start[gap], stop[gap]
+            earlier = stop[np.searchsorted(asset, asset[gap]) : gap]
+            trading = ~absent[:, first - 1]
+            others_closed = absent[trading, first:end].sum(axis=0).max() - 1
+            own_holidays = np.count_nonzero(earlier > first - _YEAR_ROWS)
+            bridged[gap] = own_holidays >= 5 or others_closed >= max(1, (trading.sum() - 1) / 10)
+    return asset[bridged], start[bridged], stop[bridged]
+
+
 def _steps(index: pd.Index) -> tuple[np.ndarray, np.timedelta64] | None:
     """The time from each row to the next and the usual such step, or None for undated data."""
     if not isinstance(index, pd.DatetimeIndex) or len(index) < 2:
         return None
-    steps = np.diff(
-        index.tz_localize(None).to_numpy() if index.tz is None else index.tz_convert(None).to_numpy()
-    )
+    steps = np.diff(index.values)
     # Not the median, since with two bars a session every other step is a night.
-    return steps, np.sort(steps)[len(steps) * 2 // 5]
+    usual = np.sort(steps.view(np.int64))[len(steps) * 2 // 5]
+    return steps, usual.astype(steps.dtype)
 
 
 def row_unit(index: pd.Index) -> str:
@@ -68,6 +106,15 @@ def is_intraday(index: pd.Index) -> bool:
     return row_unit(index) == "bar"
 
 
+def regular_unit(index: pd.Index) -> str | None:
+    """The `row_unit` where it is a week or more and nearly every step keeps to it, as thin trading does not."""
+    unit, spacing = row_unit(index), _steps(index)
+    if spacing is None or len(index) < 5 or unit in ("row", "bar", "trading day"):
+        return None
+    hours, (least, most) = spacing[0] / _HOUR, _UNIT_HOURS[unit]
+    return unit if np.mean((hours >= least) & (hours < most)) > 0.8 else None
+
+
 def session_starts(index: pd.Index) -> np.ndarray:
     """Mark the first bar of each intraday session; all False for daily or undated data.
 
@@ -80,17 +127,17 @@ def session_starts(index: pd.Index) -> np.ndarray:
     return np.r_[True, (steps > (LONGEST_GAP + 1) * bar) | ((steps >= 8 * _HOUR) & (steps > 2 * bar))]
 
 
-def long_closures(index: pd.Index, rows: np.ndarray) -> np.ndarray:
-    """Mark the kept `rows` of `index` that follow more than five dates with no kept row at all."""
+def holes(index: pd.Index, rows: np.ndarray) -> np.ndarray:
+    """Mark the kept `rows` of `index` that follow a stretch with no kept row, too long for a holiday."""
     kept = index[rows]
     spacing = _steps(kept)
     if spacing is None:
-        skipped = np.diff(rows) - 1
+        too_long = np.diff(rows) - 1 > LONGEST_GAP
     elif is_intraday(kept):
         return np.zeros(len(rows), bool)
     elif spacing[1] < 48 * _HOUR:
         days = kept.tz_localize(None).to_numpy().astype("datetime64[D]")
-        skipped = np.busday_count(days[:-1] + 1, days[1:])
+        too_long = np.busday_count(days[:-1] + 1, days[1:]) > LONGEST_HOLIDAY
     else:
-        skipped = np.round(spacing[0] / spacing[1]) - 1
-    return np.r_[False, skipped > LONGEST_GAP][: len(rows)]
+        too_long = np.round(spacing[0] / spacing[1]) - 1 > LONGEST_GAP
+    return np.r_[False, too_long][: len(rows)]

@@ -7,50 +7,88 @@ import pandas as pd
 
 from odni_torch.data.names import locate as locate
 from odni_torch.data.notes import label, listing
+from odni_torch.data.stamps import as_dates
 from odni_torch.errors import InputError, require
+
+_DATE_HEADINGS = ("date", "datetime", "timestamp")
+_PRICE_HEADINGS = ("adj close", "close")
 
 
 def as_table(values: Any, what: str) -> pd.DataFrame:
     """`values` as floats, with distinct names, and with any dates distinct and ascending."""
+    table = _one_level(_as_pandas(values, what))
+    twice = table.columns[table.columns.map(str).duplicated()].unique()
+    require(twice.empty, f"{what} has duplicate column names: {listing(twice)}. Rename or drop the repeats.")
+    index = as_dates(table.index, what)
+    unfit = [name for name in table.columns.tolist() if str(name).lower() in _DATE_HEADINGS]
+    if any(dtype.kind not in "fiu" for dtype in set(table.dtypes)):
+        unfit += [name for name, series in table.items() if not _holds_numbers(series)]
+    if unfit:
+        raise InputError(
+            f"column {label(unfit[0])} of {what} is not numeric data. Drop it, or if it holds dates make it the index."
+        )
+    numbers = table.to_numpy(float, na_value=np.nan)
+    # torch refuses a reversed view.
+    table = pd.DataFrame(numbers, index, table.columns, copy=min(numbers.strides) < 0)
+    if not isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return table
+    require(not index.hasnans, f"{what} has a row with no date. Drop it.")
+    twice = index[index.duplicated()].unique()
+    require(twice.empty, f"{what} has more than one row for {listing(twice)}. Keep one row per date.")
+    return table if index.is_monotonic_increasing else table.sort_index()
+
+
+def _holds_numbers(series: pd.Series) -> bool:
+    kind = series.dtype.kind
+    return kind in "fiu" or (kind == "O" and pd.to_numeric(series, errors="coerce").count() == series.count())
+
+
+def _as_pandas(values: Any, what: str) -> pd.DataFrame:
     if hasattr(values, "detach"):
         values = values.detach().cpu().double().numpy()
+    if not isinstance(values, pd.DataFrame | pd.Series | np.ndarray | dict | list | tuple):
+        import narwhals
+
+        foreign = narwhals.from_native(values, allow_series=True, pass_through=True)
+        if isinstance(foreign, narwhals.LazyFrame):
+            foreign = foreign.collect()
+        if isinstance(foreign, narwhals.DataFrame | narwhals.Series):
+            return _indexed(pd.DataFrame(foreign.to_pandas()))
     require(
         isinstance(values, dict) or np.ndim(values) in (1, 2),
         f"{what} must be a table with a row per day and a column per asset. Read a file with read_returns.",
     )
-    table = pd.DataFrame(values)
-    twice = table.columns[table.columns.map(str).duplicated()].unique()
-    require(twice.empty, f"{what} has duplicate column names: {listing(twice)}. Rename or drop the repeats.")
-    for name, series in table.select_dtypes(exclude="number").items():
-        require(
-            series.dtype.kind == "O" and pd.to_numeric(series, errors="coerce").count() == series.count(),
-            f"column {label(name)} of {what} is not numeric. Drop it, or if it holds dates make it the index.",
-        )
-    numbers = table.to_numpy(float, na_value=np.nan)
-    # torch refuses a reversed view.
-    table = pd.DataFrame(numbers, _dated(table.index, what), table.columns, copy=min(numbers.strides) < 0)
-    if not isinstance(table.index, pd.DatetimeIndex):
+    return pd.DataFrame(values)
+
+
+def _indexed(table: pd.DataFrame) -> pd.DataFrame:
+    """polars and Arrow tables have no index, so their dates are in a column."""
+    if not isinstance(table.index, pd.RangeIndex):
         return table
-    require(not table.index.hasnans, f"{what} has a row with no date. Drop it.")
-    twice = table.index[table.index.duplicated()].unique()
-    require(twice.empty, f"{what} has more than one row for {listing(twice)}. Keep one row per date.")
-    return table.sort_index()
+    for name, series in table.items():
+        in_order = series.dtype.kind in "iu" and (
+            series.is_monotonic_increasing or series.is_monotonic_decreasing
+        )
+        if str(name).lower() in _DATE_HEADINGS or (
+            (in_order or not _holds_numbers(series))
+            and isinstance(as_dates(pd.Index(series), f"column {label(name)}"), pd.DatetimeIndex)
+        ):
+            return table.set_index(name)
+    return table
 
 
-def _dated(index: pd.Index, what: str) -> pd.Index:
-    """Dates held as periods or text become dates, so that newest-first rows cannot reverse every link."""
-    if isinstance(index, pd.PeriodIndex):
-        return index.to_timestamp()
-    if index.inferred_type not in ("string", "date", "datetime"):
-        return index
-    try:
-        return pd.to_datetime(index, format="ISO8601")
-    except ValueError:
-        if index.astype(str).str.contains(r"\d\D+\d").any():
-            raise InputError(
-                f"{what} has dates that are not ISO, such as {label(index[0])}. Parse them, or use read_returns."
-            ) from None
-        return index
+def _one_level(table: pd.DataFrame) -> pd.DataFrame:
+    """Of yfinance's figures for each asset, the adjusted close, else the close."""
+    if table.columns.nlevels == 2:
+        for heading in _PRICE_HEADINGS:
+            for level in (0, 1):
+                closes = table.columns.get_level_values(level).astype(str).str.lower() == heading
+                # yfinance leaves an empty adjusted close behind for a download that failed.
+                if 2 * closes.sum() >= table.columns.get_level_values(1 - level).nunique() and (
+                    table.loc[:, closes].count().any()
+                ):
+                    return table.loc[:, closes].droplevel(level, axis=1).rename_axis(columns=None)
+    return table
 
 
 def as_numbers(values: Any, what: str) -> pd.DataFrame:

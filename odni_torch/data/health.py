@@ -1,20 +1,50 @@
 """What deserves a look in each series."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.calendars import LONGEST_GAP, session_starts
+from odni_torch.data.calendars import (
+    LONGEST_GAP,
+    gaps,
+    regular_unit,
+    row_unit,
+    runs,
+    session_starts,
+)
+from odni_torch.data.kinds import usable
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.options.reading import Kind, ReadOptions
 
-_STALE_SHARE = 0.08
-_STALE_RUN = 20
-_PEG_SIZE = 0.1
-_SPLITS = np.log([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100, 1000])
+# Cheap stocks with coarse ticks are unchanged on a tenth of their days.
+_STALE_SHARE = 0.2
+_FROZEN_RUN = 20
+_SMALL_MOVES = 0.1
+# A fall of a third is more often a crash than three shares for two, and a doubling than one share for two.
+_RATIOS = np.log([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100, 1000])
+_SPLITS = np.r_[-_RATIOS, _RATIOS[1:]]
 _SPLIT_SLACK = 0.04
 _SPLIT_SIZE = 12
+
+
+def report_dropped(
+    table: pd.DataFrame, kept: np.ndarray, kind: Kind, options: ReadOptions, notes: Notes
+) -> None:
+    """Warn of the dates that have values and that the calendar left out."""
+    dropped = np.flatnonzero(~kept)
+    dropped = dropped[usable(table.to_numpy()[dropped], kind).any(axis=1)]
+    if not len(dropped):
+        return
+    rule = "some series has no value" if options.calendar == "common" else "under half of the series traded"
+    sentence = f"Dropped {count(len(dropped), 'date')} on which {rule}: {listing(table.index[dropped], 2)}."
+    dates = np.flatnonzero(kept)
+    if len(dates) and dropped[-1] > dates[-1]:
+        sentence += f" They include the last, {label(table.index[dropped[-1]])}."
+    elif kind != "values" and len(dates) and dropped[-1] > dates[0]:
+        sentence += " Their moves count on the next date kept."
+    spans = np.diff(np.searchsorted(dropped, dates))
+    if options.calendar == "common" and kind != "values" and (spans > LONGEST_GAP).any():
+        sentence += f" The longest return spans {spans.max():,} dropped dates."
+    notes.warn(sentence)
 
 
 def report_faults(
@@ -31,32 +61,61 @@ def report_faults(
         if len(found := np.flatnonzero(faults[fault])):
             named = listing(f"{table.columns[column]} ({faults[fault][column]:,})" for column in found)
             notes.warn(f"{what} count as missing: {named}.")
-    splits = _suspected_splits(returns) if kind == "prices" else {}
+    splits = _suspected_splits(returns.to_numpy()) if kind == "prices" else {}
     for column, rows in splits.items():
         faults["suspected_splits"][column] = len(rows)
     if splits:
-        named = listing(f"{table.columns[c]} ({label(returns.index[rows[0]])})" for c, rows in splits.items())
-        notes.warn(
-            f"Suspected unadjusted splits, kept as returns: {named}. If they are splits, use adjusted prices."
-        )
+        named = listing((f"{table.columns[c]} ({label(returns.index[r[0]])})" for c, r in splits.items()), 4)
+        notes.warn(f"Jumps that look like unadjusted splits were kept: {named}. If so, use adjusted prices.")
     return faults
 
 
-def _suspected_splits(returns: pd.DataFrame) -> dict[int, np.ndarray]:
-    """By column, the rows whose move is near a usual split ratio and far beyond the series' own moves."""
-    values = returns.to_numpy()
-    largest = np.fmax(np.fmax.reduce(values, axis=0, initial=0), -np.fmin.reduce(values, axis=0, initial=0))
+def _suspected_splits(returns: np.ndarray) -> dict[int, np.ndarray]:
+    """By column, the rows whose move is a usual split ratio, far beyond the series' own moves, amid calm."""
+    least = _RATIOS[0] - _SPLIT_SLACK
+    largest = np.fmax(np.fmax.reduce(returns, axis=0, initial=0), -np.fmin.reduce(returns, axis=0, initial=0))
     found = {}
-    for column in np.flatnonzero(largest > _SPLITS[0] - _SPLIT_SLACK):
-        sizes = np.abs(values[:, column])
-        rows = np.flatnonzero(sizes > max(_SPLITS[0] - _SPLIT_SLACK, _SPLIT_SIZE * np.nanmedian(sizes)))
-        rows = rows[np.abs(sizes[rows, None] - _SPLITS).min(axis=1) < _SPLIT_SLACK]
-        if len(rows) and values.shape[1] > 2:
-            # A fall of a third on a day when everything moves is a crash, not three shares for two.
-            rows = rows[(sizes[rows] > 0.5) | (np.nanmedian(np.abs(values[rows]), axis=1) < 0.03)]
-        if len(rows):
-            found[int(column)] = rows
+    for column in np.flatnonzero(largest > least):
+        rows = np.flatnonzero(~np.isnan(returns[:, column]))
+        moves = returns[rows, column]
+        sizes = np.abs(moves)
+        usual = np.median(sizes)
+        slack = min(_SPLIT_SLACK, 4 * usual)
+        splits = [
+            rows[day]
+            for day in np.flatnonzero(sizes > max(least, _SPLIT_SIZE * usual))
+            # A crash is followed by wild days, and a split is not.
+            if np.abs(moves[day] - _SPLITS).min() < slack and sizes[day + 1 : day + 4].sum() < 9 * usual
+        ]
+        if splits:
+            found[int(column)] = np.array(splits)
     return found
+
+
+def doubt_frequencies(table: pd.DataFrame) -> str | None:
+    """Why the series cannot share a calendar, if some are weekly or slower and others are not."""
+    present = ~np.isnan(table.to_numpy().T)
+    counts = present.sum(axis=1)
+    sparse = np.flatnonzero((counts > 0) & (counts < 0.6 * len(table)))
+    slow = {column: unit for column in sparse if (unit := regular_unit(table.index[present[column]]))}
+    usual = row_unit(table.index[present[counts.argmax()]])
+    others = {
+        unit: [table.columns[c] for c in slow if slow[c] == unit] for unit in set(slow.values()) - {usual}
+    }
+    if not others:
+        return None
+    rest = table.columns[counts > 0].difference(
+        [name for names in others.values() for name in names], sort=False
+    )
+    spelled = {"bar": "intraday", "trading day": "daily", "row": "irregular"}
+    groups = "; ".join(
+        f"{listing(names, 4)} {'is' if len(names) == 1 else 'are'} {spelled.get(unit, f'{unit}ly')}"
+        for unit, names in [(usual, rest), *sorted(others.items())]
+    )
+    remedy = "Choose one sort with --assets"
+    if set(others) <= {"week", "month"}:
+        remedy += f", or pass --frequency {'monthly' if 'month' in others else 'weekly'}"
+    return f"The series differ in frequency: {groups}. {remedy}."
 
 
 def assess(
@@ -68,90 +127,87 @@ def assess(
     notes: Notes,
 ) -> pd.DataFrame:
     """One row per series. Adds a sentence to `notes` for each sort of finding. `kept` marks the dates used."""
-    present = ~np.isnan(table.to_numpy().T)
-    filled = present.any(axis=1)
-    first, last = present.argmax(axis=1), present.shape[1] - 1 - present[:, ::-1].argmax(axis=1)
-    rows = np.flatnonzero(kept)
-    absent = ~present.take(rows, axis=1) & (rows > first[:, None]) & (rows < last[:, None]) & filled[:, None]
+    absent = np.isnan(table.to_numpy().T)
+    filled = ~absent.all(axis=1)
+    first, last = absent.argmin(axis=1), len(table) - 1 - absent[:, ::-1].argmin(axis=1)
     moves = returns.to_numpy().T
-    flat, observed = moves == 0, (~np.isnan(moves)).sum(axis=1)
-    size = np.array([np.fmax(np.abs(series), 0).sum() for series in moves]) / np.maximum(observed, 1)
-    _report_dates(table, kept, present.any(axis=0), kind, options, notes)
+    observed = moves.shape[1] - _totals(runs(np.isnan(moves)), len(moves))[0]
+    missing, longest_gap, _ = _totals(gaps(absent if kept.all() else absent[:, kept]), len(moves))
+    zeros, longest_flat, flat_from = _totals(runs((moves == 0) & (kind != "values")), len(moves))
     health = pd.DataFrame(
         {
             "asset": table.columns,
-            "values": present.sum(axis=1),
+            "values": len(table) - _totals(runs(absent), len(moves))[0],
             "first": pd.Series(table.index[first]).where(filled),
             "last": pd.Series(table.index[last]).where(filled),
             "returns": observed,
-            "missing": absent.sum(axis=1),
-            "longest_gap": _longest_runs(absent),
-            "zero_share": flat.sum(axis=1) / np.maximum(observed, 1),
-            "longest_flat": _longest_runs(flat),
+            "missing": missing,
+            "longest_gap": longest_gap,
+            "zero_share": zeros / np.maximum(observed, 1),
+            "longest_flat": longest_flat,
             **report_faults(table, kind, returns, notes),
         }
     )
-    traded = np.flatnonzero(present.any(axis=0))
-    stale = (health.zero_share >= _STALE_SHARE) | (health.longest_flat >= _STALE_RUN)
+    traded = np.flatnonzero(~absent.all(axis=0))
+    stale = (zeros >= _STALE_SHARE * observed) & (zeros > 2 * longest_flat)
     findings = {
         "empty": ~filled,
-        "non-positive": health.non_positive > 0,
-        "infinite": health.infinite > 0,
-        "split?": health.suspected_splits > 0,
-        "stale or pegged": stale | (filled & (size < _PEG_SIZE * np.median(size[filled]))),
+        "non-positive": health.non_positive.to_numpy() > 0,
+        "infinite": health.infinite.to_numpy() > 0,
+        "split?": health.suspected_splits.to_numpy() > 0,
+        "stale": stale,
+        "frozen": ~stale & (longest_flat >= _FROZEN_RUN),
+        "barely moves": _barely_moving(moves) & (kind in ("prices", "returns")),
         "starts late": filled & (np.searchsorted(traded, first) > LONGEST_GAP),
         "ends early": filled & (np.searchsorted(traded, last) < len(traded) - 1 - LONGEST_GAP),
-        "gaps": health.longest_gap > LONGEST_GAP,
+        "gaps": longest_gap > LONGEST_GAP,
     }
-    flags = np.column_stack(list(findings.values()))
-    health["findings"] = [
-        ", ".join(name for name, on in zip(findings, row, strict=True) if on) for row in flags
-    ]
-    sentences: dict[str, tuple[str, str, Any]] = {
-        "stale or pegged": (
-            "Stale or pegged",
-            "zero_share",
-            lambda share: f"{share:.0%} unchanged" if share >= _STALE_SHARE else "barely moves",
+    names = np.array(list(findings))
+    health["findings"] = [", ".join(names[row]) for row in np.column_stack(list(findings.values()))]
+
+    unit = row_unit(returns.index).removeprefix("trading ")
+    details = {
+        "stale": lambda c: f"unchanged on {zeros[c] / observed[c]:.0%} of {unit}s",
+        "frozen": lambda c: (
+            f"unchanged for {longest_flat[c]:,} {unit}s in a row from {label(returns.index[flat_from[c]])}"
         ),
-        "starts late": ("Starting late", "first", label),
-        "ends early": ("Ending early", "last", label),
-        "gaps": (f"Gaps of more than {LONGEST_GAP} dates", "longest_gap", "up to {:,}".format),
+        "barely moves": lambda c: "barely moves",
+        "starts late": lambda c: f"starts on {label(table.index[first[c]])}",
+        "ends early": lambda c: f"ends on {label(table.index[last[c]])}",
+        "gaps": lambda c: f"misses up to {longest_gap[c]:,} {unit}s in a row",
     }
-    for finding, (opening, column, spell) in sentences.items():
-        if len(found := health[np.asarray(findings[finding])]):
-            named = listing(
-                f"{name} ({spell(value)})" for name, value in zip(found.asset, found[column], strict=True)
-            )
-            notes.say(f"{opening}: {named}.")
+    for opening, sorts in (
+        ("Little movement", list(details)[:3]),
+        ("Short or broken histories", list(details)[3:]),
+    ):
+        found = np.flatnonzero(np.any([findings[sort] for sort in sorts], axis=0))
+        shown = [
+            f"{label(table.columns[c])} ({', '.join(details[sort](c) for sort in sorts if findings[sort][c])})"
+            for c in found[:3]
+        ]
+        if shown:
+            more = f" and {len(found) - 3:,} more" * (len(found) > 3)
+            notes.say(f"{opening}: {', '.join(shown)}{more}.")
+    if (sessions := session_starts(table.index[kept]).sum()) > 1 and kind != "values":
+        fate = "kept" if options.cross_sessions else "left out; pass --cross-sessions to keep them"
+        notes.say(f"The bars form {count(sessions, 'session')}. The returns across the breaks were {fate}.")
     return health
 
 
-def _longest_runs(marks: np.ndarray) -> np.ndarray:
-    """The longest run of True in each row."""
-    longest = np.zeros(len(marks), int)
-    for row in np.flatnonzero(marks.any(axis=1)):
-        edges = np.flatnonzero(np.diff(marks[row], prepend=False, append=False))
-        longest[row] = (edges[1::2] - edges[::2]).max()
-    return longest
+def _totals(found: tuple[np.ndarray, ...], assets: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each asset, the summed length of its `runs`, and the length and start of the longest."""
+    asset, start, stop = found
+    longest, begins = np.zeros((2, assets), int)
+    np.maximum.at(longest, asset, stop - start)
+    is_longest = stop - start == longest[asset]
+    begins[asset[is_longest]] = start[is_longest]
+    return np.bincount(asset, stop - start, assets).astype(int), longest, begins
 
 
-def _report_dates(
-    table: pd.DataFrame, kept: np.ndarray, traded: np.ndarray, kind: Kind, options: ReadOptions, notes: Notes
-) -> None:
-    rule = "some series has no value" if options.calendar == "common" else "under half of the series traded"
-    for dropped, reason in ((~kept & traded, rule), (~traded, "no series has a value")):
-        if dropped.any():
-            notes.say(
-                f"Dropped {count(dropped.sum(), 'date')} on which {reason}: {listing(table.index[dropped], 4)}."
-            )
-    if options.calendar == "common" and kind == "prices":
-        spans = np.diff(np.flatnonzero(kept[traded])) - 1
-        if (spans > LONGEST_GAP).any():
-            number = count((spans > LONGEST_GAP).sum(), "return")
-            notes.say(
-                f"The common calendar keeps {number} across more than {LONGEST_GAP} dropped dates "
-                f"(up to {spans.max():,})."
-            )
-    if (sessions := session_starts(table.index[kept]).sum()) > 1:
-        fate = "kept" if options.cross_sessions else "left out; pass --cross-sessions to keep them"
-        notes.say(f"The bars form {count(sessions, 'session')}. The returns across the breaks were {fate}.")
+def _barely_moving(moves: np.ndarray) -> np.ndarray:
+    """Mark the series of `moves` [asset, date] whose mean move is under a tenth of the median series'."""
+    sample = np.abs(moves[:, :: max(1, moves.size // 500_000)])
+    seen = (~np.isnan(sample)).sum(axis=1)
+    size = np.nansum(sample, axis=1) / np.maximum(seen, 1)
+    judged = seen >= 10
+    return judged & (size < _SMALL_MOVES * np.median(size[judged])) if judged.any() else judged

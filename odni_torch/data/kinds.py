@@ -1,13 +1,21 @@
-"""Telling prices, returns and percent returns apart."""
+"""Telling prices, returns and percent returns apart, and noticing what is none of them."""
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.notes import listing
+from odni_torch.data.notes import Notes, count, listing
 from odni_torch.errors import require
 from odni_torch.options.reading import Kind
 
 _SAMPLE = 256
+_CRSP_CODES = (-44, -55, -66, -77, -88, -99)
+# Short yields near zero are a third of a yield curve, and penny stocks are a few in a hundred.
+_ODD_SHARE = 0.25
+
+
+def usable(values: np.ndarray, kind: Kind) -> np.ndarray:
+    """Mark the values that count: finite ones, and of prices only those above zero."""
+    return np.isfinite(values) & (values > 0) if kind == "prices" else np.isfinite(values)
 
 
 def series_kinds(values: np.ndarray) -> np.ndarray:
@@ -18,61 +26,142 @@ def series_kinds(values: np.ndarray) -> np.ndarray:
     kinds = np.where(np.fmax.reduce(values, axis=0, initial=0) > 0, "prices", "").astype("U7")
     for column in np.flatnonzero(np.fmin.reduce(values, axis=0, initial=0) < 0):
         series = _moving(values[:, column])
-        if _is_jumpy(series):
+        step = len(series) // _SAMPLE + 1
+        now, later = series[:-1:step], series[1::step]
+        if len(now) and np.mean(np.abs(later - now) > 0.3 * np.abs(later)) > 0.5:
             kinds[column] = "returns"
-        elif np.mean(values[:, column] < 0) > 0.1 * np.mean(values[:, column] > 0):
+        elif np.mean(series < 0) > 0.1 * np.mean(series > 0):
             kinds[column] = "signed"
     return kinds
 
 
 def _moving(series: np.ndarray) -> np.ndarray:
-    return series[np.isfinite(series) & (series != 0)][:_SAMPLE]
+    return series[np.isfinite(series) & (series != 0)]
 
 
-def _is_jumpy(series: np.ndarray) -> bool:
-    return len(series) > 1 and bool(np.mean(np.abs(np.diff(series)) > 0.3 * np.abs(series[1:])) > 0.5)
-
-
-def guess_kind(table: pd.DataFrame, where: str, priced: bool = False) -> tuple[Kind | None, list[str]]:
+def guess_kind(table: pd.DataFrame, where: str) -> tuple[Kind | None, list[str]]:
     """What most columns hold (None if all are empty), and the columns that plainly hold the other thing.
 
-    `priced` says that the heading speaks of prices, which settles levels that go below zero.
+    Only event flags come out as "values". Levels that are not prices pass for them here: see `doubt_prices`.
     """
-    values = table.to_numpy()
+    values, names = table.to_numpy(), table.columns
+    if _are_flags(values):
+        return "values", []
     kinds = series_kinds(values)
     prices, returns, signed = (kinds == kind for kind in ("prices", "returns", "signed"))
     if not (kinds != "").any():
         return None, []
-    require(
-        priced or signed.sum() <= prices.sum() + returns.sum(),
-        f"{where}: {listing(table.columns[signed])} drift below zero, unlike both prices and returns. "
-        "Pass --kind prices to treat those values as missing, or --kind returns; or difference them first.",
-    )
-    levels = prices
-    if returns.any():
-        sample = [_moving(values[:, column]) for column in np.flatnonzero(returns)[:64]]
+    if returns.any() and signed.sum() <= returns.sum():
+        sample = [_moving(values[:, column])[:_SAMPLE] for column in np.flatnonzero(returns)[:64]]
         size = np.median([np.median(np.abs(series)) for series in sample])
         # A risk-free rate or a lucky short run has no negative return, but is of the others' size.
-        levels = prices & (np.fmin.reduce(np.where(values > 0, values, np.nan), axis=0) > 2 * size)
+        levels = prices.copy()
+        levels[prices] = [
+            _moving(np.abs(series)).min(initial=np.inf) > 2 * size for series in values.T[prices]
+        ]
         require(
             levels.sum() != returns.sum(),
-            f"{where}: {listing(table.columns[levels])} hold prices, and {listing(table.columns[returns])} "
-            "returns. Choose one sort with --assets, or pass --kind.",
+            f"{where}: {listing(names[levels])} hold prices, and {listing(names[returns])} returns. "
+            "Choose one sort with --assets, or pass --kind levels if all are yields or spreads.",
         )
         if returns.sum() > levels.sum():
             # No return is below -100%, and a typical one is not a tenth.
             percent = size > 0.15 or np.mean(np.concatenate(sample) < -1) > 0.005
-            return "percent" if percent else "returns", list(table.columns[levels])
+            return "percent" if percent else "returns", list(names[levels])
     require(
-        not all(_is_gross(_moving(values[:, column])) for column in np.flatnonzero(prices)[:16])
-        or not prices.any(),
-        f"{where}: the values scatter around 1, like gross returns. Subtract 1, or pass --kind prices.",
+        not prices.any() or not all(is_gross(values[:, column]) for column in np.flatnonzero(prices)[:16]),
+        f"{where}: the values scatter around 1, like gross returns. Subtract 1, or pass --kind prices if they "
+        "are prices.",
     )
-    return "prices", list(table.columns[returns])
+    return "prices", list(names[returns])
 
 
-def _is_gross(series: np.ndarray) -> bool:
+def _are_flags(values: np.ndarray) -> bool:
+    if np.fmax.reduce(values[-1:], axis=None, initial=0) > 1:
+        return False
+    flags = sum((values == flag).any() for flag in (-1, 0, 1))
+    return flags > 1 and bool((np.isnan(values) | (values == 0) | (np.abs(values) == 1)).all())
+
+
+def is_gross(series: np.ndarray) -> bool:
     """Noise around 1, with none of a price's memory, and too wide for a peg."""
-    if len(series) < 30 or abs(np.median(series) - 1) > 0.02:
+    series = _moving(series)[:_SAMPLE]
+    if len(series) < 30 or series.min() > 1 or abs(np.median(series) - 1) > 0.02:
         return False
     return bool(series.std() > 0.002 and np.diff(series).var() > 1.4 * series.var())
+
+
+def without_crsp_codes(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """`table` without CRSP's codes for a missing return, if it holds them among returns in fractions."""
+    values = table.to_numpy()
+    if np.fmin.reduce(values, axis=None, initial=0) > max(_CRSP_CODES):
+        return table
+    codes = np.isin(values, _CRSP_CODES)
+    others = values[~codes & ~np.isnan(values)]
+    if not (
+        codes.any() and len(others) and np.mean(others < -1) < 0.001 and np.median(np.abs(others)) < 0.15
+    ):
+        return table
+    notes.warn(f"CRSP's codes from -44 to -99 count as missing: {count(codes.sum(), 'cell')}.")
+    return table.mask(codes)
+
+
+def doubt_prices(table: pd.DataFrame, notes: Notes) -> str | None:
+    """Why `table` may hold no prices, if a quarter of its series are unlike them. Fewer get a warning."""
+    values = table.to_numpy()
+    lowest = np.fmin.reduce(values, axis=0, initial=np.inf)
+    rows = np.arange(0, len(values) - 1, len(values) // 64 + 1)
+    now, later = values[rows], values[rows + 1]
+    with np.errstate(all="ignore"):
+        leaping = (np.abs(later / now - 1) > 0.1).sum(axis=0) > 0.3 * np.isfinite(later / now).sum(axis=0)
+        small = (lowest <= 1) | ((lowest <= 30) & ~(now % 1 > 0).any(axis=0))
+    signed = series_kinds(values) == "signed" if (lowest < 0).any() else np.zeros(len(lowest), bool)
+    erratic, lingering = np.zeros((2, len(lowest)), bool)
+    for column in np.flatnonzero((leaping | small) & ~signed):
+        series = _moving(values[:, column])
+        series = series[series > 0]
+        if len(series) >= 20:
+            erratic[column] = _is_erratic(series)
+            lingering[column] = not erratic[column] and _lingers_near_zero(series)
+    causes = {
+        "go below zero and stay there, as yields, spreads and logs can": signed,
+        "linger near zero, as yields do, where one tick is a huge log return": lingering,
+        "leap up and fall back, as variances and volumes do and prices do not": erratic,
+    }
+    found = [f"{listing(table.columns[odd], 4)} {cause}" for cause, odd in causes.items() if odd.any()]
+    if found and (signed | erratic | lingering).sum() >= _ODD_SHARE * np.isfinite(lowest).sum():
+        return f"The values of {'; those of '.join(found)}."
+    # Negative prices have a warning of their own.
+    if (few := (erratic | lingering) & (lowest >= 0)).any():
+        notes.warn(
+            f"Read as prices, though they move more like yields, volatilities or volumes: {listing(table.columns[few], 4)}. "
+            "If so, leave them out or read them apart."
+        )
+    return None
+
+
+def _is_erratic(series: np.ndarray) -> bool:
+    """Whether moves are large and undone at once. A monthly price moves as much, but does not come back."""
+    moves = np.diff(np.log(series))
+    size = np.median(np.abs(moves))
+    if size < 0.1 or _in_ticks(series) < 30:
+        return False
+    return bool(size > 0.5 or moves[1:] @ moves[:-1] / (moves @ moves) < -max(0.2, 2.5 / np.sqrt(len(moves))))
+
+
+def _lingers_near_zero(series: np.ndarray) -> bool:
+    """Whether the lowest tenth is a few ticks above zero, or moves far more in percent than the upper half."""
+    levels, moves = series[:-1], np.abs(np.diff(np.log(series)))
+    low = levels <= np.sort(levels)[max(len(levels) // 10, 5)]
+    at_low, at_high = (moves[part & (moves > 0)] for part in (low, levels >= np.median(levels)))
+    if len(at_low) < 3 or (size := np.median(at_low)) < 0.05:
+        return False
+    is_magnified = size > 0.08 and len(at_high) > 0 and size > 3 * np.median(at_high)
+    return bool(
+        _in_ticks(series, np.median(levels[low])) < 30 or (is_magnified and np.median(levels[low]) < 1)
+    )
+
+
+def _in_ticks(series: np.ndarray, level: float | None = None) -> float:
+    """A level, by default the median, in units of the least difference between the series' values."""
+    return float((level or np.median(series)) / np.diff(np.unique(series)).min(initial=np.inf))

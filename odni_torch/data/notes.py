@@ -1,5 +1,6 @@
 """The sentences that say how a file was read."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from odni_torch.data.calendars import row_unit as row_unit
-from odni_torch.errors import listed
+from odni_torch.errors import OdniWarning, listed
 
 
 @dataclass
@@ -23,6 +24,11 @@ class Notes:
     def warn(self, sentence: str) -> None:
         self.sentences.append(sentence)
         self.warnings.append(sentence)
+
+    def issue(self, depth: int = 1) -> None:
+        """Raise the warnings at the line that called the public function, which is `depth` frames up."""
+        for sentence in self.warnings:
+            warnings.warn(sentence, OdniWarning, stacklevel=depth + 2)
 
 
 def label(value: Any) -> str:

@@ -1,80 +1,172 @@
 """Prices to log returns. Missing stays missing: nothing is filled, and no gap becomes a zero."""
 
-import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.calendars import LONGEST_GAP, kept_dates, long_closures, session_starts
+from odni_torch.data.calendars import LONGEST_GAP, bridged_gaps, holes, kept_dates, row_unit, session_starts
+from odni_torch.data.dataset import remembering
 from odni_torch.data.frames import as_table
-from odni_torch.data.kinds import series_kinds
-from odni_torch.data.notes import listing
-from odni_torch.errors import OdniWarning, require
-from odni_torch.options.reading import Calendar, Kind, ReadOptions
+from odni_torch.data.health import report_dropped
+from odni_torch.data.kinds import doubt_prices, series_kinds, usable
+from odni_torch.data.notes import Notes, listing
+from odni_torch.errors import require
+from odni_torch.options.reading import Calendar, Frequency, Kind, ReadOptions
+
+# Weeks end on Friday, so that a Sunday session opens the next one.
+_PERIODS = {"weekly": "W-FRI", "monthly": "M"}
 
 
-def to_returns(prices: Any, calendar: Calendar = "majority", *, cross_sessions: bool = False) -> pd.DataFrame:
-    """Log returns of a table of prices, with a row per date and a column per asset.
+def to_returns(
+    prices: Any,
+    calendar: Calendar = "majority",
+    *,
+    cross_sessions: bool = False,
+    kind: Literal["prices", "levels"] | None = None,
+    frequency: Frequency | None = None,
+) -> pd.DataFrame:
+    """Log returns of a table of prices.
 
-    Dates are dropped before differencing. A return across more than five missing dates is missing, except
-    under ``calendar="common"``, the paper's rule, which differences the complete dates as they stand.
-    Prices that are not positive and finite count as missing. In intraday data the first return of each
-    session is missing, unless `cross_sessions` is set.
+    Dates are dropped before differencing, with a warning. A return spans at most five dates that its asset
+    missed, or a whole market's holiday. Prices that are not positive and finite count as missing.
+
+    Parameters
+    ----------
+    prices
+        A pandas, polars or Arrow table, or an array, with a row per date and a column per asset. Of yfinance's
+        two levels of columns, the adjusted close is taken, else the close.
+    calendar
+        Dates to keep: those with a ``"majority"`` of the traded assets, ``"all"``, or those ``"common"`` to
+        all, which is the paper's rule and differences the complete dates as they stand.
+    cross_sessions
+        Keep the return across each break in intraday data.
+    kind
+        ``"levels"`` gives first differences, for yields and spreads. ``"prices"`` confirms values that do not
+        look like prices, which otherwise warn.
+    frequency
+        ``"weekly"`` or ``"monthly"`` takes the last price of each period.
+
+    Returns
+    -------
+    DataFrame
+        A row per date, oldest first, and a column per asset.
+
+    Examples
+    --------
+    >>> returns = odni.to_returns(odni.load_fx(), frequency="weekly")
     """
-    options = ReadOptions(calendar=calendar, cross_sessions=cross_sessions)
-    table = as_table(prices, "prices")
+    require(kind in (None, "prices", "levels"), f"kind is {kind!r}, and must be 'prices' or 'levels'.")
+    options = ReadOptions(calendar=calendar, cross_sessions=cross_sessions, frequency=frequency)
+    table, notes = as_table(prices, "prices"), Notes()
     values = table.to_numpy()
-    kinds = series_kinds(values)
-    require(
-        "prices" in kinds or "returns" not in kinds,
-        "these values change sign from row to row, so they are returns already. Use them as they are.",
-    )
-    unusable = ((values <= 0) | np.isinf(values)).any(axis=0)
-    if unusable.any():
-        message = (
-            f"Prices that are not positive and finite count as missing: {listing(table.columns[unusable])}."
+    if kind is None:
+        kinds = series_kinds(values)
+        require(
+            "prices" in kinds or "returns" not in kinds,
+            "these values change sign from row to row, so they are returns already. Use them as they are.",
         )
-        warnings.warn(message, OdniWarning, stacklevel=2)
-    return returns_of(table, "prices", options)[0]
+        if doubt := doubt_prices(table, notes):
+            notes.warn(f"{doubt} Pass kind='levels' for differences, or kind='prices' if they are prices.")
+    held: Kind = kind or "prices"
+    unusable = (~np.isnan(values) & ~usable(values, held)).any(axis=0)
+    if unusable.any():
+        rule = "Prices that are not positive and finite" if held == "prices" else "Infinite values"
+        notes.warn(f"{rule} count as missing: {listing(table.columns[unusable])}.")
+    table = resampled(table, held, frequency)
+    returns, kept = returns_of(table, held, options)
+    report_dropped(table, kept, held, options, notes)
+    notes.issue()
+    return remembering(returns, held)
 
 
 def returns_of(table: pd.DataFrame, kind: Kind, options: ReadOptions) -> tuple[pd.DataFrame, np.ndarray]:
-    """The returns of a clean table of prices or returns, and which of its rows the calendar kept."""
-    values = table.to_numpy()
-    present = np.isfinite(values)
-    if kind == "prices":
-        present &= values > 0
-    kept = kept_dates(present, options.calendar)
-    rows = np.flatnonzero(kept)
+    """What the analyses take from a clean table of this kind, and which of its rows the calendar kept."""
     # Asset by asset in memory, as pandas holds it.
-    series = values.T.take(rows, axis=1)
-    series[~present.T.take(rows, axis=1)] = np.nan
+    series = table.to_numpy().T
+    present = usable(series, kind)
+    kept = kept_dates(present.T, options.calendar)
+    rows = np.flatnonzero(kept)
     index = table.index[rows]
+    whole = series = series if present.all() else np.where(present, series, np.nan)
+    if not kept.all():
+        series, present = series.take(rows, axis=1), present.take(rows, axis=1)
     void = np.zeros(len(rows), bool) if options.cross_sessions else session_starts(index)
-    if kind == "prices":
+    if kind in ("prices", "levels"):
         if options.calendar != "common":
-            void |= long_closures(table.index, rows)
-        with np.errstate(over="ignore", divide="ignore"):
-            series, index = _log_changes(series, void), index[1:]
+            void |= holes(table.index, rows)
+        series, index = _changes(series, ~present, void, index, kind), index[1:]
     else:
-        series[:, 1:][:, void[1:]] = np.nan
+        series = series.copy()
+        if kind != "values":
+            _carry_dropped(series, whole, kept)
+            series[:, 1:][:, void[1:]] = np.nan
     return pd.DataFrame(series.T, index, table.columns, copy=False), kept
 
 
-def _log_changes(prices: np.ndarray, void: np.ndarray) -> np.ndarray:
-    """Changes along the rows of `prices` [asset, date], over short gaps but never over a `void` step."""
-    # The ratio first, so that equal moves give equal returns and ties survive.
-    ratios = prices[:, 1:] / prices[:, :-1]
-    ratios[:, void[1:]] = np.nan
-    absent = np.isnan(prices)
-    asset, date = np.nonzero(absent[:, :-1] & ~absent[:, 1:])
-    date += 1
+def _changes(
+    series: np.ndarray, absent: np.ndarray, void: np.ndarray, index: pd.Index, kind: Kind
+) -> np.ndarray:
+    """Changes along `series` [asset, date], over short gaps and holidays but never over a `void` step."""
+    asset, start, stop = bridged_gaps(absent, index)
     stretch = np.cumsum(void)
-    # Longest reach first, so that the nearest earlier price has the last word.
-    for reach in range(LONGEST_GAP + 1, 1, -1):
-        earlier = np.maximum(date - reach, 0)
-        found = ~absent[asset, earlier] & (stretch[earlier] == stretch[date])
-        a, d = asset[found], date[found]
-        ratios[a, d - 1] = prices[a, d] / prices[a, earlier[found]]
-    return np.log(ratios, out=ratios)
+    unbroken = stretch[start - 1] == stretch[stop]
+    asset, before, after = asset[unbroken], start[unbroken] - 1, stop[unbroken]
+    compare = np.divide if kind == "prices" else np.subtract
+    with np.errstate(all="ignore"):
+        changes = compare(series[:, 1:], series[:, :-1])
+        changes[:, void[1:]] = np.nan
+        changes[asset, after - 1] = compare(series[asset, after], series[asset, before])
+        # Equal moves must give equal returns, or rounding error would decide which of them are in the tail.
+        if kind == "prices":
+            return np.log(changes, out=changes)
+        largest = np.fmax.reduce(np.abs(series), axis=1, initial=1e-100, keepdims=True)
+        scale = 10 ** (12 - np.ceil(np.log10(largest)))
+        return np.round(changes * scale) / scale
+
+
+def _compounding(returns: np.ndarray) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """The map under which returns add up, and its inverse. Values below -1 are logs or differences already."""
+    is_simple = np.fmin.reduce(returns, axis=None, initial=0) >= -1
+    return (np.log1p, np.expm1) if is_simple else (np.positive, np.positive)
+
+
+def _carry_dropped(series: np.ndarray, whole: np.ndarray, kept: np.ndarray) -> None:
+    """Compound the returns of `whole` [asset, date] on dropped dates into the next ones of the kept `series`."""
+    dropped = np.flatnonzero(~kept & (np.cumsum(kept) > 0))
+    asset, place = np.nonzero(~np.isnan(whole[:, dropped]))
+    if not len(asset):
+        return
+    following = np.cumsum(kept)[dropped[place], None] + np.arange(LONGEST_GAP + 1)
+    inside = following < series.shape[1]
+    traded = inside & ~np.isnan(series[asset[:, None], following * inside])
+    lands = traded.any(axis=1)
+    date = following[lands, traded[lands].argmax(axis=1)]
+    to_sum, from_sum = _compounding(whole)
+    with np.errstate(divide="ignore"):
+        carried = pd.Series(to_sum(whole[asset, dropped[place]][lands])).groupby([asset[lands], date]).sum()
+        cells = carried.index.get_level_values(0), carried.index.get_level_values(1)
+        series[cells] = from_sum(to_sum(series[cells]) + carried.to_numpy())
+
+
+def resampled(table: pd.DataFrame, kind: Kind, frequency: Frequency | None) -> pd.DataFrame:
+    """A row per week or month, under its last date: the last price, the compounded return or the mean value."""
+    if frequency is None:
+        return table
+    require(isinstance(table.index, pd.DatetimeIndex), f"a {frequency} frequency needs dates. Leave it out.")
+    unit = row_unit(table.index)
+    require(
+        unit not in ("quarter", "year") and (unit, frequency) != ("month", "weekly"),
+        f"the data has a value each {unit}, so it cannot be made {frequency}. Leave the frequency out.",
+    )
+    table = table.where(usable(table.to_numpy(), kind)).dropna(how="all")
+    days = table.index.tz_localize(None).normalize()
+    periods = days.to_period(_PERIODS[frequency])
+    if kind == "returns":
+        to_sum, from_sum = _compounding(table.to_numpy())
+        with np.errstate(divide="ignore"):
+            table = from_sum(to_sum(table).groupby(periods).sum(min_count=1))
+    else:
+        table = table.groupby(periods).agg("mean" if kind == "values" else "last")
+    return table.set_axis(days[~periods.duplicated(keep="last")])

@@ -1,31 +1,27 @@
 """How price files are read. Every guess that the reader makes has its override here."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Literal, get_args
+from typing import Literal
 
 from odni_torch.errors import InputError, require
+from odni_torch.options.base import Options, Whole
 
 Calendar = Literal["majority", "common", "all"]
-Kind = Literal["prices", "returns", "percent"]
+Frequency = Literal["weekly", "monthly"]
+Kind = Literal["prices", "returns", "percent", "levels", "values"]
 Layout = Literal["wide", "long", "single"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Duplicates = Literal["first", "last"]
 Decimal = Literal[".", ","]
 
-_CHOICES = {
-    "calendar": Calendar,
-    "kind": Kind,
-    "layout": Layout,
-    "date_order": DateOrder,
-    "duplicates": Duplicates,
-    "decimal": Decimal,
-}
+_SHIFT = re.compile(r"\s*(.+?)\s*=\s*([-+]?\d{1,3})\s*(?:,|$)")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
+class ReadOptions(Options):
     """What to take from the files, and how to read them. What is left unset is read off the file.
 
     Parameters
@@ -42,10 +38,15 @@ class ReadOptions:
         Last date to keep, as YYYY-MM-DD.
     invert
         Series to turn over (1/price), such as exchange rates quoted the other way round.
+    shift
+        Rows to move a series by: ETH=-1 dates it a row earlier, and ETH=0 confirms its dates.
+    frequency
+        Take the last price of each week or month, and compound returns.
     cross_sessions
         Keep the return across each break in intraday data, so that one session runs on into the next.
     kind
-        What the numbers are: prices, returns (0.01 is 1%) or percent (1 is 1%).
+        What the numbers are: prices; returns (0.01 is 1%); percent (1 is 1%); levels, such as yields and
+        spreads, whose differences are taken; or values, such as volatilities, to use as they are.
     layout
         wide (a column per asset), long (a row per date and asset) or single (one asset's open, close, ...).
     date_column
@@ -80,6 +81,8 @@ class ReadOptions:
     start: str | None = None
     end: str | None = None
     invert: tuple[str, ...] = ()
+    shift: tuple[str, ...] = ()
+    frequency: Frequency | None = None
     cross_sessions: bool = False
     kind: Kind | None = None
     layout: Layout | None = None
@@ -92,19 +95,15 @@ class ReadOptions:
     decimal: Decimal | None = None
     separator: str | None = None
     encoding: str | None = None
-    header_row: int | None = None
+    header_row: Whole | None = None
     sheet: str | None = None
     missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self._normalise()
-        for name, choices in _CHOICES.items():
-            value = getattr(self, name)
-            allowed = get_args(choices)
-            require(
-                value in allowed or (value is None and name != "calendar"),
-                f"{name} {value!r} is not known. Use {' or '.join(map(repr, allowed))}.",
-            )
+        super().__post_init__()
+        self.shifts()
+        self._require_effect()
         first, last = (_day(name, getattr(self, name)) for name in ("start", "end"))
         require(
             not (first and last and first > last), f"start {self.start} is after end {self.end}. Swap them."
@@ -112,10 +111,6 @@ class ReadOptions:
         require(
             self.separator in (None, "tab", "space") or (re.fullmatch(r"[\t !#-~]", str(self.separator))),
             f"separator {self.separator!r} is not one ASCII character. Give one, or tab, or space.",
-        )
-        require(
-            self.header_row is None or (isinstance(self.header_row, int) and self.header_row >= 0),
-            f"header_row {self.header_row!r} is not a row. Count from 1, or give 0 for no header.",
         )
         require(
             self.date_format in (None, "s", "ms", "us", "ns", "excel") or _is_pattern(str(self.date_format)),
@@ -126,9 +121,35 @@ class ReadOptions:
         except LookupError:
             raise InputError(f"encoding {self.encoding!r} is not known. Try cp1252 or utf-16.") from None
 
+    def shifts(self) -> dict[str, int]:
+        """The rows by which each named series moves."""
+        for entry in self.shift:
+            require(
+                entry and not _SHIFT.sub("", entry),
+                f"shift {entry!r} is not a series and a whole number of rows. Write it as ETH=-1.",
+            )
+        return {name: int(rows) for entry in self.shift for name, rows in _SHIFT.findall(entry)}
+
+    def _require_effect(self) -> None:
+        """Refuse an option that another makes pointless."""
+        undated = (self.date_column or "").lower() == "none"
+        for name, is_ignored, reason in (
+            ("ticker_column", self.layout == "wide", "layout wide"),
+            ("value_column", self.layout == "wide", "layout wide"),
+            ("date_format", undated, "date_column none"),
+            ("date_order", undated, "date_column none"),
+            ("date_order", self.date_format, "a date_format"),
+        ):
+            require(
+                not (is_ignored and getattr(self, name)),
+                f"{name} has no effect with {reason}. Leave one out.",
+            )
+
     def _normalise(self) -> None:
-        """Take what Python callers pass naturally: one name, a list, a number or a date."""
-        for name in ("assets", "exclude", "invert", "missing"):
+        """Take what Python callers pass naturally: one name, a list, a mapping, a number or a date."""
+        if isinstance(self.shift, Mapping):
+            object.__setattr__(self, "shift", [f"{name}={rows}" for name, rows in self.shift.items()])
+        for name in ("assets", "exclude", "invert", "shift", "missing"):
             value = getattr(self, name)
             values = () if value is None else (value,) if isinstance(value, str | int | float) else value
             object.__setattr__(self, name, tuple(map(str, values)))

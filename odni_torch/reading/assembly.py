@@ -33,7 +33,9 @@ def arrange_rows(
     # Each round takes the next repeat of every date, so that there are few rounds.
     for _, rows in pd.Series(repeats).groupby(pd.Series(repeats).groupby(places[repeats]).cumcount()):
         at = places[rows.to_numpy()]
-        table[:, at] = _reconcile(table[:, at], values[:, rows.to_numpy()], names, dates[at], where, options)
+        table[:, at] = _reconcile(
+            table[:, at], values[:, rows.to_numpy()], names, dates[at], len(dates), where, options
+        )
     return frame_of(table, dates, names), len(repeats)
 
 
@@ -59,7 +61,10 @@ def arrange_long(
         differs = table.reshape(-1)[cells] != values
         if options.duplicates is None and differs.any():
             asset, date = divmod(cells[differs.argmax()], len(dates))
-            raise _conflict(where, names[asset], dates[date], table[asset, date], values[differs.argmax()])
+            first, second = table[asset, date], values[differs.argmax()]
+            raise _conflict(
+                where, names[asset], dates[date], first, second, differs.sum() > max(3, len(dates) / 2)
+            )
     return frame_of(table, np.asarray(dates), names), repeats
 
 
@@ -79,7 +84,9 @@ def join(frames: Sequence[pd.DataFrame], wheres: Sequence[str], options: ReadOpt
         for name, series in zip(frame.columns, frame.to_numpy().T, strict=True):
             if name in origin:
                 both = f"{origin[name]} and {where}"
-                series = _reconcile(table[None, place[name], at], series[None], [name], own, both, options)[0]
+                series = _reconcile(
+                    table[None, place[name], at], series[None], [name], own, len(own), both, options
+                )[0]
             table[place[name], at] = series
             origin.setdefault(name, where)
     return frame_of(table, dates, names)
@@ -90,19 +97,29 @@ def _reconcile(
     new: np.ndarray,
     names: Sequence[str],
     dates: np.ndarray,
+    whole: int,
     where: str,
     options: ReadOptions,
 ) -> np.ndarray:
+    """Merge two sets of values for `dates`, which are some of a series' `whole` number of them."""
     differs = (old != new) & ~np.isnan(old) & ~np.isnan(new)
     if options.duplicates is None and differs.any():
         asset, date = np.argwhere(differs)[0]
-        raise _conflict(where, names[asset], dates[date], old[asset, date], new[asset, date])
+        is_common = differs.any(axis=0).sum() > max(3, whole / 2)
+        raise _conflict(where, names[asset], dates[date], old[asset, date], new[asset, date], is_common)
     chosen, other = (new, old) if options.duplicates == "last" else (old, new)
     return np.where(np.isnan(chosen), other, chosen)
 
 
-def _conflict(where: str, name: str, date: np.generic, first: float, second: float) -> Conflict:
-    return Conflict(
-        f"{where}: {label(name)} has two values for {label(pd.Index([date])[0])}: {first} and {second}. "
-        "Pass --duplicates first or last to keep one, or --ticker-column if the rows are different assets."
+def _conflict(
+    where: str, name: str, date: np.generic, first: float, second: float, is_common: bool
+) -> Conflict:
+    # Keeping one value of each date would weave two series into one.
+    remedy = (
+        "Most dates do, so these are different series. Name the column that tells them apart with "
+        "--ticker-column, or give each its own name."
+        if is_common
+        else "Pass --duplicates first or last to keep one, or --ticker-column if the rows are different assets."
     )
+    day = label(pd.Index([date])[0])
+    return Conflict(f"{where}: {label(name)} has two values for {day}: {first} and {second}. {remedy}")

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -47,7 +46,7 @@ def read_weights(path: str | Path, assets: Iterable[Hashable] = ()) -> pd.Series
     require(len(chosen) == 1, f"{path}: {listing(chosen)} all hold numbers. Head just one of them weight.")
     cells = table[chosen[0]]
     column = pa.chunked_array([pa.array(cells.tolist(), pa.string())])
-    numbers = parse_numbers([column], np.empty((1, len(cells))), chosen, separator, str(path), options)
+    numbers = parse_numbers([column], [None], chosen, separator or ",", str(path), options)
     weights = pd.Series(numbers.values[0], table.index)
     if weights.hasnans:
         name, cell = next(iter(cells[weights.isna().to_numpy()].items()))

@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.stamps import EPOCHS, number_dates
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading.words import MONTHS, plain
@@ -46,8 +47,6 @@ _ORDER_NAMES = {
     "ym": "monthly",
     "my": "monthly",
 }
-_COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_EPOCHS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _UNIT = "datetime64[us]"
 
 
@@ -58,11 +57,6 @@ class Stamps:
     local: np.ndarray
     offset: np.ndarray
     form: str
-
-
-def _stamps(local: pd.Index | pd.Series | np.ndarray, form: str, utc: bool = False) -> Stamps:
-    offset = np.full(len(local), 0 if utc else "NaT", "timedelta64[m]")
-    return Stamps(np.asarray(local).astype(_UNIT), offset, form)
 
 
 @lru_cache(maxsize=2**16)
@@ -206,23 +200,11 @@ def _only_order(readings: dict[str, np.ndarray], days: list[str], where: str) ->
 
 def parse_number_dates(numbers: np.ndarray, options: ReadOptions) -> Stamps | None:
     """Read YYYYMMDD and its kin, time since 1970 or spreadsheet day numbers; None if `numbers` are none."""
-    form = options.date_format
-    middle = np.median(numbers)
-    if form is None or "%" in form:
-        pattern = form or _COMPACT.get(len(f"{middle:.0f}"))
-        width = len(datetime(2000, 10, 10).strftime(pattern or ""))
-        if pattern and (form or 18 <= middle / 10 ** (width - 2) < 21):
-            texts = [f"{number:0{width}.0f}" if number % 1 == 0 else "" for number in numbers]
-            texts = [text if len(text) == width else "" for text in texts]
-            local = pd.to_datetime(texts, format=pattern, errors="coerce")
-            if form or local.isna().mean() < 0.1:
-                return _stamps(local, "as given" if form else "YYYYMMDDhhmmss"[:width])
-        units = [unit for unit, scale in _EPOCHS.items() if 1e8 <= middle / scale < 4.2e9]
-        form = units[0] if units else "excel" if 10_000 <= middle < 80_000 else None
-    if form is None:
+    found = number_dates(numbers, options.date_format)
+    if found is None:
         return None
-    seconds = np.round((numbers - 25_569) * 86_400) if form == "excel" else numbers / _EPOCHS[form]
-    local = np.round(np.where(np.abs(seconds) < 8e9, seconds, np.nan) * 1e6).astype(_UNIT)
-    return _stamps(
-        local, "spreadsheet day numbers" if form == "excel" else f"{form} since 1970", form != "excel"
-    )
+    local, form = found
+    offset = np.full(len(local), 0 if form in EPOCHS else "NaT", "timedelta64[m]")
+    if form in EPOCHS or form == "excel":
+        return Stamps(local, offset, f"{form} since 1970" if form in EPOCHS else "spreadsheet day numbers")
+    return Stamps(local, offset, "as given" if options.date_format else "YYYYMMDDhhmmss"[: len(form) + 2])

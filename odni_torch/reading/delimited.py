@@ -4,12 +4,11 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -21,12 +20,12 @@ from odni_torch.options.reading import ReadOptions
 from odni_torch.reading.cells import Cell, classify
 from odni_torch.reading.grids import Body, Grid, NoTable
 from odni_torch.reading.limits import MOST_COLUMNS, require_shape
-from odni_torch.reading.numbers import MARKERS
 from odni_torch.reading.sources import Source
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
-_BATCH_CELLS = 100_000
-_MOST_THREADS = 4
+_MOST_NOTES = 20
+_EMPTY = pa.scalar("")
+_NULLS = ["", " ", ".", "-", "NA", "N/A", "#N/A", "#N/A N/A", "n/a", "ND", "NaN", "null", "NULL", "None"]
 _LONGEST_LINE = 160 * MOST_COLUMNS
 _SAMPLE_BYTES = 2**17
 
@@ -36,116 +35,76 @@ class _Delimited(Grid):
     data: bytes = b""
 
     def body(self, first: int, floats: range = range(0), decimal: str = ".") -> Body:
-        lines = sum(int(np.count_nonzero(ends)) for _, ends in _pieces(self.data)) + (self.data[-1] != 10)
+        """Arrow reads whatever is rectangular. Python's reader takes ragged rows, and padding before quotes."""
+        lines = self.data.count(b"\n") + (self.data[-1] != 10)
         width = len(next(islice(self.rows(), first, None), []))
         require_shape(self.where, lines, width, len(self.data) - lines)
-        # Arrow takes only rectangular text, and no padding before a quote.
         if (
             width
             and self.separator != " "
             and f'{self.separator} "'.encode() not in self.data[:_SAMPLE_BYTES]
         ):
-            if floats and floats.stop < width and lines > first:
+            data, last_widths = self._with_notes_padded(width, min(lines - first - 1, _MOST_NOTES))
+            # One word among the numbers makes them all text, which costs time but loses nothing.
+            for typed in (floats, range(0)) if floats else (floats,):
                 with suppress(pa.ArrowInvalid):
-                    return self._wide(first, _line_breaks(self.data), width, floats, decimal)
-            with suppress(pa.ArrowInvalid):
-                return Body(self._columns(self.data, first, lines - first, width))
+                    columns = arrow_columns(data, self.separator, first, width, typed, decimal)
+                    if len(columns[0]) == lines - first:
+                        widths = np.r_[np.full(lines - first - len(last_widths), width), last_widths]
+                        return Body(columns, widths.astype(int))
         return super().body(first)
 
-    def _columns(self, data: bytes, first: int, height: int, width: int) -> list[pa.ChunkedArray]:
-        names = [str(column) for column in range(width)]
-        # Each block costs time for every column, so blocks grow with the width.
-        block = max(2**22, 5000 * width)
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(
-                column_names=names, skip_rows=first, block_size=block, use_threads=len(data) > block
-            ),
-            arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-        if table.num_rows != height:
-            raise pa.ArrowInvalid("a row spans several lines")
-        return table.columns
-
-    def _wide(self, first: int, breaks: np.ndarray, width: int, floats: range, decimal: str) -> Body:
-        """Cast the inner columns a few rows at a time, straight into the matrix that becomes the table.
-
-        CSV readers pay for every column in every block, so they are slow or need much memory on wide files.
-        """
-        mark, height = self.separator.encode(), len(breaks) - 1 - first
-        matrix, widths = np.empty((width, height)), np.full(height, width)
-        step = max(16, _BATCH_CELLS // width)
-
-        def read(start: int) -> bytes:
-            """Fill one batch of rows, and give the text of its outer columns."""
-            inner, outer = [], []
-            for row, (begin, end) in enumerate(pairwise(breaks[first + start :][: step + 1].tolist()), start):
-                *left, rest = self.data[begin + 1 : end - (self.data[end - 1] == 13)].split(
-                    mark, floats.start
-                )
-                if len(left) < floats.start:
-                    # A note or a blank line.
-                    widths[row] = len(left) + 1
-                    middle, right = (
-                        mark * (len(floats) - 1),
-                        [rest, *[b""] * (width - len(floats) - len(left) - 1)],
-                    )
-                else:
-                    middle, *right = rest.rsplit(mark, width - floats.stop)
-                inner.append(middle)
-                outer.append(mark.join(left + right))
-            matrix[floats.start : floats.stop, start : start + step] = _cast(
-                inner, mark, len(floats), decimal
-            ).T
-            return b"\n".join(outer)
-
-        with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
-            outer = b"\n".join(pool.map(read, range(0, height, step)))
-        edges = self._columns(outer, 0, height, width - len(floats))
-        gaps = np.isnan(matrix[floats.start : floats.stop].min(axis=1))
-        columns = [
-            pa.chunked_array([pa.array(matrix[c], from_pandas=gap)])
-            for c, gap in zip(floats, gaps, strict=True)
-        ]
-        return Body(edges[: floats.start] + columns + edges[floats.start :], widths, matrix)
+    def _with_notes_padded(self, width: int, most: int) -> tuple[bytes, list[int]]:
+        """The text with the short lines at its end filled out to `width` fields, and their own widths."""
+        mark, end = self.separator.encode(), len(self.data) - self.data.endswith(b"\n")
+        notes: list[bytes] = []
+        while len(notes) < most:
+            start = self.data.rfind(b"\n", 0, end)
+            if self.data.count(mark, start + 1, end) >= width - 1:
+                break
+            notes.insert(0, self.data[start + 1 : end].rstrip(b"\r"))
+            end = start
+        widths = [note.count(mark) + 1 for note in notes]
+        padded = [note + mark * (width - own) for note, own in zip(notes, widths, strict=True)]
+        return b"\n".join([self.data[:end], *padded]) if notes else self.data, widths
 
 
-def _cast(lines: list[bytes], mark: bytes, width: int, decimal: str) -> np.ndarray:
-    """Lines of bare numbers and missing markers as [line, field]."""
-    if decimal == ",":
-        swap = bytes.maketrans(b".,", b",.")
-        lines, mark = [line.translate(swap) for line in lines], mark.translate(swap)
-    fields = pc.split_pattern(pa.array(lines, pa.binary()), mark)
-    if (fields.value_lengths().to_numpy() != width).any():
-        raise pa.ArrowInvalid("the lines differ in length")
-    cells = fields.flatten().view(pa.string())
-    lengths = pc.binary_length(cells).to_numpy()
-    if not lengths.all():
-        cells = pc.if_else(lengths == 0, None, cells)
-    try:
-        numbers = cells.cast(pa.float64())
-    except pa.ArrowInvalid:
-        cells = pc.ascii_trim(cells, ' "')
-        numbers = pc.if_else(pc.is_in(pc.ascii_lower(cells), MARKERS), None, cells).cast(pa.float64())
-    return numbers.to_numpy(zero_copy_only=False).reshape(len(lines), width)
-
-
-def _pieces(data: bytes) -> Iterator[tuple[int, np.ndarray]]:
-    """Where each piece of `data` starts and which of its bytes end a line. Small pieces stay in the cache."""
-    codes = np.frombuffer(data, np.uint8)
-    return ((start, codes[start : start + 2**18] == 10) for start in range(0, len(codes), 2**18))
-
-
-def _line_breaks(data: bytes) -> np.ndarray:
-    """The places of the line breaks, with one imagined at each end."""
-    places = [start + np.flatnonzero(ends) for start, ends in _pieces(data)]
-    return np.concatenate([[-1], *places, np.array([] if data.endswith(b"\n") else [len(data)], int)])
+def arrow_columns(
+    data: bytes,
+    separator: str,
+    first: int,
+    width: int,
+    floats: Sequence[int],
+    decimal: str = ".",
+    only: Sequence[int] = (),
+) -> list[pa.ChunkedArray]:
+    """The rows from `first` on as columns of text, but for the `floats`. `only` chooses some of them."""
+    names = [str(column) for column in range(width)]
+    types = dict.fromkeys(names, pa.string()) | {str(c): pa.float64() for c in floats if c < width}
+    # Each block costs time for every column, so blocks grow with the width.
+    block = max(2**22, 4000 * width)
+    table = arrow_csv.read_csv(
+        pa.BufferReader(data),
+        arrow_csv.ReadOptions(
+            column_names=names, skip_rows=first, block_size=block, use_threads=len(data) > block
+        ),
+        arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+        arrow_csv.ConvertOptions(
+            column_types=types,
+            include_columns=[names[column] for column in only],
+            null_values=_NULLS if floats else [""],
+            # A ticker named NA must stay text.
+            strings_can_be_null=not floats,
+            decimal_point=decimal,
+            check_utf8=False,
+        ),
+    )
+    return [
+        pc.if_else(pc.equal(column, _EMPTY), None, column)
+        if floats and not only and column.type == pa.string()
+        else column
+        for column in table.columns
+    ]
 
 
 def text_grid(source: Source, options: ReadOptions) -> Grid:
@@ -156,7 +115,7 @@ def text_grid(source: Source, options: ReadOptions) -> Grid:
         b"\0" not in data[:_SAMPLE_BYTES],
         f"{source.where}: not CSV, Excel or Parquet. Save it as one, or pass --encoding utf-16-le if it is text.",
     )
-    if re.match(rb"\s*(<[!?a-zA-Z][^>]*>\s*<|\[\s*[\[{]|\{\s*\")", data):
+    if re.match(rb"(?s)\s*(<[!?]|<[a-zA-Z].{,4000}?(</|/>)|<html|\[\s*[\[{]|\{\s*\")", data):
         raise NoTable(f"{source.where}: this is HTML, XML or JSON, not a table. Export it as CSV or Excel.")
     named = {name: mark for mark, name in _SEPARATORS.items()}
     declared = re.match(rb'"?sep=([ -~\t])"?[\r\n]', data)

@@ -1,4 +1,4 @@
-"""A file's bytes to grids: workbooks, Parquet, or else delimited text."""
+"""A file's bytes to grids: workbooks, Parquet and the files of statistical programs, or else delimited text."""
 
 import io
 import math
@@ -6,10 +6,12 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,7 +20,8 @@ from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import limits
 from odni_torch.reading.delimited import text_grid
-from odni_torch.reading.grids import Body, Grid
+from odni_torch.reading.grids import Body, Grid, cell_text
+from odni_torch.reading.programs import stored_frame
 from odni_torch.reading.sources import Source, open_archive
 
 _DAMAGE = (pa.ArrowException, OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError)
@@ -31,6 +34,8 @@ def grids_of(source: Source, options: ReadOptions) -> list[Grid]:
             return [_parquet(source)]
         if source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return _workbook(source, options)
+        if (stored := stored_frame(source)) is not None:
+            return [_typed_grid(source, *stored)]
     except _DAMAGE as error:
         raise InputError(
             f"{source.where}: damaged or locked ({label(error)}). Fetch or save it again."
@@ -70,9 +75,7 @@ def _sheets(source: Source, options: ReadOptions) -> list[Grid]:
         where = f"{source.where}, sheet {label(name)}"
         last_row, last_column = sheet.end or (0, 0)
         _require_sheet(where, last_row + 1, last_column + 1)
-        grids.append(
-            Grid(where, name, "workbook", partial(_sheet_rows, sheet.to_python(skip_empty_area=False)))
-        )
+        grids.append(_sheet(where, name, sheet.to_python(skip_empty_area=False)))
     return grids
 
 
@@ -104,18 +107,36 @@ def _require_sheet(where: str, rows: int, columns: int) -> None:
     )
 
 
-def _sheet_rows(rows: list[list[Any]]) -> Iterator[list[str]]:
-    return ([_cell_text(value) for value in row] for row in rows)
+@dataclass
+class _Sheet(Grid):
+    cells: list[list[Any]] = field(default_factory=list)
+
+    def body(self, first: int, floats: range = range(0), decimal: str = ".") -> Body:
+        body = Body([])
+        for place, cells in enumerate(zip(*self.cells[first:], strict=True)):
+            sorts = set(map(type, cells))
+            if sorts <= {date, datetime}:
+                body.columns.append(pa.chunked_array([pd.DatetimeIndex(cells).to_numpy("datetime64[us]")]))
+                continue
+            numbers = np.array([cell if type(cell) in (float, int) else np.nan for cell in cells], float)
+            known = np.count_nonzero(~np.isnan(numbers))
+            if known and known + cells.count("") == len(cells):
+                body.columns.append(pa.chunked_array([pa.array(numbers, from_pandas=True)]))
+                continue
+            body.columns.append(pa.chunked_array([[cell_text(cell) or None for cell in cells]], pa.string()))
+            if known:
+                body.typed[place] = numbers
+        return body
+
+    def transposed(self) -> Grid:
+        turned = _sheet(
+            f"{self.where} (transposed)", self.stem, list(map(list, zip(*self.cells, strict=True)))
+        )
+        return replace(turned, is_transposed=True)
 
 
-def _cell_text(value: Any) -> str:
-    if type(value) is not float:
-        return str(value)
-    if value.is_integer():
-        return str(int(value))
-    # An exponent marks the point as decimal, so that 1.234 is never taken for a thousand and more.
-    text = repr(value)
-    return text if "e" in text else f"{text}e0"
+def _sheet(where: str, name: str, cells: list[list[Any]]) -> _Sheet:
+    return _Sheet(where, name, "workbook", lambda: (list(map(cell_text, row)) for row in cells), cells=cells)
 
 
 @dataclass
@@ -143,25 +164,31 @@ def _parquet(source: Source) -> Grid:
     )
     spelled = sum(pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0 for part in coded)
     limits.require_unpacked(source.where, spelled, len(source.data))
+    return _typed_grid(source, table, "Parquet")
+
+
+def _typed_grid(source: Source, table: pa.Table, form: str) -> Grid:
+    limits.require_shape(source.where, table.num_rows, table.num_columns)
     names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
-    columns = [_text_or_floats(column) for column in table.columns]
+    columns = [_known_type(column) for column in table.columns]
 
     def rows() -> Iterator[list[str]]:
         yield names
         for row in range(table.num_rows):
-            yield ["" if (cell := column[row].as_py()) is None else _cell_text(cell) for column in columns]
+            yield [cell_text(column[row].as_py()) for column in columns]
 
-    return _Typed(source.where, source.stem, "Parquet", rows, header_rows=1, columns=columns)
+    return _Typed(source.where, source.stem, form, rows, header_rows=1, columns=columns)
 
 
-def _text_or_floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _known_type(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """`column` as floats, integers, time stamps or text."""
     if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
         return column.cast(pa.float64())
+    if pa.types.is_integer(column.type):
+        return column
+    if (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)) and not column.null_count:
+        return column.cast(pa.timestamp("us", getattr(column.type, "tz", None)), safe=False)
     try:
-        if pa.types.is_temporal(column.type):
-            # Stamps repeat in a long table, and writing one out is slow.
-            distinct = column.unique()
-            return distinct.cast(pa.string()).take(pc.index_in(column, distinct))
         return column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         return pa.chunked_array([pa.nulls(len(column), pa.string())])

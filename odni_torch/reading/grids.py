@@ -17,16 +17,24 @@ class NoTable(InputError):
     """The file or sheet holds nothing like a table of numbers."""
 
 
+def cell_text(value: object) -> str:
+    """A typed cell as text, for the search for headings and for messages."""
+    if value is None:
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
 @dataclass(frozen=True)
 class Body:
-    """Columns of text or floats, null where empty.
+    """Columns of text, numbers or time stamps, null where empty.
 
-    `widths` is each row's count of fields, where they may vary. `matrix` [column, row] holds the floats' memory.
+    `widths` is each row's count of fields, where they may vary. `typed` holds, by column, the true numbers
+    that a workbook has among text.
     """
 
     columns: list[pa.ChunkedArray]
     widths: np.ndarray | None = None
-    matrix: np.ndarray | None = None
+    typed: dict[int, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass
@@ -39,6 +47,7 @@ class Grid:
     rows: Callable[[], Iterator[list[str]]] = field(repr=False)
     separator: str = ""
     header_rows: int | None = None
+    is_transposed: bool = False
 
     def body(self, first: int, floats: range = range(0), decimal: str = ".") -> Body:
         """The rows from `first` on. A format that can may read the columns `floats` straight to numbers."""
@@ -51,7 +60,9 @@ class Grid:
         def turned() -> Iterator[list[str]]:
             return map(list, zip_longest(*rows, fillvalue=""))
 
-        return Grid(f"{self.where} (transposed)", self.stem, self.form, turned, self.separator)
+        return Grid(
+            f"{self.where} (transposed)", self.stem, self.form, turned, self.separator, is_transposed=True
+        )
 
 
 def _columns_of(rows: Iterable[list[str]], where: str) -> Body:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import numpy as np
 import pandas as pd
@@ -40,9 +41,12 @@ def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, n
         if column not in dates
         and (block.sorts[column] is Cell.NUMBER or any(row[column] for row in block.above))
     ]
+    if options.ticker_column is None and (beside := _named_beside(block, values, options)):
+        return beside
     ticker = find_ticker_column(block, timeline, options) if options.layout != "wide" else None
-    ends = {*values[:2], *values[-1:]} if len(values) > 1 else ()
-    values = [c for c in values if c != ticker and not (c in ends and is_counter(block, c))]
+    ends = {*values[:2], *values[-2:]} - {ticker} if len(values) > 1 else ()
+    counters = [column for column in sorted(ends) if is_counter(block, column)]
+    values = [column for column in values if column != ticker and column not in counters]
     if options.date_column == "none":
         values = [column for column in values if not words.names_dates(block.headings[column])]
     if not values:
@@ -62,7 +66,38 @@ def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, n
                 "Pass --layout wide if each column is an asset."
             )
         return Layout(f"one asset, values from {label(block.title(column))}", [column], [block.grid.stem])
+    if named := [name for c in counters if words.key(name := block.headings[c]) not in words.COUNTERS]:
+        notes.warn(f"{block.where}: set aside {listing(named)}: a counter of rows, not a series.")
     return _wide(block, values, dates, options, notes)
+
+
+def _named_beside(block: Block, values: list[int], options: ReadOptions) -> Layout | None:
+    """A terminal's formulas put each asset's name to the left of its first date."""
+    dates = block.of_sort(Cell.DATE)
+    if not dates or any(date == 0 or block.sorts[date - 1] is not Cell.TEXT for date in dates):
+        return None
+    columns, names = [], []
+    for date, following in pairwise([*dates, len(block.columns)]):
+        own = [column for column in values if date < column < following]
+        labels = block.columns[date - 1]
+        is_once = labels.null_count == len(labels) - 1 or (
+            len(dates) > 1 and len(labels.drop_null().unique()) == 1
+        )
+        if not (own and is_once and block.cell(0, date - 1)):
+            return None
+        columns.append(_price_column(block, own, options))
+        names.append(block.cell(0, date - 1))
+    return (
+        Layout("each asset named beside its dates", columns, names) if len(set(names)) == len(names) else None
+    )
+
+
+def may_name_a_figure(heading: str) -> bool:
+    """Whether an asset of this name could be taken for a price, a date or a counter."""
+    known = words.TICKERS | words.LABELS | words.COUNTERS | words.TIMES
+    return bool(words.field_of(heading) or _split_heading(heading) or words.names_dates(heading)) or (
+        words.key(heading) in known
+    )
 
 
 def _best_priced(fields: dict[int, str], options: ReadOptions) -> list[int]:
@@ -71,9 +106,11 @@ def _best_priced(fields: dict[int, str], options: ReadOptions) -> list[int]:
         return [
             column for column, name in fields.items() if words.key(name) == words.key(options.value_column)
         ]
-    ranking = (
-        ("return", *words.PRICE_FIELDS) if options.kind in ("returns", "percent") else words.PRICE_FIELDS
-    )
+    ranking: Sequence[str] = words.PRICE_FIELDS
+    if options.kind in ("returns", "percent"):
+        ranking = ["return", *ranking]
+    elif options.kind in ("prices", "levels"):
+        ranking = sorted(ranking, key=lambda field: field == "return")
     sorts = {column: words.field_of(name) for column, name in fields.items()}
     return next((found for field in ranking if (found := [c for c in sorts if sorts[c] == field])), [])
 

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.calendars import is_intraday
+from odni_torch.data.health import doubt_frequencies
+from odni_torch.data.kinds import doubt_prices
 from odni_torch.data.notes import Notes, count, listing
+from odni_torch.data.returns import resampled
 from odni_torch.errors import InputError, listed, require
 from odni_torch.options.reading import Kind, ReadOptions
 from odni_torch.reading.assembly import Conflict, join
@@ -16,11 +18,21 @@ from odni_torch.reading.cells import Cell
 from odni_torch.reading.formats import grids_of
 from odni_torch.reading.grids import NoTable
 from odni_torch.reading.quoting import report_quoting
-from odni_torch.reading.selection import is_wanted, resolve
+from odni_torch.reading.selection import is_wanted, resolve, shifted
+from odni_torch.reading.siblings import Siblings
 from odni_torch.reading.sources import Paths, Source, fingerprint, list_files, read_bytes, unpack
 from odni_torch.reading.structure import find_block
-from odni_torch.reading.tables import Table, read_table
-from odni_torch.reading.timelines import IN_UTC
+from odni_torch.reading.tables import KINDS, Table, read_table
+from odni_torch.reading.timelines import Clock
+
+_FLAGS = (
+    "Every value is -1, 0 or 1. These look like event flags, not returns, so no series has a tail event to find. "
+    "Pass the returns behind them, or fit the flags in Python with odni.fit."
+)
+_NOT_PRICES = (
+    "Pass --kind levels for their differences, --kind values to take them as they are, "
+    "or --kind prices if they are prices."
+)
 
 
 @dataclass(frozen=True)
@@ -28,37 +40,67 @@ class Loaded:
     table: pd.DataFrame
     kind: Kind
     notes: Notes
+    doubts: list[str]
     inputs: list[dict[str, Any]]
 
 
-def load(paths: Paths, options: ReadOptions, *, hashed: bool = False) -> Loaded:
-    remarks, inputs = Notes(), []
-    tables: list[Table] = []
-    files = list_files(paths)
-    for path, named in files.items():
-        data = read_bytes(path)
-        if hashed:
-            inputs.append(fingerprint(path, data))
-        for source in unpack(path, data):
-            try:
-                tables += _tables_of(source, options, remarks)
-            except NoTable as error:
-                # A folder or an archive may hold a README or a failed download beside the prices.
-                if named and source.where == str(path):
-                    raise
-                remarks.warn(f"Left out {error}")
-    require(tables, f"no file holds a table of numbers. {' '.join(remarks.warnings[:1])}")
+def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Kind | None = None) -> Loaded:
+    """One table from all the files. `unsure` is the kind to take for what is neither prices nor returns."""
+    notes = Notes()
+    tables, inputs = _read_files(paths, options, notes, hashed)
     tables = _name_by_file(tables, options)
-    notes = Notes(_readings(tables) + remarks.sentences, remarks.warnings)
-    table, kind = _combine(tables, options, notes)
-    inverted = resolve(options.invert, dict.fromkeys(table.columns), "--invert")
+    where = tables[0].where if len(tables) == 1 else f"{tables[0].where} and the other files"
+    table, kind = _combine(tables, where, options, notes)
+    cause = None
+    if options.kind is None and not all(each.declared for each in tables):
+        cause = _FLAGS if kind == "values" else doubt_prices(table, notes) if kind == "prices" else None
+    doubts = [cause if kind == "values" else f"{cause} {_NOT_PRICES}"] if cause and not unsure else []
+    holds = cause and (f"not prices, so read as {KINDS[unsure]}" if unsure else "neither prices nor returns")
+    notes.sentences[:0] = _readings(tables, holds)
+    kind = unsure if cause and unsure else kind
+    inverted = resolve(options.invert, dict.fromkeys(table.columns.tolist()), "--invert")
     if inverted:
         series = table[inverted]
         table[inverted] = 1 / series.where(series != 0) if kind == "prices" else -series
         notes.say(f"Inverted {listing(inverted)}.")
     captions = {name: caption for each in tables for name, caption in each.captions.items()}
     report_quoting(table.columns.tolist(), captions, set(inverted), notes)
-    return Loaded(table, kind, notes, inputs)
+    table = resampled(shifted(table, options, notes), kind, options.frequency)
+    if options.frequency:
+        notes.say(f"Made {options.frequency}, which gives {count(len(table), 'row')}.")
+    doubts += filter(None, [doubt_frequencies(table)])
+    kind = "values" if cause and not unsure else kind
+    return Loaded(table, kind, notes, [f"{where}: {doubt[0].lower()}{doubt[1:]}" for doubt in doubts], inputs)
+
+
+def _read_files(
+    paths: Paths, options: ReadOptions, notes: Notes, hashed: bool
+) -> tuple[list[Table], list[dict[str, Any]]]:
+    tables, inputs, siblings, left_out = [], [], Siblings(options), []
+    for path, named in list_files(paths).items():
+        data = read_bytes(path)
+        if hashed:
+            inputs.append(fingerprint(path, data))
+        for source in unpack(path, data):
+            if (sibling := siblings.read(source)) is not None:
+                tables.append(sibling)
+                continue
+            said = len(notes.sentences)
+            try:
+                found = _tables_of(source, options, notes)
+            except NoTable as error:
+                # A folder or an archive may hold a README or a failed download beside the prices.
+                if named and source.where == str(path):
+                    raise
+                left_out.append(str(error))
+                continue
+            tables += found
+            if len(found) == 1 and len(notes.sentences) == said:
+                siblings.learn(source, found[0])
+    require(tables, f"no file holds a table of numbers. {' '.join(left_out[:1])}")
+    for reason in left_out:
+        notes.warn(f"Left out {reason}")
+    return tables, inputs
 
 
 def _tables_of(source: Source, options: ReadOptions, notes: Notes) -> list[Table]:
@@ -97,7 +139,7 @@ def _name_by_file(tables: list[Table], options: ReadOptions) -> list[Table]:
             groups.setdefault(table.offered[0], []).append(table)
     generic = set()
     for name, group in groups.items():
-        frames = [table.frame for table in group if _sort(table) == _sort(group[0])]
+        frames = [table.frame for table in group if table.clock is group[0].clock]
         try:
             join(frames, [""] * len(frames), options)
         except Conflict:
@@ -110,26 +152,20 @@ def _name_by_file(tables: list[Table], options: ReadOptions) -> list[Table]:
     ]
 
 
-def _sort(table: Table) -> str:
-    index = table.frame.index
-    if not isinstance(index, pd.DatetimeIndex):
-        return "no dates"
-    return "intraday times" if is_intraday(index) else "dates"
-
-
-def _readings(tables: list[Table]) -> list[str]:
-    """A sentence for each way of reading that was used."""
+def _readings(tables: list[Table], holds: str | None) -> list[str]:
+    """A sentence for each way of reading that was used. `holds` overrides what each file seemed to hold."""
     groups: dict[str, list[str]] = {}
     for table in tables:
-        groups.setdefault(table.reading, []).append(table.where)
-    return [f"{listed(files, 3)}: {reading}." for reading, files in groups.items()]
+        groups.setdefault(f"{table.reading}; {holds or table.holds}", []).append(table.where)
+    return [f"{listed(files, 2)}: {reading}." for reading, files in groups.items()]
 
 
-def _combine(tables: list[Table], options: ReadOptions, notes: Notes) -> tuple[pd.DataFrame, Kind]:
+def _combine(
+    tables: list[Table], where: str, options: ReadOptions, notes: Notes
+) -> tuple[pd.DataFrame, Kind]:
     offered = dict.fromkeys(name for table in tables for name in table.offered)
     order = resolve(options.assets, offered, "--assets")
     resolve(options.exclude, offered, "--exclude")
-    where = tables[0].where if len(tables) == 1 else f"{tables[0].where} and the other files"
     if options.assets or options.exclude:
         tables = [
             replace(t, frame=t.frame.loc[:, is_wanted(t.frame.columns.tolist(), options)]) for t in tables
@@ -144,20 +180,18 @@ def _combine(tables: list[Table], options: ReadOptions, notes: Notes) -> tuple[p
     )
     _require_alike(
         {str(kind): file for kind, file in kinds.items()},
-        "Convert one, or pass --kind if the guess is wrong.",
+        "Read them apart, or pass --kind if both hold the same.",
     )
-    sorts = {_sort(table): table.where for table in tables if len(table.frame) > 1}
-    _require_alike(sorts, "Read them apart, or give both the same sort of dates.")
+    clocks = {table.clock: table.where for table in tables if len(table.frame) > 1}
+    _require_alike(
+        {clock.value: file for clock, file in clocks.items()},
+        "Read them apart, or give both the same sort of dates.",
+    )
     tables = [table for table in tables if len(table.frame)] if len(tables) > 1 else tables
     _require_alike({t.frame.index.name + " labels": t.where for t in tables}, "Give both a column of dates.")
-    if "no dates" in sorts:
+    if Clock.NONE in clocks:
         lengths = {f"{count(len(table.frame), 'row')} and no dates": table.where for table in tables}
         _require_alike(lengths, "Add dates, so that the rows can be matched.")
-    if "intraday times" in sorts:
-        zones = {
-            "times in UTC" if IN_UTC in t.reading else "times in an unknown zone": t.where for t in tables
-        }
-        _require_alike(zones, "Write the offsets from UTC in both, or in neither.")
     table = join([each.frame for each in tables], [each.where for each in tables], options)
     shared = Counter(name for each in tables for name in each.frame.columns.tolist())
     if joined := [name for name, files in shared.items() if files > 1]:

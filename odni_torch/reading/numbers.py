@@ -24,7 +24,7 @@ MISSING = frozenset(
 SENTINELS = (-99.99, -999.0, -999.99, -9999.0)
 CURRENCY = "[A-Z]{0,3}[$€£¥₹₩₽₺₪฿₫₱¢円元]|[A-Z]{3}|zł|Kč|kr\\.?|Fr\\.|Ft|Rs\\.?"
 
-MARKERS = pa.array(sorted(MISSING))
+_MARKERS = pa.array(sorted(MISSING))
 _NOTHING = pa.scalar(None, pa.string())
 _EXPONENT = r"([eE][-+]?\d+)?"
 _SPELLINGS = {
@@ -74,19 +74,26 @@ def decimal_mark(cells: Sequence[str]) -> str | None:
 
 def parse_numbers(
     columns: Sequence[pa.ChunkedArray],
-    values: np.ndarray,
+    typed: Sequence[np.ndarray | None],
     names: Sequence[str],
     separator: str,
     where: str,
     options: ReadOptions,
 ) -> Numbers:
-    """Read each column into `values`, with the decimal mark that its cells prove, else with its neighbours'."""
+    """Read each column with the decimal mark that its cells prove, else with its neighbours'.
+
+    `typed` gives the true numbers that a workbook holds among a column's text, with NaN for the other cells.
+    """
+    values = np.empty((len(columns), len(columns[0])))
     percent = np.zeros(len(columns), bool)
     texts, marks = {}, {}
     proven = set()
-    for place, column in enumerate(columns):
+    for place, (column, known) in enumerate(zip(columns, typed, strict=True)):
+        if known is not None:
+            column = pc.if_else(np.isnan(known), column, _NOTHING)
         if column.type != pa.string():
-            values[place] = column.to_numpy()
+            # Copying block by block spares joining the blocks first.
+            np.concatenate([part.to_numpy(False) for part in column.chunks], out=values[place])
         elif (plain := _plain(column, options)) is not None:
             values[place] = plain
             proven.add(".")
@@ -100,6 +107,9 @@ def parse_numbers(
         mark = marks[place] = mark or _customary_mark(text, separator, names[place], where)
         values[place], unread[place] = _convert(text, mark)
         percent[place] = text.percent is not None
+    for place, known in enumerate(typed):
+        if known is not None:
+            np.fmax(values[place], known, out=values[place])
     _blank_sentinels(values, options)
     unread = {place: rows for place, rows in unread.items() if len(rows)}
     return Numbers(values, unread, percent, "," in marks.values())
@@ -122,7 +132,7 @@ def _tidy(column: pa.ChunkedArray, options: ReadOptions) -> _Text:
     cells = pc.utf8_trim_whitespace(column)
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pc.utf8_normalize(cells, "NFKC")
-    marked = pc.is_in(pc.ascii_lower(cells), MARKERS)
+    marked = pc.is_in(pc.ascii_lower(cells), _MARKERS)
     if options.missing:
         marked = pc.or_(marked, pc.is_in(cells, pa.array(options.missing)))
     cells = pc.if_else(marked, _NOTHING, cells)
@@ -146,13 +156,8 @@ def _flags(mask: pa.ChunkedArray) -> np.ndarray:
     return mask.fill_null(False).to_numpy()
 
 
-def _own_points(text: _Text) -> np.ndarray:
-    """Cells with a point and an exponent, which is how a workbook's true numbers arrive in any locale."""
-    return text.fits["."] & _flags(pc.match_substring(text.cells, "e"))
-
-
 def _proven_mark(text: _Text, name: str, where: str) -> str | None:
-    points, commas = text.votes(".") & ~_own_points(text), text.votes(",")
+    points, commas = text.votes("."), text.votes(",")
     if min(points.sum(), commas.sum()) > 0.1 * max(points.sum(), commas.sum()):
         first, second = (text.cells[int(votes.argmax())].as_py() for votes in (points, commas))
         raise InputError(
@@ -184,8 +189,7 @@ def _convert(text: _Text, mark: str) -> tuple[np.ndarray, np.ndarray]:
     cells = pc.replace_substring(text.cells, "," if mark == "." else ".", "")
     fits = text.fits[mark]
     if mark == ",":
-        own = _own_points(text) & ~fits
-        cells, fits = pc.if_else(own, text.cells, pc.replace_substring(cells, ",", ".")), fits | own
+        cells = pc.replace_substring(cells, ",", ".")
     values = pc.if_else(fits, cells, _NOTHING).cast(pa.float64()).to_numpy()
     if text.percent is not None:
         values = np.where(text.percent & ~np.isin(values, SENTINELS), values / 100, values)

@@ -64,7 +64,7 @@ def data_rows(
 def _report_numbers_above(block: Block, notes: Notes) -> None:
     """A first row whose date is mangled looks like a heading, and must not go unmentioned."""
     row = block.above[-1] if block.above and block.above[-1] is not block.names else []
-    fractions = sum(bool(re.fullmatch(r"\W*[\d,]+[.,]\d+(e0)?\W*", cell)) for cell in row)
+    fractions = sum(bool(re.fullmatch(r"\W*[\d,]+[.,]\d+\W*", cell)) for cell in row)
     if 2 * fractions > len(block.of_sort(Cell.NUMBER)):
         notes.warn(f"{block.where}: skipped {block.line(-1)}, which has numbers but no date.")
 

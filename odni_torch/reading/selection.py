@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.notes import label, listing
+from odni_torch.data.calendars import row_unit
+from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
 
@@ -50,6 +51,34 @@ def in_range(moments: np.ndarray, where: str, options: ReadOptions) -> np.ndarra
             moments <= end if end != end.astype("datetime64[D]") else moments < end + np.timedelta64(1, "D")
         )
     return keep
+
+
+def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataFrame:
+    """`table` with the series that `--shift` names moved along its dates, which grow at the ends as needed."""
+    shifts = options.shifts()
+    resolve(list(shifts), dict.fromkeys(table.columns.tolist()), "--shift")
+    if not (shifts := {name: rows for name, rows in shifts.items() if rows}):
+        return table
+    table = table.dropna(how="all")
+    index, reach = table.index, max(map(abs, shifts.values()))
+    require(
+        reach < len(index), f"--shift {reach} is past the {count(len(index), 'row')} of data. Give fewer."
+    )
+    on_weekdays = row_unit(index) == "trading day" and index.dayofweek.max() < 5
+    step = pd.offsets.BDay() if on_weekdays else pd.Series(index).diff().mode()[0]
+    ends = [
+        end + step * way * rows
+        for end, way in ((index[0], -1), (index[-1], 1))
+        for rows in range(1, reach + 1)
+    ]
+    table = table.reindex(index.union(pd.Index(ends, dtype=index.dtype, name=index.name)))
+    table[list(shifts)] = np.column_stack([table[name].shift(rows) for name, rows in shifts.items()])
+    moves = (
+        f"{name} {count(abs(rows), 'row')} {'later' if rows > 0 else 'earlier'}"
+        for name, rows in shifts.items()
+    )
+    notes.say(f"Moved {listing(moves)}.")
+    return table[in_range(table.index.to_numpy(), "", options)].dropna(how="all").copy()
 
 
 def _moment(text: str) -> np.datetime64:

@@ -18,11 +18,12 @@ import pyarrow as pa
 from odni_torch.data.notes import label
 from odni_torch.errors import InputError, require
 from odni_torch.reading import limits
+from odni_torch.results.ownership import owned_files, read_header
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq"}
-_SUFFIXES |= {".gz", ".bz2", ".xz", ".zst", ".zip"}
+_SUFFIXES |= {".dta", ".rda", ".rdata", ".rds", ".sas7bdat", ".gz", ".bz2", ".xz", ".zst", ".zip"}
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
@@ -50,16 +51,25 @@ def list_files(paths: Paths) -> dict[Path, bool]:
         require(isinstance(given, str | os.PathLike), f"expected the path of a file, not {label(given)!r}.")
         path = Path(os.path.expanduser(given))  # noqa: PTH111  Path.expanduser raises on an unknown user.
         try:
-            found = (
-                sorted(p for p in path.iterdir() if _is_table(p) and p.is_file()) if path.is_dir() else [path]
-            )
+            found = _tables_in(path) if path.is_dir() else [path]
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-        require(found, f"{path}: this folder holds no CSV, Excel or Parquet file. Name one that does.")
+        require(
+            found, f"{path}: this folder holds no CSV, Excel or Parquet file of data. Name one that does."
+        )
         for file in found:
             files.setdefault(os.path.realpath(file), (file, file is path))
     require(files, "no file was given. Name a price file or a folder of them.")
     return dict(files.values())
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    """The folder's table files, without those of a result that was written there. Simulated returns are data."""
+    is_simulation = (read_header(folder) or {}).get("kind") == "simulation"
+    ours = {path for path in owned_files(folder) if not (is_simulation and path.name.startswith("returns"))}
+    return sorted(
+        path for path in folder.iterdir() if _is_table(path) and path not in ours and path.is_file()
+    )
 
 
 def _is_table(path: PurePath) -> bool:

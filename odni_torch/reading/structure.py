@@ -14,7 +14,7 @@ from odni_torch.errors import require
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import words
 from odni_torch.reading.cells import Cell, as_name, classify, prevailing
-from odni_torch.reading.grids import Grid, NoTable
+from odni_torch.reading.grids import Grid, NoTable, cell_text
 from odni_torch.reading.limits import require_shape
 from odni_torch.reading.numbers import decimal_mark
 
@@ -35,7 +35,7 @@ class Block:
     columns: list[pa.ChunkedArray]
     sorts: list[Cell]
     widths: np.ndarray | None
-    matrix: np.ndarray | None
+    typed: dict[int, np.ndarray]
 
     @property
     def where(self) -> str:
@@ -57,26 +57,17 @@ class Block:
 
     def text(self, column: int) -> pa.ChunkedArray:
         cells = self.columns[column]
-        return (
-            cells
-            if cells.type == pa.string()
-            else pc.if_else(pc.is_nan(cells), None, cells).cast(pa.string())
-        )
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_nan(cells), None, cells)
+        return cells if cells.type == pa.string() else cells.cast(pa.string())
 
     def cell(self, row: int, column: int) -> str:
-        value = self.columns[column][int(row)].as_py()
-        return "" if value is None else as_name(str(value))
+        return as_name(cell_text(self.columns[column][int(row)].as_py()))
 
     def distinct(self, column: int) -> tuple[np.ndarray, list[str]]:
         """Each row's place in the column's distinct cells, which are in order of first appearance."""
         encoded = self.text(column).fill_null("").combine_chunks().dictionary_encode()
         return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
-
-    def room_for(self, columns: list[int]) -> np.ndarray:
-        """Memory for these columns' values: their own where they lie together, which saves a copy."""
-        if self.matrix is not None and columns == list(range(len(self.matrix))[columns[0] : columns[-1] + 1]):
-            return self.matrix[columns[0] : columns[-1] + 1]
-        return np.empty((len(columns), len(self.columns[0])))
 
     def of_sort(self, *sorts: Cell) -> list[int]:
         return [column for column, sort in enumerate(self.sorts) if sort in sorts]
@@ -109,7 +100,7 @@ def find_block(grid: Grid, options: ReadOptions) -> Block:
     cells = [[row[column] if column < len(row) else "" for column in edges] for row in head]
     sorts = [[classify(cell, options) for cell in row] for row in cells]
     if given is None and _dates_run_across(sorts):
-        return find_block(grid.transposed(), options) if "(transposed)" not in grid.where else _refuse(grid)
+        return _refuse(grid) if grid.is_transposed else find_block(grid.transposed(), options)
     start = 1 if grid.header_rows else _first_data_row(cells, sorts, 1 if given else 0, given is None)
     if start is None or start >= len(head):
         return _refuse(grid)
@@ -130,7 +121,7 @@ def find_block(grid: Grid, options: ReadOptions) -> Block:
     absent = width - len(body.columns)
     columns = body.columns + [pa.chunked_array([pa.nulls(height, pa.string())])] * absent
     column_sorts += [Cell.EMPTY] * absent
-    return Block(grid, skip + start, above, names, columns, column_sorts, body.widths, body.matrix)
+    return Block(grid, skip + start, above, names, columns, column_sorts, body.widths, body.typed)
 
 
 def _refuse(grid: Grid) -> Block:
@@ -209,6 +200,8 @@ def _is_numbered_heading(cells: list[list[str]], row: int, values: list[int]) ->
 
 
 def _sort_of(column: pa.ChunkedArray, options: ReadOptions) -> Cell:
+    if pa.types.is_timestamp(column.type):
+        return Cell.DATE
     if column.type != pa.string():
         return Cell.NUMBER if column.null_count < len(column) else Cell.EMPTY
     for _ in range(2):

@@ -3,36 +3,46 @@
 import re
 from bisect import bisect
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.kinds import guess_kind
+from odni_torch.data.dataset import Dataset
+from odni_torch.data.kinds import guess_kind, without_crsp_codes
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.errors import require
 from odni_torch.options.reading import Kind, ReadOptions
 from odni_torch.reading import words
 from odni_torch.reading.assembly import arrange_long, arrange_rows, join
 from odni_torch.reading.cells import Cell
-from odni_torch.reading.layouts import Layout, find_layout, refuse_unlabelled_bars
+from odni_torch.reading.layouts import Layout, find_layout, may_name_a_figure, refuse_unlabelled_bars
 from odni_torch.reading.numbers import Numbers, parse_numbers
 from odni_torch.reading.rows import data_rows, require_aligned
 from odni_torch.reading.selection import in_range, is_wanted
 from odni_torch.reading.structure import Block
 from odni_torch.reading.tickers import read_tickers
-from odni_torch.reading.timelines import Timeline, find_timeline, read_timeline, timeline_at
+from odni_torch.reading.timelines import Clock, Timeline, find_timeline, read_timeline, timeline_at
 
 # A saved table whose names or values would mislead the guesses says what it is in its first heading.
-_DECLARED = re.compile(r"(?:date|row) \[(prices|returns)\]")
-_KINDS = {"prices": "prices", "returns": "returns", "percent": "percent returns, divided by 100"}
+_DECLARED = re.compile(r"(?:date|row) \[(prices|returns|levels|values)\]")
+KINDS = {
+    "prices": "prices",
+    "returns": "returns",
+    "percent": "percent returns, divided by 100",
+    "levels": "levels, whose differences are taken",
+    "values": "values, taken as they are",
+}
 
 
 @dataclass(frozen=True)
 class Table:
     """What one file or sheet gave. Percent returns are already fractions.
 
+    `reading` and `holds` say how it was read and what its numbers are.
     `offered` names all its assets, wanted or not, and `captions` holds what the heading rows say of each.
-    `headed` marks a lone series that is named after its heading.
+    `headed` marks a lone series that is named after its heading, and `declared` a file that states its kind.
+    `places` gives the columns of the dates and the values, and the width, where the heading alone settles them.
     """
 
     where: str
@@ -40,9 +50,14 @@ class Table:
     frame: pd.DataFrame
     kind: Kind | None
     reading: str
+    holds: str
     offered: list[str]
     captions: dict[str, str]
     headed: bool
+    declared: bool
+    clock: Clock
+    newest_first: bool
+    places: tuple[int, int, int] | None
 
 
 @dataclass(frozen=True)
@@ -51,11 +66,13 @@ class _Part:
     offered: list[str]
     remarks: list[str]
     percent: list[str]
+    clock: Clock
+    newest_first: bool
 
 
 def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
     if declared := _DECLARED.fullmatch(block.headings[0]):
-        kind: Kind = "prices" if declared[1] == "prices" else "returns"
+        kind = cast(Kind, declared[1])
         options = replace(options, layout=options.layout or "wide", kind=options.kind or kind)
     timeline = find_timeline(block, options)
     layout = find_layout(block, timeline, options, notes)
@@ -66,7 +83,7 @@ def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
     frame, found, about = _settle_kind(
         frame, [name for part in parts for name in part.percent], block, layout, options, notes
     )
-    remarks = dict.fromkeys([block.grid.form, layout.description, *parts[0].remarks, about])
+    remarks = dict.fromkeys([block.grid.form, layout.description, *parts[0].remarks])
     captions = {}
     if len(block.above) > 1:
         captions = {
@@ -75,7 +92,36 @@ def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
         }
     offered = [name for part in parts for name in part.offered]
     headed = layout.ticker is None and offered == [block.headings[layout.columns[0]]]
-    return Table(block.where, block.grid.stem, frame, found, "; ".join(remarks), offered, captions, headed)
+    is_plain = layout.ticker is None and len(layout.columns) == 1 and Cell.EMPTY not in block.sorts
+    places = (timeline.columns[0], layout.columns[0], len(block.columns)) if timeline and is_plain else None
+    return Table(
+        where=block.where,
+        stem=block.grid.stem,
+        frame=frame,
+        kind=found,
+        reading="; ".join(remarks),
+        holds=about,
+        offered=offered,
+        captions=captions,
+        headed=headed,
+        declared=bool(declared),
+        clock=parts[0].clock,
+        newest_first=parts[0].newest_first,
+        places=places,
+    )
+
+
+def first_heading(dataset: Dataset) -> str:
+    """The heading over a saved table's dates, which states its kind where names or values might mislead."""
+    table, options = dataset.table, dataset.reading or ReadOptions()
+    heading = str(table.index.name)
+    is_told = options.kind or options.layout or dataset.kind in ("levels", "values")
+    # Returns above 15% a row would pass for percentages, and short rises for prices.
+    is_odd = dataset.kind == "returns" and not (
+        table.abs().median().max() < 0.15 and table.min().between(-1, 0).all()
+    )
+    is_plain = heading == "date" and not (is_told or is_odd or any(map(may_name_a_figure, table.columns)))
+    return heading if is_plain or dataset.doubts else f"{heading} [{dataset.kind}]"
 
 
 def _by_timeline(
@@ -117,27 +163,35 @@ def _read_part(
         layout = replace(
             layout, columns=[layout.columns[p] for p in places], names=[offered[p] for p in places]
         )
-    columns = [block.columns[column] for column in layout.columns]
-    room = block.room_for(layout.columns)
-    numbers = parse_numbers(columns, room, layout.names, block.grid.separator, block.where, options)
+    numbers = parse_numbers(
+        [block.columns[column] for column in layout.columns],
+        [block.typed.get(column) for column in layout.columns],
+        layout.names,
+        block.grid.separator,
+        block.where,
+        options,
+    )
+    if words.is_crsp_price(block.headings[layout.columns[0]]) and len(layout.columns) == 1:
+        np.abs(numbers.values, out=numbers.values)
     if options.layout is None:
         refuse_unlabelled_bars(block, layout, numbers.values)
     rows = data_rows(block, timeline, numbers, options, notes)
     require_aligned(block, rows)
     assets, names = None, layout.names
     if layout.ticker is not None:
-        assets, names = read_tickers(block, layout.ticker, timeline, rows, notes)
+        assets, names = read_tickers(block, layout.ticker, timeline, rows, numbers.values[0], notes)
     if timeline is not None:
-        moments, about = read_timeline(block, timeline, rows, assets, options)
+        moments, about, clock = read_timeline(block, timeline, rows, assets, options)
     else:
         moments = (
             np.arange(len(rows))
             if assets is None
             else pd.Series(assets).groupby(assets).cumcount().to_numpy()
         )
-        about = "no dates, so rows are taken as oldest first"
+        about, clock = "no dates, so rows are taken as oldest first", Clock.NONE
     remarks = [about, *(["decimal commas"] if numbers.decimal_comma else [])]
-    if assets is None and len(moments) > 1 and (backward := np.mean(moments[1:] < moments[:-1])):
+    backward = np.mean(moments[1:] < moments[:-1]) if assets is None and len(moments) > 1 else 0
+    if backward:
         remarks.append("newest first" if backward > 0.9 else "rows put in order")
     keep = in_range(moments, block.where, options)
     if assets is not None:
@@ -156,9 +210,8 @@ def _read_part(
     if repeats:
         notes.say(f"{block.where}: merged {count(repeats, 'repeated row')}.")
     percent = np.broadcast_to(numbers.percent, len(names))
-    return _Part(
-        frame, offered, remarks, [name for name, marked in zip(names, percent, strict=True) if marked]
-    )
+    marked = [name for name, has_sign in zip(names, percent, strict=True) if has_sign]
+    return _Part(frame, offered, remarks, marked, clock, bool(backward > 0.9))
 
 
 def _report_faults(block: Block, layout: Layout, numbers: Numbers, rows: np.ndarray, notes: Notes) -> None:
@@ -188,13 +241,14 @@ def _settle_kind(
 ) -> tuple[pd.DataFrame, Kind | None, str]:
     """Decide what the numbers are. Columns `marked` with percent signs are fractions already."""
     field = words.field_of(block.headings[layout.columns[0]]) if len(layout.columns) == 1 else None
-    priced = field in ("adjusted", "close")
-    kind, odd = (options.kind, []) if options.kind else guess_kind(frame, block.where, priced)
+    if options.kind in (None, "returns"):
+        frame = without_crsp_codes(frame, notes)
+    kind, odd = (options.kind, []) if options.kind else guess_kind(frame, block.where)
     if kind == "prices" and field == "return" and not options.kind and frame.median().median() < 0.5:
         kind = "returns"
     if odd:
         other = "returns among prices" if kind == "prices" else "prices among returns"
-        notes.warn(f"{block.where}: set aside {listing(odd)}: {other}. Pass --kind to keep every column.")
+        notes.warn(f"{block.where}: set aside {listing(odd)}: {other}. Read them apart with --assets.")
         frame = frame.drop(columns=odd)
     if kind is None:
         return frame, None, "no values"
@@ -202,5 +256,7 @@ def _settle_kind(
         bare = ~frame.columns.isin(marked)
         if marked and bare.any() and not options.kind:
             kind = guess_kind(frame.loc[:, bare], block.where)[0]
-        return frame / np.where(bare & (kind == "percent"), 100, 1), "returns", _KINDS["percent"]
-    return frame, kind, _KINDS[kind]
+        return frame / np.where(bare & (kind == "percent"), 100, 1), "returns", KINDS["percent"]
+    if kind in ("levels", "values") and marked:
+        frame = frame * np.where(frame.columns.isin(marked), 100, 1)
+    return frame, kind, KINDS[kind]

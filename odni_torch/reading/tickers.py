@@ -13,6 +13,8 @@ from odni_torch.reading.cells import Cell, as_name
 from odni_torch.reading.structure import Block
 from odni_torch.reading.timelines import Timeline
 
+_KEYS = words.TICKERS | words.LABELS
+
 
 def find_ticker_column(block: Block, timeline: Timeline | None, options: ReadOptions) -> int | None:
     if options.ticker_column is not None:
@@ -27,7 +29,8 @@ def find_ticker_column(block: Block, timeline: Timeline | None, options: ReadOpt
             continue
         word = words.key(block.headings[column])
         rank = 0 if word in words.TICKERS else 1 if word in words.LABELS else 2
-        if sort is Cell.TEXT or (rank < 2 and _holds_codes(block, column)):
+        is_coded = rank < 2 or (repeats and _may_be_code(block.cell(0, column), word))
+        if sort is Cell.TEXT or (is_coded and _holds_codes(block, column)):
             candidates[column] = rank
     if repeats and timeline is not None and candidates:
         pairs = {
@@ -36,7 +39,18 @@ def find_ticker_column(block: Block, timeline: Timeline | None, options: ReadOpt
             )
             for column in candidates
         }
-        telling = [column for column in candidates if pairs[column] > 1.1 * len(timeline.cells)]
+        telling = [
+            column
+            for column, rank in candidates.items()
+            if words.key(block.headings[column]) in ("symbol", "ticker")
+            # Numbers under an unknown heading name the assets only if they tell nearly all rows apart.
+            or pairs[column]
+            > (
+                0.95 * len(timeline.codes)
+                if rank == 2 and block.sorts[column] is Cell.NUMBER
+                else 1.1 * len(timeline.cells)
+            )
+        ]
         if telling:
             return min(telling, key=lambda c: (candidates[c] > 0, -pairs[c], candidates[c]))
     named = [column for column, rank in candidates.items() if rank == 0]
@@ -53,6 +67,12 @@ def find_ticker_column(block: Block, timeline: Timeline | None, options: ReadOpt
     return named[0] if named else None
 
 
+def _may_be_code(cell: str, heading: str) -> bool:
+    """Whether a number under an unknown heading could be a ticker, and not an hour or a volume."""
+    is_long = len(cell) >= 4 and heading not in words.CLOCKS and not words.field_of(heading)
+    return cell.isdigit() and (is_long or heading.endswith(("id", "cd", "code", "key", "no")))
+
+
 def _holds_codes(block: Block, column: int) -> bool:
     """Whether a column of numbers or markers could be tickers, such as 7203 or NA."""
     cells = [cell.strip() for cell in block.distinct(column)[1] if cell.strip()]
@@ -60,7 +80,7 @@ def _holds_codes(block: Block, column: int) -> bool:
 
 
 def read_tickers(
-    block: Block, column: int, timeline: Timeline | None, rows: np.ndarray, notes: Notes
+    block: Block, column: int, timeline: Timeline | None, rows: np.ndarray, values: np.ndarray, notes: Notes
 ) -> tuple[np.ndarray, list[str]]:
     """The asset of each of the data `rows`, as a place in the list of names."""
     codes, cells = block.distinct(column)
@@ -70,12 +90,21 @@ def read_tickers(
         raise InputError(
             f"{block.where}: {block.line(row)} names no asset in {label(block.title(column))}. Fill it in."
         )
+    if timeline is None:
+        return assets, names
+    assets, names = _merge_spellings(block, assets, names, timeline.codes[rows], notes)
+    return _split_by_second_key(block, column, timeline, rows, assets, names, values[rows], notes)
+
+
+def _merge_spellings(
+    block: Block, assets: np.ndarray, names: list[str], dates: np.ndarray, notes: Notes
+) -> tuple[np.ndarray, list[str]]:
     spellings: dict[str, list[int]] = {}
     for asset, name in enumerate(names):
         spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(asset)
-    if timeline is None or len(spellings) == len(names):
+    if len(spellings) == len(names):
         return assets, names
-    sizes, dates = np.bincount(assets), timeline.codes[rows]
+    sizes = np.bincount(assets)
     merged = []
     for group in (group for group in spellings.values() if len(group) > 1):
         # Spellings that trade on the same dates are different securities, as BCpC and BCPC are.
@@ -87,6 +116,57 @@ def read_tickers(
     if merged:
         notes.warn(f"{block.where}: read {listing(merged)}, since their dates fit together.")
     return _renumbered(assets, names)
+
+
+def _split_by_second_key(
+    block: Block,
+    ticker: int,
+    timeline: Timeline,
+    rows: np.ndarray,
+    assets: np.ndarray,
+    names: list[str],
+    values: np.ndarray,
+    notes: Notes,
+) -> tuple[np.ndarray, list[str]]:
+    """Tell apart the securities that share a ticker and a date, by a column such as their series or exchange.
+
+    The file's commonest series keeps the bare ticker, and the others have theirs added to it.
+    """
+    others = [c for c in block.of_sort(Cell.TEXT, Cell.NUMBER) if c != ticker and c not in timeline.columns]
+    others = [c for c in others if block.sorts[c] is Cell.TEXT or words.key(block.headings[c]) in _KEYS]
+    cells = assets.astype(np.int64) * len(timeline.cells) + timeline.codes[rows]
+    if not others or not pd.Index(cells).has_duplicates:
+        return assets, names
+
+    def clashes(*keys: np.ndarray) -> np.ndarray:
+        return pd.Series(values).groupby([cells, *keys]).transform("nunique").to_numpy() > 1
+
+    clashing = np.isin(assets, assets[clashes()])
+    for column in others if clashing.any() else ():
+        codes, labels = block.distinct(column)
+        codes, labels = _renumbered(codes[rows], [as_name(text) for text in labels])
+        if len(labels) > len(rows) / 2 or clashes(codes).any():
+            continue
+        title = label(block.title(column))
+        require(
+            not all(map(words.field_of, labels)),
+            f"{block.where}: the rows of one asset and date hold its {listing(labels)}, as {title} says. "
+            "Keep the rows of one figure.",
+        )
+        sizes = np.bincount(codes)
+        usual = sizes.argmax() if (sizes == sizes.max()).sum() == 1 else -1
+        pairs, found = pd.factorize(
+            assets * (len(labels) + 1) + np.where(clashing & (codes != usual), codes + 1, 0)
+        )
+        parts = [divmod(int(pair), len(labels) + 1) for pair in found]
+        split = [f"{names[asset]} {labels[key - 1]}".strip() if key else names[asset] for asset, key in parts]
+        bare = f" A bare name is {label(labels[usual])}." if usual >= 0 else ""
+        notes.warn(
+            f"{block.where}: {title} tells apart securities with one {label(block.title(ticker))}: "
+            f"{listing((name for name in split if name not in names), 4)}.{bare}"
+        )
+        return _renumbered(pairs, split)
+    return assets, names
 
 
 def _renumbered(codes: np.ndarray, names: list[str]) -> tuple[np.ndarray, list[str]]:

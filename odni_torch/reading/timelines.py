@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from enum import Enum
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,17 @@ from odni_torch.reading.cells import Cell
 from odni_torch.reading.dates import Stamps, is_date, parse_number_dates, parse_text_dates
 from odni_torch.reading.structure import Block
 
-IN_UTC = ", intraday, in UTC"
-
 _PARTS = ("year", "month", "day")
 _DAY = np.timedelta64(1, "D")
+
+
+class Clock(Enum):
+    """How a table's rows are labelled. Files that are read together must agree."""
+
+    NONE = "no dates"
+    DAYS = "dates"
+    LOCAL = "intraday times in an unknown zone"
+    UTC = "intraday times in UTC"
 
 
 @dataclass(frozen=True)
@@ -93,36 +101,44 @@ def _runs_one_way(block: Block, column: int) -> bool:
 
 
 def is_counter(block: Block, column: int) -> bool:
-    """Whether a column only numbers the rows."""
-    counts = words.key(block.headings[column]) in words.COUNTERS and block.names is not None
-    if not counts and column > 0:
+    """Whether a column only numbers the rows. The count may run backwards, or start again each year."""
+    if not block.cell(0, column).isdigit():
         return False
     sample = _sample(block, column)
     if len(sample) < 2 or (sample % 1).any():
         return False
-    return (counts and _runs_one_way(block, column)) or (sample[0] in (0, 1) and (np.diff(sample) == 1).all())
+    if words.key(block.headings[column]) in words.COUNTERS and block.names is not None:
+        return _runs_one_way(block, column)
+    steps = np.diff(sample)
+    if len(sample) < 20:
+        return bool(column == 0 and sample[0] in (0, 1) and (steps == 1).all())
+    return bool(max(np.mean(steps == 1), np.mean(steps == -1)) > 0.9)
 
 
 def timeline_at(block: Block, column: int) -> Timeline:
     """The timeline of one column, joined to the time of day where that has a column of its own."""
-    cells, numeric = block.text(column), block.sorts[column] is Cell.NUMBER
-    for clock in (column + 1, column - 1):
-        if not 0 <= clock < len(block.columns) or ":" in block.cell(0, column):
+    cells = block.columns[column]
+    is_typed = pa.types.is_timestamp(cells.type)
+    has_time = ":" in block.cell(0, column).removesuffix("00:00:00" * is_typed)
+    for clock in () if has_time else (column + 1, column - 1):
+        if not 0 <= clock < len(block.columns):
+            continue
+        first = block.cell(0, clock)
+        compact = words.key(block.headings[clock]) in words.CLOCKS and first.isdigit() and len(first) <= 6
+        if not compact and block.sorts[clock] is not Cell.CLOCK:
             continue
         times = pc.utf8_trim_whitespace(block.text(clock))
-        compact = words.key(block.headings[clock]) in words.CLOCKS and block.cell(0, clock).isdigit()
-        if compact and len(block.cell(0, clock)) <= 6:
+        if compact:
             times = pc.utf8_lpad(times, 6 if pc.max(pc.utf8_length(times)).as_py() > 4 else 4, "0")
             times = pc.replace_substring_regex(times, r"^(\d\d)(\d\d)(\d\d)?$", r"\1:\2:\3")
             times = pc.utf8_rtrim(times, ":")
-        elif block.sorts[clock] is not Cell.CLOCK:
-            continue
-        return _timeline((column, clock), pc.binary_join_element_wise(cells, times.fill_null(""), " "), False)
-    return _timeline((column,), cells, numeric)
+        days = cells.cast(pa.date32()).cast(pa.string()) if is_typed else block.text(column)
+        return _timeline((column, clock), pc.binary_join_element_wise(days, times.fill_null(""), " "), False)
+    return _timeline((column,), cells if is_typed else block.text(column), block.sorts[column] is Cell.NUMBER)
 
 
 def _timeline(columns: tuple[int, ...], cells: pa.ChunkedArray, numeric: bool) -> Timeline:
-    encoded = cells.fill_null("").combine_chunks().dictionary_encode()
+    encoded = (cells.fill_null("") if cells.null_count else cells).combine_chunks().dictionary_encode()
     return Timeline(columns, encoded.indices.to_numpy(), encoded.dictionary, numeric)
 
 
@@ -130,7 +146,7 @@ def dated_cells(timeline: Timeline, options: ReadOptions) -> np.ndarray:
     """Which of the distinct cells have the shape of a date."""
     if timeline.numeric:
         return np.abs(_numbers(timeline)) < 2.0**63
-    if _iso(timeline.cells, options) is not None:
+    if iso_stamps(timeline.cells, options) is not None:
         return np.ones(len(timeline.cells), bool)
     return np.array([is_date(cell, options) for cell in timeline.cells.to_pylist()])
 
@@ -140,28 +156,33 @@ def _numbers(timeline: Timeline) -> np.ndarray:
     return pd.to_numeric(cells.to_numpy(zero_copy_only=False), errors="coerce").astype(float)
 
 
-def _iso(cells: pa.Array, options: ReadOptions) -> Stamps | None:
-    """The quick way, for ISO stamps that all have an offset or all have none."""
-    if options.date_format:
+def iso_stamps(cells: pa.Array, options: ReadOptions) -> Stamps | None:
+    """The quick way, for typed stamps, and for ISO stamps that all have an offset or all have none."""
+    is_typed = pa.types.is_timestamp(cells.type)
+    form = "stored as dates" if is_typed else "year-first"
+    if options.date_format and not is_typed:
         return None
     try:
-        if not re.search(r":.*[-+Z]", cells[0].as_py()):
+        if not (cells.type.tz if is_typed else re.search(r":.*[-+Z]", cells[0].as_py())):
             local = cells.cast(pa.timestamp("us")).to_numpy()
-            return Stamps(local, np.full(len(local), "NaT", "timedelta64[m]"), "year-first")
+            return Stamps(local, np.full(len(local), "NaT", "timedelta64[m]"), form)
         utc = cells.cast(pa.timestamp("us", "UTC")).to_numpy()
         # Strip the offset's digits and then its sign, or the Z.
-        local = (
-            pc.ascii_rtrim(pc.ascii_rtrim(cells, "0123456789:"), "+-Z").cast(pa.timestamp("us")).to_numpy()
+        bare = (
+            pc.local_timestamp(cells)
+            if is_typed
+            else pc.ascii_rtrim(pc.ascii_rtrim(cells, "0123456789:"), "+-Z")
         )
-        return Stamps(local, (local - utc).astype("timedelta64[m]"), "year-first")
+        local = bare.cast(pa.timestamp("us")).to_numpy()
+        return Stamps(local, (local - utc).astype("timedelta64[m]"), form)
     except pa.ArrowInvalid:
         return None
 
 
 def read_timeline(
     block: Block, timeline: Timeline, rows: np.ndarray, assets: np.ndarray | None, options: ReadOptions
-) -> tuple[np.ndarray, str]:
-    """The date or step of each of the data `rows`, and a few words on their form."""
+) -> tuple[np.ndarray, str, Clock]:
+    """The date or step of each of the data `rows`, a few words on their form, and their sort."""
     codes, used = pd.factorize(timeline.codes[rows])
     timeline = replace(timeline, cells=timeline.cells.take(used))
     name = label(block.title(timeline.columns[0]))
@@ -174,11 +195,10 @@ def read_timeline(
                 f"{block.where}: column {name} holds {timeline.cells[0]}, which is no known form of date. "
                 "Pass a --date-format such as %d%m%Y.",
             )
-            return (numbers if (numbers % 1).any() else numbers.astype(np.int64))[
-                codes
-            ], f"in the order of {name}"
+            steps = numbers if (numbers % 1).any() else numbers.astype(np.int64)
+            return steps[codes], f"in the order of {name}", Clock.NONE
     else:
-        stamps = _iso(timeline.cells, options) or parse_text_dates(
+        stamps = iso_stamps(timeline.cells, options) or parse_text_dates(
             timeline.cells.to_pylist(), block.where, options
         )
     if (wrong := np.isnat(stamps.local)[codes]).any():
@@ -186,38 +206,51 @@ def read_timeline(
             f"{block.where}: {block.line(rows[wrong.argmax()])}: {timeline.cells[codes[wrong.argmax()]]} is not a "
             f"date ({stamps.form}). Correct it, or pass --date-order or --date-format."
         )
-    moments, remark = _settle(stamps, codes, assets, block.where)
-    return moments, f"dates from {name} ({stamps.form}{remark})"
+    moments, remark, clock = _settle(stamps, codes, assets, block.where)
+    return moments, f"dates from {name} ({stamps.form}{remark})", clock
 
 
 def _settle(
     stamps: Stamps, codes: np.ndarray, assets: np.ndarray | None, where: str
-) -> tuple[np.ndarray, str]:
-    """Daily stamps become local dates, so that markets line up. Intraday stamps become UTC."""
+) -> tuple[np.ndarray, str, Clock]:
+    """Daily stamps become trading dates, so that markets line up. Intraday stamps become UTC."""
     days = stamps.local.astype("datetime64[D]").astype(stamps.local.dtype)
     if (days == stamps.local).all():
-        return days[codes], ""
+        return days[codes], "", Clock.DAYS
     owner = np.zeros(len(codes), np.int64) if assets is None else assets.astype(np.int64)
     day_codes = pd.factorize(days)[0]
     if len(pd.unique(owner * len(days) + day_codes[codes])) > 0.9 * len(pd.unique(owner * len(days) + codes)):
-        # Tokyo's midnight written in UTC falls on the day before, which shows as trading on Sundays.
-        nearest = days + _DAY * (stamps.local - days >= np.timedelta64(12, "h"))
-        weekends = [
-            np.bincount(owner, ~np.is_busday(d.astype("datetime64[D]"))[codes]) for d in (days, nearest)
-        ]
-        early = ((weekends[0] > 0.05 * np.bincount(owner)) & (weekends[1] < weekends[0] / 4))[owner]
-        # So does midnight written with the other season's offset.
-        if (days == stamps.local).any():
-            early |= (stamps.local - days >= np.timedelta64(23, "h"))[codes]
-        remark = ", evening stamps moved to the next day" if early.any() else ", times of day dropped"
-        return np.where(early, nearest[codes], days[codes]), remark
+        moves = _days_to_move(stamps.local[codes], stamps.offset[codes], owner)
+        remark = ", stamps moved to their trading day" if moves.any() else ", times of day dropped"
+        return days[codes] + moves * _DAY, remark, Clock.DAYS
     zoned = ~np.isnat(stamps.offset)
     require(
         zoned.all() or not zoned.any(),
         f"{where}: some time stamps give their offset from UTC and some do not. Write them all one way.",
     )
-    return (
-        ((stamps.local - stamps.offset)[codes], IN_UTC)
-        if zoned.all()
-        else (stamps.local[codes], ", intraday")
-    )
+    if zoned.all():
+        return (stamps.local - stamps.offset)[codes], ", intraday, in UTC", Clock.UTC
+    return stamps.local[codes], ", intraday", Clock.LOCAL
+
+
+def _days_to_move(local: np.ndarray, offset: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """For each daily bar of the assets `owner`, the days from its stamp's date to its trading date."""
+    days = local.astype("datetime64[D]")
+    hours = (local - days) / np.timedelta64(1, "h")
+
+    def share(marks: np.ndarray) -> np.ndarray:
+        return (np.bincount(owner, marks) / np.maximum(np.bincount(owner), 1))[owner]
+
+    # A bar that opens at midnight in UTC belongs to that day, in whatever zone it is written.
+    utc_hours = hours - offset / np.timedelta64(1, "h")
+    moves = np.where((share(utc_hours == 24) > 0.9) & (utc_hours == 24), 1, 0)
+    # A market seen from another zone seems to trade on Sunday evenings or Saturday mornings.
+    weekends = share(~np.is_busday(days))
+    for way, side in ((1, hours >= 12), (-1, (hours > 0) & (hours < 12))):
+        moves[side & (weekends > 0.05) & (share(~np.is_busday(days + way * side)) < weekends / 4)] = way
+    # Among midnights, 23:00 is midnight in the other season, and a day's second stamp is the next day's first.
+    keys = owner * 2**20 + days.astype(np.int64)
+    at_midnight = keys[hours == 0]
+    is_next = (hours > 0) & (((hours == 23) & (share(hours == 0) > 0)) | np.isin(keys, at_midnight))
+    moves[is_next & ~np.isin(keys + 1, at_midnight)] = 1
+    return moves

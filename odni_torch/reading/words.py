@@ -52,7 +52,7 @@ MONTHS = _months()
 
 DATES = _keys(
     "date dates datetime timestamp datum data fecha tarih dato datadate caldt timeperiod opentime "
-    "дата 日期 交易日期 日付 날짜 일자"
+    "dlycaldt mthcaldt дата 日期 交易日期 日付 날짜 일자"
 )
 # These may also head a count of steps, or an asset.
 TIMES = _keys("time t ts dt ds day period month week year unix epoch step tick zeit")
@@ -60,7 +60,7 @@ CLOCKS = _keys("time zeit uhrzeit heure hora czas время 时间")
 COUNTERS = _keys("index idx id no nr n row rownames obs unnamed0 level0") | {""}
 TOTALS = _keys("total totals subtotal grandtotal sum summe average mean median min max count stdev")
 TICKERS = _keys(
-    "ticker tickers symbol symbols sym tic asset instrument security stock ric permno tscode "
+    "ticker tickers symbol symbols sym tic asset instrument security stock ric permno tscode stkcd "
     "代码 股票代码 证券代码"
 )
 # These name the asset only where they tell rows of one date apart.
@@ -74,7 +74,7 @@ FIELDS = {
         "adjustedprice adjcloseprice adjustedcloseprice totalreturnindex cierreajustado"
     ),
     "close": _keys(
-        "close closelast closeprice closingprice closing priceclose pxlast prccd settle settlement schluss "
+        "close closelast closeprice closingprice closing priceclose pxlast prccd settle settlement clsprc schluss "
         "schlusskurs zamknięcie clôture cierre chiusura fechamento slotkoers slutkurs kapan\u0131ş закрытие "
         "收盘 收盘价 收盤價 終値 종가"
     ),
@@ -82,11 +82,11 @@ FIELDS = {
         "price prices last lastprice px value obsvalue nav rate level mid kurs zuletzt letzter dernier último "
         "cours prix precio prezzo preço şimdi цена"
     ),
-    "return": _keys("return returns ret logreturn logreturns logret dailyreturn rendite"),
+    "return": _keys("return returns ret logreturn logreturns logret dailyreturn dlyret mthret rendite"),
     # CRSP's price is unadjusted and signed, so its return comes first.
-    "quote": _keys("prc"),
+    "quote": _keys("prc dlyprc mthprc altprc"),
     "open": _keys(
-        "open openprice adjopen pxopen eröffnung erster otwarcie ouverture ouv apertura abertura aç\u0131l\u0131ş "
+        "open opnprc openprice adjopen pxopen eröffnung erster otwarcie ouverture ouv apertura abertura aç\u0131l\u0131ş "
         "открытие 开盘 开盘价 始値 시가"
     ),
     "high": _keys(
@@ -97,7 +97,7 @@ FIELDS = {
         "low lowprice adjlow pxlow tief najniższy bas plusbas mínimo mínima минимум 最低 最低价 安値 저가"
     ),
     "volume": _keys(
-        "volume vol adjvolume pxvolume volumen wolumen umsatz turnover объём 成交量 出来高 거래량"
+        "volume vol tickvol totalvolume adjvolume pxvolume volumen wolumen umsatz turnover объём 成交量 出来高 거래량"
     ),
     "other": _keys("bid ask change dividends stocksplits capitalgains openinterest openint vwap"),
 }
@@ -110,6 +110,11 @@ def field_of(heading: str) -> str | None:
     # Without the numbering in "4. close" and "Close.1".
     word = key(heading).strip("0123456789") if "." in heading else key(heading)
     return _FIELD_OF.get(word) or (_FIELD_OF.get(word[:-3]) if word.endswith(("usd", "eur", "gbp")) else None)
+
+
+def is_crsp_price(heading: str) -> bool:
+    """CRSP gives a price a minus sign where it is the mean of the bid and the ask."""
+    return field_of(heading) == "quote"
 
 
 def names_dates(heading: str) -> bool:

@@ -58,7 +58,13 @@ def test_refusals_name_the_file_and_the_cause(content, message, write):
         ({"value_column": "C"}, "no column is named 'C'"),
         ({"date_column": "A", "date_format": "%d/%m"}, "row 2"),
         ({"layout": "long"}, "--ticker-column"),
-        ({"calendar": "weekly"}, "calendar 'weekly' is not known"),
+        ({"calendar": "common"}, "unknown option 'calendar' for read_prices"),
+        ({"kind": "yields"}, "kind is 'yields', and must be"),
+        ({"layout": "wide", "value_column": "A"}, "value_column has no effect"),
+        ({"shift": "A"}, "Write it as ETH=-1"),
+        ({"shift": {"A": 0.5}}, "whole number of rows"),
+        ({"shift": {"C": 0}}, "--shift: no series is named 'C'"),
+        ({"shift": {"A": 4}}, "past the 4 rows"),
         ({"encoding": "zip"}, "encoding 'zip' is not known"),
         ({"date_format": "dd/mm/yyyy"}, "Give a pattern"),
         ({"header_row": 99}, "no rows of numbers"),
@@ -106,7 +112,7 @@ def test_short_and_long_rows_are_reported(write):
 def test_values_that_are_neither_prices_nor_returns_are_refused(prices, write):
     with pytest.raises(InputError, match="gross returns"):
         read_prices(write((prices / prices.shift()).to_csv()))
-    with pytest.raises(InputError, match="drift below zero"):
+    with pytest.raises(InputError, match="go below zero.*--kind levels"):
         read_prices(write(np.log(prices / 2000).to_csv()))
 
 

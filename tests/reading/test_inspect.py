@@ -21,15 +21,16 @@ def test_each_finding_is_reported_by_name(write, odni_command):
     walk[7, 6] = -1
     path = write(pd.DataFrame(walk, pd.bdate_range("2020-01-01", periods=120), names).to_csv())
     panel = read_panel(path)
-    expected = ["", "split?", "stale or pegged", "starts late", "ends early", "gaps", "non-positive"]
+    expected = ["", "split?", "frozen", "starts late", "ends early", "gaps", "non-positive"]
     assert list(panel.health.findings) == expected
     assert panel.inputs[0]["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
     status, out, _ = odni_command("inspect", path)
     assert status == 0
     for words in [
         "SPLIT (2020-03-25)",
-        "LATE (2020-02-12)",
-        "GAP (up to 10)",
+        "PEG (unchanged for 59 days in a row from 2020-01-30)",
+        "LATE (starts on 2020-02-12)",
+        "GAP (misses up to 10 days in a row)",
         "NEGATIVE (1)",
         "traded: 2020-05-06",
     ]:

@@ -170,7 +170,8 @@ def test_bars_under_unknown_headings_are_refused_until_settled(heading, bars, pr
     with pytest.raises(InputError, match=r"open, high, low and close. Pass --value-column"):
         read_prices(path)
     np.testing.assert_array_equal(read_prices(path, value_column=6)["prices"], prices["AAA"])
-    assert read_prices(path, layout="wide").shape == (40, 6)
+    with pytest.warns(OdniWarning, match="more like yields, volatilities or volumes"):
+        assert read_prices(path, layout="wide").shape == (40, 6)
 
 
 @pytest.mark.parametrize("layout", ["long by asset", "assets over figures", "asset.figure"])

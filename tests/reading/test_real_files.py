@@ -60,7 +60,10 @@ def test_panels_have_their_known_days_pegs_and_ragged_ends(real_data):
     assert read_panel(real_data / "panels" / "indices_stooq_11.csv.gz", common).returns.shape == (6685, 11)
     currencies = read_panel(real_data / "panels" / "fx_h10_12.csv.gz", common)
     assert len(currencies.returns) == 4753
-    assert list(currencies.health.asset[currencies.health.findings.str.contains("pegged")]) == ["CNY", "HKD"]
+    assert list(currencies.health.asset[currencies.health.findings.str.contains("stale|barely")]) == [
+        "CNY",
+        "HKD",
+    ]
     stocks = read_panel(real_data / "panels" / "stocks_sp500_ragged.csv.gz")
     assert stocks.returns.shape[1] == 640
     assert any(note.startswith("Dropped 2 dates") for note in stocks.notes)

@@ -13,6 +13,8 @@ from odni_torch.data import FX_FILE, load_fx, session_starts, to_returns
 from odni_torch.errors import InputError, OdniWarning
 from odni_torch.reading import read_prices
 
+pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
+
 
 def ragged(present):
     values = np.exp(np.random.default_rng(0).normal(0, 0.01, present.shape).cumsum(axis=0))
@@ -31,7 +33,10 @@ def literal_returns(prices):
     for asset in range(prices.shape[1]):
         seen = [k for k, t in enumerate(rows) if traded[t, asset]]
         for before, now in pairwise(seen):
-            if now - before <= 6 and (np.diff(rows[before : now + 1]) <= 6).all():
+            own = sum(b - a > 1 for a, b in pairwise(seen) if b <= before)
+            closed = max((traded[rows[before]] & ~traded[t]).sum() for t in rows[before:now])
+            is_holiday = now - before <= 16 and (own >= 5 or closed > 1)
+            if (now - before <= 6 or is_holiday) and (np.diff(rows[before : now + 1]) <= 16).all():
                 returns[now, asset] = np.log(prices.iloc[rows[now], asset] / prices.iloc[rows[before], asset])
     return pd.DataFrame(returns[1:], prices.index[rows[1:]])
 
@@ -46,11 +51,20 @@ def test_returns_follow_the_rules_and_ignore_later_data(present, cut):
     pd.testing.assert_frame_equal(found[: len(earlier)], earlier, check_freq=False)
 
 
-@pytest.mark.parametrize("assets", [1, 3])
-@pytest.mark.parametrize(("gap", "bridged"), [(5, True), (6, False)])
-def test_a_return_spans_at_most_five_missing_dates(gap, bridged, assets):
-    present = np.ones((20, assets), bool)
-    present[5 : 5 + gap, 0] = False
+@pytest.mark.parametrize(
+    ("assets", "closed", "gap", "bridged"),
+    [
+        (3, 1, 5, True),
+        (3, 1, 6, False),
+        (4, 2, 15, True),
+        (4, 2, 16, False),
+        (1, 1, 15, True),
+        (1, 1, 16, False),
+    ],
+)
+def test_a_return_spans_five_missing_dates_or_a_markets_holiday(assets, closed, gap, bridged):
+    present = np.ones((30, assets), bool)
+    present[5 : 5 + gap, :closed] = False
     prices = ragged(present)
     expected = np.log(prices.iloc[5 + gap, 0] / prices.iloc[4, 0]) if bridged else np.nan
     np.testing.assert_equal(to_returns(prices).loc[prices.index[5 + gap], 0], expected)

@@ -1,0 +1,106 @@
+"""Series whose dates are a row apart, which would make one seem to trigger the other."""
+
+from collections.abc import Collection, Hashable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.data.calendars import row_unit
+from odni_torch.data.names import positions_of
+from odni_torch.data.notes import label, listing
+
+# New York leads Tokyo and Sydney by 0.5 to 0.6, and one asset from two sources is above 0.9.
+_TIME_ZONE_LIMIT = 0.7
+_STANDARD_ERRORS = 3
+_LEAST_ROWS = 20
+_SCREEN = 0.5
+_SCREEN_ROWS = (160, 4000)
+_SCREEN_WORK = 10**8
+_BLOCK = 512
+
+
+class Offset(NamedTuple):
+    """`late` moves as `early` did a row before."""
+
+    early: Hashable
+    late: Hashable
+    correlation: float
+
+
+def find_offsets(returns: pd.DataFrame, confirmed: Collection[Hashable] = ()) -> list[Offset]:
+    """The pairs whose lagged correlation is surely beyond what time zones give, strongest first.
+
+    Moves are clipped, so that a trigger, which acts on tail days alone, never counts. A pair with a `confirmed`
+    series is left alone.
+    """
+    series = returns.to_numpy().T
+    unconfirmed = np.delete(np.arange(len(series)), [p for p in positions_of(confirmed, returns) if p >= 0])
+    if len(unconfirmed) < 2 or series.shape[1] <= _LEAST_ROWS:
+        return []
+    found = []
+    for early, late in _candidates(series, unconfirmed):
+        leader, follower = series[early], series[late]
+        correlation, rows = _correlation(leader[:-1], follower[1:])
+        margin = _STANDARD_ERRORS / np.sqrt(max(rows - 3, 1))
+        is_beyond = rows >= _LEAST_ROWS and abs(correlation) > np.tanh(np.arctanh(_TIME_ZONE_LIMIT) + margin)
+        # Levels and volatilities resemble each other at every lag.
+        if is_beyond and abs(_correlation(leader[:-1], leader[1:])[0]) < 0.5:
+            found.append(Offset(returns.columns[early], returns.columns[late], correlation))
+    return sorted(found, key=lambda offset: -abs(offset.correlation))
+
+
+def _candidates(series: np.ndarray, assets: np.ndarray) -> list[tuple[int, int]]:
+    """Each asset's likeliest leader where that is worth a look, from a sample of the rows of `series`."""
+    size = min(int(np.clip(_SCREEN_WORK // len(assets) ** 2, *_SCREEN_ROWS)), series.shape[1] - 1)
+    rows = np.linspace(0, series.shape[1] - 2, size).astype(int)
+    now, later = (_clipped(series[np.ix_(assets, rows + lag)]).astype(np.float32) for lag in (0, 1))
+    seen_now, seen_later = (np.isfinite(each).astype(np.float32) for each in (now, later))
+    now, later = np.nan_to_num(now), np.nan_to_num(later)
+    pairs = []
+    for start in range(0, len(assets), _BLOCK):
+        late = np.arange(start, min(start + _BLOCK, len(assets)))
+        sums = np.abs(later[late] @ now.T)
+        sums[late - start, late] = 0
+        # A sum over more shared rows is surer, so the largest sum is the best lead.
+        early = sums.argmax(axis=1)
+        shared = (seen_later[late] * seen_now[early]).sum(axis=1)
+        likely = sums[late - start, early] > _SCREEN * np.maximum(shared, 10)
+        pairs += zip(assets[early[likely]].tolist(), assets[late[likely]].tolist(), strict=True)
+    return pairs
+
+
+def _clipped(series: np.ndarray) -> np.ndarray:
+    """Each row of `series` centred, clipped at twice its mean size, and scaled to a mean square of 1."""
+    seen = np.maximum(np.isfinite(series).sum(axis=1, keepdims=True), 1)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.nansum(values, axis=1, keepdims=True) / seen
+
+    with np.errstate(all="ignore"):
+        centred = series - mean(series)
+        clipped = np.clip(centred / mean(np.abs(centred)), -2, 2)
+        clipped -= mean(clipped)
+        return clipped / np.sqrt(mean(clipped**2))
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
+    """The correlation of clipped moves on the rows where both series move, and the number of those rows."""
+    moving = (np.abs(first) > 0) & (np.abs(second) > 0)
+    clipped = _clipped(np.stack([first[moving], second[moving]]))
+    return float(clipped[0] @ clipped[1] / max(moving.sum(), 1)), int(moving.sum())
+
+
+def describe_offsets(offsets: list[Offset], index: pd.Index, *, from_files: bool) -> str:
+    """The cause and the remedy, for the strongest pair and in brief for the rest."""
+    early, late = label(offsets[0].early), label(offsets[0].late)
+    unit = row_unit(index).removeprefix("trading ")
+    cause = (
+        f"{late} repeats the moves that {early} made a {unit} before (correlation {offsets[0].correlation:.2f}). "
+        f"That is more than time zones give, so their dates are probably a {unit} apart, which makes false links."
+    )
+    if len(offsets) > 1:
+        cause += f" Likewise {listing((f'{each.late} after {each.early}' for each in offsets[1:]), 3)}."
+    if from_files:
+        return f"{cause} Pass --shift {late}=-1 or --shift {early}=1, or --shift {late}=0 if the dates are right."
+    return f"{cause} If so, move {late} a row earlier, as with shift(-1), or read its file with --shift {late}=-1."
