@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Integer, UInt8
 from torch import Tensor
 
 from odni_torch.core.indicators import Indicators
@@ -127,7 +127,7 @@ class Lagged:
         return Indicators(self.sources)
 
     @cached_property
-    def crowd(self) -> Int[Tensor, "run time"]:
+    def crowd(self) -> Integer[Tensor, "run time"]:
         """How many columns are active on each day, the constant among them."""
         return count_true(self.sources, -1)
 
@@ -154,7 +154,7 @@ class Lagged:
         run: Int[Tensor, " problem"],
         columns: Int[Tensor, "problem column"],
         days: Int[Tensor, "problem row"],
-    ) -> Int[Tensor, "problem column row"]:
+    ) -> UInt8[Tensor, "problem column row"]:
         """1 where each problem's `columns` of its `run` are active on its `days`, else 0, in bytes."""
         chosen = self._bits.index_select(0, (run[:, None] * self.sources.shape[-1] + columns).flatten())
         found = chosen.unflatten(0, columns.shape).gather(-1, (days >> 3)[:, None].expand(*columns.shape, -1))
@@ -184,7 +184,7 @@ class Lagged:
         return Rows(active.mT, repeats, counts.exposure.flatten(0, 1).to(dtype))
 
 
-def count_true(flags: Bool[Tensor, "..."], axis: int) -> Int[Tensor, "..."]:
+def count_true(flags: Tensor, axis: int) -> Tensor:
     """How many flags are set along `axis`."""
     return flags.view(torch.uint8).sum(axis, dtype=torch.uint8 if flags.shape[axis] < 256 else torch.int32)
 

@@ -5,8 +5,8 @@ to. The solution is piecewise linear in the penalty, so one walk along its path 
 """
 
 import numpy as np
-from numba import njit
 
+from odni_torch.execution.kernels import kernel
 from odni_torch.forecast.models import complete_windows
 
 # LassoCV's penalties, as shares of the least one that keeps every coefficient at zero.
@@ -26,7 +26,7 @@ def lasso_forecasts(y: np.ndarray, predictors: np.ndarray, window: int, lags: in
     return forecasts
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _roll(table: np.ndarray, starts: np.ndarray, rows: int, folds: int, forecasts: np.ndarray) -> None:
     k = table.shape[1] - 1
     held = rows // (folds + 1)
@@ -56,7 +56,7 @@ def _roll(table: np.ndarray, starts: np.ndarray, rows: int, folds: int, forecast
         forecasts[start] = centre + scale * path[best, 0]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _standardise(table: np.ndarray, z: np.ndarray) -> tuple[float, float]:
     """Scale each column by all rows but the last, which lies ahead. Gives the response's mean and scale."""
     rows = len(table) - 1
@@ -75,7 +75,7 @@ def _standardise(table: np.ndarray, z: np.ndarray) -> tuple[float, float]:
     return mean, scale
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _growing_moments(
     z: np.ndarray, first: int, step: int, means: np.ndarray, covariances: np.ndarray
 ) -> None:
@@ -96,7 +96,7 @@ def _growing_moments(
                 covariances[fold, i, j] = covariances[fold, j, i] = covariance
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _walk(
     swept: np.ndarray, mean: np.ndarray, test: np.ndarray, top: float, stop: int, path: np.ndarray
 ) -> None:
@@ -149,7 +149,7 @@ def _walk(
             path[each, row] = np.nan
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _sweep(matrix: np.ndarray, p: int, forward: bool) -> None:
     """The symmetric sweep operator on pivot `p`, or its inverse."""
     inverse = 1 / matrix[p, p]

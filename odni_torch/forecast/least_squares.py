@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from odni_torch.execution.kernels import kernel
 
 # A column that earlier ones explain to within this share of its sum of squares adds nothing.
 _DEPENDENT = 1e-11
@@ -30,7 +31,7 @@ def rolling_regressions(y: np.ndarray, series: np.ndarray, lags: int, window: in
     return Regressions(*out[..., :windows])
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _solve_blocks(columns: np.ndarray, rows: int, out: np.ndarray) -> None:
     """Gaussian elimination on the cross-products of `rows` windows side by side, the response last."""
     last = len(columns)
@@ -59,7 +60,7 @@ def _solve_blocks(columns: np.ndarray, rows: int, out: np.ndarray) -> None:
                 out[2, j - 1, start + w] = factor[w] if inverse[w] > 0 else np.nan
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _cross_products(columns: np.ndarray, start: int, products: np.ndarray) -> None:
     """Fill ``products[i, j, window]`` for a constant and `columns`, over the windows from `start`.
 

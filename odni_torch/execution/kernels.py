@@ -1,0 +1,25 @@
+"""Compiling sequential loops with numba. Nothing here loads torch."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(**options: Any) -> Callable[[Function], Function]:
+    """A decorator that compiles a function with numba's `options`, such as ``fastmath``.
+
+    The function releases the GIL, so that threads scale, and divides as NumPy does. Its machine code is kept beside
+    the package or in the user's cache folder; where neither can be written, each process compiles it again.
+    """
+    options = {"nogil": True, "error_model": "numpy"} | options
+
+    def decorate(function: Function) -> Function:
+        try:
+            return njit(function, cache=True, **options)
+        except RuntimeError:
+            return njit(function, **options)
+
+    return decorate
