@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from odni_torch.data import Dataset
 from odni_torch.data.calendars import LONGEST_GAP
 from odni_torch.data.dataset import as_dataset
 from odni_torch.data.frames import require_returns
-from odni_torch.data.notes import count, label
+from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, listed, require
 from odni_torch.execution.stores import ChunkStore
 from odni_torch.execution.verbs import verb
@@ -111,7 +112,7 @@ class Run:
         _require_usable(dataset, options, where)
         self.dataset, self.options, self.compute, self.workers = dataset, options, compute, workers
         self.windows = Windows.of(dataset.returns, options)
-        self.problems = _coverage(self.windows, where)
+        self.problems = _coverage(self.windows, where) + _frozen(dataset.returns)
         self.market = dataset.returns[self.windows.assets].mean(axis=1)
         self.fingerprints = self.windows.fingerprints()
         job = [
@@ -247,9 +248,14 @@ def _coverage(windows: Windows, where: str) -> list[str]:
     trading = ~np.isnan(windows.values[windows.ends])
     notes = []
     if empty := int((~members.any(1)).sum()):
-        notes.append(f"No network on {count(empty, 'date')}: fewer than two assets have returns on {rule}.")
+        notes.append(f"No indicators on {count(empty, 'date')}: fewer than two assets have returns on {rule}.")
     if (absent := (trading & ~members).sum() / trading.sum()) > 0.2:
         notes.append(
             f"On average {absent:.0%} of the traded assets are left out, for want of {rule}. {remedy}"
         )
     return notes
+
+
+def _frozen(returns: pd.DataFrame) -> list[str]:
+    names = returns.columns[~(returns.max() > returns.min())]
+    return [f"These series never change, and carry no information: {listing(names)}."] * bool(len(names))

@@ -7,7 +7,9 @@ from odni_torch.monitoring.alerts import RISE_DAYS, alert_possible, list_alerts,
 from odni_torch.options.monitor import MonitorOptions
 
 ALERT, QUIET, BLIND = "alert", "no alert", "no alert possible"
-_NAMED_PERIODS = 3
+_NAMED = 3
+# The share of dates on which an asset must have led, to be remembered for it.
+_OFTEN = 0.1
 _UNUSUAL = {
     "density": "The network is unusually dense",
     "distance": "The network changed unusually much in a day",
@@ -93,7 +95,7 @@ def _past(table: pd.DataFrame, unit: str) -> str:
     periods = stressed_periods(table)
     spans = [
         label(start) if start == end else f"{label(start)} to {label(end)}"
-        for start, end in periods[["start", "end"]].head(_NAMED_PERIODS).itertuples(index=False)
+        for start, end in periods[["start", "end"]].head(_NAMED).itertuples(index=False)
     ]
     named = (
         "The one stressed period was"
@@ -117,11 +119,12 @@ def _who_leads(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptio
         return f"Extreme moves in {listing(names)} tend to come before the others'. That is predictive, not causal."
     if not today["assets"] or not options.floors:
         return ""
-    if pd.notna(today["density"]):
-        return "No asset leads the others by more than noise on that date."
-    if options.pairwise is None:
-        return (
-            f"No leaders are named: a window holds too few extreme moves to weigh every pair of {today['assets']:,} "
-            "assets. To test for links on the whole history, use infer."
-        )
-    return ""
+    if pd.isna(today["density"]):
+        crowded = f"a window holds too few extreme moves to weigh every pair of {today['assets']:,} assets"
+        advice = f"No leaders are named: {crowded}. To test for links on the whole history, use infer."
+        return advice if options.pairwise is None else ""
+    text = f"No leader stands clear of the noise on {label(today['date'])}."
+    days = leaders["asset"].value_counts().head(_NAMED)
+    if len(usual := days[days > _OFTEN * len(table)]):
+        text += f" Earlier, {listing(usual.index)} led most often."
+    return text

@@ -15,15 +15,17 @@ from odni_torch.options.reading import ReadOptions
 from odni_torch.options.workers import WorkerOptions
 
 if TYPE_CHECKING:
-    from odni_torch.data import Dataset
+    import pandas as pd
+
     from odni_torch.monitoring import Monitor
 
 Switch = Annotated[bool, Parameter(negative=())]
 
 # Status 1 is a crash, and 2 is bad input.
 _ALERT_STATUS, _BLIND_STATUS = 3, 4
-# Diebold and Yilmaz's window, and the dates that an asset needs in it for their four lags.
-_LEAST_CONNECTEDNESS_WINDOW, _DATES_AN_ASSET = 200, 15
+# Diebold and Yilmaz's window, which holds enough dates for their four lags if an asset has this many.
+_CONNECTEDNESS_WINDOW, _DATES_AN_ASSET = 200, 15
+_LEAST_COVERAGE = 0.9
 
 
 def command(
@@ -71,7 +73,7 @@ def command(
     run = Run(dataset, options, compute, WorkerOptions.of(workers), out)
     if out and earlier:
         require_continued(out, earlier, options, run.market)
-    choices = {"connectedness": _connectedness(dataset, options, compute)} if connectedness else {}
+    choices = {"connectedness": _connectedness(dataset.returns, compute)} if connectedness else {}
     result = run.result(earlier)
     result = result.superseding(out) if out and fresh else result
     output.deliver(result, lambda: _details(result), choices=choices)
@@ -80,12 +82,16 @@ def command(
         sys.exit(_ALERT_STATUS if result.state == words.ALERT else _BLIND_STATUS)
 
 
-def _connectedness(dataset: "Dataset", options: MonitorOptions, compute: ComputeOptions) -> Any:
+def _connectedness(returns: "pd.DataFrame", compute: ComputeOptions) -> Any:
     from odni_torch.spillovers import connectedness
 
-    window = max(options.days, _LEAST_CONNECTEDNESS_WINDOW)
-    lags = 4 if window >= _DATES_AN_ASSET * dataset.returns.shape[1] else 1
-    return connectedness(dataset, lags=lags, window=window, **compute.keywords())
+    # It uses only complete dates, so one late listing would cut off all the years before it.
+    counts = returns.count()
+    complete = returns.loc[:, counts >= _LEAST_COVERAGE * counts.nlargest(2).min()]
+    assets = complete.shape[1]
+    lags = 4 if assets * _DATES_AN_ASSET <= _CONNECTEDNESS_WINDOW else 1
+    window = max(_CONNECTEDNESS_WINDOW, 3 * assets)
+    return connectedness(complete, lags=lags, window=window, **compute.keywords())
 
 
 def _details(result: "Monitor") -> list[str]:

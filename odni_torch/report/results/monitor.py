@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.notes import count
 from odni_torch.errors import require
 from odni_torch.monitoring import Monitor
 from odni_torch.monitoring.alerts import STRESS, alert_possible
@@ -28,7 +29,7 @@ from odni_torch.report.charts import (
 from odni_torch.report.page import Column, Measure, Page, Span, Table, day, sentences
 
 _TITLES = {
-    "breadth": "Breadth: the share of assets having one of their worst days",
+    "breadth": "Breadth: the share of recent moves that were extreme falls",
     "triggered_share": "Triggered share: extreme moves that follow other assets'",
     "density": "Density: how connected the network is",
     "distance": "Distance: how much it changed in a day",
@@ -86,6 +87,10 @@ def indicators_chart(result: Monitor, index: Any = None, connectedness: Any = No
     caption = f"Each date is judged on the {result.options.days:,} dates up to it."
     if result.options.floors:
         caption += " A noise floor is the same measure where there is nothing to find."
+    if connectedness is not None:
+        options = connectedness.options
+        caption += f" Connectedness is of {len(connectedness.table):,} series, over {options.window:,} dates"
+        caption += f" with {count(options.lags, 'lag')}."
     if "triggered_share" in measured:
         caption += (
             " The triggered share includes shared volatility, and raises an alert only when it rises sharply."
@@ -150,7 +155,7 @@ FIGURES = {"indicators": indicators_chart, "orders": orders_chart}
 
 def page(result: Monitor) -> Page:
     table, leaders, summary = result.indicators, result.leaders, result.summary()
-    last, shown, possible = table["date"].iloc[-1], _shown(result), alert_possible(table)
+    last, shown = table["date"].iloc[-1], _shown(result)
     # The indicators of stress are shares; the networks' are not all.
     shares = {
         name: replace(_COLUMNS[name], percent=True)
@@ -163,17 +168,10 @@ def page(result: Monitor) -> Page:
         Table("Periods on alert, the most stressed first", result.periods, dated=("start", "end")),
         Table(f"Leaders on {day(last)}", latest),
     ]
-    figures = {
-        f"on {day(last)}": result.state.capitalize(),
-        "assets on that date": f"{table['assets'].iloc[-1]:,}",
-        "dates on which an alert was possible": f"{possible.sum():,} of {len(table):,}",
-        "dates on alert": f"{table['alert'].sum():,}",
-    }
     return Page(
         "Stress monitor" if result.options.method == "odni" else "Bayesian-network monitor",
         sentences(result.finding()),
         tables,
-        figures=figures,
         columns=_COLUMNS,
         span=_span(result),
     )
