@@ -81,5 +81,9 @@ def _profiles(network: Network, order: pd.Index, widest: float) -> dict[str, np.
         return {}
     table = network.lag_profiles(fdr=widest).head(_PROFILE_CELLS // count * count)
     first, lifts = table[::count], table["lift"].to_numpy().reshape(-1, count)
+    if (closes := network.closing_times) is not None:
+        # A source that closes with or after the target is no candidate at lag 0.
+        source, target = (closes.loc[first[end]].to_numpy() for end in ENDS)
+        lifts = np.where((source >= target)[:, None] & (np.array(network.lags) == 0), np.nan, lifts)
     keys = map("{},{}".format, *(order.get_indexer(first[end]) for end in ENDS))
     return dict(zip(keys, lifts, strict=True))

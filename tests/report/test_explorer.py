@@ -8,7 +8,15 @@ import pytest
 import odni_torch as odni
 from odni_torch.report import explorer
 from odni_torch.report.charts import CHANNEL_STYLES
+from odni_torch.report.results import network as network_view
 from odni_torch.results import Provenance
+
+
+@pytest.fixture(autouse=True)
+def few_figures(request, monkeypatch):
+    """Drawing the figures takes most of a page's time, so only the tests that look at them do."""
+    if not any(word in request.node.name for word in ("hostile", "empty")):
+        monkeypatch.setattr(network_view, "FIGURES", {})
 
 
 def rows(page):

@@ -10,7 +10,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import odni_torch as odni
-from odni_torch.report import charts, views
+from odni_torch.report import charts, printing, views
 
 
 @pytest.fixture(autouse=True)
@@ -81,16 +81,59 @@ def test_lift_by_lag_and_event_pairs_match_a_plain_count(market):
     np.testing.assert_allclose(lifts.layers[2].y, counted)
     assert counted[2] == pytest.approx(link["lift"])
     days = np.flatnonzero(source[:-3] & ~target[:-3] & target[3:])
-    assert pairs.title.endswith(f"of {len(days)} event pairs")
+    assert pairs.title.endswith(f"of {len(days)} times")
     assert list(pairs.layers[2].x[-3:-1]) == list(returns.index[[days[-1], days[-1] + 3]])
 
 
 def test_marked_events_and_the_heatmap_are_the_networks(demo):
     network, returns, _ = demo
-    falls = layers(network, "returns", returns=returns, assets="Sim East Tech")[0]["Fall"]
+    falls = layers(network, "returns", returns=returns, assets="Sim East Tech")[0]["Big fall"]
     assert sorted(falls.y) == sorted(returns["Sim East Tech"].nsmallest(250))
     cells = layers(network, "weights")[0]["Weight"]
     np.testing.assert_array_equal(np.nan_to_num(cells.z), network.weights)
+
+
+def test_channel_figures_split_the_links_of_the_main_one(market):
+    # So weak that few channels are significant on their own.
+    returns = market(6, 5, rows=3000) * 0.25 + market(7, 0, rows=3000).iloc[:, :6]
+    network = odni.infer(returns, fdr=0.5)
+    links, tests = network.edges(), network.channel_edges()
+    keys = ["source", "target", "channel"]
+    expected = pd.concat([links[keys], tests[keys].merge(links[keys[:2]])]).drop_duplicates()
+    assert len(tests) != len(expected)
+    for channel, ax in zip(charts.CHANNEL_STYLES, network.plot("channels"), strict=True):
+        assert f"({channel}): {(expected['channel'] == channel).sum()} link" in ax.get_title()
+
+
+def test_an_empty_network_is_drawn_only_when_asked(market, tmp_path):
+    network = odni.infer(market(3, 0))
+    assert not network.save_figures(tmp_path, "svg")
+    assert "No links" in [text.get_text() for text in network.plot().texts]
+    assert "<img" not in network._repr_html_()
+
+
+def test_a_page_holds_raw_returns_only_when_asked(demo, tmp_path):
+    network, returns, _ = demo
+    value = f"{returns[network.edges()['source'].iloc[0]].min():.5g}"
+
+    def holds(**choices):
+        return value in network.report(tmp_path / "report.html", **choices).read_text("utf-8")
+
+    assert holds(returns=returns)
+    assert not holds(returns=returns, show_returns=False)
+    assert not holds()
+
+
+def test_time_plots_share_their_dates_shade_spans_and_take_logs():
+    x, axis = charts.times(pd.date_range("2020-01-01", periods=6))
+    layers = [charts.shade(x, [0, 1, 1, 0, 0, 1]), charts.series(x, [0.1, 0.2, 0.5, 1, 2, 5])]
+    subplot = charts.Subplot("", layers, axis, charts.Axis(log=True))
+    top, bottom = printing.plot(charts.Chart("", "", [subplot, subplot]), None)
+    assert list(layers[0].x) == list(x[[1, 3, 5, 5]])
+    assert len(top.collections[0].get_paths()) == 2
+    assert {"0.2", "1", "5"} <= {label.get_text() for label in top.get_yticklabels()}
+    top.set_xlim(x[1], x[2])
+    assert bottom.get_xlim() == top.get_xlim()
 
 
 def test_a_thinned_series_keeps_its_extremes_and_gaps():
@@ -141,7 +184,7 @@ def test_any_labels_give_a_report(market, change, page_data, tmp_path):
     returns = change(market(3, 1, rows=600))
     data = page_data(odni.infer(returns).report(tmp_path / "report.html", returns=returns))
     assert data["explorer"]["assets"] == [str(name) for name in pd.DataFrame(returns).columns]
-    assert data["explorer"]["counts"]["all"]["cuts"][data["explorer"]["start"]] == 1
+    assert data["explorer"]["counts"][data["explorer"]["start"]] == 1
 
 
 def test_a_loaded_network_of_chosen_ends_gives_the_same_report(market, tmp_path):

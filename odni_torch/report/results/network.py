@@ -69,8 +69,7 @@ def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame |
         [*sentences(network.finding()), *_details(network, edges, planted)],
         tables,
         figures={name: f"{value:,}" for name, value in figures.items()},
-        # Without links, the weights are all noise.
-        unseen=[*_IN_THE_EXPLORER, *["weights"] * edges.empty],
+        unseen=_IN_THE_EXPLORER,
         explorer=lambda: explorer_data(network, networks.ring_order(network, labels), labels, planted),
     )
 

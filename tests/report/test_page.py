@@ -1,0 +1,98 @@
+"""Pages in headless Chromium: on a phone, on paper, and over a chosen span of dates."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import odni_torch as odni
+from odni_torch.report.page import Column, Page, Table, render_page, sentences
+from odni_torch.report.plain import plain
+
+# Each label that is cut by its picture's edge, is too small to read, or lies on another level one.
+ILLEGIBLE = """() => [...document.querySelectorAll(".plot, #picture")].flatMap((root) => {
+  const frame = root.getBoundingClientRect(), level = [];
+  return [...root.querySelectorAll("text")].filter((text) => {
+    const box = text.getBoundingClientRect(), { a, b } = text.getScreenCTM();
+    if (!box.width) return false;
+    const cut = box.left < frame.left - 1 || box.right > Math.min(frame.right, 390) + 1
+      || box.top < frame.top - 1 || box.bottom > frame.bottom + 1;
+    const hits = (other) => box.left + 1 < other.right && other.left + 1 < box.right
+      && box.top + 3 < other.bottom && other.top + 3 < box.bottom;
+    const overlaps = Math.abs(a * b) < 0.01 && (level.some(hits) || !level.push(box));
+    return cut || overlaps || parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b) < 9.9;
+  }).map((text) => text.textContent);
+})"""
+
+
+@pytest.mark.parametrize("assets", [[f"Quite long name {number}" for number in range(11)], 70])
+def test_at_390_pixels_nothing_is_cut_off_and_a_swipe_scrolls(market, visit, tmp_path, assets):
+    returns = market(assets, 10, rows=700)
+    network = odni.infer(returns)
+    planted = pd.DataFrame({"source": returns.columns[:10], "target": returns.columns[1:11]})
+    page = visit(network.report(tmp_path / "report.html", planted=planted), phone=True)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator(".js-plotly-plot").count() == page.locator(".plot").count() > 5
+    assert page.evaluate(ILLEGIBLE) == []
+    page.fill("#find", returns.columns[1])
+    assert page.evaluate(ILLEGIBLE) == []
+
+    page.evaluate("document.querySelector('#figure-degrees .plot').scrollIntoView({block: 'center'})")
+    before, touch = page.evaluate("scrollY"), page.context.new_cdp_session(page)
+    for kind, heights in (
+        ("touchStart", [450]),
+        ("touchMove", [400]),
+        ("touchMove", [300]),
+        ("touchEnd", []),
+    ):
+        touch.send(
+            "Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 220, "y": y} for y in heights]}
+        )
+    page.wait_for_function("before => scrollY > before + 80", arg=before)
+
+
+@pytest.fixture
+def wide_page(tmp_path):
+    rows = pd.DataFrame(np.arange(90 * 30).reshape(90, 30) + 1000, columns=[f"figure {n}" for n in range(30)])
+    rows.insert(0, "asset", range(7200, 7290))
+    rows["chance"] = np.linspace(0, 0.89, 90)
+    columns = {"chance": Column("Probability of a crash", "On the next trading day.", percent=True)}
+    page = Page("Kind", ["The answer."], [Table("Wide", rows)], columns=columns)
+    (path := tmp_path / "report.html").write_text(render_page(page, {}), encoding="utf-8")
+    return path
+
+
+def test_on_a4_no_row_or_column_is_lost_and_the_glossary_prints(wide_page, visit):
+    page = visit(wide_page)
+    assert page.locator("tbody tr").count() == 12
+    # Three blocks of 90 rows need at least five sheets, so the browser printed what the scripts laid out.
+    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) >= 5
+    assert page.locator("tbody tr").count() == 12
+
+    page.emulate_media(media="print")
+    page.wait_for_selector("table ~ table")
+    cells = set(page.locator("td").all_text_contents())
+    assert {f"{number:,}" for number in range(1000, 3700)} | {"7289", "89.0%"} <= cells
+    for table in page.locator("table").all():
+        assert table.locator("th").first.text_content() == "Asset"
+        assert table.bounding_box()["width"] <= (210 - 2 * 14) / 25.4 * 96
+    assert page.locator("#glossary dd", has_text="On the next trading day.").is_visible()
+
+
+def test_filters_match_what_is_shown(wide_page, visit):
+    page = visit(wide_page)
+    for words, assets in (("1,030", ["7201"]), ("45.0%", ["7245"]), ("0.45", []), ("7203", ["7203"])):
+        page.fill(".table input", words)
+        assert page.locator("td:first-child").all_text_contents() == assets
+
+
+def test_numbers_keep_five_digits_and_whole_units():
+    values = np.array([1.234567e-200, -0.001234567, 0, 1234567.8, np.nan, np.inf])
+    assert plain(values)[1:] == [-0.0012346, 0, 1234568, None, None]
+    assert plain(values)[0] == pytest.approx(1.2346e-200, abs=0)
+
+
+@pytest.mark.parametrize("headline", ["Apple Inc. leads U.S. Steel.", "Fell 1.5% at St. pauls."])
+def test_a_headline_ends_with_its_sentence(headline):
+    assert sentences(f"{headline} Then more. And more.\nLast.") == [headline, "Then more. And more.", "Last."]
