@@ -111,7 +111,8 @@ def market_covariates(
 
 def tamed(x: Tensor) -> tuple[Tensor, Tensor]:
     """A return and its size, each bent so that no single day dominates a regression."""
-    return (x / 2).tanh_(), x.abs().add_(1).log_()
+    # The first is tanh(x / 2), which a CPU computes far faster this way.
+    return x.sigmoid().mul_(2).sub_(1), x.abs().log1p_()
 
 
 def log_size(size: Tensor) -> Tensor:

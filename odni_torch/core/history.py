@@ -15,6 +15,8 @@ from odni_torch.core.covariates import (
 from odni_torch.core.indicators import Indicators
 from odni_torch.core.timing import Timing
 
+_PEERS_AT_ONCE = 512
+
 
 class History:
     """Returns, events and the covariates that all of a run's targets share.
@@ -39,7 +41,7 @@ class History:
         self.seen, self.moved = returns == returns, returns.abs() > 0
         self.past_size = None if past_size is None else past_size.mT.float() / units.unit
         self.moves = Moves.of(units.standardise(returns))
-        self.surprises = self.moves.surprises()
+        self.peers = _peer_sizes(self.moves)
         self.market, _ = market_covariates(self.moves.market / self.moves.market_unit(), self.moves.breadth)
         self.controls = None if controls is None else self._at_lags(controls.float(), timing.asked)
         self.source_returns = self._at_lags(self.moves.x, timing.lags)
@@ -49,6 +51,25 @@ class History:
     def _at_lags(self, series: Tensor, lags: tuple[int, ...]) -> Tensor:
         blocks = [self.timing.past(series, lag) for lag in lags]
         return blocks[0] if len(blocks) == 1 else torch.cat(blocks, -2)
+
+    def sums(
+        self, rows: Float[Tensor, "problem row day"], depth: int, run: Int[Tensor, " problem"] | None = None
+    ) -> Float[Tensor, "problem row column"]:
+        """Each row's sum over each source's events: the columns are all upper tails, then all lower ones.
+
+        `run` gives each problem's. Without it, the problems are the same number from each run, in order.
+        """
+        sources = self.sources[depth]
+        if run is None or self.runs == 1:
+            sums = sources.sums(rows.reshape(self.runs, -1, rows.shape[-1])).reshape(*rows.shape[:2], -1)
+        else:
+            ordered, order = run.sort(stable=True)
+            rank = torch.arange(len(run), device=run.device) - torch.searchsorted(ordered, ordered)
+            place = torch.empty_like(run).scatter_(0, order, rank)
+            padded = rows.new_zeros(self.runs, int(rank.max()) + 1, *rows.shape[1:])
+            padded[run, place] = rows
+            sums = sources.sums(padded.flatten(1, 2)).unflatten(1, padded.shape[1:3])[run, place]
+        return sums.unflatten(-1, (-1, 2, self.assets)).transpose(-2, -3).flatten(-3)
 
     def usable(self, targets: Int[Tensor, " target"]) -> Float[Tensor, "run target day"]:
         """1 on the target days that count, else 0.
@@ -68,8 +89,9 @@ class History:
 
     def own_covariates(self, targets: Int[Tensor, " target"]) -> list[Float[Tensor, "run target time"]]:
         """The targets' `asset_covariates`, as known at each day's close."""
-        x, size = (part.index_select(1, targets) for part in self.moves[:2])
-        return asset_covariates(x, size, peer_weights(self.surprises, targets) @ self.moves.size)[0]
+        parts = (self.moves.x, self.moves.size, self.peers)
+        x, size, peers = (part.index_select(1, targets) for part in parts)
+        return asset_covariates(x, size, peers)[0]
 
     def earlier_today(self, targets: Int[Tensor, " target"]) -> list[Float[Tensor, "run target time"]]:
         """How turbulent the markets were that closed before each target on the same date, if any can."""
@@ -80,6 +102,18 @@ class History:
         in_tail = as_floats(self.events[0].unflatten(1, (2, -1)).any(1))
         size = weights @ self.moves.size
         return [log_size(size), size, weights @ in_tail]
+
+
+def _peer_sizes(moves: Moves) -> Float[Tensor, "run asset time"]:
+    surprises, peers = moves.surprises(), torch.empty_like(moves.size)
+    assets, days = peers.shape[1:]
+    # So many at a time that their weights take no more room than the returns.
+    step = min(days, _PEERS_AT_ONCE)
+    for targets, out in zip(
+        torch.arange(assets, device=peers.device).split(step), peers.split(step, 1), strict=True
+    ):
+        out.copy_(peer_weights(surprises, targets) @ moves.size)
+    return peers
 
 
 def as_floats(flags: Tensor) -> Tensor:

@@ -34,9 +34,12 @@ def quantiles(
     return 2 * (place / (_BINS - 2)).logit(1e-4)
 
 
-def responses(
-    z: Float[Tensor, "series day"], usable: Float[Tensor, "series day"], depths: tuple[float, ...]
-) -> Float[Tensor, "series depth 3 day"]:
+def write_responses(
+    z: Float[Tensor, "series day"],
+    usable: Float[Tensor, "series day"],
+    depths: tuple[float, ...],
+    out: Float[Tensor, "series depth 3 day"],
+) -> None:
     """Size, sign and graded at each depth, whose two tails are even. They are 0 on days that do not count."""
     shares = [0.5, GRADED_TAIL, 1 - GRADED_TAIL]
     shares += [share for depth in depths for share in (depth / 2, 1 - depth / 2)]
@@ -45,12 +48,9 @@ def responses(
     rise, fall = (1 / spread.clamp(min=0.05) for spread in (high - median, median - low))
     graded = (z * ((rise + fall) / 2)).addcmul_(z.abs(), (rise - fall) / 2).clamp_(-GRADED_CLIP, GRADED_CLIP)
 
-    found = z.new_empty(len(z), len(depths), 3, z.shape[-1])
-    found[:, :, GRADED] = graded.mul_(usable)[:, None]
-    z /= TAIL_EDGE
+    out[:, :, GRADED] = graded.mul_(usable)[:, None]
     for position, (lower, upper) in enumerate(zip(cuts[::2], cuts[1::2], strict=True)):
-        up = (z - ((upper - median) / TAIL_EDGE - 0.5)).clamp_(0, 1).mul_(usable)
-        down = (((lower - median) / TAIL_EDGE + 0.5) - z).clamp_(0, 1).mul_(usable)
-        torch.add(up, down, out=found[:, position, SIZE])
-        torch.sub(up, down, out=found[:, position, SIGN])
-    return found
+        up = torch.add(0.5 - (upper - median) / TAIL_EDGE, z, alpha=1 / TAIL_EDGE).clamp_(0, 1).mul_(usable)
+        down = torch.sub(0.5 + (lower - median) / TAIL_EDGE, z, alpha=1 / TAIL_EDGE).clamp_(0, 1).mul_(usable)
+        torch.add(up, down, out=out[:, position, SIZE])
+        torch.sub(up, down, out=out[:, position, SIGN])

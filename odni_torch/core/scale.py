@@ -6,7 +6,6 @@ from torch import Tensor
 
 # In days of evidence: just enough to solve for covariates that repeat each other.
 RIDGE = 0.1
-_STEPS = 3
 OUTLIER = 5.0
 _LOG_RANGE = (-5.0, 3.0)
 
@@ -17,6 +16,7 @@ def fit_scale(
     gram: Float[Tensor, "problem covariate covariate"],
     prior: Tensor | float = 0.0,
     penalty: Tensor | float = RIDGE,
+    steps: int = 3,
 ) -> Float[Tensor, "problem covariate"]:
     """Fit the Laplace likelihood of standardised returns of these sizes, by Fisher scoring.
 
@@ -32,7 +32,7 @@ def fit_scale(
         return coefficients + (inverse @ gradient[..., None])[..., 0].to(size.dtype)
 
     coefficients = step(torch.zeros_like(gram[:, 0], dtype=size.dtype), (size + 0.3).log_())
-    for _ in range(_STEPS):
+    for _ in range(steps):
         relative = size / scale_of(covariates, coefficients)
         coefficients = step(coefficients, relative.clamp_(max=OUTLIER).sub_(1))
     return coefficients

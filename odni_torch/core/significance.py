@@ -4,24 +4,29 @@ A source's score is the sum of a target's residuals over the source's event days
 normal score for each of the three responses, and every test is a fixed combination of those six.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from odni_torch.core.null_model import factorised, models
+from odni_torch.core.null_model import GRADED_SQUARE, IN_TAIL, whitening
+from odni_torch.core.responses import SIGN, SIZE
 
-# A pair's tests, in the order of `Moments.tests`: five in which the target follows the source's sign, five
+# A pair's tests, in the order of `combined`: five in which the target follows the source's sign, five
 # in which it opposes it, and size alone. Four graded tests of one channel each come after them.
 TESTS_PER_DEPTH = 11
 TESTS_PER_CHANNEL = 2
-SAME, CROSS = slice(0, 5), slice(5, 10)
+SIZE_MODEL, DIRECTION_MODEL = slice(SIZE, SIGN), slice(SIGN, 3)
+_SAME, _CROSS = slice(0, 5), slice(5, 10)
 # No null model tracks a hidden volatility perfectly, and with enough days any shortfall becomes significant.
 # So a source must raise the log odds of a tail event by more than this.
 SIZE_MARGIN = 0.04
 # A source that the covariates all but repeat has nothing left to test, and must not divide 0 by 0.
 _LEAST_UNEXPLAINED = 0.02
+# The fourth moment of a graded response over its variance squared is at least this.
+_GRADED_KURTOSIS = 2.4
 
 _H = 0.5**0.5
 # Columns: size, sign and graded, each after up events, after down events, and pooled.
@@ -45,15 +50,26 @@ _COMBINATIONS = (
 Tests = Float[Tensor, "problem depth 15 source"]
 
 
+class Unexplained(NamedTuple):
+    """What some covariates leave of the responses, and of each column: a source's upper tail, or its lower."""
+
+    sums: Float[Tensor, "problem depth response column"]  # of the residuals, over the column's days
+    squares: Float[
+        Tensor, "problem depth response 1"
+    ]  # of the residuals, over all days, corrected for the fit
+    days: Float[Tensor, "problem depth 1 column"]  # the column's own sum of squares
+    correlation: Tensor  # between a source's two columns
+
+
 class Moments(NamedTuple):
-    """The sums that the tests of some problems need. A column is a source's upper tail, or after all those, its lower."""
+    """The sums that the tests of some problems need. Covariate 0 is the constant."""
 
     gram: Float[Tensor, "problem covariate covariate"]
     covariate_sums: Float[Tensor, "problem covariate depth column"]
     covariate_residuals: Float[Tensor, "problem covariate depth 3"]
-    daily_sums: Float[Tensor, "problem depth 5 column"]
-    squares: Float[Tensor, "problem depth 3"]  # each residual's sum of squares
-    totals: Float[Tensor, "problem depth 2"]  # the last two daily rows, summed over all days
+    daily_sums: Float[Tensor, "problem depth row column"]
+    squares: Float[Tensor, "problem depth 3 1"]
+    totals: Float[Tensor, "problem depth 2 1"]  # the rows that are no residuals, over all days
 
     def take(self, problems: Tensor) -> "Moments":
         return Moments(*(part.index_select(0, problems) for part in self))
@@ -66,66 +82,97 @@ class Moments(NamedTuple):
         return self._replace(
             covariate_residuals=products.permute(0, 3, 1, 2),
             daily_sums=daily_sums,
-            squares=self.squares + (products * coefficients).sum(-1),
+            squares=self.squares + (products * coefficients).sum(-1, keepdim=True),
         )
 
-    def tests(self, directed: Bool[Tensor, " covariate"], used: Bool[Tensor, "problem covariate"]) -> Tests:
-        """The normal scores of all tests, given the covariates that are `used`."""
-        problems, _, depths, columns = self.covariate_sums.shape
-        used = used[:, None] & models(directed)
-        factor = factorised(self.gram[:, None], used)
-        identity = torch.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
-        whiten = torch.linalg.solve_triangular(factor, identity, upper=False).float() * used[:, :, None]
-        whiten = whiten.flatten(1, 2)
-        # Both are [problem, model, depth, covariate, ...], in coordinates that make the covariates orthonormal.
-        sources, residuals = (
-            (whiten @ part.flatten(2)).view(problems, 2, -1, depths, part.shape[-1]).transpose(2, 3)
-            for part in (self.covariate_sums, self.covariate_residuals)
+    def given(
+        self,
+        responses: slice,
+        covariates: Tensor | None = None,
+        used: Bool[Tensor, "problem covariate"] | None = None,
+    ) -> Unexplained:
+        """Project out some `covariates`, or all, leaving out those that a problem has not `used`."""
+        gram, sums, residuals = self.gram, self.covariate_sums, self.covariate_residuals[..., responses]
+        if covariates is not None:
+            gram, sums, residuals = (
+                gram[:, covariates[:, None], covariates],
+                sums[:, covariates],
+                residuals[:, covariates],
+            )
+            used = None if used is None else used[:, covariates]
+        whiten = whitening(gram, used).float()
+        columns, residuals = (
+            (whiten @ part.flatten(2)).view(part.shape).transpose(1, 2) for part in (sums, residuals)
         )
-        fitted = _by_response((residuals.mT @ sources).transpose(1, 2))
-        excess = self.daily_sums[:, :, :3] - fitted
-        squares = self.squares - _by_response(residuals.square().sum(3).transpose(1, 2)[..., None])[..., 0]
+        fitted = residuals.mT @ columns
+        spare = self._days - (gram.shape[-1] if used is None else used.sum(-1)[:, None, None, None])
+        squares = self.squares[:, :, responses] - residuals.square().sum(2)[..., None]
 
-        count = self.covariate_sums[:, 0, :, None]
-        up, down = sources.chunk(2, -1)
-        overlap = (up * down).sum(3).transpose(1, 2)
-        left = torch.maximum(count - sources.square_().sum(3).transpose(1, 2), _LEAST_UNEXPLAINED * count)
+        up, down = columns.chunk(2, -1)
+        overlap = (up * down).sum(2, keepdim=True)
+        days = torch.maximum(
+            self._count - columns.square_().sum(2, keepdim=True), _LEAST_UNEXPLAINED * self._count
+        )
+        up, down = days.chunk(2, -1)
         # The scores are not exactly linear, so a contrast that nearly cancels them must not be magnified.
-        correlation = (
-            overlap * -(left[..., : columns // 2] * left[..., columns // 2 :] + 1e-9).rsqrt_()
-        ).clamp_(-0.6, 0.6)
+        correlation = overlap.mul_((up * down).add_(1e-9).rsqrt_()).neg_().clamp_(-0.6, 0.6)
+        squares = squares.clamp(min=0) * self._days / spare.clamp(min=1)
+        return Unexplained(self.daily_sums[:, :, responses] - fitted, squares, days, correlation)
 
-        count, days = count.clamp(min=1), self.gram[:, :1, :1, None].clamp(min=1)
-        rate = self.totals[..., :1, None].clamp(min=0.5) / days
-        chance = (
-            (self.daily_sums[:, :, 3:4] - excess[:, :, :1])
-            .div_(count)
-            .clamp_(max=0.9)
-            .clamp_(min=0.75 * rate)
+    def given_constant(self, responses: slice) -> Unexplained:
+        """`given` the constant alone, which overstates the variances, at a fraction of the cost."""
+        share = self._count / self._days
+        up, down = share.chunk(2, -1)
+        days = torch.addcmul(self._count, self._count, share, value=-1)
+        return Unexplained(
+            self.daily_sums[:, :, responses], self.squares[:, :, responses], days, (up + down) * -0.5
         )
-        variance = (chance * (1 - chance)).mul_(left[:, :, :1]).add_(1e-6)
-        size = normal_score(excess[:, :, :1] - SIZE_MARGIN * variance, variance, chance)
 
-        # Sign and graded use their own squares on the source's days, as a share of all, plus one day's worth.
-        totals = self.totals[..., None].clamp(min=1e-6)
-        freedom = days / (days - used[:, 1].sum(-1)[:, None, None, None]).clamp(min=1)
-        variance = torch.addcdiv(1 / days, self.daily_sums[:, :, 3:], totals)
-        variance.mul_(squares[:, :, 1:, None].clamp(min=0) * freedom).mul_(left[:, :, 1:] / count).add_(1e-6)
-        scores = torch.cat([size, excess[:, :, 1:] * variance.rsqrt_()], 2)
+    @property
+    def _count(self) -> Tensor:
+        return self.covariate_sums[:, 0, :, None]
 
-        # Pooled, size adds the two tails and the others subtract them.
-        up, down = scores.chunk(2, -1)
-        side = scores.new_tensor([[1], [-1], [-1]])
-        spread = (correlation[:, :, [0, 1, 1]] * side).add_(1).mul_(2).rsqrt_()
-        parts = torch.stack([up, down, torch.addcmul(up, down, side).mul_(spread)], 3).flatten(2, 3)
-        return scores.new_tensor(_COMBINATIONS) @ parts
+    @property
+    def _days(self) -> Tensor:
+        return self.gram[:, :1, :1, None].clamp(min=1)
+
+    def size_scores(self, left: Unexplained) -> Float[Tensor, "problem depth 3 source"]:
+        """Scores against the binomial law with the probability that the null model gives each column's days."""
+        rate = self.totals[:, :, :1].clamp(min=0.5) / self._days
+        probability = (self.daily_sums[:, :, IN_TAIL, None] - left.sums).div_(self._count.clamp(min=1))
+        # A linear model's probabilities can stray, and one that is too low would overstate the score.
+        probability.clamp_(max=0.9).clamp_(min=0.75 * rate)
+        variance = (1 - probability).mul_(probability).mul_(left.days).add_(1e-6)
+        scores = normal_score(left.sums.sub(variance, alpha=SIZE_MARGIN), variance, probability)
+        return _with_pooled(scores, left.correlation, 1)
+
+    def direction_scores(self, left: Unexplained) -> Float[Tensor, "problem depth 6 source"]:
+        """Scores of sign and graded, against their own squares on each column's days plus one mean square."""
+        own, count = self.daily_sums[:, :, IN_TAIL : GRADED_SQUARE + 1], self._count.clamp(min=1)
+        variance = torch.addcmul(left.squares / self._days, own, left.squares / self.totals.clamp(min=1e-6))
+        scores = variance.mul_(left.days / count).add_(1e-6).rsqrt_().mul_(left.sums)
+        # A sum over the root of its own squares has lighter tails than a normal, the more so the fewer its
+        # terms. This is the first term of the saddlepoint expansion for signs that fall at random.
+        terms = torch.cat([own[:, :, :1].clamp(min=0) + 1, count / _GRADED_KURTOSIS], 2)
+        scores *= scores.square().div_(terms).clamp_(max=2).div_(6).add_(1).sqrt_()
+        return _with_pooled(scores, left.correlation, -1)
 
 
-def _by_response(
-    values: Float[Tensor, "problem depth 2 3 column"],
-) -> Float[Tensor, "problem depth 3 column"]:
-    """Size from the first model, and sign and graded from the second."""
-    return torch.cat([values[:, :, 0, :1], values[:, :, 1, 1:]], 2)
+def _with_pooled(scores: Tensor, correlation: Tensor, side: int) -> Tensor:
+    """Each response's scores after up events, after down events, and their sum or difference."""
+    up, down = scores.chunk(2, -1)
+    pooled = up.add(down, alpha=side).mul_((correlation * (2 * side)).add_(2).rsqrt_())
+    return torch.stack([up, down, pooled], 3).flatten(2, 3)
+
+
+def combined(size: Tensor, direction: Tensor) -> Tests:
+    """All the tests, from `Moments.size_scores` and `Moments.direction_scores`."""
+    return _combinations(size.device) @ torch.cat([size, direction], 2)
+
+
+@cache
+def _combinations(device: torch.device) -> Tensor:
+    return torch.tensor(_COMBINATIONS, dtype=torch.float32, device=device)
 
 
 def best_score(tests: Tests) -> Float[Tensor, "problem depth source"]:
@@ -140,7 +187,7 @@ def channel_scores(tests: Tests) -> Float[Tensor, "problem depth 4 source"]:
 
 def leading_channel(tests: Tests, channels: Tensor) -> Tensor:
     """The stronger of the two channels in the direction that the best test found, as ``uint8``."""
-    opposed = tests[:, :, CROSS].amax(2) > tests[:, :, SAME].amax(2)
+    opposed = tests[:, :, _CROSS].amax(2) > tests[:, :, _SAME].amax(2)
     second = channels[:, :, 1::2] > channels[:, :, ::2]
     after_fall = (opposed & second[:, :, 1]) | (~opposed & second[:, :, 0])
     return 2 * opposed.view(torch.uint8) + after_fall.view(torch.uint8)

@@ -12,8 +12,16 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from odni_torch.core.history import History, as_floats
-from odni_torch.core.null_model import EXPECTED, IN_TAIL, NullModel, extended, footprint
-from odni_torch.core.significance import TESTS_PER_DEPTH, Moments, Tests, best_score
+from odni_torch.core.null_model import IN_TAIL, NullModel, extended, footprint
+from odni_torch.core.significance import (
+    DIRECTION_MODEL,
+    SIZE_MODEL,
+    TESTS_PER_DEPTH,
+    Moments,
+    Tests,
+    best_score,
+    combined,
+)
 
 MAX_PARENTS = 12
 MAX_TWINS = 3
@@ -25,14 +33,13 @@ TWIN_SHARE = 0.85
 PARENT_CLIP = 5.0
 # With this many sources, a first pass that overstates their variances picks the targets worth testing in full:
 # those that come within the slack of a parent.
-_SCREEN_FROM, _SCREEN_SLACK = 100, 0.5
+_SCREEN_FROM, _SCREEN_SLACK = 100, 0.4
 
 
 class Search(NamedTuple):
     """Tests are minus infinity where a source cannot lead. Parents and twins are assets, padded with -1."""
 
     tests: Tests
-    expected: Float[Tensor, "problem depth 2 column"]
     parents: Int[Tensor, "problem slot"]
     twins: Int[Tensor, "problem slot twin"]
 
@@ -49,42 +56,45 @@ def search(history: History, null: NullModel, testable: Bool[Tensor, " problem"]
     allowed &= (null.target[:, None] != torch.arange(history.assets, device=allowed.device))[:, None]
     ceiling = as_floats(allowed).flatten(1).sub_(0.5).mul_(torch.inf)[:, None, None]
 
-    sums = torch.stack(
-        [_sums(history, null.run, rows, depth) for depth, rows in enumerate(null.daily.unbind(1))], 1
+    daily_sums = torch.stack(
+        [history.sums(rows, depth) for depth, rows in enumerate(null.daily.unbind(1))], 1
     )
-    daily_sums, expected = sums[:, :, : EXPECTED.start], sums[:, :, EXPECTED]
     if ceiling.shape[-1] < _SCREEN_FROM:
-        stepwise = _Stepwise(history, null, daily_sums, ceiling)
-        return Search(stepwise.run(), expected, *stepwise.named())
+        return _Stepwise(history, null, _moments(history, null, null.covariates, daily_sums), ceiling).run()
 
-    used = torch.ones_like(testable)[:, None]
-    tests = _moments(history, null, daily_sums, 1).tests(null.directed[:1], used).clamp_(max=ceiling)
-    parents = null.run.new_full((len(tests), MAX_PARENTS), -1)
-    twins = null.run.new_full((len(tests), MAX_PARENTS, MAX_TWINS), -1)
+    rough = _moments(history, null, null.covariates[:, :1], daily_sums)
+    size, direction = (rough.given_constant(model) for model in (SIZE_MODEL, DIRECTION_MODEL))
+    tests = combined(rough.size_scores(size), rough.direction_scores(direction)).clamp_(max=ceiling)
+    found = Search(tests, *_nobody(null.run))
     close = (best_score(tests).amax((1, 2)) > entry_score(history) - _SCREEN_SLACK).nonzero()[:, 0]
     if len(close):
-        stepwise = _Stepwise(history, null.take(close), daily_sums[close], ceiling[close])
-        tests[close] = stepwise.run()
-        parents[close], twins[close] = stepwise.named()
-    return Search(tests, expected, parents, twins)
+        null = null.take(close)
+        moments = _moments(history, null, null.covariates, daily_sums[close], null.run)
+        for whole, part in zip(found, _Stepwise(history, null, moments, ceiling[close]).run(), strict=True):
+            whole[close] = part
+    return found
 
 
-def _sums(history: History, run: Tensor, rows: Tensor, depth: int) -> Float[Tensor, "problem row column"]:
-    """Each row's sum over each source column's events: all upper tails, then all lower ones."""
-    sums = history.sources[depth].sums_for(run, rows)
-    return sums.unflatten(-1, (-1, 2, history.assets)).transpose(-2, -3).flatten(-3)
+def _nobody(run: Tensor) -> tuple[Tensor, Tensor]:
+    return run.new_full((len(run), MAX_PARENTS), -1), run.new_full((len(run), MAX_PARENTS, MAX_TWINS), -1)
 
 
-def _sums_by_depth(history: History, run: Tensor, rows: Tensor) -> Float[Tensor, "problem row depth column"]:
-    return torch.stack([_sums(history, run, rows, depth) for depth in range(len(history.depths))], 2)
+def _sums_by_depth(
+    history: History, rows: Tensor, run: Tensor | None
+) -> Float[Tensor, "problem row depth column"]:
+    return torch.stack([history.sums(rows, depth, run) for depth in range(len(history.depths))], 2)
 
 
-def _moments(history: History, null: NullModel, daily_sums: Tensor, covariates: int) -> Moments:
-    """The moments of the first few covariates. The residuals are orthogonal to all of them already."""
-    sums = _sums_by_depth(history, null.run, null.covariates[:, :covariates])
-    squares = torch.linalg.vector_norm(null.daily[:, :, :3], dim=-1).square()
-    gram, totals = null.gram[:, :covariates, :covariates], null.daily[:, :, IN_TAIL : EXPECTED.start].sum(-1)
-    return Moments(gram, sums, sums.new_zeros(*sums.shape[:3], 3), daily_sums, squares, totals)
+def _moments(
+    history: History, null: NullModel, covariates: Tensor, daily_sums: Tensor, run: Tensor | None = None
+) -> Moments:
+    """The moments of the first few `covariates`. The residuals are orthogonal to all of them already."""
+    sums, count = _sums_by_depth(history, covariates, run), covariates.shape[1]
+    squares = torch.linalg.vector_norm(null.daily[:, :, :3], dim=-1, keepdim=True).square()
+    totals = null.daily[:, :, IN_TAIL:].sum(-1, keepdim=True)
+    return Moments(
+        null.gram[:, :count, :count], sums, sums.new_zeros(*sums.shape[:3], 3), daily_sums, squares, totals
+    )
 
 
 class _Stepwise:
@@ -94,35 +104,41 @@ class _Stepwise:
     only adds rows to the moments, so nothing is refitted.
     """
 
-    def __init__(self, history: History, null: NullModel, daily_sums: Tensor, ceiling: Tensor) -> None:
-        self.history, self.null, self.entry = history, null, entry_score(history)
+    def __init__(self, history: History, null: NullModel, moments: Moments, ceiling: Tensor) -> None:
+        self.history, self.null, self.moments, self.entry = history, null, moments, entry_score(history)
         self.everyone = torch.arange(len(null.run), device=null.run.device)
-        self.parents = self.everyone.new_full((len(null.run), 0), -1)
-        self.twins = self.everyone.new_full((len(null.run), MAX_PARENTS, MAX_TWINS), -1)
-        self.moments = _moments(history, null, daily_sums, len(null.directed))
-        everything = torch.ones_like(null.directed).expand(len(null.run), -1)
-        plain = self.moments.unfitted(null.coefficients).tests(null.directed & ~null.own_past, everything)
-        self.alone = self.moments.tests(null.directed, everything).clamp_(max=plain).clamp_(max=ceiling)
+        self.parents, self.twins = _nobody(null.run)
+        self.slots = 0
+
+        size = moments.size_scores(moments.given(SIZE_MODEL))
+        # The own past can hide a link, and can also feign one: a rounded or bouncing price reverses part of its
+        # last move, and whatever moved with it then tells which part. So a link must hold both ways.
+        with_past, without_past = (
+            combined(size, moments.direction_scores(each.given(DIRECTION_MODEL, self._directed(own_past))))
+            for each, own_past in ((moments, True), (moments.unfitted(null.coefficients), False))
+        )
+        self.alone = with_past.clamp_(max=without_past).clamp_(max=ceiling)
         self.tests = self.alone.clone()
 
-    def run(self) -> Tests:
+    def run(self) -> Search:
         self._forward()
-        if self.parents.shape[1]:
-            self._backward()
-        return self.tests
+        self._backward()
+        twins = self.twins.masked_fill_(self.parents[..., None] < 0, -1)
+        return Search(self.tests, self.parents.fmod(self.history.assets), twins)
 
-    def named(self) -> tuple[Tensor, Tensor]:
-        """The parents and their twins, as assets."""
-        parents = torch.nn.functional.pad(self.parents, (0, MAX_PARENTS - self.parents.shape[1]), value=-1)
-        return parents.fmod(self.history.assets), self.twins.masked_fill_(parents[..., None] < 0, -1)
-
-    def _given(self, moments: Moments, parents: Tensor) -> Tests:
-        held, directed = (parents >= 0).repeat_interleave(PER_PARENT, 1), self.null.directed
-        used = torch.nn.functional.pad(held, (len(directed), 0), value=True)
-        return moments.tests(torch.nn.functional.pad(directed, (0, held.shape[1]), value=True), used)
+    def _directed(self, own_past: bool = True) -> Tensor:
+        layout = self.null.layout
+        covariates = torch.arange(self.moments.gram.shape[-1], device=self.everyone.device)
+        return torch.cat([covariates[layout.directed(own_past)], covariates[layout.scaled :]])
 
     def _tested(self, which: Tensor, parents: Tensor) -> Tests:
-        return self._given(self.moments.take(which), parents).clamp_(max=self.alone[which])
+        """The tests of some problems, alone and given these `parents`."""
+        held = (parents[:, : self.slots] >= 0).repeat_interleave(PER_PARENT, 1)
+        used = torch.nn.functional.pad(held, (self.null.layout.total, 0), value=True)
+        moments = self.moments.take(which)
+        size = moments.size_scores(moments.given(SIZE_MODEL, used=used))
+        direction = moments.direction_scores(moments.given(DIRECTION_MODEL, self._directed(), used))
+        return combined(size, direction).clamp_(max=self.alone[which])
 
     def _others(self, scores: Float[Tensor, "problem source"], parents: Tensor) -> Tensor:
         """`scores`, with minus infinity for the parents."""
@@ -133,19 +149,24 @@ class _Stepwise:
     def _forward(self) -> None:
         which, tests = self.everyone, self.tests
         blocks = [self.null.covariates, self.null.daily[:, :, :3].flatten(1, 2)]
-        for _ in range(MAX_PARENTS):
-            score, depth = best_score(tests).max(1)
-            best, source = self._others(score, self.parents[which]).max(-1)
-            if len(passing := (best > self.entry).nonzero()[:, 0]) == 0:
+        for slot in range(MAX_PARENTS):
+            scores, depths = best_score(tests).max(1)
+            scores = self._others(scores, self.parents[which])
+            candidates = (scores > self.entry).sum(-1)
+            passing = (candidates > 0).nonzero()[:, 0]
+            if len(passing) == 0:
                 return
-            if len(passing) < len(which):
-                for position, block in enumerate(blocks):
-                    blocks[position] = block.index_select(0, passing)
-            which, source = which[passing], source[passing]
-            blocks.append(self._parent_rows(which, source, depth[passing, source], blocks[0]))
+            # Those with most candidates go first, so that later rounds can mostly slice in place of copying.
+            kept: Tensor | slice = slice(end := int(passing[-1]) + 1)
+            if end > 1.25 * len(passing):
+                kept = candidates.argsort(descending=True, stable=True)[: len(passing)]
+            for position, block in enumerate(blocks):
+                blocks[position] = block[kept] if isinstance(kept, slice) else block.index_select(0, kept)
+            which, (best, source) = which[kept], scores[kept].max(-1)
+            depth = depths[kept].gather(1, source[:, None])[:, 0]
+            blocks.append(self._parent_rows(which, source, depth, blocks[0]))
             self._extend(which, blocks)
-            self.parents = torch.nn.functional.pad(self.parents, (0, 1), value=-1)
-            self.parents[which, -1] = source
+            self.parents[which, slot], self.slots = source.masked_fill(best <= self.entry, -1), slot + 1
             self.tests[which] = tests = self._tested(which, self.parents[which])
 
     def _parent_rows(self, which: Tensor, source: Tensor, depth: Tensor, covariates: Tensor) -> Tensor:
@@ -174,7 +195,7 @@ class _Stepwise:
         covariates, residuals, *parents = (blocks[-1] @ block.mT for block in blocks)
         new = (
             torch.cat([covariates, *parents], -1),
-            _sums_by_depth(self.history, self.null.run[which], blocks[-1]),
+            _sums_by_depth(self.history, blocks[-1], self.null.run[which]),
             residuals.unflatten(-1, (-1, 3)),
         )
         products, sums, residuals = (
@@ -188,7 +209,7 @@ class _Stepwise:
 
     def _backward(self) -> None:
         which = self.everyone
-        while True:
+        while self.slots:
             owner, slot = (self.parents[which] >= 0).nonzero().unbind(-1)
             scores = self.tests.new_full(self.parents.shape, torch.inf)
             rest = best_score(self.tests).amax(1)

@@ -1,6 +1,7 @@
 """Moving averages that look only backwards and step over gaps."""
 
 import math
+from functools import lru_cache
 
 import torch
 from jaxtyping import Float
@@ -13,12 +14,11 @@ SCALE_HALF_LIFE = 11.0
 def decayed_sum(values: Float[Tensor, "*batch time"], decay: float) -> Float[Tensor, "*batch time"]:
     """``s[t] = values[t] + decay * s[t - 1]``, by products over blocks instead of a loop over time."""
     length = values.shape[-1]
-    step = torch.arange(_BLOCK, dtype=values.dtype, device=values.device)
-    kernel = _decay_kernel(step, decay)
+    kernel, fading = _decay_kernel(decay, _BLOCK, values.dtype, values.device)
     blocks = torch.nn.functional.pad(values, (0, -length % _BLOCK)).unflatten(-1, (-1, _BLOCK)) @ kernel
     if length > _BLOCK:
         carried = decayed_sum(blocks[..., :-1, -1], decay**_BLOCK)
-        blocks[..., 1:, :].addcmul_(carried[..., None], decay ** (step + 1))
+        blocks[..., 1:, :].addcmul_(carried[..., None], fading)
     return blocks.flatten(-2)[..., :length]
 
 
@@ -31,19 +31,26 @@ def exponential_means(
     padded = torch.nn.functional.pad(values, (0, -length % width)).reshape(-1, width)
     means = values.new_empty(len(half_lives), *batch, math.ceil(length / width), width)
     starts = (values.new_zeros(()) + start).expand(len(half_lives), *batch, 1)
-    step = torch.arange(width, dtype=values.dtype, device=values.device)
     for blocks, half_life, first in zip(means, half_lives, starts, strict=True):
         decay = 0.5 ** (1 / half_life)
-        torch.mm(padded, _decay_kernel(step, decay) * (1 - decay), out=blocks.view(-1, width))
+        kernel, fading = _decay_kernel(decay, width, values.dtype, values.device)
+        torch.mm(padded, kernel * (1 - decay), out=blocks.view(-1, width))
         carried = torch.cat([first, blocks[..., :-1, -1]], -1)
         if length > width:
             carried = decayed_sum(carried, decay**width)
-        blocks.addcmul_(carried[..., None], decay ** (step + 1))
+        blocks.addcmul_(carried[..., None], fading)
     return means.flatten(-2)[..., :length]
 
 
-def _decay_kernel(step: Tensor, decay: float) -> Tensor:
-    return (decay ** (step - step[:, None]).clamp(min=0)).triu()
+@lru_cache(maxsize=128)
+def _decay_kernel(
+    decay: float, width: int, dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """The weights within a block, and those on the value carried into it."""
+    step = torch.arange(width + 1, dtype=dtype, device=device)
+    # Subnormal numbers are slow to multiply.
+    weights = torch.nn.functional.hardshrink(decay ** (step - step[:, None]).clamp(min=0), 1e-25).triu()
+    return weights[:-1, :-1].contiguous(), weights[0, 1:]
 
 
 def moving_mean(values: Tensor, seen: Tensor, half_life: float, prior: Tensor | float) -> Tensor:
@@ -55,9 +62,14 @@ def moving_mean(values: Tensor, seen: Tensor, half_life: float, prior: Tensor | 
     return (decayed_sum(values, decay) + prior / 4) / (decayed_sum(seen, decay) + 1 / 4)
 
 
-def over_past_volatility(y: Float[Tensor, "*batch time asset"]) -> Float[Tensor, "*batch time asset"]:
-    """Returns in units of the mean absolute return before them; missing until ten have moved."""
+def past_volatility(y: Float[Tensor, "*batch time asset"]) -> Float[Tensor, "*batch time asset"]:
+    """The mean absolute return before each day; missing until ten returns have moved."""
     size = torch.nn.functional.pad(y.mT.double().abs(), (1, -1), value=torch.nan)
     seen, size = (size == size).double(), size.nan_to_num(0)
     scale = moving_mean(size, seen, SCALE_HALF_LIFE, size.cumsum(-1) / seen.cumsum(-1))
-    return torch.where((size > 0).cumsum(-1) >= 10, y.mT / scale, torch.nan).mT
+    return torch.where((size > 0).cumsum(-1) >= 10, scale, torch.nan).mT
+
+
+def over_past_volatility(y: Float[Tensor, "*batch time asset"]) -> Float[Tensor, "*batch time asset"]:
+    """Returns in units of their `past_volatility`."""
+    return y / past_volatility(y)

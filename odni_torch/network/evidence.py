@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.core.expected import expected_events
 from odni_torch.core.history import History
 from odni_torch.core.null_model import DAILY_ROWS, FEWEST_DAYS, fit_null
 from odni_torch.core.significance import best_score, channel_scores, leading_channel
@@ -76,12 +77,15 @@ def evidence_tiles(
 ) -> Iterator[Evidence]:
     """Test the links into `targets`, as many at a time as the budget allows."""
 
+    if targets.device.type == "cpu":
+        keep_freed_memory()
+
     def work(tile: slice) -> Evidence:
         null = fit_null(history, targets[tile], options.fit_position)
-        failed = null.days < max(FEWEST_DAYS, 2 * len(null.directed))
-        found = search(history, null, ~failed)
+        failed = null.days < max(FEWEST_DAYS, 2 * null.layout.total)
+        found, expected = search(history, null, ~failed), expected_events(history, targets[tile], null.scale)
         parts = (
-            *_by_pair(found, history.assets),
+            *_by_pair(found, expected, history.assets),
             failed,
             null.days.int(),
             found.parents.int(),
@@ -95,13 +99,21 @@ def evidence_tiles(
     return in_chunks(work, len(targets), len(targets) if whole else size, "Testing links")
 
 
-def _by_pair(found: Search, assets: int) -> tuple[Tensor, ...]:
+def keep_freed_memory() -> None:
+    """Have glibc keep up to 60 MB of freed memory, which it does once it has seen a block of half that freed.
+
+    Otherwise it returns each piece's memory to the system, and mapping it anew takes a fifth of the time.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+
+
+def _by_pair(found: Search, expected: Tensor, assets: int) -> tuple[Tensor, ...]:
     """The fields of `Evidence` from `score` to `by_lag`, over problems."""
     scores, channels = best_score(found.tests), channel_scores(found.tests)
     channel = leading_channel(found.tests, channels)
     # The rows of `expected` are the target's tails and its columns the source's. These are the channels' places.
     place = channel.new_tensor([0, 3, 2, 1], dtype=torch.long)[channel.long()]
-    expected = found.expected.unflatten(-1, (2, -1)).flatten(2, 3).gather(2, place[:, :, None])
+    expected = expected.unflatten(-1, (2, -1)).flatten(2, 3).gather(2, place[:, :, None])
     (problems, depths, sources), lags = scores.shape, scores.shape[-1] // assets
     scores, channel, expected = (part.view(problems, -1, assets) for part in (scores, channel, expected))
     best = scores.max(1, keepdim=True).indices
