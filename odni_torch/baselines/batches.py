@@ -1,9 +1,8 @@
 """What the baselines share: their interface, and how they work through a batch."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,14 +12,12 @@ from torch import Tensor
 from odni_torch.errors import require
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.devices import memory_budget
+from odni_torch.execution.threads import in_threads
 
 Returns = Float[Tensor, "run time asset"]
 Scores = Float[Tensor, "run target source"]
 # Returns in, scores out; any further option is a keyword with a default.
 Method = Callable[..., Scores]
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 PIECE_BYTES = 40 * 2**20
 # A baseline holds about this many copies of the runs that it is working on.
@@ -55,14 +52,6 @@ def require_lag(lag: int, days: int, least: int = 1) -> None:
         isinstance(lag, int) and least <= lag < days,
         f"lag is {lag!r}. Choose a whole number from {least} to {days - 1}.",
     )
-
-
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work` on each item, on as many threads as torch may use."""
-    if torch.get_num_threads() == 1:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        return list(pool.map(work, items))
 
 
 def each_run(network: Callable[[np.ndarray], np.ndarray], y: Returns) -> Scores:

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from numba import njit
 
-from odni_torch.baselines.batches import Returns, Scores, in_threads, without_loops
+from odni_torch.baselines.batches import Returns, Scores, without_loops
+from odni_torch.execution.threads import in_threads
 
 # Below this, 2 ** (-1 / theta) underflows to zero anyway.
 _LEAST_THETA = 1e-3

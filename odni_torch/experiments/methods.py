@@ -12,6 +12,7 @@ from torch import Tensor
 from odni_torch.errors import InputError, OdniError, require
 from odni_torch.execution.chunks import BudgetError, chunk_size, in_chunks
 from odni_torch.execution.devices import to_tensor
+from odni_torch.execution.threads import in_shares
 from odni_torch.experiments.own_code import Function
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
@@ -84,7 +85,15 @@ class Trial:
             raise InputError(f"method {self.method}: {error}{share}") from error
 
     def _odni(self, returns: Tensor, options: InferOptions, budget: int) -> Answer:
-        pipeline = Pipeline.plain(options, budget)
+        def work(runs: slice, share: int) -> Answer:
+            return self._through(Pipeline.plain(options, share), returns[runs])
+
+        answers = in_shares(work, len(returns), budget, returns.device)
+        selected = [each.selected for each in answers if each.selected is not None]
+        return Answer(torch.cat([each.scores for each in answers]), torch.cat(selected) if selected else None)
+
+    def _through(self, pipeline: Pipeline, returns: Tensor) -> Answer:
+        options = pipeline.options
         if self.method == "odni_fdr":
             links = pipeline.links(returns)
             return Answer(_unless(links.failed.any(-1), -links.p_value.double()), links.selected)

@@ -111,7 +111,7 @@ def planned(table: Mapping[str, Any], where: str, changes: Mapping[str, Any]) ->
     )
     generator = _choose_generator(merged)
 
-    study = from_table(StudyOptions, merged, where)
+    study = from_table(StudyOptions, merged, where) if merged else StudyOptions()
     functions = _own_methods(methods)
     for name in study.methods:
         if name not in functions and not built_in(name):

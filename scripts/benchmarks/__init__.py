@@ -41,7 +41,9 @@ def call():
     exec(statement, names)
     if torch.cuda.is_initialized():
         torch.cuda.synchronize()
-print(json.dumps([yardsticks.seconds(call, repeat), *(yardsticks.bytes_moved(call) if traffic else ())]))
+took = yardsticks.seconds(call, repeat)
+torch.set_num_threads(1)
+print(json.dumps([took, *(yardsticks.bytes_moved(call) if traffic else ())]))
 """
 
 
@@ -108,7 +110,12 @@ def seconds(call, repeat=1):
 
 def measure(call, repeat=1):
     """As `seconds`, and one more call counts the bytes that its tensor operations move, and their number."""
-    return Timing(seconds(call, repeat), *yardsticks.bytes_moved(call))
+    took, threads = seconds(call, repeat), torch.get_num_threads()
+    torch.set_num_threads(1)  # work that is handed to other threads would go uncounted
+    try:
+        return Timing(took, *yardsticks.bytes_moved(call))
+    finally:
+        torch.set_num_threads(threads)
 
 
 def current(statement, setup="", repeat=1, traffic=False, tree=ROOT):

@@ -1,0 +1,53 @@
+"""Sharing the CPU's cores among whole pieces of work.
+
+torch shares each operation among its threads, which then wait for one another. On small tensors that gains little,
+and one other busy program can make it ten times slower. Threads that take whole pieces never wait.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+from odni_torch.execution.chunks import BudgetError
+
+Item = TypeVar("Item")
+Piece = TypeVar("Piece")
+
+# Python runs between tensor operations, on one thread at a time, so further threads would queue for it.
+_MOST_TENSOR_THREADS = 4
+
+
+def in_threads(work: Callable[[Item], Piece], items: Iterable[Item], most: int | None = None) -> list[Piece]:
+    """`work` on each item, on up to `most` threads that divide torch's among them. torch's setting is kept."""
+    items, cores = list(items), torch.get_num_threads()
+    threads = min(cores, len(items), most or cores)
+    if threads <= 1:
+        return [work(item) for item in items]
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call resets its count, so it must not come later
+        torch.set_num_threads(cores // threads)
+
+    try:
+        with ThreadPoolExecutor(threads, initializer=take_share) as pool:
+            return list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(cores)
+
+
+def in_shares(
+    work: Callable[[slice, int], Piece], total: int, budget: int, device: torch.device
+) -> list[Piece]:
+    """``work(runs, budget)`` over slices of ``range(total)``: side by side on a CPU, and as one on a GPU."""
+    threads = min(torch.get_num_threads(), total, _MOST_TENSOR_THREADS) if device.type == "cpu" else 1
+    if threads > 1:
+        # A few slices for each thread, so that none is left alone with much to do.
+        count = min(total, 4 * threads)
+        slices = [slice(total * k // count, total * (k + 1) // count) for k in range(count)]
+        try:
+            return in_threads(lambda runs: work(runs, budget // threads), slices, threads)
+        except BudgetError:
+            pass  # the whole budget may still hold one run
+    return [work(slice(0, total), budget)]
