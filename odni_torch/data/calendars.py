@@ -66,19 +66,21 @@ def gaps(absent: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def bridged_gaps(absent: np.ndarray, index: pd.Index) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The `gaps` that a return spans: the short ones, and the long holidays of an asset's market.
 
-    A holiday differs from one stock's suspension in that the asset has had five holidays of its own in the past
-    year, or that a tenth of the others close during it too. No later date has a say.
+    A holiday differs from one stock's suspension in that a tenth of the others close during it too, or that in
+    the past year the asset has had holidays of its own, and so have a quarter of the others. No later date has
+    a say.
     """
     asset, start, stop = gaps(absent)
     bridged = stop - start <= LONGEST_GAP
     if row_unit(index) == "trading day":
         for gap in np.flatnonzero(~bridged & (stop - start <= LONGEST_HOLIDAY)):
-            first, end = start[gap], stop[gap]
-            earlier = stop[np.searchsorted(asset, asset[gap]) : gap]
-            trading = ~absent[:, first - 1]
-            others_closed = absent[trading, first:end].sum(axis=0).max() - 1
-            own_holidays = np.count_nonzero(earlier > first - _YEAR_ROWS)
-            bridged[gap] = own_holidays >= 5 or others_closed >= max(1, (trading.sum() - 1) / 10)
+            first, trading = start[gap], ~absent[:, start[gap] - 1]
+            others = max(trading.sum() - 1, 1)
+            recent, own = (stop < first) & (stop > first - _YEAR_ROWS), asset == asset[gap]
+            closed_now = absent[trading, first : stop[gap]].sum(axis=0).max() - 1
+            closed_before = np.bincount(start[recent & ~own]).max(initial=0)
+            has_own_calendar = (recent & own).sum() >= 2 and closed_before >= others / 4
+            bridged[gap] = has_own_calendar or closed_now >= others / 10
     return asset[bridged], start[bridged], stop[bridged]
 
 
@@ -86,7 +88,7 @@ def _steps(index: pd.Index) -> tuple[np.ndarray, np.timedelta64] | None:
     """The time from each row to the next and the usual such step, or None for undated data."""
     if not isinstance(index, pd.DatetimeIndex) or len(index) < 2:
         return None
-    steps = np.diff(index.values)
+    steps = np.diff((index if index.tz is None else index.tz_convert(None)).to_numpy())
     # Not the median, since with two bars a session every other step is a night.
     usual = np.sort(steps.view(np.int64))[len(steps) * 2 // 5]
     return steps, usual.astype(steps.dtype)

@@ -61,7 +61,9 @@ def report_faults(
         if len(found := np.flatnonzero(faults[fault])):
             named = listing(f"{table.columns[column]} ({faults[fault][column]:,})" for column in found)
             notes.warn(f"{what} count as missing: {named}.")
-    splits = _suspected_splits(returns.to_numpy()) if kind == "prices" else {}
+    # Over a month, a price may well halve.
+    is_judged = kind == "prices" and row_unit(returns.index) not in ("month", "quarter", "year")
+    splits = _suspected_splits(returns.to_numpy()) if is_judged else {}
     for column, rows in splits.items():
         faults["suspected_splits"][column] = len(rows)
     if splits:

@@ -134,8 +134,8 @@ def doubt_prices(table: pd.DataFrame, notes: Notes) -> str | None:
     # Negative prices have a warning of their own.
     if (few := (erratic | lingering) & (lowest >= 0)).any():
         notes.warn(
-            f"Read as prices, though they move more like yields, volatilities or volumes: {listing(table.columns[few], 4)}. "
-            "If so, leave them out or read them apart."
+            f"Read as prices, though they move more like yields, volatilities or volumes: "
+            f"{listing(table.columns[few], 4)}. If so, leave them out or read them apart."
         )
     return None
 

@@ -64,7 +64,7 @@ def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataF
     require(
         reach < len(index), f"--shift {reach} is past the {count(len(index), 'row')} of data. Give fewer."
     )
-    on_weekdays = row_unit(index) == "trading day" and index.dayofweek.max() < 5
+    on_weekdays = row_unit(index) == "trading day" and index.day_of_week.max() < 5
     step = pd.offsets.BDay() if on_weekdays else pd.Series(index).diff().mode()[0]
     ends = [
         end + step * way * rows

@@ -86,8 +86,8 @@ FIELDS = {
     # CRSP's price is unadjusted and signed, so its return comes first.
     "quote": _keys("prc dlyprc mthprc altprc"),
     "open": _keys(
-        "open opnprc openprice adjopen pxopen eröffnung erster otwarcie ouverture ouv apertura abertura aç\u0131l\u0131ş "
-        "открытие 开盘 开盘价 始値 시가"
+        "open openprice adjopen pxopen eröffnung erster otwarcie ouverture ouv apertura abertura aç\u0131l\u0131ş "
+        "opnprc открытие 开盘 开盘价 始値 시가"
     ),
     "high": _keys(
         "high highprice adjhigh pxhigh hoch najwyższy haut plushaut máximo máxima massimo максимум "

@@ -112,7 +112,7 @@ def test_short_and_long_rows_are_reported(write):
 def test_values_that_are_neither_prices_nor_returns_are_refused(prices, write):
     with pytest.raises(InputError, match="gross returns"):
         read_prices(write((prices / prices.shift()).to_csv()))
-    with pytest.raises(InputError, match="go below zero.*--kind levels"):
+    with pytest.raises(InputError, match=r"go below zero.*--kind levels"):
         read_prices(write(np.log(prices / 2000).to_csv()))
 
 

@@ -1,8 +1,10 @@
 """`odni inspect`, and the health that it reports."""
 
 import hashlib
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import read_panel
+from odni_torch.results.folders import replacing
 
 
 def test_each_finding_is_reported_by_name(write, odni_command):
@@ -20,10 +23,10 @@ def test_each_finding_is_reported_by_name(write, odni_command):
     walk[:30, 3] = walk[100:, 4] = walk[40:50, 5] = walk[90, 1:] = np.nan
     walk[7, 6] = -1
     path = write(pd.DataFrame(walk, pd.bdate_range("2020-01-01", periods=120), names).to_csv())
-    panel = read_panel(path)
+    dataset = read_panel(path)
     expected = ["", "split?", "frozen", "starts late", "ends early", "gaps", "non-positive"]
-    assert list(panel.health.findings) == expected
-    assert panel.inputs[0]["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert list(dataset.health.findings) == expected
+    assert dataset.inputs[0]["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
     status, out, _ = odni_command("inspect", path)
     assert status == 0
     for words in [
@@ -45,6 +48,7 @@ SAVED = {
         lambda p: p.set_axis(["Open", "Close", "Low"], axis=1),
         ["--layout", "wide"],
     ),
+    "levels": (lambda p: p - p.mean(), ["--kind", "levels"]),
     "undated": (lambda p: p.reset_index(drop=True), []),
     "intraday": (
         lambda p: p.set_axis(pd.date_range("2021-03-01", periods=40, freq="h", tz="Asia/Tokyo")),
@@ -72,6 +76,39 @@ def test_saving_never_overwrites_an_input(prices, write, odni_command, tmp_path)
     status, _, error = odni_command("inspect", path.parent, "--save", tmp_path / "link" / "prices.csv")
     assert (status, path.read_bytes()) == (2, before)
     assert "is one of the inputs" in error
+
+
+def test_saving_replaces_another_file_only_when_asked(prices, write, odni_command):
+    path, target = write(prices.to_csv()), write("my own work\n", "clean.csv")
+    status, _, error = odni_command("inspect", path, "--save", target)
+    assert (status, target.read_text()) == (2, "my own work\n") and "--replace" in error
+    assert odni_command("inspect", path, "--save", target, "--replace")[0] == 0
+    assert odni_command("inspect", path, "--save", target)[0] == 0
+    assert sorted(each.name for each in path.parent.iterdir()) == ["clean.csv", "prices.csv"]
+
+
+def test_json_is_one_object_with_the_finding(prices, write, odni_command):
+    record = json.loads(odni_command("inspect", write(prices.to_csv()), "--json")[1])
+    assert record["finding"].startswith(
+        "3 series of prices from 2021-02-15 to 2021-04-09, giving 39 trading days"
+    )
+    assert [row["asset"] for row in record["health"]] == list(prices)
+
+
+def test_a_result_in_the_folder_is_not_read_as_data(prices, write, same):
+    folder = write(prices.to_csv(), "folder/prices.csv").parent
+    for home in (folder, folder / "result"):
+        with replacing(
+            home, {"kind": "network", "format_version": 2, "versions": {"odni_torch": "0"}}
+        ) as stage:
+            (prices * 2).to_csv(stage / "weights.csv")
+            same(read_panel(folder).table, prices)
+    same(read_panel(folder).table, prices)
+
+
+def test_a_simulations_returns_are_data_and_its_links_are_not():
+    dataset = read_panel(Path(__file__).parents[1] / "released" / "folders" / "simulation")
+    assert [Path(each["path"]).name for each in dataset.inputs] == ["returns.csv"]
 
 
 def test_inspect_does_not_load_torch(prices, write):

@@ -248,3 +248,42 @@ def test_months_under_no_heading_with_a_table_of_years_below(write):
         )
     assert list(found.index) == list(pd.date_range("2020-01", periods=12, freq="MS"))
     assert list(found["X"]) == [-0.025, 0.025] * 6
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_a_folder_reads_as_its_files_do_alone(newest_first, bars, write):
+    good = bars["AAA"][:: -1 if newest_first else 1]
+    changes = [
+        good,
+        good * 2,
+        good[::-1],
+        good[5:],
+        good.assign(**{"Adj Close": np.nan}),
+        good.iloc[[0, 0, 1, 2]],
+    ]
+    changes += [good.mask(good == good.iloc[3], value) for value in (np.nan, -999)]
+    changes.append(good.set_axis(good.index.tz_localize("Asia/Tokyo").tz_convert("UTC")))
+    files = [write(table.to_csv(), f"folder/{number}.csv") for number, table in enumerate(changes)]
+    alone = pd.concat([read_prices(file, start="2021-02-16") for file in files], axis=1, sort=True)
+    together = read_prices(files[0].parent, start="2021-02-16")
+    pd.testing.assert_frame_equal(together, alone, check_freq=False, check_exact=True)
+
+
+def test_stamps_and_integers_keep_their_types_in_parquet(prices, tmp_path, same):
+    whole = (prices * 100).round().astype(int)
+    whole.tz_localize("Asia/Tokyo").to_parquet(tmp_path / "daily.parquet")
+    same(read_prices(tmp_path / "daily.parquet"), whole)
+    hours = pd.date_range("2021-11-06 12:00", periods=40, freq="h", name="date")
+    prices.set_axis(hours.tz_localize("UTC").tz_convert("America/New_York")).to_parquet(
+        tmp_path / "bars.parquet"
+    )
+    same(read_prices(tmp_path / "bars.parquet"), prices.set_axis(hours))
+    split = prices.reset_index(drop=True).assign(date=hours.normalize(), time=hours.time)
+    for save, name in ((split.to_parquet, "split.parquet"), (split.to_excel, "split.xlsx")):
+        save(tmp_path / name, index=False)
+        same(read_prices(tmp_path / name), prices.set_axis(hours))
+
+
+def test_keywords_override_read_options(prices, write):
+    dataset = read_panel(write(prices.to_csv()), ReadOptions(assets="AAA", end="2021-03-01"), assets="CCC")
+    assert dataset.table.shape == (11, 1) and list(dataset.table) == ["CCC"]

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from odni_torch.data import as_dataset
+from odni_torch.data.offsets import find_offsets
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import read_panel
 
@@ -60,10 +62,49 @@ def test_panels_have_their_known_days_pegs_and_ragged_ends(real_data):
     assert read_panel(real_data / "panels" / "indices_stooq_11.csv.gz", common).returns.shape == (6685, 11)
     currencies = read_panel(real_data / "panels" / "fx_h10_12.csv.gz", common)
     assert len(currencies.returns) == 4753
-    assert list(currencies.health.asset[currencies.health.findings.str.contains("stale|barely")]) == [
+    assert list(currencies.health.asset[currencies.health.findings.str.contains("stale|frozen|barely")]) == [
         "CNY",
         "HKD",
     ]
     stocks = read_panel(real_data / "panels" / "stocks_sp500_ragged.csv.gz")
     assert stocks.returns.shape[1] == 640
     assert any(note.startswith("Dropped 2 dates") for note in stocks.notes)
+
+
+def test_chinas_crash_after_its_holiday_is_kept(real_data):
+    path = real_data / "panels" / "indices_stooq_11.csv.gz"
+    for assets in [(), ("SHC",), ("SHC", "SPX"), ("SHC", "SPX", "DAX")]:
+        returns = read_panel(path, assets=assets, start="2019-06-01").returns
+        assert returns.loc["2020-02-03", "SHC"] == pytest.approx(-0.0804, abs=1e-4), assets
+
+
+@pytest.mark.parametrize("frequency", [None, "monthly"])
+@pytest.mark.parametrize(
+    "file",
+    [
+        "panels/indices_stooq_11.csv.gz",
+        "panels/fx_h10_12.csv.gz",
+        "panels/stocks_sp500_ragged.csv.gz",
+        "panels/istanbul_uci.csv",
+        "chan2023/HSI_constituents.csv.gz",
+        "chan2023/DJIA_constituents.csv.gz",
+    ],
+)
+def test_ordinary_panels_are_accepted_with_few_notes(file, frequency, real_data):
+    dataset = as_dataset(read_panel(real_data / file, frequency=frequency))
+    assert len(dataset.notes) <= 5
+    assert "split" not in " ".join(dataset.notes) or "sp500" in file
+
+
+def test_new_york_leading_tokyo_is_no_offset_in_any_year(real_data):
+    returns = read_panel(real_data / "panels" / "indices_stooq_11.csv.gz").returns
+    for rows in (60, 250):
+        assert not any(
+            find_offsets(returns[start : start + rows]) for start in range(0, len(returns), rows // 2)
+        )
+
+
+def test_log_variances_are_taken_as_they_are_where_the_caller_allows(real_data):
+    path = real_data / "panels" / "dy2012_log_variance.csv.gz"
+    dataset = as_dataset(read_panel(path, unsure="values"))
+    np.testing.assert_allclose(dataset.returns, pd.read_csv(path, index_col=0), rtol=1e-14)

@@ -1,5 +1,6 @@
 """The gap, calendar and session rules, and the built-in panel."""
 
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
@@ -9,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from odni_torch.data import FX_FILE, load_fx, session_starts, to_returns
+from odni_torch.data import FX_FILE, INDICES_FILE, load_fx, load_indices, session_starts, to_returns
 from odni_torch.errors import InputError, OdniWarning
-from odni_torch.reading import read_prices
+from odni_torch.reading import read_prices, read_returns
 
 pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
 
@@ -30,12 +31,19 @@ def literal_returns(prices):
         if 0 < 2 * traded[t].sum() >= traded[max(t - 20, 0) : t + 1].any(axis=0).sum()
     ]
     returns = np.full((len(rows), prices.shape[1]), np.nan)
-    for asset in range(prices.shape[1]):
-        seen = [k for k, t in enumerate(rows) if traded[t, asset]]
+    days = [[k for k, t in enumerate(rows) if traded[t, asset]] for asset in range(prices.shape[1])]
+    breaks = [(asset, a, b) for asset, seen in enumerate(days) for a, b in pairwise(seen) if b - a > 1]
+    for asset, seen in enumerate(days):
         for before, now in pairwise(seen):
-            own = sum(b - a > 1 for a, b in pairwise(seen) if b <= before)
-            closed = max((traded[rows[before]] & ~traded[t]).sum() for t in rows[before:now])
-            is_holiday = now - before <= 16 and (own >= 5 or closed > 1)
+            trading = traded[rows[before]]
+            others = max(trading.sum() - 1, 1)
+            closed_now = max((trading & ~traded[t]).sum() for t in rows[before:now]) - 1
+            ended = [(other, a) for other, a, b in breaks if b <= before]
+            own = sum(other == asset for other, _ in ended)
+            closed_before = max(Counter(a for other, a in ended if other != asset).values(), default=0)
+            is_holiday = now - before <= 16 and (
+                closed_now >= others / 10 or (own >= 2 and closed_before >= others / 4)
+            )
             if (now - before <= 6 or is_holiday) and (np.diff(rows[before : now + 1]) <= 16).all():
                 returns[now, asset] = np.log(prices.iloc[rows[now], asset] / prices.iloc[rows[before], asset])
     return pd.DataFrame(returns[1:], prices.index[rows[1:]])
@@ -140,3 +148,45 @@ def test_the_built_in_panel_is_in_units_per_dollar():
     )
     assert rates["HKD"].between(7.6, 7.9).all()
     pd.testing.assert_frame_equal(read_prices(FX_FILE), rates, check_index_type=False)
+
+
+def test_the_built_in_indices_have_holidays_as_missing_and_new_york_before_tokyo():
+    returns = load_indices()
+    assert returns.shape == (536, 6) and not (returns == 0).any(axis=None)
+    assert np.isnan(returns.loc["2009-01-19", "New York"])
+    assert returns["Tokyo"].corr(returns["New York"].shift()) > 0.5
+    assert "CC BY 4.0" in INDICES_FILE.read_text().splitlines()[0]
+    pd.testing.assert_frame_equal(read_returns(INDICES_FILE), returns, check_index_type=False)
+
+
+@pytest.mark.parametrize("calendar", ["majority", "common"])
+def test_returns_on_dropped_dates_are_compounded_with_a_warning(calendar, prices, write):
+    prices.iloc[[10, 11, 20], 1:] = np.nan
+    simple = prices.apply(lambda series: series.dropna().pct_change())[1:]
+    with pytest.warns(OdniWarning, match="Dropped 3 dates"):
+        found = read_returns(write(simple.to_csv()), calendar=calendar)
+    np.testing.assert_allclose(found, prices.dropna().pct_change()[1:], atol=1e-14)
+
+
+def test_a_dropped_last_date_is_named(prices):
+    prices.iloc[[3, 4, 5, -1], 1:] = np.nan
+    with pytest.warns(OdniWarning, match="They include the last, 2021-04-09"):
+        to_returns(prices)
+
+
+@pytest.mark.parametrize(("frequency", "rule"), [("weekly", "W-FRI"), ("monthly", "ME")])
+def test_a_lower_frequency_takes_last_prices_and_compounds_returns(frequency, rule, prices, write):
+    prices.iloc[9, 0] = np.nan
+    last = prices.resample(rule).last()
+    np.testing.assert_allclose(to_returns(prices, frequency=frequency), np.log(last).diff()[1:], atol=1e-14)
+    path = write(prices.apply(lambda series: series.dropna().pct_change()).to_csv())
+    found = read_returns(path, frequency=frequency)
+    np.testing.assert_allclose(found[1:], last.pct_change()[1:], atol=1e-14)
+    assert found.index[-1] == prices.index[-1]
+
+
+def test_equal_moves_of_levels_are_equal_differences():
+    levels = pd.DataFrame({"A": [4.03, 4.04, 0.01, 0.02, -0.01, np.nan, 0.0]})
+    np.testing.assert_array_equal(
+        to_returns(levels, "all", kind="levels")["A"], [0.01, -4.03, 0.01, -0.03, 0.01]
+    )
