@@ -127,8 +127,10 @@ def _static_rows(table: Table, page: Page) -> str:
 
 
 def _health_table(health: pd.DataFrame) -> Table:
-    findings_first = sorted(health, key=lambda name: name not in ("asset", "findings"))
-    return Table("Each series as read", health[findings_first], columns=HEALTH)
+    """Findings come first, and a fault that no series has gets no column."""
+    names = [name for name in health if not health[name].isin([0, ""]).all()]
+    names.sort(key=lambda name: name not in ("asset", "findings"))
+    return Table("Each series as read", health[names], columns=HEALTH)
 
 
 def _flat(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -161,7 +161,7 @@ def _draw(subplot: Subplot, ax: Axes) -> None:
             x = dates.date2num(x)
         if layer.kind == "spans":
             ends = x.reshape(-1, 2)
-            look: dict[str, Any] = {"fc": layer.colour, "alpha": layer.opacity, "lw": 0}
+            look: dict[str, Any] = {"fc": layer.colour, "ec": layer.colour, "alpha": layer.opacity, "lw": 0.6}
             boxes = [[(start, 0), (stop, 0), (stop, 1), (start, 1)] for start, stop in ends]
             ax.add_collection(
                 PolyCollection(boxes, transform=ax.get_xaxis_transform(), **look), autolim=False

@@ -28,6 +28,7 @@ function format(value, inPercent = false) {
   if (value === null || value === undefined) return "–";
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number") return value;
+  if (inPercent && Math.abs(value) >= 10) return `${WHOLE.format(100 * value)}%`;
   if (inPercent) return value > 0 && value < 5e-5 ? "<0.01%" : `${(100 * value).toFixed(Math.abs(value) < 0.1 ? 2 : 1)}%`;
   if (Number.isInteger(value) || Math.abs(value) >= 100) return WHOLE.format(value);
   return Math.abs(value) < 1e-4 ? value.toExponential(1) : value.toPrecision(3);
@@ -64,6 +65,10 @@ function wrapped(words, room, size, most = 3) {
   }
   return lines.map((line) => shortened(line, room, size));
 }
+
+// The parts of a text, with dates and options such as --tail kept on one line.
+const unbroken = (words) => words.split(/(\d{4}-\d\d-\d\d|--[a-z-]{2,20})/).map((part, at) => (at % 2 ? html("span", { class: "unbroken" }, part) : part));
+for (const node of document.querySelectorAll("header :is(h1, p, dt), main li")) node.replaceChildren(...unbroken(node.textContent));
 
 // Screen and paper
 

@@ -1,7 +1,7 @@
 // A subplot as plotly.js takes it, fitted to a width. printing.py draws the same data with matplotlib.
 "use strict";
 const PX = 1.4; // pixels to a point
-const DAY = 864e5, NARROW = 480, TICK = 12, LINE = 15;
+const DAY = 864e5, NARROW = 480, TICK = 12, LINE = 17;
 
 // plotly.js reads tags and entities in any string.
 const escaped = (words) => String(words).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -34,10 +34,11 @@ function trace(layer, subplot) {
   return { ...common, mode: "markers", cliponaxis: !!subplot.x.names || subplot.x.log || subplot.x.time, marker: { size, symbol: layer.symbol, ...face } };
 }
 
+// The outline keeps a span of one date visible among decades.
 function shading({ x, colour, opacity }) {
   const at = (place) => String(x[place]).replace(" ", "_");
   const path = x.map((_, place) => (place % 2 ? `L${at(place)},1L${at(place)},0Z` : `M${at(place)},0L${at(place)},1`)).join("");
-  return { type: "path", path, yref: "y domain", layer: "below", fillcolor: colour, opacity, line: { width: 0 } };
+  return { type: "path", path, yref: "y domain", layer: "below", fillcolor: colour, opacity, line: { width: 1, color: colour } };
 }
 
 // Each label's annotation, with how far it reaches from its point across and up.
@@ -85,19 +86,22 @@ const ticks = (names, every) => ({ tickvals: names.map((_, at) => at).filter((at
 
 // Row names wrap, and the plot grows to hold them. Column names stand upright, and then thin out, where they would touch.
 function axesLayout(subplot, width, height) {
-  const { x, y } = subplot, narrow = width < NARROW, margin = { l: narrow && !x.time ? 58 : 76, r: 18, b: 28, t: 10 };
+  const { x, y } = subplot, narrow = width < NARROW, margin = { l: narrow && !x.time ? 58 : 76, r: 18, b: x.time ? 40 : 28, t: 10 };
   const size = (names) => (names.length > 30 ? 10 : TICK);
   const yaxis = { ...axisLayout(y, subplot, height - 50), nticks: 7 };
   if (y.names) {
     const room = (x.names && narrow ? 0.24 : 0.4) * width, rows = y.names.map((name) => wrapped(name, room, size(y.names), x.names ? 1 : 3));
     Object.assign(yaxis, ticks(rows.map(stacked), 1), { tickfont: { size: size(y.names) } });
     if (narrow && !x.names) yaxis.title.text = "";
-    margin.l = Math.max(x.time ? margin.l : 0, widest(rows.flat(), size(y.names)) + (yaxis.title.text ? 36 : 10));
+    margin.l = Math.max(x.time ? margin.l : 0, widest(rows.flat(), size(y.names)) + (yaxis.title.text ? 42 : 16));
     height = Math.max(height, 60 + rows.length * (size(y.names) + 3) * Math.max(...rows.map((lines) => lines.length)));
   }
-  const across = width - margin.l - margin.r, xaxis = axisLayout(x, subplot, Math.min(across + 2 * margin.r, width));
+  const across = width - margin.l - margin.r, xaxis = axisLayout(x, subplot, across + margin.r);
   if (isDated(x)) xaxis.title.text = "";
-  height += LINE * (xaxis.title.text.split("<br>").length - 1);
+  // Margins that are wide enough from the start spare plotly.js a second pass.
+  const titleLines = xaxis.title.text ? xaxis.title.text.split("<br>").length : 0;
+  margin.b += titleLines && 10 + LINE * titleLines;
+  height += LINE * Math.max(titleLines - 1, 0);
   if (x.names) {
     const step = across / x.names.length, names = x.names.map((name) => shortened(name, narrow ? 90 : 170, size(x.names)));
     const turned = x.turned || widest(names, size(x.names)) + 6 > step;

@@ -28,7 +28,7 @@
       const counts = new Map();
       for (const [name] of known) counts.set(name, (counts.get(name) ?? 0) + 1);
       const top = [...counts].sort((a, b) => b[1] - a[1]).slice(0, 3);
-      return [top.map(([name]) => name).join(", "), `on ${top.map(([, count]) => format(count)).join(", ")} of ${plural(known.length, "date")}`];
+      return [top.map(([name]) => name).join(", "), `on ${new Intl.ListFormat("en-GB").format(top.map(([, count]) => format(count)))} of these dates`];
     },
   };
   const dateOf = ([value, date], percent) => [format(value, percent), `on ${date}`];
@@ -36,7 +36,7 @@
   function tile({ label, column, how, percent }, from, to) {
     const known = values[column].slice(from, to + 1).map((value, at) => [value, dates[from + at]]).filter(([value]) => value !== null);
     const [figure, remark] = known.length ? READINGS[how](known, percent) : ["–", "not measured on these dates"];
-    return html("div", {}, html("dt", {}, label, html("small", {}, remark ?? "")), html("dd", {}, figure));
+    return html("div", {}, html("dt", {}, label, html("small", {}, ...unbroken(String(remark ?? "")))), html("dd", {}, figure));
   }
 
   function show({ from, to }) {
