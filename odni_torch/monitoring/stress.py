@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from odni_torch.execution.chunks import chunk_size, in_chunks
@@ -16,6 +16,8 @@ from odni_torch.options.monitor import MonitorOptions
 
 # This many consecutive windows share one search for their extreme days.
 _WINDOWS_A_SPAN = 32
+# The share of a window's days on which an asset's price must change.
+_LEAST_MOVING = 0.25
 
 
 def measure(windows: Windows, ends: np.ndarray, device: torch.device, memory: str | None) -> Arrays:
@@ -34,17 +36,25 @@ def measure(windows: Windows, ends: np.ndarray, device: torch.device, memory: st
 
     def work(part: slice) -> dict[str, Tensor]:
         members = windows.members[rows[part, days - 1 :].ravel()]
-        present = members.any(0) if members.any() else slice(None)
-        returns = torch.as_tensor(windows.values[rows[part]][..., present], device=device).mT.contiguous()
-        observed = (~returns.isnan()).unfold(2, days, 1).transpose(1, 2).flatten(0, 1)
-        observed = observed & torch.as_tensor(members[:, present, None], device=device)
-        counts = observed.view(torch.uint8).sum(-1, dtype=torch.int32)
+        used = members.any(0) if members.any() else slice(None)
+        returns = torch.as_tensor(windows.values[rows[part]][..., used], device=device).mT.contiguous()
+        present_on, moved_on = ~returns.isnan(), returns.abs() > 0
+        # A price that was filled in until a listing, or pegged, would make every later fall an extreme one.
+        taking_part = _count(moved_on, days) >= _LEAST_MOVING * days
+        taking_part &= torch.as_tensor(members[:, used], device=device)
+        observed = present_on.unfold(2, days, 1).transpose(1, 2).flatten(0, 1) & taking_part[..., None]
+        counts = _count(present_on, days) * taking_part
         model = TiedModel(tail_days(returns, counts, days, options.tail / 2), observed)
         return _indicators(model, shuffled if options.floors else None, options.lag)
 
     pieces = list(in_chunks(work, len(spans), at_once // per_span, "Stress"))
     wanted = span * per_span + offset
     return {name: torch.cat([piece[name] for piece in pieces]).cpu().numpy()[wanted] for name in pieces[0]}
+
+
+def _count(flags: Bool[Tensor, "span asset time"], days: int) -> Int[Tensor, "window asset"]:
+    totals = torch.nn.functional.pad(flags.cumsum(-1), (1, 0))
+    return (totals[..., days:] - totals[..., :-days]).mT.flatten(0, 1)
 
 
 def _window_bytes(options: MonitorOptions, assets: int) -> int:
@@ -78,4 +88,4 @@ def _breadth(
     falling: Float[Tensor, "window day"], trading: Float[Tensor, "window day"], weights: Float[Tensor, " day"]
 ) -> Float[Tensor, " window"]:
     # A ratio of sums, so that a day on which few assets trade counts for little.
-    return (falling @ weights) / (trading @ weights)
+    return (falling @ weights) / (trading @ weights).clamp(min=1e-300)

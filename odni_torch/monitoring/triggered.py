@@ -86,5 +86,5 @@ def _first_guess(rows: Rows) -> Tensor:
     split = rows.exposure.new_tensor([0.8, 0.1, 0.1])
     rates = split * rows.repeats.sum(-1, keepdim=True) / rows.exposure
     for _ in range(2):
-        rates = rates * rows.credit(rows.intensity(rates)) / rows.exposure
+        rates = rates * rows.em_factor(rates)
     return rates

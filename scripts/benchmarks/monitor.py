@@ -33,6 +33,15 @@ def jumping_market(days, assets, jump, seed=0):
     return pd.DataFrame(y / 100, dates, [f"S{asset:02}" for asset in range(assets)])
 
 
+def steady_market(days, assets, correlation, seed=0):
+    """Correlated, heavy-tailed returns whose distribution never changes, and with no lagged links."""
+    rng = np.random.default_rng(seed)
+    factor, own = rng.standard_t(5, (days, 1)), rng.standard_t(5, (days, assets))
+    dates = pd.bdate_range("2015-01-01", periods=days, name="date")
+    y = np.sqrt(correlation) * factor + np.sqrt(1 - correlation) * own
+    return pd.DataFrame(y / 100, dates, [f"S{asset:02}" for asset in range(assets)])
+
+
 def hang_seng():
     if STAND_IN:
         return jumping_market(3403, 52, 1700)

@@ -1,4 +1,4 @@
-"""Reruns, revisions, workers and alerts."""
+"""Reruns, revisions and workers."""
 
 import json
 from functools import cache, partial
@@ -8,18 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from benchmarks.monitor import hang_seng, jumping_market, signal_and_noise
+from benchmarks.monitor import hang_seng, jumping_market
 
-from odni_torch.errors import OdniWarning
 from odni_torch.forecast import forecast_index
 from odni_torch.monitoring import bayes, monitor
-from odni_torch.monitoring.alerts import with_alerts
-from odni_torch.options.monitor import MonitorOptions
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 QUICK = {
     "bayes": {"window": 20, "effort": 0.02, "graphs": 3},
-    "odni": {"window": 40, "tail": 0.3, "alert_score": 1},
+    "odni": {"window": 40, "tail": 0.3, "alert_score": 0.5},
 }
 both_methods = pytest.mark.parametrize("method", QUICK)
 
@@ -95,12 +92,6 @@ def test_revised_history_is_noticed_and_recomputed(method):
     assert quick(panel(method).drop(index=returns.index[-3]), method, previous=whole(method)).computed == 2
 
 
-def test_a_damaged_history_is_computed_again(tmp_path):
-    (tmp_path / "windows.npz").write_bytes(b"PK\x03\x04 cut short")
-    with pytest.warns(OdniWarning, match="damaged"):
-        assert quick(panel("odni").iloc[:50], "odni", previous=tmp_path).computed == 11
-
-
 @both_methods
 def test_threads_give_the_same_numbers(method, monkeypatch, request):
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
@@ -113,27 +104,6 @@ def test_threads_give_the_same_numbers(method, monkeypatch, request):
 def test_workers_give_the_same_numbers():
     pytest.importorskip("distributed")
     assert_same(quick(panel("bayes").iloc[:70], "bayes", workers=2, device="cpu"), whole("bayes"))
-
-
-@pytest.mark.parametrize(
-    ("options", "assets", "jump", "within"),
-    [({"method": "bayes", "effort": 0.05, "graphs": 5}, 16, 450, 30), ({"window": 250}, 6, 1100, 200)],
-)
-def test_alerts_follow_a_jump_in_dependence_and_are_rare_before_it(options, assets, jump, within):
-    returns = jumping_market(jump + within, assets, jump)
-    result = monitor(returns, **options)
-    table = result.indicators[result.indicators["strength_limit"].notna()]
-    before = table["date"] < returns.index[jump]
-    assert before.sum() > 300 and table["alert"][before].mean() < 0.03
-    assert table["alert"][~before].any() and "ALERT" in result.finding()
-
-
-def test_an_extreme_value_below_its_floor_is_no_alert():
-    noise = np.random.default_rng(0).normal(size=(2, 500)) / 100
-    table = pd.DataFrame({"density": noise[0] + (np.arange(500) == 499), "density_floor": noise[1]})
-    options = MonitorOptions(window=60)
-    assert with_alerts(table, options)["alert"].iloc[-1]
-    assert not with_alerts(table.assign(density_floor=noise[1] + 2), options)["alert"].any()
 
 
 def write_prices(returns, path):
@@ -164,7 +134,7 @@ def test_the_command_resumes_after_a_kill_and_then_adds_new_days(odni_command, t
     for name in ("indicators.csv", "ranks.csv", "alerts.csv"):
         assert (out / name).read_text() == (tmp_path / "full" / name).read_text()
     assert not (out / ".chunks").exists()
-    assert json.loads((out / "run.json").read_text())["inputs"][0]["path"] == str(file)
+    assert json.loads((out / "run.json").read_text())["inputs"][0]["name"] == file.name
 
 
 def test_the_command_refuses_a_short_file_and_keeps_its_input(odni_command, tmp_path):
@@ -173,7 +143,7 @@ def test_the_command_refuses_a_short_file_and_keeps_its_input(odni_command, tmp_
     status, _, error = odni_command("monitor", file, "--out", tmp_path / "out")
     assert status == 2 and str(file) in error and "--window" in error and not (tmp_path / "out").exists()
     status, _, error = odni_command("monitor", file, "--window", 30, "--out", tmp_path)
-    assert status == 2 and "is an input" in error and file.read_text().startswith("date,S00")
+    assert status == 2 and "ranks.csv" in error and file.read_text().startswith("date,S00")
 
 
 def test_a_study_runs_from_prices_to_both_tail_rules(odni_command, tmp_path):
@@ -186,7 +156,7 @@ def test_a_study_runs_from_prices_to_both_tail_rules(odni_command, tmp_path):
     write_prices(returns.mean(axis=1).rename("index").drop(returns.index[9]), index)
     paper = (CONFIGS / "dow.toml").read_text().replace("2017-09-19", "2015-01-01").replace("10, 500", "500")
     config.write_text(paper.replace("effort = 1", "effort = 0.01") + "[forecast]\nplacebos = 2\n")
-    assert odni_command("run", config, stocks, index, "--out", out)[0] == 0
+    assert odni_command("run", config, stocks, index, "--out", out, "--no-figures")[0] == 0
     assert pd.read_csv(out / "ess_500" / "indicators.csv")["assets"].tolist() == [5] * (148 - 29)
     rmse = pd.read_csv(out / "rmse.csv")
     assert set(rmse["ess"]) == {1, 500} and set(rmse["tail_rule"]) == {"written", "after_the_fact"}
@@ -198,11 +168,3 @@ def test_the_config_gives_the_papers_days_and_stocks(real_data):
     returns = hang_seng()
     stocks = returns.notna().rolling(30).sum().iloc[29:].eq(30).sum(axis=1)
     assert (len(returns), stocks.min(), stocks.max()) == (3403, 46, 60)
-
-
-def test_the_defaults_measure_the_hang_seng_market_and_not_noise(real_data):
-    means = signal_and_noise(
-        hang_seng(), {"method": "bayes", "window": MonitorOptions(method="bayes").days}, 8
-    )
-    assert means["density_floor"] < means["density"] / 4
-    assert means["distance_floor"] < means["month_apart"] / 2

@@ -1,4 +1,4 @@
-"""Each indicator against its definition, one window at a time."""
+"""Each indicator of a window's own network against its definition, one window at a time."""
 
 import numpy as np
 import pandas as pd
@@ -112,13 +112,33 @@ def test_significant_links_are_counted_beside_their_floor():
     assert table["links"].tolist() == [1] * 5 and table["links_floor"].tolist() == [0] * 5
 
 
+def test_pairs_are_weighed_only_while_the_assets_are_few_enough():
+    returns = ragged(200, 13).drop(columns="c").assign(z=lambda table: table["a"].shift().fillna(0))
+    default, forced = (monitor(returns, window=40, pairwise=choice) for choice in (None, True))
+    table = default.indicators
+    few = table["assets"] <= 12
+    assert 0 < few.sum() < len(table) and table["density"].notna().equals(few)
+    assert table["triggered_share"].notna().all() and forced.indicators["density"].notna().all()
+    np.testing.assert_allclose(table["strength"][few], forced.indicators["strength"][few], atol=1e-6)
+    assert default.ranks["date"].max() == table["date"][few].max()
+    assert "weigh every pair of 13 assets" in default.finding()
+
+
+def test_links_are_counted_without_the_pairwise_weights():
+    y = np.random.default_rng(0).standard_t(6, (1002, 3))
+    y[1:, 1] += y[:-1, 0]
+    result = monitor(y, window=1000, significant=True, fdr=0.001, pairwise=False)
+    assert result.indicators["links"].tolist() == [1] * 3
+    assert result.indicators["density"].isna().all() and result.ranks.empty
+
+
 @pytest.mark.parametrize("method", ["odni", "bayes"])
 def test_dates_without_a_network_stay_in_the_table_and_are_reported(method):
     returns = ragged(200, 4)[["a", "d"]]
     returns.iloc[80:110, 0] = np.nan
     with pytest.warns(OdniWarning) as caught:
         table = monitor(returns, method=method, window=30, floors=False).indicators
-    assert "No network on" in str(caught[0].message)
+    assert "No indicators on" in str(caught[0].message)
     empty = table["assets"] == 0
     assert len(table) == 171 and table["density"].isna().equals(empty)
     assert table["distance"].isna().equals(empty | empty.shift(fill_value=True))
@@ -134,7 +154,12 @@ def test_dates_without_a_network_stay_in_the_table_and_are_reported(method):
         (lambda r: r.mask(np.tile(np.eye(6, dtype=bool), (20, 1))), {"method": "bayes"}, "--calendar common"),
         (lambda r: r, {"ess": 10}, "only to method bayes"),
         (lambda r: r, {"method": "bayes", "lag": 2}, "only to method odni"),
-        (lambda r: r, {"method": "tabu"}, "odni or bayes"),
+        (lambda r: r, {"method": "tabu"}, "'odni' or 'bayes'"),
+        (lambda r: r, {"method": "bayes", "device": "cuda"}, "runs on CPUs"),
+        (lambda r: r, {"fdr": 0.1}, "Add significant"),
+        (lambda r: r, {"floors": False, "alert_score": 2}, "no alerts"),
+        (lambda r: r, {"window": 50, "since": "2030-01-01"}, "an earlier date"),
+        (lambda r: r, {"window": 50, "since": "3/4/2020"}, "YYYY-MM-DD"),
         (lambda r: r, {"window": 5}, "window is 5"),
         (lambda r: r, {"windw": 50}, "Use window"),
     ],
