@@ -57,11 +57,11 @@ def _breadth_limit(table: pd.DataFrame, options: MonitorOptions) -> pd.Series:
 
 def _triggered_limit(table: pd.DataFrame, score: float) -> pd.Series:
     """The share stays high for a whole window after a crisis, so only a sharp rise is news."""
-    floor, assets = table["triggered_share_floor"], table["assets"]
+    floor, assets = table["triggered_share_floor"], table["moving_assets"]
     noise = floor.rolling(_NOISE_DAYS, _LEAST_NOISE_DAYS).std()
     limit = np.maximum(table["triggered_share"].shift(RISE_DAYS) + score * noise, above_noise(floor, score))
     turnover = assets.diff().abs().rolling(RISE_DAYS).sum() / assets
-    return limit.where((turnover <= _MOST_TURNOVER) & (limit < 1))
+    return limit.where((turnover <= _MOST_TURNOVER) & (limit < 1) & table["breadth_noise"].notna())
 
 
 def _network_limit(table: pd.DataFrame, name: str, options: MonitorOptions) -> pd.Series:

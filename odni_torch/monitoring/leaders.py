@@ -37,4 +37,6 @@ def order_is_clear(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOpt
     size = by_date.transform("size")
     unrelated = (2 * share * (2 * by_date.rank() - size - 1) / size).groupby(place).sum()
     repeatable = recent_level(table["distance_floor"]) < unrelated.reindex(table.index) / 2
-    return repeatable & (table["density"] > above_noise(table["density_floor"], options.alert_score))
+    # Arcs are whole, so one chance arc would pass a floor that is nearly always empty.
+    but_one_arc = table["density"] * (1 - 1 / table["arcs"].clip(lower=1))
+    return repeatable & (but_one_arc > above_noise(table["density_floor"], options.alert_score))

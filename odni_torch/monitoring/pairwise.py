@@ -158,6 +158,6 @@ def _count_links(y: Tensor, options: MonitorOptions, memory: int) -> dict[str, T
     if options.floors:
         samples["links_floor"] = y.gather(1, _shuffle(y, options.seed))
     return {
-        name: network.find_links(sample, options.infer(), memory).selected.sum((-2, -1))
+        name: network.find_links(sample, options.infer(), memory=memory).selected.sum((-2, -1))
         for name, sample in samples.items()
     }

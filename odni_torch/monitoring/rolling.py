@@ -257,5 +257,5 @@ def _coverage(windows: Windows, where: str) -> list[str]:
 
 
 def _frozen(returns: pd.DataFrame) -> list[str]:
-    names = returns.columns[~(returns.max() > returns.min())]
+    names = returns.columns[(returns.max() == returns.min()) & (returns.count() > 1)]
     return [f"These series never change, and carry no information: {listing(names)}."] * bool(len(names))

@@ -16,8 +16,8 @@ from odni_torch.options.monitor import MonitorOptions
 
 # This many consecutive windows share one search for their extreme days.
 _WINDOWS_A_SPAN = 32
-# The share of a window's days on which an asset's price must change.
-_LEAST_MOVING = 0.25
+# The share of days on which a price must change.
+_LEAST_MOVING = 0.1
 
 
 def measure(windows: Windows, ends: np.ndarray, device: torch.device, memory: str | None) -> Arrays:
@@ -38,23 +38,29 @@ def measure(windows: Windows, ends: np.ndarray, device: torch.device, memory: st
         members = windows.members[rows[part, days - 1 :].ravel()]
         used = members.any(0) if members.any() else slice(None)
         returns = torch.as_tensor(windows.values[rows[part]][..., used], device=device).mT.contiguous()
-        present_on, moved_on = ~returns.isnan(), returns.abs() > 0
-        # A price that was filled in until a listing, or pegged, would make every later fall an extreme one.
-        taking_part = _count(moved_on, days) >= _LEAST_MOVING * days
-        taking_part &= torch.as_tensor(members[:, used], device=device)
-        observed = present_on.unfold(2, days, 1).transpose(1, 2).flatten(0, 1) & taking_part[..., None]
-        counts = _count(present_on, days) * taking_part
+        present = (~returns.isnan()).unfold(2, days, 1).transpose(1, 2).flatten(0, 1)
+        taking_part = _moving(returns, days) & torch.as_tensor(members[:, used], device=device)
+        observed = present & taking_part[..., None]
+        counts = observed.view(torch.uint8).sum(-1, dtype=torch.int32)
         model = TiedModel(tail_days(returns, counts, days, options.tail / 2), observed)
-        return _indicators(model, shuffled if options.floors else None, options.lag)
+        found = _indicators(model, shuffled if options.floors else None, options.lag)
+        return found | {"moving_assets": taking_part.sum(-1)}
 
     pieces = list(in_chunks(work, len(spans), at_once // per_span, "Stress"))
     wanted = span * per_span + offset
     return {name: torch.cat([piece[name] for piece in pieces]).cpu().numpy()[wanted] for name in pieces[0]}
 
 
-def _count(flags: Bool[Tensor, "span asset time"], days: int) -> Int[Tensor, "window asset"]:
-    totals = torch.nn.functional.pad(flags.cumsum(-1), (1, 0))
-    return (totals[..., days:] - totals[..., :-days]).mT.flatten(0, 1)
+def _moving(returns: Float[Tensor, "span asset time"], days: int) -> Bool[Tensor, "window asset"]:
+    """Whether a price changes in both the first and the last quarter of each window.
+
+    After a price that was filled in until its listing, or pegged, every fall would be an extreme one.
+    """
+    quarter = days // 4
+    totals = torch.nn.functional.pad((returns.abs() > 0).cumsum(-1), (1, 0))
+    moves = totals[..., quarter:] - totals[..., :-quarter]
+    fewest = torch.minimum(moves[..., : quarter - days], moves[..., days - quarter :])
+    return (fewest >= _LEAST_MOVING * quarter).mT.flatten(0, 1)
 
 
 def _window_bytes(options: MonitorOptions, assets: int) -> int:

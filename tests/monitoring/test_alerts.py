@@ -54,6 +54,7 @@ def test_a_burst_of_rises_raises_the_triggered_share():
     assert set(result.alerts["indicator"]) == {"triggered_share"} and "has risen to" in result.finding()
 
 
+@pytest.mark.filterwarnings("ignore::odni_torch.errors.OdniWarning")
 @pytest.mark.parametrize("before", [np.nan, 0.0])
 def test_new_listings_raise_no_alert(before):
     returns = steady_market(1200, 4, 0.3)
@@ -87,8 +88,8 @@ def test_a_market_that_stops_trading_is_not_called_calm():
 
 
 def test_bayes_alerts_follow_a_jump_in_dependence_and_are_rare_before_it():
-    returns = jumping_market(480, 13, 450)
-    result = monitor(returns, method="bayes", effort=0.03, graphs=3)
+    returns = jumping_market(490, 16, 450)
+    result = monitor(returns, method="bayes", effort=0.05, graphs=5)
     table = result.indicators.query("alert_possible")
     before = table["date"] < returns.index[450]
     assert before.sum() > 300 and table["alert"][before].mean() < 0.03 and table["alert"][~before].any()

@@ -91,7 +91,7 @@ def test_saving_a_shorter_result_is_refused(saved, rows):
 
 def test_a_failed_report_leaves_the_folder_as_it_was(rerun, saved, monkeypatch):
     before = contents(saved)
-    monkeypatch.setattr(Monitor, "report", lambda *_: 1 / 0)
+    monkeypatch.setattr(Monitor, "report", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         rerun(RETURNS, "--window", 100)
     assert contents(saved) == before

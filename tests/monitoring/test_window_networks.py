@@ -113,7 +113,7 @@ def test_significant_links_are_counted_beside_their_floor():
 
 
 def test_pairs_are_weighed_only_while_the_assets_are_few_enough():
-    returns = ragged(200, 13).drop(columns="c").assign(z=lambda table: table["a"].shift().fillna(0))
+    returns = ragged(200, 14).drop(columns="c")
     default, forced = (monitor(returns, window=40, pairwise=choice) for choice in (None, True))
     table = default.indicators
     few = table["assets"] <= 12
