@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 import torch
-from numba import njit
 
 from odni_torch.baselines.batches import Returns, Scores, without_loops
+from odni_torch.execution.kernels import kernel
 from odni_torch.execution.threads import in_threads
 
 # Below this, 2 ** (-1 / theta) underflows to zero anyway.
@@ -44,7 +44,7 @@ def _tail_dependence(theta: np.ndarray) -> np.ndarray:
         return np.exp2(-1 / theta)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _fit_row(series: np.ndarray, order: np.ndarray, logs: np.ndarray, i: int, theta: np.ndarray) -> None:
     complete = ~np.isnan(series[i])
     own = _minus_log_ranks(series[i], order[i], complete, logs)
@@ -56,7 +56,7 @@ def _fit_row(series: np.ndarray, order: np.ndarray, logs: np.ndarray, i: int, th
         theta[i, j] = theta[j, i] = _maximise(a, b) if usable else np.nan
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _minus_log_ranks(values: np.ndarray, order: np.ndarray, keep: np.ndarray, logs: np.ndarray) -> np.ndarray:
     """``-log(rank / (count + 1))`` of the kept days, in date order."""
     kept = order if keep.all() else order[keep[order]]
@@ -72,7 +72,7 @@ def _minus_log_ranks(values: np.ndarray, order: np.ndarray, keep: np.ndarray, lo
     return out if len(kept) == len(values) else out[keep]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _maximise(a: np.ndarray, b: np.ndarray) -> float:
     """Newton's method on the score, kept inside a bracket that the score's sign narrows."""
     # The score at independence, where the copula's own formula is 0/0; its variance there is 1.
@@ -99,7 +99,7 @@ def _maximise(a: np.ndarray, b: np.ndarray) -> float:
     return np.nan
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _derivatives(a: np.ndarray, b: np.ndarray, theta: float) -> tuple[float, float]:
     """Of the mean of ``log(1 + theta) + (1 + theta)(a + b) - (2 + 1/theta) log S``, S = u^-θ + v^-θ - 1."""
     total = log_s = first = second = 0.0

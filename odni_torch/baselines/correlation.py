@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.optimize import minimize
 
 from odni_torch.baselines.batches import Returns, Scores, each_run
 from odni_torch.baselines.garch import Margin, fit_garch, stationary
+from odni_torch.execution.kernels import kernel
 
 _LEAST_DAYS = 30
 _STARTS = ((0.005, 0.2), (0.03, 0.6), (0.005, 0.9), (0.03, 0.94), (0.005, 0.985))
@@ -71,7 +71,7 @@ def fit_dcc(y: np.ndarray) -> DccFit | None:
     return DccFit(a, b, log_likelihood, margins, _mean_absolute_correlation(z, target, a, b))
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _second_moments(z: np.ndarray) -> np.ndarray:
     """The lower triangle of the mean of z z', row by row. BLAS would round by its number of threads."""
     assets, days = z.shape
@@ -85,7 +85,7 @@ def _second_moments(z: np.ndarray) -> np.ndarray:
     return moments
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _advance(
     z: np.ndarray, target: np.ndarray, a: float, b: float, start: int, state: np.ndarray, q: np.ndarray
 ) -> int:
@@ -104,7 +104,7 @@ def _advance(
     return lanes
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _cost(z: np.ndarray, target: np.ndarray, a: float, b: float) -> float:
     """Half the mean of ``log det R + z' inv(R) z``, by Cholesky factors of Q; infinite if Q is singular."""
     assets, days = z.shape
@@ -150,7 +150,7 @@ def _cost(z: np.ndarray, target: np.ndarray, a: float, b: float) -> float:
     return (total + np.log(determinant).sum() + squares.sum()) / (2 * days)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _mean_absolute_correlation(z: np.ndarray, target: np.ndarray, a: float, b: float) -> np.ndarray:
     assets, days = z.shape
     state, q, total = target.copy(), np.empty((len(target), _LANES)), np.zeros((assets, assets))

@@ -4,8 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.optimize import minimize
+
+from odni_torch.execution.kernels import kernel
 
 # The variance before the first day is an exponentially weighted mean of the first squares, as in arch.
 _BACKCAST = 0.94 ** np.arange(75)
@@ -60,7 +61,7 @@ def stationary(parameters: int) -> dict:
     return {"type": "ineq", "fun": lambda p: _MOST_PERSISTENCE - p[-2] - p[-1], "jac": lambda _: slope}
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _cost(p: np.ndarray, x: np.ndarray, backcast: float, variance: np.ndarray) -> tuple[float, np.ndarray]:
     """Mean negative log-likelihood, less its constant, and the gradient. Fills `variance`."""
     mean, omega, alpha, beta = p[0], p[1], p[2], p[3]
