@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from odni_torch.bayesnet.score import kernel, popcount
+from odni_torch.bayesnet.score import popcount
+from odni_torch.execution.kernels import kernel
 
 
 class Graph(NamedTuple):
-    """Each node's family: its parents, and its score under them."""
+    """Each node's family: its parents, and its score under them. A stack of graphs has one more axis in front."""
 
     parents: np.ndarray  # [node, slot]; the first `sizes[node]` slots count
     sizes: np.ndarray
@@ -31,9 +32,12 @@ class Reach(NamedTuple):
     stack: np.ndarray
 
 
-def blank_graph(n: int, max_parents: int) -> Graph:
-    """A graph with no arcs, not yet scored."""
-    return Graph(np.zeros((n, max_parents), np.int32), np.zeros(n, np.int64), np.full(n, -np.inf))
+def blank_graph(n: int, max_parents: int, *stack: int) -> Graph:
+    """A graph with no arcs, not yet scored; or a `stack` of them."""
+    shape = (*stack, n)
+    return Graph(
+        np.zeros((*shape, max_parents), np.int32), np.zeros(shape, np.int64), np.full(shape, -np.inf)
+    )
 
 
 def make_reach(graph: Graph) -> Reach:
@@ -44,19 +48,19 @@ def make_reach(graph: Graph) -> Reach:
     return Reach(children, np.zeros(children.shape[1], np.uint64), np.zeros(n, np.int64))
 
 
-@kernel
+@kernel()
 def bit(node: int) -> np.uint64:
     return np.uint64(1) << np.uint64(node & 63)
 
 
-@kernel
+@kernel()
 def add_parent(graph: Graph, reach: Reach, child: int, parent: int) -> None:
     graph.parents[child, graph.sizes[child]] = parent
     graph.sizes[child] += 1
     reach.children[parent, child >> 6] |= bit(child)
 
 
-@kernel
+@kernel()
 def drop_parent(graph: Graph, reach: Reach, child: int, slot: int) -> int:
     """Remove the parent in `slot`, and return it."""
     parent = graph.parents[child, slot]
@@ -66,7 +70,7 @@ def drop_parent(graph: Graph, reach: Reach, child: int, slot: int) -> int:
     return parent
 
 
-@kernel
+@kernel()
 def find_descendants(reach: Reach, root: int) -> None:
     """Set `reach.found` to `root` and all that it leads to."""
     found, stack = reach.found, reach.stack
@@ -86,12 +90,12 @@ def find_descendants(reach: Reach, root: int) -> None:
                 fresh &= below
 
 
-@kernel
+@kernel()
 def was_found(reach: Reach, node: int) -> bool:
     return reach.found[node >> 6] & bit(node) != 0
 
 
-@kernel
+@kernel()
 def keep_best(graph: Graph, best: Graph) -> None:
     """Copy `graph` over `best` if it scores higher by more than rounding."""
     gain = 0.0

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from odni_torch.bayesnet.graph import Graph
+from odni_torch.bayesnet.graph import Graph, blank_graph
 from odni_torch.bayesnet.pool import Families
-from odni_torch.bayesnet.score import kernel
+from odni_torch.execution.kernels import kernel
 
 # exp(-600) is still a normal double. Scores that span more than this are flattened by a higher temperature.
-_WIDEST = 600.0
+WIDEST_SPAN = 600.0
 
 
 class OrderChain(NamedTuple):
@@ -37,7 +37,7 @@ def start_chain(families: Families, order: np.ndarray, temperature: float) -> Or
     n, place = len(order), np.argsort(order)
     first = np.searchsorted(families.child, np.arange(n + 1))
     behind = np.maximum.reduceat(families.scores, first[:-1])[families.child] - families.scores
-    weights = np.exp(-behind / max(temperature, behind.max() / _WIDEST))
+    weights = np.exp(-behind / max(temperature, behind.max() / WIDEST_SPAN))
     late, uses = np.zeros(len(weights), np.int32), np.empty(families.sizes.sum(), np.uint32)
     sums = np.zeros(n), np.zeros(n), np.zeros((2, n))
     chain = OrderChain(
@@ -47,7 +47,7 @@ def start_chain(families: Families, order: np.ndarray, temperature: float) -> Or
     return chain
 
 
-@kernel
+@kernel()
 def _index(chain: OrderChain) -> None:
     families, first_use = chain.families, chain.first_use
     for family in range(len(families.child)):
@@ -63,7 +63,7 @@ def _index(chain: OrderChain) -> None:
             first_use[parent + 1] += 1
 
 
-@kernel
+@kernel()
 def _sum_afresh(chain: OrderChain, node: int) -> None:
     total = 0.0
     for family in range(np.uint64(chain.first[node]), np.uint64(chain.first[node + 1])):
@@ -71,7 +71,7 @@ def _sum_afresh(chain: OrderChain, node: int) -> None:
     chain.totals[node] = chain.peaks[node] = total
 
 
-@kernel
+@kernel()
 def run_order(chain: OrderChain, sweeps: int, rng: np.random.Generator) -> None:
     """Move every node `sweeps` times."""
     for _ in range(sweeps):
@@ -79,7 +79,7 @@ def run_order(chain: OrderChain, sweeps: int, rng: np.random.Generator) -> None:
             _move_node(chain, node, rng.random())
 
 
-@kernel
+@kernel()
 def _move_node(chain: OrderChain, node: int, draw: float) -> None:
     """Take `node` out of the order and draw its new place among all n: a Gibbs step."""
     order, place, families, late, totals = chain.order, chain.place, chain.families, chain.late, chain.totals
@@ -122,7 +122,7 @@ def _move_node(chain: OrderChain, node: int, draw: float) -> None:
     _sum_afresh(chain, node)
 
 
-@kernel
+@kernel()
 def _draw_place(chain: OrderChain, draw: float) -> int:
     """Turn the weight of the families that first fit at each place into that place's chance, and draw."""
     gains, odds = chain.work[0], chain.work[1]
@@ -144,7 +144,21 @@ def _draw_place(chain: OrderChain, draw: float) -> int:
     return spot
 
 
-@kernel
+def draw_graphs(chain: OrderChain, count: int, rng: np.random.Generator) -> Graph:
+    """A stack of graphs, one after each sweep of the chain."""
+    graphs = blank_graph(len(chain.order), chain.families.parents.shape[1], count)
+    _draw_after_each_sweep(chain, graphs, rng)
+    return graphs
+
+
+@kernel()
+def _draw_after_each_sweep(chain: OrderChain, graphs: Graph, rng: np.random.Generator) -> None:
+    for each in range(len(graphs.sizes)):
+        run_order(chain, 1, rng)
+        draw_graph(chain, Graph(graphs.parents[each], graphs.sizes[each], graphs.scores[each]), rng)
+
+
+@kernel()
 def draw_graph(chain: OrderChain, graph: Graph, rng: np.random.Generator) -> None:
     """Overwrite `graph` with one that fits the order, drawn by weight."""
     families = chain.families

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from odni_torch.bayesnet.graph import Graph
-from odni_torch.bayesnet.score import kernel
+from odni_torch.execution.kernels import kernel
 
 _SLOT_BITS = 8
 
@@ -44,7 +44,7 @@ def make_pool(empty: Graph, rng: np.random.Generator) -> Pool:
     )
 
 
-@kernel
+@kernel()
 def offer_additions(pool: Pool, child: int, parents: np.ndarray, scores: np.ndarray) -> None:
     """Offer each family made of `parents` and one more node, whose score is in `scores`."""
     key, held = 0, pool.scores[child]

@@ -8,11 +8,9 @@ That is log BDeu plus log 2 per day, a constant. In this form a cell of one day 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import intrinsic
 
-# Kernels allocate nothing, so reference counts would only slow each call. Without the GIL, threads scale.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+from odni_torch.execution.kernels import kernel
 
 
 def _count_bits(_: Any, word: Any) -> Any:
@@ -41,13 +39,13 @@ def make_scorer(indicators: np.ndarray, ess: float, max_parents: int, arc_penalt
     words = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
     rising = np.zeros((max_parents + 2, days + 1))
     rising[:, 1:] = np.log1p(np.outer(2.0 ** np.arange(max_parents + 2) / ess, np.arange(days))).cumsum(1)
-    cells = np.empty((2, min(2**max_parents, days // 2) + 2, words.shape[1]), np.uint64)
+    cells = np.empty((2, min(2 ** (max_parents + 1), days // 2) + 2, words.shape[1]), np.uint64)
     return Scorer(
         words[:n].T.copy(), words[n], rising, float(arc_penalty), cells, np.zeros((2, n), np.uint64)
     )
 
 
-@kernel
+@kernel()
 def split_days(scorer: Scorer, parents: np.ndarray) -> int:
     """Put the cells of two or more days in ``scorer.cells[0]``, and return how many there are."""
     columns, cells = scorer.columns, scorer.cells
@@ -74,7 +72,7 @@ def split_days(scorer: Scorer, parents: np.ndarray) -> int:
     return count
 
 
-@kernel
+@kernel()
 def score_cells(scorer: Scorer, child: int, count: int, size: int) -> float:
     """The penalised score of `child` under the `size` parents that made the `count` cells."""
     cells, whole, half = scorer.cells[0], scorer.rising[size], scorer.rising[size + 1]
@@ -88,7 +86,7 @@ def score_cells(scorer: Scorer, child: int, count: int, size: int) -> float:
     return score
 
 
-@kernel
+@kernel()
 def score_additions(scorer: Scorer, child: int, count: int, size: int, scores: np.ndarray) -> None:
     """Fill `scores` with what `score_cells` would give after adding each node in turn as a parent."""
     columns, ups, downs = scorer.columns, scorer.counts[0], scorer.counts[1]

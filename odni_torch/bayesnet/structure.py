@@ -18,7 +18,8 @@ from odni_torch.bayesnet.graph import (
     was_found,
 )
 from odni_torch.bayesnet.pool import Pool, offer_additions
-from odni_torch.bayesnet.score import Scorer, kernel, score_additions, score_cells, split_days
+from odni_torch.bayesnet.score import Scorer, score_additions, score_cells, split_days
+from odni_torch.execution.kernels import kernel
 
 # A move this many log units behind the best has a chance of 1e-11, and is not worth an exponential.
 _NEGLIGIBLE = 25.0
@@ -31,7 +32,7 @@ def run_structure(
     _sweeps(scorer, graph, make_reach(graph), best, pool, temperatures, np.empty(len(graph.sizes)), rng)
 
 
-@kernel
+@kernel()
 def _sweeps(
     scorer: Scorer,
     graph: Graph,
@@ -54,7 +55,7 @@ def _sweeps(
             keep_best(graph, best)
 
 
-@kernel
+@kernel()
 def _redraw_parent(
     scorer: Scorer,
     graph: Graph,
@@ -106,7 +107,7 @@ def _redraw_parent(
                 break
 
 
-@kernel
+@kernel()
 def _reverse_arc(
     scorer: Scorer, graph: Graph, reach: Reach, child: int, slot: int, temperature: float, draw: float
 ) -> None:

@@ -14,7 +14,8 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     The function releases the GIL, so that threads scale, and divides as NumPy does. Its machine code is kept beside
     the package or in the user's cache folder; where neither can be written, each process compiles it again.
     """
-    options = {"nogil": True, "error_model": "numpy"} | options
+    # Once a callee is inlined, the compiler can drop the reference counts of the arrays that it is given.
+    options = {"nogil": True, "error_model": "numpy", "forceinline": True} | options
 
     def decorate(function: Function) -> Function:
         try:

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from scipy.special import gammaln, logsumexp
 
 from odni_torch.bayesnet import Search, learn_dag
-from odni_torch.bayesnet.graph import blank_graph
+from odni_torch.bayesnet.exact import Exact
+from odni_torch.bayesnet.graph import Graph, blank_graph
 from odni_torch.bayesnet.kahn import sample_places
 from odni_torch.bayesnet.order import draw_graph, run_order, start_chain
 from odni_torch.bayesnet.pool import Families, list_families, make_pool
@@ -183,6 +184,28 @@ def test_order_mcmc_visits_orders_and_graphs_as_their_posterior_says(n, days, te
     assert total_variation(graphs, by_graph) < 0.02 * (n - 2)
 
 
+@pytest.mark.parametrize(("n", "days", "most"), [(1, 9, 0), (3, 20, 2), (4, 400, 3), (5, 40, 1)])
+def test_exact_draws_follow_the_posterior_that_order_mcmc_approaches(n, days, most):
+    x, rng = market(days, n, 5), np.random.default_rng(0)
+    scores = family_scores(x, 2.0, most, 0.3)
+    stack = Exact(make_scorer(x, 2.0, most, 0.3), most, rng).draw_graphs(20_000)
+    visits = Counter(as_key(Graph(*parts)) for parts in zip(*stack, strict=True))
+    by_graph = {}
+    for order in permutations(range(n)):
+        for dag in product(*(subsets(order[: order.index(node)], most) for node in range(n))):
+            weight = sum(scores[family] for family in enumerate(dag))
+            by_graph[dag] = np.logaddexp(by_graph.get(dag, -np.inf), weight)
+    assert total_variation(visits, by_graph) <= 0.012 * (n - 1)
+
+
+@pytest.mark.parametrize("n", [6, 14])
+def test_orders_of_drawn_graphs_put_a_collider_after_its_parents(n):
+    x = np.random.default_rng(0).random((20_000, n)) < 0.5
+    x[:, 0] = x[:, 1] & x[:, 2]
+    order = Search(x, DagOptions(arc_penalty=5.0), np.random.default_rng(0)).median_order(100)
+    assert order[0] > max(order[1], order[2])
+
+
 def test_kahn_orders_are_those_of_random_priorities():
     graph, arcs = blank_graph(5, 2), nx.DiGraph([(0, 2), (1, 2), (2, 3)])
     arcs.add_node(4)
@@ -223,7 +246,7 @@ def test_labels_survive():
         ([True, False], {}, "shape"),
         ([[1, 0]], {"ess": 0}, "ess is 0"),
         ([[1, 0]], {"max_parents": 2.5}, "whole number"),
-        ([[1, 0]], {"arc_penalty": -1}, "0 or more"),
+        ([[1, 0]], {"arc_penalty": -1}, "equal to 0"),
         ([[1, 0]], {"efort": 2}, "Use effort"),
     ],
 )
