@@ -148,7 +148,7 @@ def describe(links: pd.DataFrame, fdr: float) -> str:
         return "No link between groups could be tested: that takes two groups with enough days."
     found = links[links["selected"]]
     if found.empty:
-        return f"With each group's events pooled, no group is shown to lead another ({count(len(links), 'pair')} tested)."
+        return f"With their events pooled, no group is shown to lead another, in {count(len(links), 'pair')}."
     named = "; ".join(
         f"{label(each.source)} leads {label(each.target)}" for each in found.head(3).itertuples()
     )

@@ -83,7 +83,7 @@ def systemic(
         dataset, *given = split_market(dataset, market)
     checked = prepare(dataset, InferOptions(tail=options.tail, min_events=options.min_events), device, memory)
     table = checked.returns
-    _require_days(len(table), options)
+    _require_days(table.index, options)
     labels = None if groups is None else group_of(groups, table.columns, group_column)
     if given:
         market_return = given_market(given[0].returns, table.index, options.days_needed)
@@ -123,7 +123,12 @@ def systemic(
     )
 
 
-def _require_days(days: int, options: SystemicOptions) -> None:
+def _require_days(dates: pd.Index, options: SystemicOptions) -> None:
+    days = len(dates)
+    require(
+        dates.is_unique or not options.window,
+        "two rows have one label, and windows go by it. Reset the index.",
+    )
     require(
         days >= options.days_needed,
         f"{days} rows are too few: {options.min_events} tail days at level {options.level} need "

@@ -35,20 +35,27 @@ def verb(result: "Systemic") -> str:
     return "crash" if result.options.side == "lower" else "surge"
 
 
+def main_group(cluster: pd.Series) -> str:
+    """The group that holds most of a cluster's members, if one does."""
+    return cluster["group"] if cluster.get("in_group", 0) > cluster["assets"] / 2 else ""
+
+
 def _stands_out(leaders: pd.DataFrame) -> bool:
     return not leaders["like_first"].all()
 
 
 def _headline(systemic: pd.DataFrame, exposed: pd.DataFrame) -> str:
-    roles = {"systemic": systemic, "exposed": exposed}
-    if not any(map(_stands_out, roles.values())):
+    clauses = []
+    for role, leaders in {"systemic": systemic, "exposed": exposed}.items():
+        if _stands_out(leaders):
+            doubt = " (though not clearly)" * bool(leaders["like_first"][1:].mean() > 0.5)
+            clauses.append(f"{label(leaders['asset'].iloc[0])} ranks as the most {role}{doubt}")
+        else:
+            unclear = role
+    if not clauses:
         return "No asset stands out as the most systemic or the most exposed."
-    clauses = [
-        f"{label(leaders['asset'].iloc[0])} ranks as the most {role}"
-        if _stands_out(leaders)
-        else f"no asset stands out as the most {role}"
-        for role, leaders in sorted(roles.items(), key=lambda each: not _stands_out(each[1]))
-    ]
+    if len(clauses) == 1:
+        clauses.append(f"no asset stands out as the most {unclear}")
     return f"{', and '.join(clauses)}."
 
 
@@ -109,8 +116,7 @@ def _pair(pair: tuple) -> str:
 
 def _cluster(row: pd.Series, nodes: pd.DataFrame) -> str:
     names = listing(nodes.loc[nodes["cluster"] == row["cluster"], "asset"], 4)
-    is_mostly_one_group = row.get("in_group", 0) > row["assets"] / 2
-    return f"{names} ({row['in_group']:.0f} in {label(row['group'])})" if is_mostly_one_group else names
+    return f"{names} (mostly {label(group)})" if (group := main_group(row)) else names
 
 
 def _twins(twins: pd.DataFrame) -> list[str]:
@@ -121,12 +127,16 @@ def _twins(twins: pd.DataFrame) -> list[str]:
 
 def _movers(result: "Systemic") -> str:
     before, now = map(label, result.compared)
-    movers = result.movers().query("clear")
     span = f"From the window that ends on {before} to the one that ends on {now}"
-    if movers.empty:
-        return f"{span}, no change in systemic rank can be told from chance."
-    rose, fell = movers.query("rise > 0")["asset"], movers.query("rise < 0")["asset"][::-1]
-    parts = [
-        f"{way} for {listing(names, 5)}" for way, names in (("rose", rose), ("fell", fell)) if len(names)
-    ]
-    return f"{span}, the systemic rank clearly {', and '.join(parts)}."
+    if before == now:
+        return "There is only one window, so no rank can be compared. Give a shorter window or step."
+    clauses = []
+    for measure, role in (("delta_covar", "systemic"), ("exposure_covar", "exposure")):
+        clear = result.movers(measure).query("clear")
+        moves = {"rose": clear.query("rise > 0")["asset"], "fell": clear.query("rise < 0")["asset"][::-1]}
+        parts = [f"{way} for {listing(names, _NAMED)}" for way, names in moves.items() if len(names)]
+        if parts:
+            clauses.append(f"the {role} rank clearly {', and '.join(parts)}")
+        else:
+            clauses.append(f"no change in {role} rank can be told from chance")
+    return f"{span}, {'; '.join(clauses)}."

@@ -63,7 +63,7 @@ def connectedness(
     sample = complete_sample(dataset.returns, options)
     (dates, series), names, problems = sample.values.shape, sample.values.columns, sample.problems
     if options.window is not None:
-        _require_window(options.window, dates, series, options)
+        _require_window(options.window, sample.values, options)
     columns = 1 + series * (options.lags + 1)
     held = 8 * 3 * dates * columns
     require_memory(held + 2 * _fit_bytes(columns), budget, f"A model of {series:,} series")
@@ -107,7 +107,9 @@ def connectedness(
     )
 
 
-def _require_window(window: int, dates: int, series: int, options: ConnectednessOptions) -> None:
+def _require_window(window: int, values: pd.DataFrame, options: ConnectednessOptions) -> None:
+    require(values.index.is_unique, "two rows have one label, and windows go by it. Reset the index.")
+    dates, series = values.shape
     needed = options.dates_needed(series)
     require(
         window >= needed,

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.notes import count
 from odni_torch.report import rings
 from odni_torch.report.charts import (
     BLUE,
@@ -24,7 +25,7 @@ from odni_torch.report.charts import (
 )
 from odni_torch.report.page import Column, Page, Table, day, sentences
 from odni_torch.screening import Systemic
-from odni_torch.screening.words import verb
+from odni_torch.screening.words import main_group, verb
 
 _MOST_NAMES, _MOST_CLUSTERS, _MOST_MOVERS, _MOST_GROUPS = 15, 8, 8, 30
 _MOST_PAIRS, _MOST_MEMBERS = 300, 120
@@ -237,8 +238,12 @@ def _first_members(members: str) -> str:
 
 
 def _cluster_names(result: Systemic) -> dict[int, str]:
-    clusters = result.clusters().head(_MOST_CLUSTERS).set_index("cluster")
-    return {number: f"Cluster {number} ({size:,} assets)" for number, size in clusters["assets"].items()}
+    names = {}
+    for _, row in result.clusters().head(_MOST_CLUSTERS).iterrows():
+        group = main_group(row)
+        about = count(row["assets"], "asset") + (f", mostly {short(group, 24)}" if group else "")
+        names[row["cluster"]] = f"Cluster {row['cluster']} ({about})"
+    return names
 
 
 def _movers(result: Systemic, measure: str, most: int) -> pd.DataFrame:
