@@ -10,7 +10,7 @@ from torch import Tensor
 
 from odni_torch.core.discoveries import p_values, q_values
 from odni_torch.core.history import History
-from odni_torch.core.null_model import EXPECTED, FEWEST_DAYS, fit_null
+from odni_torch.core.null_model import FEWEST_DAYS, fit_null
 from odni_torch.core.weights import CHANNELS
 from odni_torch.data.notes import count, label
 from odni_torch.execution.chunks import chunk_size, in_chunks
@@ -113,7 +113,7 @@ def _pooled_targets(
         tails = history.timing.past(history.tails(everyone[tile], depth)[0], 0).transpose(0, 1)
         expected = daily[:, EXPECTED]
         rows = torch.cat([daily[:, :3], null.covariates[:, :1], tails * (expected > 0), expected], 1)
-        fitted = null.days >= max(FEWEST_DAYS, 2 * len(null.directed))
+        fitted = null.days >= max(FEWEST_DAYS, 2 * null.layout.total)
         belongs = codes[tile] == torch.arange(groups, device=codes.device)[:, None]
         return torch.tensordot(belongs.float(), rows.where(fitted[:, None, None], 0), 1)
 
