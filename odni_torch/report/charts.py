@@ -102,10 +102,6 @@ class Chart:
     holds_returns: bool = False
 
     @property
-    def panels(self) -> list[Subplot]:
-        return self.subplots
-
-    @property
     def empty(self) -> bool:
         """Such a chart is drawn only for a caller who names it."""
         return all(subplot.empty for subplot in self.subplots)

@@ -22,12 +22,12 @@ from odni_torch.report.charts import (
     Chart,
     Layer,
     Subplot,
-    rows,
     segments,
     short,
 )
-from odni_torch.report.labels import place_labels, text_width
+from odni_torch.report.labels import place_labels
 from odni_torch.report.link_tables import CHANNEL_VIEWS, further_channels, with_channels
+from odni_torch.report.matrices import matrix
 from odni_torch.report.rings import ARROWS
 
 Rule = dict[str, Any] | None
@@ -140,10 +140,10 @@ def weights_chart(network: Network, groups: Groups | None = None) -> Chart:
     )
     if cells.size < len(targets) * len(sources):
         caption += f" Of {len(network.assets):,} assets, these {max(cells.shape)} have the most links."
-    return _matrix(
+    return matrix(
         "Weight of every pair",
         caption,
-        pd.DataFrame(cells, down, across),
+        pd.DataFrame(cells, down.rename("target"), across.rename("source")),
         "Weight",
         [marks],
         network.edges().empty,
@@ -168,23 +168,8 @@ def groups_chart(network: Network, groups: Groups | None = None) -> Chart | None
         y, x = np.nonzero((table > 0) & ((table > table.max(axis=None) / 2) == dark))
         text = [f"{count:,.0f}" for count in table.to_numpy()[y, x]]
         marks.append(Layer("labels", x, y, text=text, size=9, colour=colour))
-    return _matrix(
+    return matrix(
         "Assets' links, totalled by group", caption, table, "Links", marks, not totals["links"].any()
-    )
-
-
-def _matrix(
-    title: str, caption: str, table: pd.DataFrame, measure: str, marks: list[Layer], empty: bool
-) -> Chart:
-    (down, across), z = table.shape, table.to_numpy(float)
-    top = np.nanmax(z, initial=0) or 1
-    cells = Layer("cells", np.arange(across), np.arange(down), z=z, name=measure, size=top)
-    names = [short(name, 24) for name in table.columns]
-    widest = max(map(text_width, names))
-    x = Axis("Source", (-0.5, across - 0.5), names=names, turned=(widest + 6) * across > WIDTH - widest - 130)
-    subplot = Subplot("", [cells, *marks], x, rows(table.index, "Target", 24), empty=empty)
-    return Chart(
-        title, caption, [subplot], height=max(min(28 * down, 300), 9.5 * down) + 60 + widest * x.turned
     )
 
 

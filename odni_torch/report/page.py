@@ -1,11 +1,12 @@
 """The HTML page: one file, with its scripts and data inside."""
 
 import base64
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -17,6 +18,8 @@ from odni_torch.report.glossary import GLOSSARY, HEALTH
 from odni_torch.report.plain import day, plain
 from odni_torch.report.spans import Measure, Span
 from odni_torch.report.tables import MOST_ROWS, Column, Table, in_words
+from odni_torch.results import Provenance
+from odni_torch.results.exports import to_json
 
 __all__ = ["Column", "Measure", "Page", "Span", "Table", "day", "render_notebook", "render_page", "sentences"]
 
@@ -28,30 +31,28 @@ _NOTEBOOK_ROWS = 10
 class Page:
     """What a report says besides its charts. `finding` leads with its headline; a notebook shows the first table.
 
-    `figures` are the few numbers under the finding. `columns` describe the columns of all the tables. `unseen`
-    names the charts and tables that only a notebook or a file shows. `explorer` is called only for a full page.
-    `views` fills in `record` (options, versions and inputs), `reading` and `health` from the result's provenance.
+    `figures` are the few numbers under the finding. `columns` describe the columns of all the tables. `settings`
+    are sets of options by heading. `unseen` names the charts and tables that only a notebook or a file shows.
+    `explorer` is called only for a full page.
     """
 
     title: str
     finding: Sequence[str]
     tables: list[Table]
-    record: Mapping[str, Any] = field(default_factory=dict)
     _: KW_ONLY
     figures: Mapping[str, str] = field(default_factory=dict)
     columns: Mapping[str, Column] = field(default_factory=dict)
     notes: Sequence[str] = ()
-    reading: Sequence[str] = ()
-    health: pd.DataFrame | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
     unseen: Sequence[str] = ()
     span: Span | None = None
     explorer: Callable[[], dict[str, Any]] | None = None
     explorer_last: bool = False
 
 
-def render_page(page: Page, charts: dict[str, Chart]) -> str:
+def render_page(page: Page, charts: dict[str, Chart], provenance: Provenance) -> str:
     charts = {name: chart.without_empty() for name, chart in charts.items()}
-    health = [] if page.health is None else [_health_table(page.health)]
+    health = [] if provenance.health is None else [_health_table(provenance.health)]
     tables = [table for table in page.tables if len(table.rows) and table.title not in page.unseen]
     every_table = [_table_data(table, page) for table in (*tables, *health)]
     explorer = page.explorer and page.explorer()
@@ -62,7 +63,8 @@ def render_page(page: Page, charts: dict[str, Chart]) -> str:
         "explorer": explorer,
         "shades": SHADES,
     }
-    inputs = page.record.get("inputs", ())
+    run = {"device": provenance.device, "controls": provenance.controls, **provenance.versions}
+    settings = json.loads(to_json({**page.settings, "reading": provenance.reading, "run": run}))
     return _template("page.html").render(
         page=page,
         charts=charts,
@@ -70,8 +72,9 @@ def render_page(page: Page, charts: dict[str, Chart]) -> str:
         health=health,
         most_rows=MOST_ROWS,
         glossary=_glossary([each["columns"] for each in (explorer, *every_table) if each]),
-        inputs=[{**each, "name": each.get("name") or PurePath(each["path"]).name} for each in inputs],
-        settings={name: list(_flat(value)) for name, value in page.record.items() if isinstance(value, dict)},
+        inputs=provenance.inputs,
+        reading=provenance.reading_notes,
+        settings={name: list(_flat(value)) for name, value in settings.items() if value},
         data=plain(data),
         plotly=_plotly() if charts else "",
         version=__version__,

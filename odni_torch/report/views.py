@@ -3,7 +3,6 @@
 import dataclasses
 import importlib
 import inspect
-import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -15,7 +14,6 @@ from odni_torch.errors import InputError, require
 from odni_torch.report.charts import Chart
 from odni_torch.report.page import Page, render_notebook, render_page
 from odni_torch.results import Result
-from odni_torch.results.exports import to_json
 from odni_torch.results.folders import adding
 from odni_torch.results.result import FIGURE_FORMATS
 
@@ -54,7 +52,10 @@ def write_report(
     view = _view(result)
     _check(choices, [view.page, *view.FIGURES.values()])
     require(path.suffix in (".html", ".htm"), f"{path}: a report is a web page. End its name in .html.")
-    page = _complete(result, choices, health)
+    page, provenance = _page(result, choices), result.provenance
+    if health is not None:
+        require(isinstance(health, pd.DataFrame), "health must be a table, such as read_panel(...).health.")
+        provenance = dataclasses.replace(provenance, health=health)
     if show_returns is None:
         show_returns = choices.get("returns") is not None
     shown = {
@@ -62,7 +63,7 @@ def write_report(
         for name, chart in charts(result, choices, page.unseen)
         if show_returns or not chart.holds_returns
     }
-    html = render_page(page, shown)
+    html = render_page(page, shown, provenance)
     with adding(path.parent) as stage:
         # A file name that is not valid Unicode must not cost the report.
         (stage / path.name).write_text(html, encoding="utf-8", errors="replace")
@@ -88,27 +89,19 @@ def notebook(result: Result) -> str:
     from odni_torch.report import printing
 
     chart = next((chart for _, chart in charts(result, {})), None)
-    return render_notebook(_complete(result, {}), chart, printing.png(chart) if chart else b"")
+    return render_notebook(_page(result, {}), chart, printing.png(chart) if chart else b"")
 
 
-def _complete(result: Result, choices: Choices, health: pd.DataFrame | None = None) -> Page:
+def _page(result: Result, choices: Choices) -> Page:
+    """The result's own page, with the notes and options that every result has."""
     page = _call(_view(result).page, result, choices)
-    if not isinstance(result, Result):
-        return page
-    provenance = result.provenance
     return dataclasses.replace(
-        page,
-        record=json.loads(to_json({"options": result.options, **vars(provenance), "health": None})),
-        notes=[*result.notes(), *page.notes],
-        reading=provenance.reading_notes,
-        health=provenance.health if health is None else health,
+        page, notes=[*result.notes(), *page.notes], settings={"options": result.options, **page.settings}
     )
 
 
 def _view(result: Result) -> ModuleType:
-    return importlib.import_module(
-        f"odni_torch.report.results.{getattr(result, '_view', None) or result.kind}"
-    )
+    return importlib.import_module(f"odni_torch.report.results.{result.kind}")
 
 
 def _parameters(function: Callable) -> list[str]:

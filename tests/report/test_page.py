@@ -1,6 +1,7 @@
 """Pages in headless Chromium: on a phone, on paper, and over a chosen span of dates."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ import pytest
 import odni_torch as odni
 from odni_torch.report.page import Column, Page, Table, render_page, sentences
 from odni_torch.report.plain import plain
+from odni_torch.results import Provenance
 
+RELEASED = Path(__file__).parents[1] / "released" / "folders"
 # Each label that is cut by its picture's edge, is too small to read, or lies on another level one.
 ILLEGIBLE = """() => [...document.querySelectorAll(".plot, #picture")].flatMap((root) => {
   const frame = root.getBoundingClientRect(), level = [];
@@ -52,6 +55,14 @@ def test_at_390_pixels_nothing_is_cut_off_and_a_swipe_scrolls(market, visit, tmp
     page.wait_for_function("before => scrollY > before + 80", arg=before)
 
 
+@pytest.mark.parametrize("folder", ["validation", "forecast", "monte_carlo"])
+def test_stored_results_give_pages_that_fit_a_phone(visit, tmp_path, folder):
+    page = visit(odni.load(RELEASED / folder).report(tmp_path / "report.html"), phone=True)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator(".js-plotly-plot").count() == page.locator(".plot").count() > 2
+    assert page.evaluate(ILLEGIBLE) == []
+
+
 @pytest.fixture
 def wide_page(tmp_path):
     rows = pd.DataFrame(np.arange(90 * 30).reshape(90, 30) + 1000, columns=[f"figure {n}" for n in range(30)])
@@ -59,7 +70,7 @@ def wide_page(tmp_path):
     rows["chance"] = np.linspace(0, 0.89, 90)
     columns = {"chance": Column("Probability of a crash", "On the next trading day.", percent=True)}
     page = Page("Kind", ["The answer."], [Table("Wide", rows)], columns=columns)
-    (path := tmp_path / "report.html").write_text(render_page(page, {}), encoding="utf-8")
+    (path := tmp_path / "report.html").write_text(render_page(page, {}, Provenance()), encoding="utf-8")
     return path
 
 
@@ -85,6 +96,57 @@ def test_filters_match_what_is_shown(wide_page, visit):
     for words, assets in (("1,030", ["7201"]), ("45.0%", ["7245"]), ("0.45", []), ("7203", ["7203"])):
         page.fill(".table input", words)
         assert page.locator("td:first-child").all_text_contents() == assets
+
+
+def test_a_monitor_with_alerts_answers_for_any_span(market, visit, tmp_path):
+    returns = market(6, 0, rows=520)
+    returns += returns.iloc[:, [0]].to_numpy()
+    returns.iloc[400:430] *= 4
+    result = odni.monitor(returns, window=250)
+    table, level = result.indicators.set_index("date"), result.market()
+    page = visit(result.report(tmp_path / "report.html"))
+    plots = "[...document.querySelectorAll('#figure-indicators .plot')]"
+
+    def tile(label):
+        return page.locator("#span-measures div", has_text=label).locator("dd").text_content()
+
+    def ranges():
+        page.wait_for_selector("body[data-drawn]")
+        found = page.evaluate(f"{plots}.map(plot => plot.layout.xaxis.range.map(end => end.slice(0, 10)))")
+        return {tuple(each) for each in found}
+
+    assert table["alert"].any()
+    assert page.evaluate(f"{plots}[0].layout.yaxis.type") == "log"
+    assert page.locator("#figure-indicators .shapelayer path").count()
+    periods = page.locator("#tables .card", has_text="Periods on alert").locator("tbody tr")
+    assert periods.count() == len(result.periods)
+
+    first, last = (f"{date:%Y-%m-%d}" for date in returns.index[[390, 420]])
+    page.fill("#span-from", first)
+    page.fill("#span-to", last)
+    assert ranges() == {(first, last)}
+    assert tile("Dates on alert") == f"{table.loc[first:last, 'alert'].sum()} of 31"
+    assert tile("Highest breadth") == f"{table.loc[first:last, 'breadth'].max():.1%}"
+    fall = (level[first:last] / level[first:last].cummax() - 1).min()
+    assert float(tile("Deepest fall").rstrip("%")) == pytest.approx(100 * fall, abs=0.06)
+
+    # A drag in one plot moves them all, and the dates above them.
+    plot = page.locator("#figure-indicators .nsewdrag").nth(1)
+    plot.scroll_into_view_if_needed()
+    box = plot.bounding_box()
+    page.mouse.move(box["x"] + 5, box["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + 20, steps=2)
+    page.mouse.up()
+    page.wait_for_function("last => document.getElementById('span-to').value < last", arg=last)
+    assert ranges() == {(page.input_value("#span-from"), page.input_value("#span-to"))}
+    assert (tile("Dates on alert")[:2], periods.count()) == ("0 ", 0)
+
+    page.select_option("#span-shortcuts", label="All dates")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function(f"{plots}.every(plot => plot.layout.width < 390)")
+    assert ranges() == {tuple(f"{date:%Y-%m-%d}" for date in table.index[[0, -1]])}
+    assert page.evaluate(ILLEGIBLE) == []
 
 
 def test_numbers_keep_five_digits_and_whole_units():

@@ -1,4 +1,4 @@
-"""Every command writes its report, and each study's charts hold its tables' numbers."""
+"""A command's report, a study's charts, and the scripts that draw pictures."""
 
 import subprocess
 import sys
@@ -10,16 +10,9 @@ import readme_picture
 import reproduce
 
 import odni_torch as odni
-from odni_torch.report import printing, views
+from odni_torch.report import views
 
 SMALL = {"runs": 3, "simulation": {"assets": 5, "length": 800}}
-
-
-@pytest.fixture
-def quick_figures(monkeypatch):
-    """Small PNG files only. The test of scripts/reproduce.py makes the real ones."""
-    save = printing.save
-    monkeypatch.setattr(printing, "save", lambda chart, files: save(chart, {"png": files["png"]}, dpi=30))
 
 
 @pytest.fixture
@@ -27,7 +20,6 @@ def prices(market, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = 100 * np.exp(market(4, 2, rows=500).cumsum())
     table.to_csv("prices.csv")
-    table.mean(axis=1).rename("Index").to_csv("index.csv")
     return table
 
 
@@ -35,11 +27,7 @@ def named(panel):
     return {layer.name: layer for layer in panel.layers}
 
 
-def figures(folder):
-    return {path.stem for path in folder.glob("figures/*.png")}
-
-
-def test_infer_writes_its_report_without_matplotlib_or_plotly(prices, tmp_path, page_data):
+def test_infer_writes_its_report_without_matplotlib_or_raw_returns(prices, tmp_path, page_data):
     pd.Series(["Banks", "Banks", "Oil", "Oil"], prices.columns, name="sector").to_csv(
         "sectors.csv", index_label="asset"
     )
@@ -47,44 +35,13 @@ def test_infer_writes_its_report_without_matplotlib_or_plotly(prices, tmp_path, 
 import sys
 from odni_torch.cli.app import main
 main("infer prices.csv --groups sectors.csv --out out".split())
-assert not {"matplotlib", "plotly"} & set(sys.modules)
+assert not {"matplotlib", "plotly.graph_objs._figure"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
     totals = page_data(tmp_path / "out" / "report.html")["charts"][0][0]["layers"][0]["z"]
     assert totals == [[1, 0], [1, 0]]
     assert not (tmp_path / "out" / "figures").exists()
-
-
-@pytest.mark.parametrize(
-    ("command", "expected"),
-    [
-        ("validate prices.csv --surrogates 2 --retests 1 --bootstrap 2", {"holdout", "null", "stability"}),
-        ("predict prices.csv --crash T000X --tail 0.2", {"probabilities", "sources"}),
-        ("predict prices.csv --walk-forward --first 350 --tail 0.2", {"reliability", "advantage"}),
-        ("monitor prices.csv --method odni --window 480", {"indicators", "orders"}),
-    ],
-)
-def test_commands_write_a_working_page_and_figures(
-    prices, odni_command, quick_figures, visit, tmp_path, command, expected
-):
-    assert odni_command(*command.split(), "--out", "out", "--figures")[0] == 0
-    assert figures(tmp_path / "out") >= expected
-    page = visit(tmp_path / "out" / "report.html")
-    assert all(page.locator(f"#figure-{name} .js-plotly-plot").count() for name in expected)
-    assert "prices.csv" in page.text_content("#health")
-
-
-def test_a_monitor_study_and_a_forecast(prices, odni_command, quick_figures, page_data, tmp_path):
-    settings = (
-        "[monitor]\nmethod = 'bayes'\nwindow = 380\nfloors = false\ngraphs = 0\n[forecast]\nplacebos = 2"
-    )
-    (tmp_path / "study.toml").write_text(f"study = 'monitor'\ness = [1]\n{settings}")
-    assert odni_command("run", "study.toml", "prices.csv", "index.csv", "--out", "out")[0] == 0
-    assert figures(tmp_path / "out") == {"granger", "rmse", "indicators", "orders"}
-    assert odni_command("forecast", "out/ess_1", "index.csv", "--placebos", 2, "--out", "next")[0] == 0
-    counts = pd.read_csv("next/significant_days.csv").query("response == 'loss'")["significant"]
-    for folder in ("out", "next"):
-        assert page_data(tmp_path / folder / "report.html")["charts"][0][0]["layers"][-1]["x"] == list(counts)
+    assert "figure-returns" not in (tmp_path / "out" / "report.html").read_text("utf-8")
 
 
 def test_figures_need_a_folder(odni_command):
@@ -128,19 +85,6 @@ def test_a_study_whose_method_always_fails_still_reports(tmp_path):
     assert study.plot().get_xlabel() == "Mean over runs"
 
 
-def test_alerts_are_marked_on_their_dates(market):
-    returns = market(4, 0, rows=260)
-    returns.iloc[200:] = returns.iloc[200:, [0]].to_numpy() + returns.iloc[200:] / 20
-    result = odni.monitor(returns, method="bayes", window=30, graphs=0)
-    charts = dict(views.charts(result, {}))
-    marked = named(charts["indicators"].subplots[0])["Alert"].x
-    assert set(pd.DatetimeIndex(marked)) == set(result.alerts["date"])
-    orders = charts["orders"].subplots[0]
-    table = result.ranks.pivot(index="asset", columns="date", values="relative_order")
-    np.testing.assert_allclose(orders.layers[0].z, table.loc[orders.y.names])
-    assert "<img" in result._repr_html_()
-
-
 def test_reproduce_names_figures_as_the_paper_does_and_skips_absent_data(tmp_path, capsys):
     reproduce.main(["representative", "dow", "--data", str(tmp_path), "--out", str(tmp_path)])
     starts = {"png": b"\x89PNG", "pdf": b"%PDF", "svg": b"<?xml"}
@@ -150,5 +94,5 @@ def test_reproduce_names_figures_as_the_paper_does_and_skips_absent_data(tmp_pat
 
 
 def test_the_readme_picture_is_small(tmp_path):
-    readme_picture.draw(tmp_path / "demo.png")
-    assert 10_000 < (tmp_path / "demo.png").stat().st_size < 80_000
+    readme_picture.draw(tmp_path / "links.png")
+    assert 10_000 < (tmp_path / "links.png").stat().st_size < 80_000

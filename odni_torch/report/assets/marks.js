@@ -90,7 +90,7 @@ function axesLayout(subplot, width, height) {
   const size = (names) => (names.length > 30 ? 10 : TICK);
   const yaxis = { ...axisLayout(y, subplot, height - 50), nticks: 7 };
   if (y.names) {
-    const room = (x.names && narrow ? 0.24 : 0.4) * width, rows = y.names.map((name) => wrapped(name, room, size(y.names), x.names ? 1 : 3));
+    const room = (x.names && narrow ? 0.28 : 0.4) * width, rows = y.names.map((name) => wrapped(name, room, size(y.names), x.names ? 1 + (y.names.length <= 20) : 3));
     Object.assign(yaxis, ticks(rows.map(stacked), 1), { tickfont: { size: size(y.names) } });
     if (narrow && !x.names) yaxis.title.text = "";
     margin.l = Math.max(x.time ? margin.l : 0, widest(rows.flat(), size(y.names)) + (yaxis.title.text ? 42 : 16));
@@ -103,10 +103,10 @@ function axesLayout(subplot, width, height) {
   margin.b += titleLines && 10 + LINE * titleLines;
   height += LINE * Math.max(titleLines - 1, 0);
   if (x.names) {
-    const step = across / x.names.length, names = x.names.map((name) => shortened(name, narrow ? 90 : 170, size(x.names)));
-    const turned = x.turned || widest(names, size(x.names)) + 6 > step;
-    Object.assign(xaxis, ticks(names.map(escaped), Math.ceil(11 / step)), { tickangle: turned ? -90 : 0, tickfont: { size: Math.min(size(x.names), Math.max(step - 1, 10)) } });
-    if (turned && !x.turned) height += widest(names, size(x.names));
+    const step = across / x.names.length, font = Math.min(size(x.names), Math.max(step - 1, 10));
+    const names = x.names.map((name) => shortened(name, 180, font)), turned = x.turned || widest(names, font) + 6 > step;
+    Object.assign(xaxis, ticks(names.map(escaped), Math.ceil(11 / step)), { tickangle: turned ? -90 : 0, tickfont: { size: font } });
+    if (turned && !x.turned) height += widest(names, font);
   }
   return { height, margin, xaxis, yaxis };
 }

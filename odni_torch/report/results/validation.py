@@ -213,6 +213,7 @@ def page(result: Validation) -> Page:
             f"On the whole sample: {whole.finding[0]} {tail_words(result.network.options)}",
         ],
         tables=tables + whole.tables,
+        settings={"network": result.network.options},
         explorer_last=True,
     )
 
