@@ -4,14 +4,14 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yardsticks
 
-from benchmarks import DATA, STAND_IN, Row, indices, seconds
+from benchmarks import DATA, STAND_IN, Row, current, indices, measure, released, seconds
 from odni_torch import network
 from odni_torch.bayesnet import learn_dag
 from odni_torch.monitoring import monitor
@@ -119,17 +119,41 @@ def bench_bayes_series(device):
     )
 
 
+def default_beside_release(job, returns, device, windows):
+    """The release is timed on the first `windows` windows, and scaled: its time is in proportion to them."""
+    with tempfile.TemporaryDirectory() as folder:
+        returns.rename(columns=str).to_parquet(file := Path(folder, "returns.parquet"))
+        setup = (
+            f"import pandas; y = pandas.read_parquet({str(file)!r}); odni.monitor(y[:501], device={device!r})"
+        )
+        ours = current(f"odni.monitor(y, device={device!r})", setup, traffic=True)
+        theirs = released(f"odni.monitor(y[:{499 + windows}], device={device!r})", setup)
+    return Row(
+        job, ours, "0.1.0", theirs * (len(returns) - 499) / windows, f"0.1.0 scaled from {windows:,} windows"
+    )
+
+
+def bench_stocks(device):
+    returns = hang_seng().iloc[-2000:].dropna(axis=1).iloc[:, :45]
+    yield default_beside_release(f"{STAND_IN}Monitor, 45 stocks, 2,000 days", returns, device, 500)
+    file = DATA / "panels" / "stocks_sp500_ragged.csv.gz"
+    stocks = steady_market(1257, 640, 0.3) if STAND_IN else read_panel(file).returns
+    with warnings.catch_warnings(action="ignore"):
+        ours = measure(lambda: monitor(stocks, device=device))
+        theirs = 20 * seconds(lambda: network.infer(stocks, device=device), repeat=2)
+        yield Row(f"{STAND_IN}Monitor, 640 S&P stocks", ours, "20 runs of infer", theirs)
+        earlier = monitor(stocks[:-1], device=device)
+        time = seconds(lambda: monitor(stocks, previous=earlier, device=device))
+    yield Row(f"{STAND_IN}Monitor, 640 S&P stocks, one new day", time)
+
+
 def bench_rolling_odni(device):
     returns = indices()
-    days, starts = len(returns) - 999, range(0, len(returns) - 999, 800)
-    events = [network.encode(returns.to_numpy()[start : start + 1000]).numpy() for start in starts]
-    literal = seconds(lambda: [yardsticks.literal_loop(window) for window in events]) / len(events) * days
-    monitor(returns.iloc[:1010], window=1000, device=device)
-    for floors, job in ((False, "no floors"), (True, "with shuffled floors")):
-        time = seconds(lambda floors=floors: monitor(returns, window=1000, floors=floors, device=device))
-        note = f"{STAND_IN}peer scaled from {len(events)} windows" + ", two fits a day" * floors
-        job = f"Rolling ODNI, 11 indices, {days:,} windows of 1,000 days, {job}"
-        yield Row(job, time, "literal loop", literal * (1 + floors), note)
+    yield default_beside_release(
+        f"{STAND_IN}Monitor, 11 indices, with pairwise weights", returns, device, 2000
+    )
+    time = measure(lambda: monitor(returns, pairwise=False, device=device))
+    yield Row(f"{STAND_IN}Monitor, 11 indices, without them", time)
 
 
 def signal_and_noise(returns, options, samples=12):
@@ -159,33 +183,3 @@ def bench_defaults(device):
         yield Row(
             f"Signal and noise on 12 Hang Seng windows, {name}", time, note=STAND_IN + note.format(**found[0])
         )
-    returns = indices()
-    for days in (250, 500, 1000):
-        found, spans = [], [returns.iloc[end - days : end] for end in range(1000, len(returns), 100)]
-        time = seconds(
-            lambda s=spans, f=found, d=days: f.extend(
-                monitor(x, window=d, device=device).indicators for x in s
-            )
-        )
-        note = "strength {strength:.1f}, shuffled {strength_floor:.1f}; "
-        note += "density {density:.2f}, shuffled {density_floor:.2f}"
-        note = STAND_IN + note.format(**pd.concat(found).mean(numeric_only=True))
-        yield Row(f"Signal and noise on {len(spans)} index windows, ODNI, window {days}", time, note=note)
-
-
-def bench_alerts(device):
-    for method, assets, jump, after in (("bayes", 16, 450, 60), ("odni", 8, 1750, 500)):
-        tables, markets = (
-            [],
-            [jumping_market(jump + after, assets, jump, seed).to_numpy() for seed in range(3)],
-        )
-        time = seconds(
-            lambda m=markets, t=tables, k=method: t.extend(
-                monitor(y, method=k, device=device).indicators for y in m
-            )
-        )
-        before = pd.concat(tables).query(f"date < {jump} and strength_limit.notna()")["alert"]
-        delays = [table.query(f"date >= {jump} and alert")["date"].min() - jump for table in tables]
-        note = f"{before.sum()} alerts in {len(before):,} days before; "
-        note += f"first alert {', '.join(map(str, delays))} days after"
-        yield Row(f"Alerts on 3 markets whose dependence jumps, {method}", time, note=note)
