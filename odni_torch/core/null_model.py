@@ -91,8 +91,8 @@ def fit_null(history: History, targets: Int[Tensor, " target"], own_depth: int) 
     daily = x.new_empty(len(x), len(depths), DAILY_ROWS, x.shape[-1])
     write_responses(x.mul_(weight), usable, depths, daily[:, :, :3])
     daily[:, :, IN_TAIL] = daily[:, :, SIZE]
-    for schedule, depth, response in product(schedules, range(len(depths)), range(3)):
-        schedule.centre(daily[:, depth, response], usable)
+    for schedule, depth in product(schedules, range(len(depths))):
+        schedule.centre(daily[:, depth, SIZE], usable)
     coefficients = _regress(daily[:, :, :3], covariates, gram, layout)
     torch.square(daily[:, :, GRADED], out=daily[:, :, GRADED_SQUARE])
 
