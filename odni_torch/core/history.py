@@ -13,6 +13,7 @@ from odni_torch.core.covariates import (
     peer_weights,
 )
 from odni_torch.core.indicators import Indicators
+from odni_torch.core.schedules import take_out_timetables
 from odni_torch.core.timing import Timing
 
 _PEERS_AT_ONCE = 512
@@ -40,11 +41,14 @@ class History:
         units = Units.of(returns)
         self.seen, self.moved = returns == returns, returns.abs() > 0
         self.past_size = None if past_size is None else past_size.mT.float() / units.unit
-        self.moves = Moves.of(units.standardise(returns))
+        x = units.standardise(returns)
+        self.source_returns = self._at_lags(x.nan_to_num(0), timing.lags)
+        profile = take_out_timetables(x.flatten(0, 1), as_floats(self.seen).flatten(0, 1), timing.slots)
+        self.profile = None if profile is None else profile.view_as(x)
+        self.moves = Moves.of(x)
         self.peers = _peer_sizes(self.moves)
         self.market, _ = market_covariates(self.moves.market / self.moves.market_unit(), self.moves.breadth)
         self.controls = None if controls is None else self._at_lags(controls.float(), timing.asked)
-        self.source_returns = self._at_lags(self.moves.x, timing.lags)
         self.source_events = self._at_lags(events, timing.lags)
         self.sources = [Indicators(flags.mT, torch.float32) for flags in self.source_events]
 

@@ -1,8 +1,5 @@
 """What a target's own past and the market's volatility say of its next day, and what they leave unexplained."""
 
-from collections.abc import Callable
-from functools import partial
-from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -12,8 +9,7 @@ from torch import Tensor
 from odni_torch.core.covariates import tamed
 from odni_torch.core.history import History
 from odni_torch.core.responses import GRADED, SIGN, SIZE, write_responses
-from odni_torch.core.scale import OUTLIER, RIDGE, fit_scale, ridged, scale_of
-from odni_torch.core.schedules import Schedule, dated_schedule, periodic_schedule
+from odni_torch.core.scale import RIDGE, fit_scale, ridged, scale_of
 
 # A target needs this many usable days, and two for each covariate.
 FEWEST_DAYS = 50
@@ -83,21 +79,21 @@ def fit_null(history: History, targets: Int[Tensor, " target"], own_depth: int) 
 
     gram, size = known @ known.mT, x.abs()
     scale = scale_of(known, fit_scale(known, size, gram, steps=_SCALE_STEPS))
-    schedules = _follow_schedules(scale, size, usable, timing.slots)
+    z = x.div_(scale)
+    scale = rough_scale.lerp_(scale, usable)
+    if history.profile is not None:
+        scale *= timing.past(history.profile.index_select(1, targets), 0).flatten(0, 1)
     weight = torch.div(usable, scale, out=scaled[:, -1])
     torch.mul(covariates[:, 1 : 1 + layout.controls], weight[:, None], out=scaled[:, :-1])
     gram = extended(gram, scaled @ covariates.mT)
 
     daily = x.new_empty(len(x), len(depths), DAILY_ROWS, x.shape[-1])
-    write_responses(x.mul_(weight), usable, depths, daily[:, :, :3])
+    write_responses(z, usable, depths, daily[:, :, :3])
     daily[:, :, IN_TAIL] = daily[:, :, SIZE]
-    for schedule, depth in product(schedules, range(len(depths))):
-        schedule.centre(daily[:, depth, SIZE], usable)
     coefficients = _regress(daily[:, :, :3], covariates, gram, layout)
     torch.square(daily[:, :, GRADED], out=daily[:, :, GRADED_SQUARE])
 
     run = torch.arange(history.runs, device=x.device).repeat_interleave(len(targets))
-    scale = rough_scale.lerp_(scale, usable)
     return NullModel(run, targets.repeat(history.runs), scale, covariates, gram, daily, coefficients, layout)
 
 
@@ -118,20 +114,6 @@ def _covariates(history: History, targets: Tensor, own_depth: int) -> tuple[Tens
         torch.mul(row, usable, out=covariates[:, :, position])
     monthly_level = volatility[1]
     return covariates.flatten(0, 1), layout, monthly_level.exp().flatten(0, 1)
-
-
-def _follow_schedules(scale: Tensor, size: Tensor, usable: Tensor, slots: Tensor | None) -> list[Schedule]:
-    """Multiply `scale`, in place, by each schedule's profile."""
-    finders: list[Callable[[Tensor, Tensor], Schedule]] = [periodic_schedule]
-    if slots is not None:
-        finders.insert(0, partial(dated_schedule, slots=slots[-size.shape[-1] :]))
-    schedules = []
-    for find in finders:
-        relative = (size / scale).clamp_(max=OUTLIER)
-        if len((schedule := find(relative, usable)).series):
-            scale[schedule.series] *= schedule.profile(relative, usable)
-            schedules.append(schedule)
-    return schedules
 
 
 def _regress(responses: Tensor, covariates: Tensor, gram: Tensor, layout: Layout) -> Tensor:

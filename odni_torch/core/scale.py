@@ -6,7 +6,7 @@ from torch import Tensor
 
 # In days of evidence: just enough to solve for covariates that repeat each other.
 RIDGE = 0.1
-OUTLIER = 5.0
+_OUTLIER = 5.0
 _LOG_RANGE = (-5.0, 3.0)
 
 
@@ -34,7 +34,7 @@ def fit_scale(
     coefficients = step(torch.zeros_like(gram[:, 0], dtype=size.dtype), (size + 0.3).log_())
     for _ in range(steps):
         relative = size / scale_of(covariates, coefficients)
-        coefficients = step(coefficients, relative.clamp_(max=OUTLIER).sub_(1))
+        coefficients = step(coefficients, relative.clamp_(max=_OUTLIER).sub_(1))
     return coefficients
 
 

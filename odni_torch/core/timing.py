@@ -12,14 +12,14 @@ class Timing:
     """The lags that compete, and what limits them.
 
     `session` numbers each row's trading session: no lag reaches across two. `earlier` marks the sources whose day
-    is over before the target's begins, which are also sources at lag 0. `slots` numbers each row's weekday or
-    time of day.
+    is over before the target's begins, which are also sources at lag 0. `slots` numbers each row's place in one or
+    more calendars, such as its weekday or time of day.
     """
 
     asked: tuple[int, ...]
     session: Int[Tensor, " time"] | None = None
     earlier: Bool[Tensor, "asset asset"] | None = None
-    slots: Int[Tensor, " time"] | None = None
+    slots: Int[Tensor, "*calendar time"] | None = None
 
     @property
     def lags(self) -> tuple[int, ...]:
@@ -32,7 +32,7 @@ class Timing:
 
     def rows(self, part: slice) -> "Timing":
         """The timing of some of the rows."""
-        session, slots = (None if each is None else each[part] for each in (self.session, self.slots))
+        session, slots = (None if each is None else each[..., part] for each in (self.session, self.slots))
         return replace(self, session=session, slots=slots)
 
     def to(self, device: torch.device) -> "Timing":
