@@ -17,8 +17,9 @@ class Conflict(InputError):
 
 def frame_of(values: np.ndarray, moments: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
     """The table of `values` [asset, date], which it takes over without a copy."""
-    index = pd.Index(moments, name="date" if moments.dtype.kind == "M" else "row")
-    return pd.DataFrame(values.T, index, list(names), copy=False)
+    index = pd.Index(moments, name="date" if moments.dtype.kind == "M" else "row", copy=False)
+    # An index of text takes longer to make than a small file takes to read.
+    return pd.DataFrame(values.T, index, pd.Index(names, object), copy=False)
 
 
 def arrange_rows(
@@ -73,15 +74,16 @@ def join(frames: Sequence[pd.DataFrame], wheres: Sequence[str], options: ReadOpt
     if len(frames) == 1:
         return frames[0]
     moments = [frame.index.to_numpy() for frame in frames]
-    dates = np.sort(pd.unique(np.concatenate(moments)))
-    names = list(dict.fromkeys(name for frame in frames for name in frame.columns))
+    are_aligned = all(np.array_equal(own, moments[0]) for own in moments)
+    dates = moments[0] if are_aligned else np.sort(pd.unique(np.concatenate(moments)))
+    names = list(dict.fromkeys(name for frame in frames for name in frame.columns.tolist()))
     require_shape("the files together", len(dates), len(names), sum(frame.size for frame in frames))
     table = np.full((len(names), len(dates)), np.nan)
     place = {name: row for row, name in enumerate(names)}
     origin: dict[str, str] = {}
     for frame, own, where in zip(frames, moments, wheres, strict=True):
-        at = np.searchsorted(dates, own)
-        for name, series in zip(frame.columns, frame.to_numpy().T, strict=True):
+        at = slice(None) if len(own) == len(dates) else np.searchsorted(dates, own)
+        for name, series in zip(frame.columns.tolist(), frame.to_numpy().T, strict=True):
             if name in origin:
                 both = f"{origin[name]} and {where}"
                 series = _reconcile(

@@ -82,7 +82,7 @@ def arrow_columns(
     names = [str(column) for column in range(width)]
     types = dict.fromkeys(names, pa.string()) | {str(c): pa.float64() for c in floats if c < width}
     # Each block costs time for every column, so blocks grow with the width.
-    block = max(2**22, 4000 * width)
+    block = max(2**22, 5000 * width)
     table = arrow_csv.read_csv(
         pa.BufferReader(data),
         arrow_csv.ReadOptions(

@@ -135,7 +135,7 @@ def _name_by_file(tables: list[Table], options: ReadOptions) -> list[Table]:
     """Where lone series share a heading but not their values, the heading was no name: use the files' names."""
     groups: dict[str, list[Table]] = {}
     for table in tables:
-        if table.frame.shape[1] == 1 and table.headed:
+        if table.headed and table.frame.shape[1] == 1:
             groups.setdefault(table.offered[0], []).append(table)
     generic = set()
     for name, group in groups.items():
@@ -196,6 +196,7 @@ def _combine(
     shared = Counter(name for each in tables for name in each.frame.columns.tolist())
     if joined := [name for name, files in shared.items() if files > 1]:
         notes.say(f"Joined from several files: {listing(joined)}.")
+    table.columns = pd.Index(table.columns.tolist())
     return table[[name for name in order if name in table]] if order else table, next(iter(kinds))
 
 

@@ -91,9 +91,8 @@ def parse_numbers(
     for place, (column, known) in enumerate(zip(columns, typed, strict=True)):
         if known is not None:
             column = pc.if_else(np.isnan(known), column, _NOTHING)
-        if column.type != pa.string():
-            # Copying block by block spares joining the blocks first.
-            np.concatenate([part.to_numpy(False) for part in column.chunks], out=values[place])
+        if not pa.types.is_string(column.type):
+            values[place] = column.to_numpy()
         elif (plain := _plain(column, options)) is not None:
             values[place] = plain
             proven.add(".")

@@ -21,6 +21,8 @@ def report_quoting(
     sides: dict[bool, list[str]] = {True: [], False: []}
     for name in names:
         text = f"{name}|{captions.get(name, '')}".upper()
+        if "US" not in text and "=X" not in text and "_" not in text:
+            continue
         per_dollar, in_dollars = bool(_PER_DOLLAR.search(text)), bool(_IN_DOLLARS.search(text))
         if per_dollar != in_dollars:
             sides[per_dollar != (name in inverted)].append(name)

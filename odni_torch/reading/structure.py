@@ -200,10 +200,9 @@ def _is_numbered_heading(cells: list[list[str]], row: int, values: list[int]) ->
 
 
 def _sort_of(column: pa.ChunkedArray, options: ReadOptions) -> Cell:
-    if pa.types.is_timestamp(column.type):
-        return Cell.DATE
-    if column.type != pa.string():
-        return Cell.NUMBER if column.null_count < len(column) else Cell.EMPTY
+    if not pa.types.is_string(held := column.type):
+        filled = Cell.DATE if pa.types.is_timestamp(held) else Cell.NUMBER
+        return filled if column.null_count < len(column) else Cell.EMPTY
     for _ in range(2):
         step = max(1, len(column) // _SAMPLE)
         sample = column.take(np.arange(0, len(column), step)).to_pylist()

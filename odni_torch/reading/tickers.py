@@ -93,7 +93,7 @@ def read_tickers(
     if timeline is None:
         return assets, names
     assets, names = _merge_spellings(block, assets, names, timeline.codes[rows], notes)
-    return _split_by_second_key(block, column, timeline, rows, assets, names, values[rows], notes)
+    return _split_by_second_key(block, column, timeline, rows, assets, names, values, notes)
 
 
 def _merge_spellings(
@@ -134,12 +134,14 @@ def _split_by_second_key(
     """
     others = [c for c in block.of_sort(Cell.TEXT, Cell.NUMBER) if c != ticker and c not in timeline.columns]
     others = [c for c in others if block.sorts[c] is Cell.TEXT or words.key(block.headings[c]) in _KEYS]
+    if not others:
+        return assets, names
     cells = assets.astype(np.int64) * len(timeline.cells) + timeline.codes[rows]
-    if not others or not pd.Index(cells).has_duplicates:
+    if pd.Index(cells).is_unique:
         return assets, names
 
     def clashes(*keys: np.ndarray) -> np.ndarray:
-        return pd.Series(values).groupby([cells, *keys]).transform("nunique").to_numpy() > 1
+        return pd.Series(values[rows]).groupby([cells, *keys]).transform("nunique").to_numpy() > 1
 
     clashing = np.isin(assets, assets[clashes()])
     for column in others if clashing.any() else ():
