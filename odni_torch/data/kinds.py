@@ -129,8 +129,10 @@ def doubt_prices(table: pd.DataFrame, notes: Notes) -> str | None:
         "leap up and fall back, as variances and volumes do and prices do not": erratic,
     }
     found = [f"{listing(table.columns[odd], 4)} {cause}" for cause, odd in causes.items() if odd.any()]
-    if found and (signed | erratic | lingering).sum() >= _ODD_SHARE * np.isfinite(lowest).sum():
-        return f"The values of {'; those of '.join(found)}."
+    share = (signed | erratic | lingering).sum() / max(np.isfinite(lowest).sum(), 1)
+    if share >= _ODD_SHARE:
+        rest = " If the other series are prices, leave these out." if share < 1 else ""
+        return f"The values of {'; those of '.join(found)}.{rest}"
     # Negative prices have a warning of their own.
     if (few := (erratic | lingering) & (lowest >= 0)).any():
         notes.warn(

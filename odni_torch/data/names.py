@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ def positions_of(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.nd
 
 
 def _loose(name: str) -> str:
-    key = "".join(name.casefold().split())
+    key = "".join(unicodedata.normalize("NFKC", name).casefold().split())
     digits = key.removesuffix(".0")
     return digits.lstrip("0") if digits.isdecimal() else key
 

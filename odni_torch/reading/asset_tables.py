@@ -38,8 +38,8 @@ def read_weights(path: str | Path, assets: Iterable[Hashable] = ()) -> pd.Series
     """Each asset's number, from the column of weights or the only column of numbers. 25% is 0.25."""
     table, separator = _keyed(Path(path), list(assets))
     options = ReadOptions()
-    totals = table.index.map(words.key).isin(words.TOTALS) & (positions_of(table.index, assets) < 0)
-    table = table[~totals]
+    are_notes = table.index.map(words.key).isin(words.TOTALS) | (table == "").all(axis=1).to_numpy()
+    table = table[~are_notes | (positions_of(table.index, assets) >= 0)]
     numeric = [name for name in table if any(classify(cell, options) is Cell.NUMBER for cell in table[name])]
     chosen = [name for name in numeric if "weight" in words.key(name)] or numeric
     require(chosen, f"{path}: no column holds numbers. Give each asset a weight, such as SPX,0.6.")
@@ -88,8 +88,10 @@ def _is_heading(rows: list[list[str]], assets: list[Hashable]) -> bool:
 def _trimmed(rows: list[list[str]]) -> list[list[str]]:
     """The rows of the table proper, without titles, comments and empty columns."""
     rows = [row for row in rows if any(row) and not row[0].startswith(("#", "sep="))]
+    known = _HEADINGS | _FIRST_HEADINGS - {""}
+    headings = (n for n, row in enumerate(rows[:30]) if len(known.intersection(map(words.key, row))) > 1)
     # The corner above a Series' index is empty.
     starts = (n for n, row in enumerate(rows) if sum(map(bool, row)) > 1 or (len(row) == 2 and not row[0]))
-    rows = rows[next(starts, 0) :]
+    rows = rows[next(headings, next(starts, 0)) :]
     used = sorted({column for row in rows for column, cell in enumerate(row) if cell})
     return [[row[column] if column < len(row) else "" for column in used] for row in rows]

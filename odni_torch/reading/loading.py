@@ -68,7 +68,8 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
     table = resampled(shifted(table, options, notes), kind, options.frequency)
     if options.frequency:
         notes.say(f"Made {options.frequency}, which gives {count(len(table), 'row')}.")
-    doubts += filter(None, [doubt_frequencies(table)])
+    if options.calendar != "common" and (mixture := doubt_frequencies(table)):
+        doubts.append(mixture)
     kind = "values" if cause and not unsure else kind
     return Loaded(table, kind, notes, [f"{where}: {doubt[0].lower()}{doubt[1:]}" for doubt in doubts], inputs)
 

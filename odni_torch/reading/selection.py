@@ -74,10 +74,10 @@ def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataF
     table = table.reindex(index.union(pd.Index(ends, dtype=index.dtype, name=index.name)))
     table[list(shifts)] = np.column_stack([table[name].shift(rows) for name, rows in shifts.items()])
     moves = (
-        f"{name} {count(abs(rows), 'row')} {'later' if rows > 0 else 'earlier'}"
+        f"{name} ({count(abs(rows), 'row')} {'later' if rows > 0 else 'earlier'})"
         for name, rows in shifts.items()
     )
-    notes.say(f"Moved {listing(moves)}.")
+    notes.say(f"Shifted {listing(moves)}.")
     return table[in_range(table.index.to_numpy(), "", options)].dropna(how="all").copy()
 
 

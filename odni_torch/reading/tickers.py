@@ -75,8 +75,10 @@ def _may_be_code(cell: str, heading: str) -> bool:
 
 def _holds_codes(block: Block, column: int) -> bool:
     """Whether a column of numbers or markers could be tickers, such as 7203 or NA."""
-    cells = [cell.strip() for cell in block.distinct(column)[1] if cell.strip()]
-    return 0 < len(cells) <= len(block.columns[column]) / 2 and all(map(str.isalnum, cells))
+    cells = [cell.strip().removesuffix(".0") for cell in block.distinct(column)[1] if cell.strip()]
+    # One odd cell may be a closing note.
+    codes = sum(map(str.isalnum, cells))
+    return len(cells) <= len(block.columns[column]) / 2 and codes >= max(1, len(cells) - 1)
 
 
 def read_tickers(
@@ -84,7 +86,9 @@ def read_tickers(
 ) -> tuple[np.ndarray, list[str]]:
     """The asset of each of the data `rows`, as a place in the list of names."""
     codes, cells = block.distinct(column)
-    assets, names = _renumbered(codes[rows], [as_name(cell) for cell in cells])
+    # pandas writes a column of whole numbers with points once it has held a missing one.
+    point = ".0" if block.sorts[column] is Cell.NUMBER else ""
+    assets, names = _renumbered(codes[rows], [as_name(cell).removesuffix(point) for cell in cells])
     if "" in names:
         row = rows[np.argmax(assets == names.index(""))]
         raise InputError(
@@ -92,8 +96,8 @@ def read_tickers(
         )
     if timeline is None:
         return assets, names
-    assets, names = _merge_spellings(block, assets, names, timeline.codes[rows], notes)
-    return _split_by_second_key(block, column, timeline, rows, assets, names, values, notes)
+    assets, names = _split_by_second_key(block, column, timeline, rows, assets, names, values, notes)
+    return _merge_spellings(block, assets, names, timeline.codes[rows], notes)
 
 
 def _merge_spellings(
@@ -140,14 +144,13 @@ def _split_by_second_key(
     if pd.Index(cells).is_unique:
         return assets, names
 
-    def clashes(*keys: np.ndarray) -> np.ndarray:
-        return pd.Series(values[rows]).groupby([cells, *keys]).transform("nunique").to_numpy() > 1
+    def clashes(*keys: np.ndarray) -> bool:
+        return bool(pd.Series(values[rows]).groupby([cells, *keys]).nunique().max() > 1)
 
-    clashing = np.isin(assets, assets[clashes()])
-    for column in others if clashing.any() else ():
+    for column in others if clashes() else ():
         codes, labels = block.distinct(column)
         codes, labels = _renumbered(codes[rows], [as_name(text) for text in labels])
-        if len(labels) > len(rows) / 2 or clashes(codes).any():
+        if len(labels) > len(rows) / 2 or clashes(codes):
             continue
         title = label(block.title(column))
         require(
@@ -157,15 +160,15 @@ def _split_by_second_key(
         )
         sizes = np.bincount(codes)
         usual = sizes.argmax() if (sizes == sizes.max()).sum() == 1 else -1
-        pairs, found = pd.factorize(
-            assets * (len(labels) + 1) + np.where(clashing & (codes != usual), codes + 1, 0)
-        )
-        parts = [divmod(int(pair), len(labels) + 1) for pair in found]
-        split = [f"{names[asset]} {labels[key - 1]}".strip() if key else names[asset] for asset, key in parts]
+        pairs, found = pd.factorize(assets * len(labels) + codes)
+        parts = [divmod(int(pair), len(labels)) for pair in found]
+        split = [
+            names[asset] if key == usual else f"{names[asset]} {labels[key]}".strip() for asset, key in parts
+        ]
         bare = f" A bare name is {label(labels[usual])}." if usual >= 0 else ""
         notes.warn(
             f"{block.where}: {title} tells apart securities with one {label(block.title(ticker))}: "
-            f"{listing((name for name in split if name not in names), 4)}.{bare}"
+            f"{listing((name for name, (_, key) in zip(split, parts, strict=True) if key != usual), 4)}.{bare}"
         )
         return _renumbered(pairs, split)
     return assets, names

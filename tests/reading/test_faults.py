@@ -224,5 +224,6 @@ def test_a_negative_crsp_price_is_a_bid_ask_average():
     assert read_returns(case("20")).count().tolist() == [39] * 3
 
 
-def test_crsps_current_layout():
-    assert read_returns(case("21")).loc["2019-01-03", "90002"] == 0.006381
+def test_crsps_current_layout(write):
+    for path in (case("21"), write(pd.read_csv(case("21"), dtype={"PERMNO": float}).to_csv(index=False))):
+        assert read_returns(path).loc["2019-01-03", "90002"] == 0.006381
