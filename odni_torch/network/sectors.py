@@ -38,7 +38,7 @@ def sector_links(market: Market, groups: pd.Series) -> pd.DataFrame:
     """A row per ordered pair of different groups that could be tested, the best supported first.
 
     `events` counts the pairs of a source member's tail event and a target member's after it, in the strongest
-    channel, and `expected` those that the targets' volatility alone predicts.
+    channel, and `expected` those that the targets' null models predict.
     """
     options, timing, device = market.options, market.timing, market.y.device
     names = groups[groups != UNGROUPED].value_counts().index[:MOST_GROUPS].sort_values()
@@ -106,13 +106,14 @@ def _pooled_targets(
 ) -> _Pooled:
     """Fit every asset's null model, as the test of single pairs does, and add up what it leaves."""
     depth, everyone = pipeline.options.fit_position, torch.arange(history.assets, device=codes.device)
+    # From size, sign and graded to the upper and the lower tail.
+    to_tails = torch.tensor([[0.5, 0.5, 0], [0.5, -0.5, 0]], device=codes.device)
 
     def pool(tile: slice) -> Tensor:
         null = fit_null(history, everyone[tile], depth)
-        daily = null.daily[:, depth]
-        tails = history.timing.past(history.tails(everyone[tile], depth)[0], 0).transpose(0, 1)
-        expected = daily[:, EXPECTED]
-        rows = torch.cat([daily[:, :3], null.covariates[:, :1], tails * (expected > 0), expected], 1)
+        residuals, usable = null.daily[:, depth, :3], null.covariates[:, :1]
+        expected = to_tails @ null.coefficients[:, depth] @ null.covariates
+        rows = torch.cat([residuals, usable, expected + to_tails @ residuals, expected], 1)
         fitted = null.days >= max(FEWEST_DAYS, 2 * null.layout.total)
         belongs = codes[tile] == torch.arange(groups, device=codes.device)[:, None]
         return torch.tensordot(belongs.float(), rows.where(fitted[:, None, None], 0), 1)

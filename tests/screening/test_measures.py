@@ -58,7 +58,7 @@ def test_measures_equal_frds_and_statsmodels_on_ragged_data(against):
     keywords, system = {
         "mean": ({}, returns.mean(axis=1)),
         "market": ({"market": index[::-1]}, index),
-        "weights": ({"weights": weights}, returns.fillna(0) @ weights / (returns.notna() @ weights)),
+        "weights": ({"weights": weights}, returns.fillna(0) @ weights / (1.0 * returns.notna() @ weights)),
     }[against]
     nodes = odni.systemic(returns, level=0.1, **keywords).nodes().set_index("asset")
     for name, series in returns.items():

@@ -28,6 +28,7 @@ def within(edges, groups):
     return edges["asset_a"].map(groups) == edges["asset_b"].map(groups)
 
 
+@pytest.mark.filterwarnings("ignore:Set aside")
 @pytest.mark.parametrize("market", ["factor_volatility", "skewed", "stale", "penny"])
 def test_one_factor_markets_give_no_pairs(market):
     runs = odni.simulate(market, runs=10, assets=30, length=1500, late=0.2).returns

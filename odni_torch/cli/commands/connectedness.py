@@ -39,7 +39,7 @@ def command(
 
     output = Output(out, figures, json)
     output.check(Connectedness)
-    dataset = read_panel(files, reading)
+    dataset = read_panel(files, reading, unsure="values")
     result = connectedness(dataset, **(options or ConnectednessOptions()).keywords(), **compute.keywords())
     output.deliver(result, lambda: _details(result))
 
