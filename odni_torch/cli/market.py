@@ -68,19 +68,21 @@ def network_tables(network: "Network") -> list[str]:
     """The paragraphs that follow a network's finding."""
     links = network.edges()
     shown = ["source", "target", "channel", "lag", "lift", "adjusted_lift", "events", "exposures", "q_value"]
+    shown += ["twins"] * bool(links["twins"].head(15).notna().any())
     shown += ["tail"] * (len(network.options.depths) > 1) + ["weight"] * network.rule().by_weight
     key = (
         "channel: the source's tail, then the target's (NEG is a fall). exposures: the source's events while the "
         "target was quiet.\nevents: those that the target's followed. lift: that rate over the usual one. "
-        "adjusted_lift: over what volatility and other sources predict."
+        "adjusted_lift: over what volatility alone predicts."
     )
-    paragraphs = [f"{table_text(links[shown])}\n{key}"] if len(links) else []
+    paragraphs = [f"{table_text(links.fillna({'twins': ''})[shown])}\n{key}"] if len(links) else []
     if len(overlaps := network.same_date()):
         paragraphs.append(
             f"Falls on the same date, in overlapping hours (not links):\n{table_text(overlaps, 5)}"
         )
-    if network.groups is not None:
-        paragraphs.append(table_text(network.by_group(network.groups).query("links > 0"), 10))
+    if (pooled := network.group_links()) is not None and pooled["selected"].any():
+        selected = pooled[pooled["selected"]].drop(columns="selected")
+        paragraphs.append(f"Links between groups, with their events pooled:\n{table_text(selected, 10)}")
     return paragraphs
 
 

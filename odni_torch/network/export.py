@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 2**22
 def graph(nodes: pd.DataFrame, edges: pd.DataFrame) -> "nx.DiGraph":
     import networkx as nx
 
-    result = nx.DiGraph()
+    result, edges = nx.DiGraph(), edges.fillna({"twins": ""})
     result.add_nodes_from((row.pop("asset"), row) for row in nodes.to_dict("records"))
     result.add_edges_from((row.pop("source"), row.pop("target"), row) for row in edges.to_dict("records"))
     return result
@@ -31,7 +31,7 @@ def write_graphml(network: "nx.DiGraph", path: Path) -> None:
 
 def write_parquet(edges: pd.DataFrame, path: Path) -> None:
     # A column has one type, so a mix of numbered and named assets becomes text.
-    edges.astype(dict.fromkeys(edges.select_dtypes(exclude=["number", "bool"]), str)).to_parquet(
+    edges.astype(dict.fromkeys(edges.select_dtypes(exclude=["number", "bool"]), "string")).to_parquet(
         path, index=False
     )
 

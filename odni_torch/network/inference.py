@@ -16,12 +16,13 @@ from odni_torch.execution.verbs import verb
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
 from odni_torch.network.fitting import fit_bytes, solve_tiles
-from odni_torch.network.groups import Groups, group_of
+from odni_torch.network.groups import Groups, group_of, unmatched
 from odni_torch.network.market import Market, prepare
 from odni_torch.network.pairs import Pairs
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.result import Network
 from odni_torch.network.scores import Scores
+from odni_torch.network.sectors import sector_links
 from odni_torch.options.infer import InferOptions
 
 
@@ -103,7 +104,7 @@ def infer_market(market: Market, groups: pd.Series | None = None) -> Network:
     return Network.of(
         options=options,
         provenance=market.provenance,
-        problems=market.problems,
+        problems=market.problems + (() if groups is None else unmatched(groups)),
         assets=market.returns.columns,
         dates=market.returns.index,
         groups=groups,
@@ -112,4 +113,5 @@ def infer_market(market: Market, groups: pd.Series | None = None) -> Network:
         _events=Events.of(events, observed, timing, market.hours),
         _effects=Effects.of(tiles, pairs, assets, len(timing.lags)),
         _scores=scores,
+        _group_links=None if groups is None else sector_links(market, groups),
     )

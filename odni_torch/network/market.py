@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from odni_torch.core.null_model import FEWEST_DAYS
 from odni_torch.core.timing import Timing
 from odni_torch.data import Dataset, session_starts
 from odni_torch.data.calendars import is_intraday
@@ -136,7 +137,7 @@ def _unusable(table: pd.DataFrame, y: Tensor, options: InferOptions, budget: int
             reasons[name] = (
                 f"too few tail events: {events[column]} in {count} returns, and {options.min_events} are needed"
             )
-        elif consecutive[column] < max(_LEAST_CONSECUTIVE * count, options.rows_needed / 4):
+        elif consecutive[column] < max(_LEAST_CONSECUTIVE * count, min(FEWEST_DAYS, count / 2)):
             reasons[name] = (
                 "cannot be tested: it hardly ever moves on two dates in a row, like a weekly series"
             )

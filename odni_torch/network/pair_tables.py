@@ -54,6 +54,11 @@ class PairTables:
         figures = {"p_value": scores.p_value(numbers), "q_value": scores.q_value(numbers)}
         table = self._table(numbers, channel, lag, depth, weight=np.asarray(weights, float), **figures)
         table.insert(len(_LEADING), "adjusted_lift", table["events"] / scores.expected_events(numbers))
+        twins = {
+            number: ", ".join(map(str, self.assets[each]))
+            for number, each in scores.twins_of(numbers).items()
+        }
+        table["twins"] = pd.Series(twins, dtype="string").reindex(numbers).array
         return table
 
     def of_channels(self, numbers: np.ndarray, channel: np.ndarray) -> pd.DataFrame:

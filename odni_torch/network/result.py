@@ -11,12 +11,13 @@ import pandas as pd
 import torch
 from scipy.sparse import csr_array
 
+from odni_torch.core.power import detectable_lift
 from odni_torch.core.weights import CHANNELS
 from odni_torch.data.names import locate
 from odni_torch.data.notes import count, label, row_unit
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
-from odni_torch.network import export, groups, words
+from odni_torch.network import export, groups, sectors, words
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
 from odni_torch.network.matrices import MatrixLabels, channel_labels
@@ -67,6 +68,7 @@ class Network(Result):
     _events: Events
     _effects: Effects
     _scores: Scores
+    _group_links: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, **fields: Any) -> Self:
@@ -96,8 +98,12 @@ class Network(Result):
             sentences = [*words.leading(links, unit), words.how_sure(len(links), rule, sample)]
             if (closes := self.closing_times) is not None:
                 sentences += words.order_of_closing(links, closes)
-            sentences.append(words.CAUTION)
+            sentences += [*words.near_twins(links), words.CAUTION]
+        if self._group_links is not None:
+            sentences.append(sectors.describe(self._group_links, self.options.fdr))
         if len(links) < _THIN and not rule.by_weight:
+            if (lift := self.detectable_lift()) is not None:
+                sentences.append(words.power(lift, sum(self.options.sides(self.options.fit_depth)) / 2))
             scanned, grouped = len(self.options.depths) > 1, self.groups is not None
             sentences.append(words.next_steps(scanned=scanned, grouped=grouped, assets=len(self.assets)))
         return "\n".join(sentences)
@@ -131,6 +137,7 @@ class Network(Result):
             "selection": str(self.rule()),
             "pairs": self.pair_count,
             "links": len(self._links),
+            "detectable_lift": self.detectable_lift(),
             "senders": self.senders(5)["asset"].tolist(),
             "receivers": self.receivers(5)["asset"].tolist(),
             "converged": bool(self._effects.converged.all() and not self._scores.failed.any()),
@@ -154,6 +161,7 @@ class Network(Result):
             tables["same_date"] = self.same_date()
         if self.groups is not None:
             tables["groups"] = self.by_group(self.groups)
+            tables["group_links"] = self.group_links()
         return tables
 
     def export(self, folder: Path) -> None:
@@ -283,6 +291,18 @@ class Network(Result):
         come first. Without closing times the table is empty.
         """
         return self._tables.of_overlaps(most)
+
+    def group_links(self) -> pd.DataFrame | None:
+        """Each ordered pair of groups, tested with its members' events pooled; None unless `infer` had groups."""
+        return None if self._group_links is None else self._group_links.copy()
+
+    def detectable_lift(self) -> float | None:
+        """The lift at which a lone link into a typical target would have been found four times in five."""
+        scores = self._scores
+        if scores.days is None:
+            return None
+        tests, tail = self.pair_count * scores.tests_per_pair, sum(self.options.sides(self.options.fit_depth))
+        return detectable_lift(int(scores.days.median()), tests, tail, self.options.fdr)
 
     def lift_by_lag(self, source: Hashable, target: Hashable, lags: int = 10) -> pd.DataFrame:
         """One pair's counts and lift in its best channel, at the lags that competed or, if one did, at 1 to `lags`."""

@@ -33,9 +33,12 @@ class Scores:
     best: Tensor  # [pair]: the best test's score
     test: Tensor  # [pair]: its (lag, depth, channel) positions as one number
     detailed: Tensor  # ascending numbers of the pairs that have the three below
-    expected: Tensor  # [detailed]: events that the null model predicts in the best channel
+    expected: Tensor  # [detailed]: events that volatility alone predicts in the best channel
     by_channel: Tensor  # [detailed, 4]
     by_lag: Tensor  # [detailed, lag]
+    # A network stored in format version 1 has neither of these.
+    days: Tensor | None = None  # [target]: those that the test could use
+    twins: Tensor | None = None  # [twin, (target position, source, its near twin)], a link's best first
 
     @classmethod
     def of(cls, tiles: Iterable[Evidence], pairs: Pairs, pipeline: Pipeline) -> "Scores":
@@ -61,7 +64,8 @@ class Scores:
                 part[0, row, sources[column]] for part in (tile.expected, tile.by_channel, tile.by_lag)
             ]
             numbers = start + row * len(sources) + column
-            pieces.append([part.cpu() for part in (tile.failed[0], numbers, *details)])
+            twins = _twins(tile, start // len(sources))
+            pieces.append([part.cpu() for part in (tile.failed[0], numbers, *details, tile.days[0], twins)])
             start = span.stop
         failed, *details = map(torch.cat, zip(*pieces, strict=True))
         tests = pipeline.tests_per_pair, pipeline.tests_per_channel
@@ -92,6 +96,19 @@ class Scores:
         passing = scores[rule.select(q, self.pairs.count)]
         numbers = (self.best >= (passing[0] if len(passing) else torch.inf)).nonzero()[:, 0].numpy()
         return numbers[np.not_equal(*self.pairs.ends(numbers))]
+
+    def twins_of(self, numbers: np.ndarray) -> dict[int, list[int]]:
+        """For those of the pairs that have any, the assets that would have done as well as the source."""
+        found: dict[int, list[int]] = {}
+        if self.twins is not None:
+            row, source, twin = self.twins.numpy().T
+            pair = self.pairs.numbers(source, self.pairs.targets[row])
+            wanted = np.isin(source, self.pairs.sources) & np.isin(pair, numbers)
+            for number, asset in dict.fromkeys(
+                zip(pair[wanted].tolist(), twin[wanted].tolist(), strict=True)
+            ):
+                found.setdefault(number, []).append(asset)
+        return found
 
     def expected_events(self, numbers: np.ndarray) -> np.ndarray:
         return self._detail(self.expected[:, None], numbers, 0).double().numpy()
@@ -135,3 +152,10 @@ class Scores:
     def _channel_q(self) -> Tensor:
         p = p_values(self.by_channel, self.tests_per_channel)
         return q_values(p.flatten(), 4 * self.pairs.count).view_as(p)
+
+
+def _twins(tile: Evidence, first_row: int) -> Tensor:
+    row, slot, place = (tile.twins[0] >= 0).nonzero().unbind(-1)
+    return torch.stack(
+        [first_row + row, tile.parents[0, row, slot].long(), tile.twins[0, row, slot, place].long()], -1
+    )

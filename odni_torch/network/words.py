@@ -47,6 +47,25 @@ def leading(links: pd.DataFrame, unit: str) -> list[str]:
     return sentences
 
 
+def near_twins(links: pd.DataFrame) -> list[str]:
+    """The best supported link whose source could as well be another asset."""
+    return [
+        f"Similar sources are hard to tell apart: for {label(link.target)}, a near twin ({label(link.twins)}) "
+        f"would do about as well as {label(link.source)}."
+        for link in links.dropna(subset="twins").head(1).itertuples()
+    ]
+
+
+def power(lift: float, usual: float) -> str:
+    """How strong a link the sample could have shown, where `usual` is the probability of a tail day."""
+    if not np.isfinite(lift):
+        return "This sample is too short to show even a strong link."
+    return (
+        f"A sample like this would usually show a link that raises the chance of a tail day from {100 * usual:g}% to "
+        f"{lift * usual:.0%} ({lift:.1f} times). Weaker links may be there unseen."
+    )
+
+
 def how_sure(links: int, rule: Rule, sample: str) -> str:
     if rule.by_weight:
         return f"These {count(links, 'pair')} among {sample} were chosen {rule}: any of them may be noise."
@@ -106,9 +125,7 @@ def tied_returns(nodes: pd.DataFrame, zero_share: np.ndarray, wanted: tuple[floa
 def failures(untested: pd.Index, unconverged: pd.Index) -> tuple[str, ...]:
     sentences = []
     if len(untested):
-        sentences.append(
-            f"{listing(untested)} could not be tested as a target, so no links into it are reported."
-        )
+        sentences.append(f"{listing(untested)} had too few usable days to be tested as a target.")
     if len(unconverged):
         sentences.append(
             f"The fit stopped before it converged for {listing(unconverged)}, so weights into them are approximate."

@@ -40,6 +40,8 @@ def files_of(folder: Path, header: dict[str, Any]) -> list[str]:
     # That release left a network in place when another command used its folder.
     if (folder / "network.npz").is_file():
         names += _FILES["network"].split()
+    if header["kind"] == "monitor_study":
+        names += [path.relative_to(folder).as_posix() for path in folder.glob("ess_*/**/run.json")]
     totals = folder / "groups.csv"
     if totals.is_file() and totals.read_bytes().startswith(_GROUP_TOTALS):
         names.append(totals.name)

@@ -57,7 +57,7 @@ def test_controls_come_from_files_or_from_the_input(odni_command, prices, tmp_pa
         (["--device", "cuda:99"], "cannot be used"),
         (["--end", "2005-02-01"], "too few"),
         (["--assets", "A"], "at least two assets"),
-        (["--memory", "1MiB"], "needs about"),
+        (["--memory", "1MiB", "--lag", "1-9"], "needs about"),
         (["--closes", "absent.csv"], "absent.csv"),
         (["--fdr", "lots"], "fdr"),
     ],

@@ -76,7 +76,7 @@ def test_every_form_of_one_table_gives_one_network(form):
         (RETURNS, {"device": "cuda:99"}, "device 'cuda:99' cannot be used"),
         (RETURNS, {"device": "toaster"}, "device 'toaster' cannot be used"),
         (RETURNS, {"sources": ["Z"]}, "no asset is called Z"),
-        (RETURNS, {"memory": "1MiB"}, r"needs about \d+MB"),
+        (RETURNS, {"memory": "1MiB", "lag": "1-9"}, r"needs about \d+MB"),
         (RETURNS, {"controls": RETURNS["A"][:100]}, "control A .* missing on most dates"),
         (RETURNS, {"closes": {"A": "16:00"}}, "no closing time for B, C, D"),
         (RETURNS, {"closes": dict.fromkeys("ABCD", "noon")}, "A: 'noon' is not a time"),

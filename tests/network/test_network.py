@@ -186,3 +186,23 @@ def test_one_pairs_days_and_lags_add_up_to_its_row(network):
     profile = network.lift_by_lag(link["source"], link["target"]).set_index("lag")["lift"]
     assert profile.idxmax() == 1
     assert profile[1] == pytest.approx(link["lift"])
+
+
+def test_a_link_names_the_twin_that_would_have_done_as_well(returns):
+    table = returns.iloc[:, [0, 3, 7]].set_axis(["Leader", "Follower", "Other"], axis=1)
+    table["Twin"] = table["Leader"] + np.random.default_rng(0).normal(
+        0, 0.03 * table["Leader"].std(), len(table)
+    )
+    network = odni.infer(table)
+    link = network.edges(target="Follower").iloc[0]
+    assert {link["source"], link["twins"]} == {"Leader", "Twin"}
+    assert f"a near twin ({link['twins']})" in network.finding()
+    assert network.pairs(source="Other")["twins"].isna().all()
+
+
+def test_an_empty_result_says_what_it_could_have_shown_and_what_to_try():
+    noise = np.random.default_rng(0).normal(size=(5000, 5))
+    short, long = odni.infer(noise[:500]), odni.infer(noise)
+    assert 1 < long.detectable_lift() < short.detectable_lift()
+    assert f"({short.detectable_lift():.1f} times)" in short.finding()
+    assert "odni systemic" in short.finding()

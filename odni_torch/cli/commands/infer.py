@@ -58,5 +58,5 @@ def command(
     output.deliver(
         network,
         lambda: network_tables(network),
-        choices={"groups": network.groups, "returns": dataset.returns},
+        choices={"returns": dataset.returns},
     )
