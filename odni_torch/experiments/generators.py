@@ -79,6 +79,7 @@ class OwnGenerator:
             raise InputError(f"{where}: {type(error).__name__}: {error}. {contract}") from error
         returns = to_tensor(returns, f"{where}: returns").double()
         graph = to_tensor(graph, f"{where}: graph").to(returns.device)
+        graph = graph.expand(runs, -1, -1) if graph.ndim == 2 else graph
         assets = returns.shape[-1] if returns.ndim == 3 else 0
         require(
             assets > 1 and len(returns) == runs and returns.numel() and graph.shape == (runs, assets, assets),

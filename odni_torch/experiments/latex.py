@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from odni_torch.experiments.tables import setting_keys
+from odni_torch.experiments.tables import is_linkless, setting_keys
 from odni_torch.options.study import StudyOptions
 
 _MEASURES = {"f1": "F1", "precision": "Precision", "recall": "Recall"}
@@ -35,7 +35,7 @@ def tabular(table: pd.DataFrame, study: StudyOptions, digits: int) -> str:
     elif table["uses_true_graph"].any():
         columns["Method"] += np.where(table["uses_true_graph"], "$^*$", "")
         notes.append("% A star marks a threshold that was chosen for the best F1, using the true graph.")
-    measures = {"any_false": "Runs with a false link"} if _is_linkless(table) else _MEASURES
+    measures = {"any_false": "Runs with a false link"} if is_linkless(table) else _MEASURES
     for name, heading in measures.items():
         figures = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
         columns[heading] = [_figure(mean, low, high, digits) for mean, low, high in figures]
@@ -44,10 +44,6 @@ def tabular(table: pd.DataFrame, study: StudyOptions, digits: int) -> str:
     return "\n".join(
         [*notes, begin, r"\toprule", heading, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
     )
-
-
-def _is_linkless(table: pd.DataFrame) -> bool:
-    return "true_links" in table and table["true_links"].max() == 0
 
 
 def _text(value: object) -> str:

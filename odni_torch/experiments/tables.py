@@ -112,6 +112,11 @@ def differences_table(runs: pd.DataFrame, study: StudyOptions) -> pd.DataFrame:
     return table
 
 
+def is_linkless(table: pd.DataFrame) -> bool:
+    """Whether these rows of the runs or the summary are all of markets with no links."""
+    return "true_links" in table and table["true_links"].max() == 0
+
+
 def by_run(runs: pd.DataFrame, study: StudyOptions, column: str) -> np.ndarray:
     """A column of `runs_table` as ``[setting, method, run]``."""
     return runs[column].to_numpy(float, na_value=np.nan).reshape(-1, len(study.methods), study.runs)

@@ -5,13 +5,26 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from odni_torch.core.intervals import wilson
 from odni_torch.data.notes import count
-from odni_torch.experiments.tables import by_run, mean_interval, setting_keys
+from odni_torch.experiments.tables import by_run, is_linkless, mean_interval, setting_keys
 from odni_torch.options.simulation import SimulationOptions
 from odni_torch.options.study import StudyOptions
 
 ORACLE = "* At the threshold with the best F1, chosen using the true graph, which no user of real data has."
 _FITTED = "The generator's default weight range was fitted to the F1 of the paper, which does not state it."
+_RECOVERY_COLUMNS = {
+    "precision": ("precision", "{:.3f}"),
+    "recall": ("recall", "{:.3f}"),
+    "F1": ("f1", "{:.3f}"),
+    "+/- (95%)": ("spread", "{:.3f}"),
+    "links found": ("links", "{:.2f}"),
+    "false ones": ("false_links", "{:.2f}"),
+}
+_FALSE_ALARM_COLUMNS = {
+    "runs with a false link": ("any_false", "{:.1%}"),
+    "false links a run": ("false_links", "{:.2f}"),
+}
 _F1 = "F1 is 1 if every true link is found and no other."
 
 
@@ -57,16 +70,10 @@ def starred(table: pd.DataFrame) -> pd.Series:
 def brief_table(summary: pd.DataFrame, study: StudyOptions) -> pd.DataFrame:
     """The summary's main columns, as text."""
     table = summary[setting_keys(study)].map(str).assign(method=starred(summary))
-    numbers = summary.assign(spread=(summary["f1_high"] - summary["f1_low"]) / 2)
-    for heading, column in {
-        "precision": "precision",
-        "recall": "recall",
-        "F1": "f1",
-        "+/-": "spread",
-    }.items():
-        table[heading] = numbers[column].map("{:.3f}".format, na_action="ignore")
-    for heading, column in {"links found": "links", "false ones": "false_links"}.items():
-        table[heading] = numbers[column].map("{:.2f}".format, na_action="ignore")
+    figures = summary.assign(spread=(summary["f1_high"] - summary["f1_low"]) / 2)
+    columns = _FALSE_ALARM_COLUMNS if is_linkless(summary) else _RECOVERY_COLUMNS
+    for heading, (column, form) in columns.items():
+        table[heading] = figures[column].map(form.format, na_action="ignore").fillna("-")
     return table
 
 
@@ -79,7 +86,8 @@ def _recovery(f1: np.ndarray, rows: pd.DataFrame, study: StudyOptions) -> list[s
     markets = count(study.runs, "simulated market") + f" in each of {settings:,} settings" * (settings > 1)
     if settings > 1:
         scores = [
-            f"{label} {mean:.3f} ({low:.3f} to {high:.3f})" for label, mean, low, high in means.itertuples()
+            f"{label} {mean:.3f} ({low:.3f} to {high:.3f} by setting)"
+            for label, mean, low, high in means.itertuples()
         ]
     else:
         scores = [f"{label} {mean:.3f}" for label, mean in means["mean"].items()]
@@ -129,11 +137,15 @@ def _tally(wins: Counter[str], settings: int) -> str:
 
 
 def _false_alarms(rows: pd.DataFrame) -> str:
-    if rows.empty:
-        return ""
-    shares = []
+    sentences = []
     for label, own in rows.groupby("label", sort=False):
         done = own["runs"] - own["failed"]
-        share = f"{label} in {np.average(own['any_false'], weights=done):.1%} of {count(done.sum(), 'run')}"
-        shares.append(share + f" (at most {own['any_false'].max():.1%} in one setting)" * (len(own) > 1))
-    return f"In markets with no links, a link was reported all the same by {', '.join(shares)}."
+        alarms, total = round((own["any_false"] * done).sum()), done.sum()
+        low, high = wilson(np.float64(alarms / total), total)
+        sentences.append(
+            f"{label} reported a link in {alarms:,} of {count(total, 'market')} that had none "
+            f"({alarms / total:.1%}; 95% interval {low:.1%} to {high:.1%})."
+        )
+        if len(own) > 1 and alarms:
+            sentences.append(f"In its worst setting the share was {own['any_false'].max():.1%}.")
+    return " ".join(sentences)

@@ -56,45 +56,55 @@ def baselines(size, device, memory):
 
 @dataclasses.dataclass
 class Case:
-    """`call(size, device=, memory=)` works on a batch in proportion to `size`, with at most `waits` host waits."""
+    """`call(size, device=, memory=)` works on a batch in proportion to `size`, with at most `waits` host waits.
+
+    It is `bounded` if it takes a memory budget.
+    """
 
     call: Callable
     waits: int
     bounded: bool = True
 
 
+def encode(size, device, memory):
+    return odni.encode(batch(3 * size).to(device), memory=memory)
+
+
+def find_links(size, device, memory):
+    return odni.find_links(batch(3 * size).to(device), memory=memory)
+
+
+def validate(size, **resources):
+    return odni.validate(panel(), surrogates=3 * size, retests=size, bootstrap=size, **resources)
+
+
+def connectedness(size, **resources):
+    return odni.connectedness(panel().fillna(0)[-200 - 40 * size :], window=200, **resources)
+
+
+def predict(size, **resources):
+    question = {"shock": {"S1": -0.05}, "portfolio": {"S1": 0.5, "S2": 0.5}, "horizon": 3}
+    return odni.predict(panel(5 * size), **question, **resources)
+
+
 CASES = {
-    "encode": Case(lambda size, device, memory: odni.encode(batch(3 * size).to(device), memory=memory), 10),
-    "fit": Case(fit, 100),
-    "find_links": Case(
-        lambda size, device, memory: odni.find_links(batch(3 * size).to(device), memory=memory), 100
-    ),
-    "simulate": Case(
-        lambda size, **on: odni.simulate(runs=3 * size, length=600, burn_in=0, links=3, **on), 40, False
-    ),
+    "encode": Case(encode, 8),
+    "fit": Case(fit, 40),
+    "find_links": Case(find_links, 50),
+    "simulate": Case(lambda size, **on: odni.simulate(runs=3 * size, length=600, links=3, **on), 30),
     "plant": Case(lambda size, device, memory: odni.plant(batch(size).to(device), links=4), 20, False),
     "baseline": Case(baselines, 20, False),
-    "monte_carlo": Case(study, 200),
-    "infer": Case(lambda size, **on: odni.infer(panel(5 * size), **on), 200),
-    "validate": Case(
-        lambda size, **on: odni.validate(panel(), surrogates=3 * size, retests=size, bootstrap=size, **on),
-        1000,
-    ),
-    "systemic": Case(lambda size, **on: odni.systemic(panel(8 * size), **on), 100),
-    "connectedness": Case(
-        lambda size, **on: odni.connectedness(panel().fillna(0)[-200 - 40 * size :], window=200, **on), 100
-    ),
+    "monte_carlo": Case(study, 100),
+    "infer": Case(lambda size, **on: odni.infer(panel(5 * size), **on), 100),
+    "validate": Case(validate, 350),
+    "systemic": Case(lambda size, **on: odni.systemic(panel(8 * size), **on), 80),
+    "connectedness": Case(connectedness, 15),
     "fit_risk": Case(lambda size, **on: odni.fit_risk(panel(5 * size), **on), 100),
-    "predict": Case(
-        lambda size, **on: odni.predict(
-            panel(5 * size), shock={"S1": -0.05}, portfolio={"S1": 0.5, "S2": 0.5}, horizon=3, **on
-        ),
-        100,
-    ),
+    "predict": Case(predict, 100),
     "walk_forward": Case(
         lambda size, **on: odni.walk_forward(panel(5 * size), first=900, refit=150, **on), 200
     ),
-    "monitor": Case(lambda size, **on: odni.monitor(panel()[: 520 + 20 * size], **on), 200),
+    "monitor": Case(lambda size, **on: odni.monitor(panel()[: 520 + 20 * size], **on), 170),
 }
 SMALL, LARGE = 1, 6
 

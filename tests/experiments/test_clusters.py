@@ -121,6 +121,16 @@ def test_a_running_tls_cluster_gives_the_same_numbers_and_keeps_running(tls_clus
         pd.testing.assert_frame_equal(monte_carlo(workers=tls_cluster, **study).runs, expected, rtol=1e-9)
 
 
+def test_workers_change_no_draw_of_the_users_generator(tls_cluster):
+    def noise(runs, generator):
+        return torch.randn(runs, 50, 3, generator=generator), torch.rand(
+            runs, 3, 3, generator=generator
+        ) < 0.5
+
+    study = {"runs": 70, "generator": noise, "methods": ["var"]}
+    pd.testing.assert_frame_equal(monte_carlo(workers=tls_cluster, **study).runs, monte_carlo(**study).runs)
+
+
 def test_an_error_on_a_worker_reaches_the_user(tls_cluster):
     with pytest.raises(InputError, match="needs about"):
         monte_carlo(workers=tls_cluster, memory="2MB")

@@ -13,7 +13,7 @@ def chain(runs, generator, strength=0.7):
     """Each of four assets follows the one before it."""
     returns = torch.randn(runs, 1200, 4, generator=generator)
     returns[:, 1:, 1:] += strength * returns[:, :-1, :-1].clone()
-    return returns, torch.ones(3).diag(-1).expand(runs, 4, 4)
+    return returns, torch.ones(3).diag(-1)
 
 
 def lagged(y):

@@ -70,7 +70,9 @@ def test_settings_are_judged_one_by_one():
 
 def test_markets_without_links_count_false_alarms():
     study = study_of([[[0.9, 0, 0, 0]]], ("odni_fdr",), true_links=0)
-    assert "odni_fdr in 25.0% of 4 runs" in study.finding()
+    assert study.finding() == (
+        "odni_fdr reported a link in 1 of 4 markets that had none (25.0%; 95% interval 4.6% to 69.9%)."
+    )
     assert "Runs with a false link" in study.to_latex() and study.differences().empty
 
 

@@ -37,4 +37,4 @@ def run(
     output.check(MonteCarlo)
     with running(plan, compute, WorkerOptions.of(workers), output.out) as result:
         means = table_text(brief_table(result.summary(), result.options), _SHOWN_ROWS)
-        output.deliver(result, lambda: [means, "Figures are means over runs; +/- spans a 95% interval."])
+        output.deliver(result, lambda: [f"Means over the runs:\n{means}"])

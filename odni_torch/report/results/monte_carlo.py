@@ -8,7 +8,7 @@ import pandas as pd
 
 from odni_torch.errors import require
 from odni_torch.experiments.result import MonteCarlo
-from odni_torch.experiments.tables import setting_columns
+from odni_torch.experiments.tables import is_linkless, setting_columns
 from odni_torch.experiments.words import ORACLE, caveats, starred
 from odni_torch.report import rings
 from odni_torch.report.charts import (
@@ -69,7 +69,7 @@ def comparison_chart(result: MonteCarlo) -> Chart | None:
     }
     names = _MEASURES | {"any_false": "Runs with a false link"}
     title = "How well each method recovers the links"
-    if linkless := table["true_links"].max() == 0:
+    if linkless := is_linkless(table):
         looks, title = {"any_false": (BLUE, "circle", 0)}, "False alarms in markets with no links"
     order = table[each].unique()[:_MOST_SETTINGS]
     if each == "label" and not linkless:
@@ -174,12 +174,15 @@ def _sweep(
     ]
 
 
-def recovery_chart(result: MonteCarlo, method: str | None = None) -> Chart:
+def recovery_chart(result: MonteCarlo, method: str | None = None) -> Chart | None:
+    """The first run has no links, and no method found any."""
     options, example = result.options, result.example
     require(
         method in (None, *options.methods),
         f"method {method!r} was not run. Use {', '.join(options.methods)}.",
     )
+    if example.empty:
+        return None
     labels = _labelled(result, result.runs.drop_duplicates("method")).set_index("method")["label"]
     methods = [method] if method else options.methods[:3]
     found = {labels[name]: example[(example["method"] == name) & example["selected"]] for name in methods}
