@@ -1,1 +1,1 @@
-"""Devices, memory budgets, chunks, seeds, output and executors."""
+"""Devices, memory budgets, chunks, seeds, threads and executors."""

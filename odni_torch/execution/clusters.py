@@ -76,8 +76,8 @@ class _Nanny(Nanny):
     A process inherits its parent's environment, so the nannies take turns to lend theirs to this one.
     """
 
-    def __init__(self, *args: Any, env: dict[str, str], turn: asyncio.Lock, **kwargs: Any) -> None:
-        super().__init__(*args, env=env, **kwargs)
+    def __init__(self, scheduler: str, *, env: dict[str, str], turn: asyncio.Lock, **kwargs: Any) -> None:
+        super().__init__(scheduler, env=env, **kwargs)
         self.pre_spawn_env, self._turn = self.env, turn
 
     async def instantiate(self) -> Any:
@@ -107,7 +107,7 @@ def _local_client(environments: list[dict[str, str]]) -> Iterator[Client]:
     # Dask opens an HTTP port even without a dashboard, and by default on every interface.
     server = {"host": LOOPBACK, "protocol": "tls://", "security": security, "dashboard": False}
     server["dashboard_address"] = f"{LOOPBACK}:0"
-    settings = {
+    settings: dict[str, Any] = {
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
         # Dask's own values would pin workers to one thread, and make them unmap every tensor that they free.

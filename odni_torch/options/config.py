@@ -1,7 +1,5 @@
 """Config files: finding them, and reading them into option classes."""
 
-import dataclasses
-import difflib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -56,19 +54,3 @@ def from_table(cls: type[Options], table: Mapping[str, Any], where: str) -> Opti
             raise InputError(f"{where}: unknown key '{key}'. Check its spelling.") from None
         reason = fault["msg"].removeprefix("Value error, ")
         raise InputError(f"{where}: {key}: {reason}" if key else f"{where}: {reason}") from None
-
-
-def from_keywords(cls: type[Options], keywords: Mapping[str, Any]) -> Options:
-    """Build an option class from a function's ``**keywords``, naming any that it lacks."""
-    known = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
-    for key in keywords:
-        if key not in known:
-            choices = difflib.get_close_matches(key, known, n=1) or known
-            raise InputError(f"unknown option '{key}'. Use {', '.join(choices)}.")
-    return cls(**keywords)
-
-
-def take_keywords(cls: type[Options], keywords: dict[str, Any]) -> Options:
-    """Build an option class from the keywords that are its fields, and remove those from `keywords`."""
-    names = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
-    return cls(**{name: keywords.pop(name) for name in names if name in keywords})
