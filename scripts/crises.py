@@ -39,11 +39,11 @@ def alerts(returns, **options):
     return table.query("alert_possible").set_index("date")["alert"]
 
 
-def plain_rule(returns, multiple=1.75):
-    """The mean return's volatility, with a half-life of 5 days, against that of the last 500 days."""
+def plain_rule(returns):
+    """The mean return's volatility, with a half-life of 5 days, is over twice that of the last 500 days."""
     squares = returns.mean(axis=1).dropna() ** 2
     ratio = np.sqrt(squares.ewm(halflife=5).mean() / squares.rolling(500).mean())
-    return ratio.dropna() > multiple
+    return ratio.dropna() > 2
 
 
 def delay(alert, start):
@@ -63,8 +63,7 @@ def crises():
     yield ["Market", "Method", "Days on alert", *CRISES]
     for market in MAIN:
         yield row(market, "`odni`", alerts(read(market)))
-        for multiple in (1.75, 2):
-            yield row(market, f"Volatility × {multiple}", plain_rule(read(market), multiple))
+        yield row(market, "Plain rule", plain_rule(read(market)))
 
 
 def bayes():
@@ -82,7 +81,7 @@ def others():
         "Crises",
         "`odni`: within 10 days",
         "Days on alert",
-        "Volatility × 1.75",
+        "Plain rule: within 10 days",
         "Days on alert",
     ]
     stocks, rng = read("S&P 500"), np.random.default_rng(7)
