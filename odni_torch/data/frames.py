@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.names import locate as locate
 from odni_torch.data.notes import label, listing
 from odni_torch.data.stamps import as_dates
 from odni_torch.errors import InputError, require

@@ -103,13 +103,13 @@ def asset_weights(weights: Weights, assets: pd.Index, what: str, *, allow_unknow
     elif isinstance(weights, str | os.PathLike):
         from odni_torch.reading.asset_tables import read_weights
 
-        what, weights = str(weights), read_weights(weights, assets)
+        what, weights = str(weights), read_weights(Path(weights), assets)
     require(
         isinstance(weights, Mapping | pd.Series),
         f"{what} must give a number for each asset's name: pass a mapping, a Series or a file.",
     )
-    entries = list(weights.items())
-    numbers = pd.Series([_weight(*entry, what) for entry in entries], [name for name, _ in entries], float)
+    names = list(weights.keys())
+    numbers = pd.Series([_weight(name, value, what) for name, value in weights.items()], names, float)
     matched = by_asset(numbers, assets, what)
     if not allow_unknown:
         locate(assets, matched.unknown, what)

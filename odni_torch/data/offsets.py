@@ -57,7 +57,7 @@ def _candidates(series: np.ndarray, assets: np.ndarray) -> list[tuple[int, int]]
     now, later = (_clipped(series[np.ix_(assets, rows + lag)]).astype(np.float32) for lag in (0, 1))
     seen_now, seen_later = (np.isfinite(each).astype(np.float32) for each in (now, later))
     now, later = np.nan_to_num(now), np.nan_to_num(later)
-    pairs = []
+    pairs: list[tuple[int, int]] = []
     for start in range(0, len(assets), _BLOCK):
         late = np.arange(start, min(start + _BLOCK, len(assets)))
         sums = np.abs(later[late] @ now.T)

@@ -135,7 +135,7 @@ class _Sheet(Grid):
         return replace(turned, is_transposed=True)
 
 
-def _sheet(where: str, name: str, cells: list[list[Any]]) -> _Sheet:
+def _sheet(where: str, name: str, cells: list[list[Any]]) -> Grid:
     return _Sheet(where, name, "workbook", lambda: (list(map(cell_text, row)) for row in cells), cells=cells)
 
 

@@ -9,10 +9,13 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks import Row, seconds
+from odni_torch.data import to_returns
+from odni_torch.data.offsets import find_offsets
 from odni_torch.reading import read_panel, read_prices
 
 DAYS = pd.bdate_range("2010-01-01", periods=2520, name="date")
 DATED = {"index_col": 0, "parse_dates": True}
+WHOLE = "also returns, health and the hash"
 
 
 def made_up(assets):
@@ -42,9 +45,7 @@ def wide(assets, repeat):
         )
         yield row
         whole = seconds(lambda: read_panel(path), repeat)
-        yield Row(
-            f"read_panel, {job}", whole, "pandas", row.peer_seconds, "also returns, health and the hash"
-        )
+        yield Row(f"read_panel, {job}", whole, "pandas", row.peer_seconds, WHOLE)
 
 
 def bench_wide(device):
@@ -67,15 +68,30 @@ def bench_long(device):
         )
 
 
-def bench_folder(device):
+def folder_of(days):
     with tempfile.TemporaryDirectory() as folder:
-        for name, close in made_up(300).items():
+        for name, close in made_up(300)[:days].items():
             bars = dict.fromkeys(["Open", "High", "Low", "Close", "Adj Close"], close)
             write(pd.DataFrame(bars).assign(Volume=10**6).reset_index(), Path(folder) / f"{name}.csv")
         files = sorted(Path(folder).iterdir())
-        yield beside_pandas(
-            "read_prices, folder of 300 OHLCV files",
+        job = f"folder of 300 files of {days:,} bars"
+        row = beside_pandas(
+            f"read_prices, {job}",
             lambda: read_prices(folder),
             lambda: pd.concat({file.stem: pd.read_csv(file, **DATED)["Adj Close"] for file in files}, axis=1),
             "pandas: read_csv and concat",
         )
+        yield row
+        yield Row(
+            f"read_panel, {job}", seconds(lambda: read_panel(folder), 3), "pandas", row.peer_seconds, WHOLE
+        )
+
+
+def bench_folder(device):
+    yield from folder_of(2520)
+    yield from folder_of(250)
+
+
+def bench_offsets(device):
+    returns = to_returns(made_up(3000))
+    yield Row("the search for dates a row apart, 3,000 x 2,520", seconds(lambda: find_offsets(returns), 3))
