@@ -1,0 +1,168 @@
+"""Measure the systemic screen and the links between groups: `python scripts/calibrate_systemic.py [TABLE ...]`.
+
+Prints the tables of docs/evidence/systemic.md. The real panels are read from the folder that ODNI_DATA names.
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+import torch
+from benchmarks import DATA
+
+import odni_torch as odni
+from odni_torch.data.dataset import as_dataset
+from odni_torch.network.groups import group_of
+from odni_torch.network.market import prepare
+from odni_torch.network.sectors import sector_links
+from odni_torch.screening.measures import MEASURES
+from odni_torch.simulation import MARKETS
+
+SEED = 2027
+PANELS = {
+    "S&P 500 members": "panels/stocks_sp500_ragged.csv.gz",
+    "Hang Seng members": "chan2023/HSI_constituents.csv.gz",
+    "Dow members": "chan2023/DJIA_constituents.csv.gz",
+    "11 indices": "panels/indices_stooq_11.csv.gz",
+    "12 currencies": "panels/fx_h10_12.csv.gz",
+}
+
+
+def markets(name, runs, assets, days):
+    return odni.simulate(name, runs=runs, assets=assets, length=days, seed=SEED).returns.numpy()
+
+
+def edges(returns):
+    return odni.systemic(returns, resamples=40).edges()
+
+
+def no_pairs():
+    """Runs with any pair, on markets with at most one factor."""
+    sizes = ((8, 2500, 40), (30, 1250, 40), (30, 10_000, 20), (300, 1250, 10))
+    yield "Market", *(f"{assets} assets, {days:,} days" for assets, days, _ in sizes)
+    for name in ("independent", "factor_volatility", "skewed", "stale"):
+        found = [[len(edges(y)) > 0 for y in markets(name, runs, n, days)] for n, days, runs in sizes]
+        yield name, *(f"{sum(each)} of {len(each)}" for each in found)
+
+
+def planted():
+    """Sector factors added to `factor_volatility`, over 1,250 days."""
+    yield "Assets", "Sectors", "Sector factor, in the assets' deviations", "Pairs a run", "Found", "False"
+    rng = np.random.default_rng(SEED)
+    for assets, sectors, size, runs in (
+        (30, 5, 0.5, 20),
+        (30, 5, 0.8, 20),
+        (300, 10, 0.5, 5),
+        (300, 10, 0.8, 5),
+    ):
+        sector, within = np.arange(assets) % sectors, []
+        for y in markets("factor_volatility", runs, assets, 1250):
+            found = edges(y + size * y.std() * rng.normal(size=(1250, sectors))[:, sector])
+            within += list(sector[found["asset_a"]] == sector[found["asset_b"]])
+        true = runs * assets * (assets // sectors - 1) / 2
+        yield (
+            assets,
+            sectors,
+            size,
+            f"{len(within) / runs:,.0f}",
+            f"{sum(within) / true:.0%}",
+            f"{1 - np.mean(within):.1%}",
+        )
+
+
+def real():
+    """Default options. The halves are run apart."""
+    yield (
+        "Panel",
+        "Pairs",
+        "Strongest",
+        "First half's pairs",
+        "With z > 1.64 in the second",
+        "All pairs with it",
+    )
+    sectors = pd.read_csv(DATA / "panels" / "sp500_sectors.csv", index_col=0)["Sector"]
+    for name, path in PANELS.items():
+        returns = odni.read_returns(DATA / path)
+        found, half = edges(returns), len(returns) // 2
+        later = odni.systemic(returns[half:], resamples=40).pairs()
+        again = edges(returns[:half])[["asset_a", "asset_b"]].merge(later)
+        first = found[~found["twins"]].head(2)
+        strongest = "; ".join(first["asset_a"] + " and " + first["asset_b"])
+        shares = (f"{(each['z'] > 1.64).mean():.0%}" for each in (again, later))
+        yield name, f"{len(found):,}", strongest, len(again), *shares
+        a, b = (found[end].map(sectors) for end in ("asset_a", "asset_b"))
+        if name.startswith("S&P"):
+            known = a.notna() & b.notna()
+            note = f"S&P pairs within a sector: {(a == b).mean():.1%} of all, {(a == b)[known].mean():.1%} of known."
+    print(f"\n{note}")
+
+
+def ranks():
+    """40 assets with betas from 2 down to 0.2 on a factor with clustered volatility, over 20 runs."""
+    yield "Days", *(f"{name}: covered (mean width)" for name in MEASURES), "Equal betas: a leader is named"
+    rng, true = np.random.default_rng(SEED), np.arange(1, 41)
+    for days in (250, 1250, 5000):
+        runs, named = [], 0
+        for factor in markets("common_volatility", 20, 2, days)[..., :1]:
+            noise = 0.01 * rng.standard_t(5, (days, 40))
+            runs.append(odni.systemic(factor * np.linspace(2, 0.2, 40) + noise, market=factor).nodes())
+            named += "ranks as" in odni.systemic(factor + noise).finding()
+        cells = []
+        for name in MEASURES:
+            low, high = (np.array([nodes[f"{name}_rank_{end}"] for nodes in runs]) for end in ("low", "high"))
+            cells.append(f"{((low <= true) & (true <= high)).mean():.0%} ({(high - low).mean():.0f})")
+        yield f"{days:,}", *cells, f"{named} of 20"
+
+
+def group_links(returns, sector):
+    market = prepare(as_dataset(returns), odni.InferOptions(), "cpu", None)
+    links = sector_links(market, group_of(dict(enumerate(sector)), market.returns.columns))
+    return links[links["selected"]]
+
+
+def no_group_links():
+    """Runs with any link between groups, on the markets with no links, over 2,000 days."""
+    layouts = {
+        "40 assets, 8 interleaved groups": (np.arange(40) % 8, 20),
+        "40 assets, 3 blocks": (np.arange(40) // 14, 20),
+        "150 assets, 5 blocks": (np.arange(150) // 30, 5),
+    }
+    yield "Market", *layouts
+    for name in MARKETS:
+        found = [
+            [len(group_links(y, sector)) > 0 for y in markets(name, runs, len(sector), 2000)]
+            for sector, runs in layouts.values()
+        ]
+        yield name, *(f"{sum(each)} of {len(each)}" for each in found)
+
+
+def group_power():
+    """60 assets in 6 groups, 2,000 days, 10 runs. Group 1 follows the share of group 0 that crashed."""
+    yield "Market", "Chance", "Group link found", "False group links", "Any pair found"
+    rng, sector = np.random.default_rng(SEED), np.arange(60) % 6
+    for name in ("independent", "factor_volatility", "regimes"):
+        for chance in (0.15, 0.3):
+            hits = false = pairs = 0
+            for y in markets(name, 10, 60, 2000):
+                crashed = (y[:, ::6] < np.quantile(y[:, ::6], 0.05, axis=0)).mean(1, keepdims=True)
+                y[1:, 1::6] -= 3 * y[:, 1::6].std(0) * (rng.random((1999, 10)) < chance * crashed[:-1])
+                links = group_links(y, sector)
+                hit = len(links.query("source == '0' and target == '1'"))
+                hits, false = hits + hit, false + len(links) - hit
+                pairs += bool(odni.find_links(torch.tensor(y)).selected[1::6, ::6].any())
+            yield name, chance, f"{hits} of 10", false, f"{pairs} of 10"
+
+
+TABLES = {each.__name__: each for each in (no_pairs, planted, real, ranks, no_group_links, group_power)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", choices=[[], *TABLES])
+    warnings.simplefilter("ignore", odni.OdniWarning)
+    for table in map(TABLES.get, parser.parse_args().tables or TABLES):
+        print(f"\n{table.__doc__}\n")
+        for number, row in enumerate(table()):
+            print(f"| {' | '.join(map(str, row))} |", flush=True)
+            if number == 0:
+                print(f"|{'---|' * len(row)}")
