@@ -237,7 +237,7 @@ def _axis(ax: Axes, which: str, spec: Axis) -> None:
             lambda value, _: f"{100 * round(value, 10):g}%".replace("-", "\N{MINUS SIGN}")
         )
     elif spec.whole:
-        axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=(1, 2, 5, 10), min_n_ticks=1))
+        axis.set_major_locator(ticker.MaxNLocator(10, integer=True, steps=(1, 2, 5, 10), min_n_ticks=1))
     elif isinstance(locator := axis.get_major_locator(), dates.AutoDateLocator):
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
     if spec.limits is not None:

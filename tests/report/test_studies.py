@@ -81,7 +81,7 @@ def test_a_study_whose_method_always_fails_still_reports(tmp_path):
 
     with pytest.warns(odni.OdniWarning):
         study = odni.monte_carlo(methods=[broken], **SMALL)
-    assert "3 runs failed" in study.report(tmp_path / "report.html").read_text("utf-8")
+    assert "Every run failed" in study.report(tmp_path / "report.html").read_text("utf-8")
     assert study.plot().get_xlabel() == "Mean over runs"
 
 

@@ -5,6 +5,7 @@
   const dated = typeof dates[0] === "string", positions = dates.map(position);
   const entry = (at) => (dated ? dates[at].slice(0, 10) : dates[at]);
   const signed = (share) => `${share > 0 ? "+" : ""}${format(share, true)}`;
+  let picked, typing = false;
 
   // Each takes the known values as [value, date] pairs, and gives a figure and a remark.
   const READINGS = {
@@ -39,9 +40,14 @@
     return html("div", {}, html("dt", {}, label, html("small", {}, ...unbroken(String(remark ?? "")))), html("dd", {}, figure));
   }
 
+  function showEnds() {
+    [byId("span-from").value, byId("span-to").value] = [entry(picked.from), entry(picked.to)];
+  }
+
   function show({ from, to }) {
+    picked = { from, to };
     // A date that is still being typed stays as it is.
-    for (const [id, at] of [["span-from", from], ["span-to", to]]) if (byId(id) !== document.activeElement) byId(id).value = entry(at);
+    if (!typing) showEnds();
     byId("span-shortcuts").value = String(offered.findIndex(([, start, end]) => start === from && end === to));
     byId("span-heading").textContent = `From ${dates[from]} to ${dates[to]}: ${plural(to - from + 1, dated ? "date" : "row")}`;
     byId("span-measures").replaceChildren(...measures.map((measure) => tile(measure, from, to)));
@@ -63,7 +69,9 @@
   function typed() {
     const [start, end] = ["span-from", "span-to"].map((id) => byId(id).valueAsNumber);
     const wholeDay = dated ? DAY - 1 : 0;
+    typing = true;
     if (!Number.isNaN(start + end)) choose(rowsBetween(Math.min(start, end), Math.max(start, end) + wholeDay));
+    typing = false;
   }
 
   const recent = [["Last 3 months", 91], ["Last year", 365], ["Last 5 years", 1826]]
@@ -78,4 +86,5 @@
   for (const id of ["span-from", "span-to"]) {
     filled(byId(id), { type: dated ? "date" : "number", min: entry(0), max: entry(last), onchange: typed }, []);
   }
+  byId("span").addEventListener("focusout", ({ relatedTarget }) => byId("span").contains(relatedTarget) || showEnds());
 })();
