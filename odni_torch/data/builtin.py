@@ -45,6 +45,15 @@ def load_fx() -> pd.DataFrame:
     The source is the European Central Bank's euro reference rates, free of charge at ecb.europa.eu. Each rate
     per euro is divided by that day's dollars per euro and rounded to seven significant digits; EUR is the
     reciprocal of dollars per euro. A rise is a fall of the currency against the dollar.
+
+    Returns
+    -------
+    DataFrame
+        Prices, with a row per date and a column per currency.
+
+    Examples
+    --------
+    >>> returns = odni.to_returns(odni.load_fx())
     """
     return _read(FX_FILE)
 

@@ -71,7 +71,7 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
     if options.calendar != "common" and (mixture := doubt_frequencies(table)):
         doubts.append(mixture)
     kind = "values" if cause and not unsure else kind
-    return Loaded(table, kind, notes, [f"{where}: {doubt[0].lower()}{doubt[1:]}" for doubt in doubts], inputs)
+    return Loaded(table, kind, notes, doubts, inputs)
 
 
 def _read_files(

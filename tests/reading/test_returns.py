@@ -153,7 +153,7 @@ def test_the_built_in_panel_is_in_units_per_dollar():
 def test_the_built_in_indices_have_holidays_as_missing_and_new_york_before_tokyo():
     returns = load_indices()
     assert returns.shape == (536, 6) and not (returns == 0).any(axis=None)
-    assert np.isnan(returns.loc["2009-01-19", "New York"])
+    assert returns["New York"].isna().sum() == 18
     assert returns["Tokyo"].corr(returns["New York"].shift()) > 0.5
     assert "CC BY 4.0" in INDICES_FILE.read_text().splitlines()[0]
     pd.testing.assert_frame_equal(read_returns(INDICES_FILE), returns, check_index_type=False)
