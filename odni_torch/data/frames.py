@@ -1,5 +1,6 @@
 """Checking the tables, arrays and tensors that callers pass."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,13 @@ def as_table(values: Any, what: str) -> pd.DataFrame:
     twice = table.columns[table.columns.map(str).duplicated()].unique()
     require(twice.empty, f"{what} has duplicate column names: {listing(twice)}. Rename or drop the repeats.")
     index = as_dates(table.index, what)
-    unfit = [name for name in table.columns.tolist() if str(name).lower() in _DATE_HEADINGS]
+    unfit = [name for name in table.columns.tolist() if _is_named_as_dates(name, table)]
     if any(dtype.kind not in "fiu" for dtype in set(table.dtypes)):
         unfit += [name for name, series in table.items() if not _holds_numbers(series)]
     if unfit:
         raise InputError(
-            f"column {label(unfit[0])} of {what} is not numeric data. Drop it, or if it holds dates make it the index."
+            f"column {label(unfit[0])} of {what} is not numeric data. "
+            "Drop it, or if it holds dates make it the index."
         )
     numbers = table.to_numpy(float, na_value=np.nan)
     # torch refuses a reversed view.
@@ -35,6 +37,11 @@ def as_table(values: Any, what: str) -> pd.DataFrame:
     twice = index[index.duplicated()].unique()
     require(twice.empty, f"{what} has more than one row for {listing(twice)}. Keep one row per date.")
     return table if index.is_monotonic_increasing else table.sort_index()
+
+
+def _is_named_as_dates(name: Hashable, table: pd.DataFrame) -> bool:
+    # DATE has been a ticker too.
+    return str(name).lower() in _DATE_HEADINGS and (table[name].dtype.kind != "f" or table[name].min() > 1e4)
 
 
 def _holds_numbers(series: pd.Series) -> bool:
@@ -68,7 +75,7 @@ def _indexed(table: pd.DataFrame) -> pd.DataFrame:
         in_order = series.dtype.kind in "iu" and (
             series.is_monotonic_increasing or series.is_monotonic_decreasing
         )
-        if str(name).lower() in _DATE_HEADINGS or (
+        if _is_named_as_dates(name, table) or (
             (in_order or not _holds_numbers(series))
             and isinstance(as_dates(pd.Index(series), f"column {label(name)}"), pd.DatetimeIndex)
         ):

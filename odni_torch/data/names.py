@@ -3,7 +3,6 @@
 import math
 import os
 import unicodedata
-from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,12 +23,13 @@ def positions_of(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.nd
     An exact match comes first. Otherwise case, spaces and a number's leading zeros are ignored, so long as
     only one asset fits.
     """
-    texts = [str(asset) for asset in assets]
-    exact = {text: position for position, text in enumerate(texts)}
-    keys = [_loose(text) for text in texts]
-    fits = Counter(keys)
-    loose = {key: position for position, key in enumerate(keys) if fits[key] == 1}
-    return np.array([exact.get(str(name), loose.get(_loose(str(name)), -1)) for name in names], int)
+    wanted = [str(name) for name in names]
+    exact = {str(asset): position for position, asset in enumerate(assets)}
+    loose: dict[str, int] = {}
+    if not exact.keys() >= set(wanted):
+        for text, position in exact.items():
+            loose[_loose(text)] = -1 if _loose(text) in loose else position
+    return np.array([exact[name] if name in exact else loose.get(_loose(name), -1) for name in wanted], int)
 
 
 def _loose(name: str) -> str:

@@ -51,13 +51,13 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
     tables = _name_by_file(tables, options)
     where = tables[0].where if len(tables) == 1 else f"{tables[0].where} and the other files"
     table, kind = _combine(tables, where, options, notes)
-    cause = None
-    if options.kind is None and not all(each.declared for each in tables):
-        cause = _FLAGS if kind == "values" else doubt_prices(table, notes) if kind == "prices" else None
-    doubts = [cause if kind == "values" else f"{cause} {_NOT_PRICES}"] if cause and not unsure else []
-    holds = cause and (f"not prices, so read as {KINDS[unsure]}" if unsure else "neither prices nor returns")
+    is_stated = options.kind is not None or all(each.declared for each in tables)
+    doubt = None if is_stated else _doubt_kind(table, kind, notes)
+    if doubt and unsure:
+        kind, doubt, holds = unsure, None, f"not prices but {KINDS[unsure]}"
+    else:
+        holds = "neither prices nor returns" if doubt else ""
     notes.sentences[:0] = _readings(tables, holds)
-    kind = unsure if cause and unsure else kind
     inverted = resolve(options.invert, dict.fromkeys(table.columns.tolist()), "--invert")
     if inverted:
         series = table[inverted]
@@ -68,10 +68,16 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
     table = resampled(shifted(table, options, notes), kind, options.frequency)
     if options.frequency:
         notes.say(f"Made {options.frequency}, which gives {count(len(table), 'row')}.")
-    if options.calendar != "common" and (mixture := doubt_frequencies(table)):
-        doubts.append(mixture)
-    kind = "values" if cause and not unsure else kind
-    return Loaded(table, kind, notes, doubts, inputs)
+    mixture = doubt_frequencies(table) if options.calendar != "common" else None
+    return Loaded(table, "values" if doubt else kind, notes, list(filter(None, [doubt, mixture])), inputs)
+
+
+def _doubt_kind(table: pd.DataFrame, guess: Kind, notes: Notes) -> str | None:
+    """Why the analyses should not go by the `guess`, and what settles it."""
+    if guess == "values":
+        return _FLAGS
+    cause = doubt_prices(table, notes) if guess == "prices" else None
+    return cause and f"{cause} {_NOT_PRICES}"
 
 
 def _read_files(
@@ -153,7 +159,7 @@ def _name_by_file(tables: list[Table], options: ReadOptions) -> list[Table]:
     ]
 
 
-def _readings(tables: list[Table], holds: str | None) -> list[str]:
+def _readings(tables: list[Table], holds: str) -> list[str]:
     """A sentence for each way of reading that was used. `holds` overrides what each file seemed to hold."""
     groups: dict[str, list[str]] = {}
     for table in tables:
