@@ -15,20 +15,28 @@ _NAMED = 3
 def finding(result: "Systemic") -> list[str]:
     """A paragraph for each part of the answer."""
     systemic, exposed = (result.leaders(measure) for measure in ("delta_covar", "exposure_covar"))
-    first, last = (label(result.dates[end]) for end in (0, -1))
+    edges, (first, last) = result.edges(), (label(result.dates[end]) for end in (0, -1))
+    headline = _headline({"systemic": systemic, "exposed": exposed})
+    if len(edges):
+        ending = "" if len(edges) > 1 else "es" if verb(result) == "crash" else "s"
+        headline += f"; {count(len(edges), 'pair')} {verb(result)}{ending} together beyond the market"
     return [
-        f"{_headline(systemic, exposed)} This describes {count(len(result.dates), result.unit)}, {first} to {last}, "
-        "and shows what moves together, not what causes what.",
-        *_leaders("Most systemic (ΔCoVaR: the market's extra loss when the asset is in distress)", systemic),
-        *_leaders(
-            "Most exposed (exposure CoVaR: the asset's extra loss when the market is in distress)", exposed
-        ),
-        f"The market is {result.market}, and distress is the worst {100 * result.options.level:g}% of "
-        f"{result.unit}s. Losses are in the units of the returns: a log return of 0.01 is about 1%.",
-        *_pairs(result),
+        f"{headline}. This describes {count(len(result.dates), result.unit)}, {first} to {last}, with "
+        f"{result.market} as the market. It shows what moves together, not what causes what.",
+        *_leaders("Most systemic (the market falls furthest when they are in distress)", systemic),
+        *_leaders("Most exposed (they fall furthest when the market is in distress)", exposed),
+        *_pairs(result, edges),
         *_twins(result.twins()),
         *([] if result.options.window is None else [_movers(result)]),
     ]
+
+
+def units(result: "Systemic") -> str:
+    """How to read the measures."""
+    return (
+        f"Rank 1 is the largest loss. Distress is the worst {100 * result.options.level:g}% of {result.unit}s. "
+        "Losses are in the units of the returns: a log return of 0.01 is about 1%."
+    )
 
 
 def verb(result: "Systemic") -> str:
@@ -40,47 +48,38 @@ def main_group(cluster: pd.Series) -> str:
     return cluster["group"] if cluster.get("in_group", 0) > cluster["assets"] / 2 else ""
 
 
-def _stands_out(leaders: pd.DataFrame) -> bool:
-    return not leaders["like_first"].all()
-
-
-def _headline(systemic: pd.DataFrame, exposed: pd.DataFrame) -> str:
-    clauses = []
-    for role, leaders in {"systemic": systemic, "exposed": exposed}.items():
-        if _stands_out(leaders):
-            doubt = " (though not clearly)" * bool(leaders["like_first"][1:].mean() > 0.5)
-            clauses.append(f"{label(leaders['asset'].iloc[0])} ranks as the most {role}{doubt}")
-        else:
-            unclear = role
-    if not clauses:
-        return "No asset stands out as the most systemic or the most exposed."
-    if len(clauses) == 1:
-        clauses.append(f"no asset stands out as the most {unclear}")
-    return f"{', and '.join(clauses)}."
+def _headline(rankings: dict[str, pd.DataFrame]) -> str:
+    """A leader is named only if it can be told apart from most of the others."""
+    named = {
+        role: leaders["asset"].iloc[0]
+        for role, leaders in rankings.items()
+        if len(leaders) > 1 and leaders["like_first"][1:].mean() <= 0.5
+    }
+    if not named:
+        return "No asset stands out as the most systemic or the most exposed"
+    clauses = [f"{label(asset)} ranks as the most {role}" for role, asset in named.items()]
+    clauses += [f"none stands out as the most {role}" for role in rankings if role not in named]
+    return " and ".join(clauses)
 
 
 def _leaders(heading: str, leaders: pd.DataFrame) -> list[str]:
     if len(leaders) < 2:
         return []
-    if not _stands_out(leaders):
-        return [f"{heading}: the {len(leaders):,} ranks cannot be told apart."]
-    values = leaders.iloc[:, 1]
-    named = ", ".join(
-        f"{label(asset)} {value:.3g}" for asset, value in zip(leaders["asset"][:_NAMED], values, strict=False)
-    )
+    if leaders["like_first"].all():
+        first = label(leaders["asset"].iloc[0])
+        return [f"{heading}: {first} comes first, but cannot be told apart from any of the others."]
     top, alike = leaders.iloc[0], leaders["like_first"].sum() - 1
-    if alike:
-        sure = (
-            f"The first could rank anywhere from 1 to {top['rank_high']:,}, and cannot be told apart from "
-            f"{alike:,} of the other {len(leaders) - 1:,}."
-        )
-    else:
-        sure = "The first is clear of all the others."
-    return [f"{heading}: {named}, against a median of {values.median():.3g}. {sure}"]
+    first, named = label(top["asset"]), ", ".join(map(label, leaders["asset"][:_NAMED]))
+    if not alike:
+        return [f"{heading}: {named}. {first} is clear of all the others."]
+    span = f" could rank anywhere from 1 to {top['rank_high']:,}, and" * bool(top["rank_high"] > 2)
+    return [
+        f"{heading}: {named}. {first}{span} cannot be told apart from {alike:,} of the other {len(leaders) - 1:,}."
+    ]
 
 
-def _pairs(result: "Systemic") -> list[str]:
-    edges, move, fdr = result.edges(), verb(result), result.options.fdr
+def _pairs(result: "Systemic", edges: pd.DataFrame) -> list[str]:
+    move, fdr = verb(result), result.options.fdr
     if not result.tested:
         return [
             f"No pair could be tested for days when both {move}: telling a pair from the market takes at least "

@@ -98,7 +98,7 @@ def connectedness(
         floor=floor,
         dates=sample.values.index,
         unit=row_unit(dataset.returns.index),
-        measured={"prices": "log returns", "levels": "changes"}.get(dataset.kind, "values as given"),
+        measured={"prices": "log returns", "levels": "changes"}.get(dataset.kind, "values"),
         options=options,
         provenance=Provenance.of(dataset, device=device),
         problems=tuple(problems),

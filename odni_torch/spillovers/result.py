@@ -33,7 +33,7 @@ class Connectedness(Result):
     unit
         What one date spans, such as a trading day.
     measured
-        What the numbers are: log returns, changes, or values as given.
+        What the numbers are: log returns, changes or values.
     """
 
     kind: ClassVar[str] = "connectedness"
@@ -95,36 +95,42 @@ class Connectedness(Result):
         return facts
 
     def finding(self) -> str:
-        nodes = self.summary()
-        sentences = [
-            f"Total connectedness is {self.overall:.2f}%. That is the share of a series' surprises that goes with "
-            f"shocks to the others, on average over {len(nodes):,} series.",
-            f"It covers {count(len(self.dates), self.unit)} of {self.measured}, from {label(self.dates[0])} to "
-            f"{label(self.dates[-1])}, and forecasts {count(self.options.horizon, self.unit)} ahead.",
-        ]
+        nodes, share = (
+            self.summary(),
+            f"{self.overall:.2f}% of a typical series' surprises are shared with the others",
+        )
+        floor = f"about {self.floor:.1f}%"
         if self.overall > _CLEAR_OF_FLOOR * self.floor + 1:
-            giver, taker = (nodes["asset"].iloc[end] for end in (0, -1))
-            sentences.append(
-                f"Unrelated series would give about {self.floor:.1f}%. {label(giver)} gives most on balance "
-                f"({nodes['net'].iloc[0]:+.1f} points), and {label(taker)} takes most "
-                f"({nodes['net'].iloc[-1]:+.1f})."
+            giver, taker = nodes.iloc[0], nodes.iloc[-1]
+            answer = (
+                f"{share}. That is the total connectedness; unrelated series would give {floor}. "
+                f"{label(giver['asset'])} gives most on balance ({giver['net']:+.1f} points), and "
+                f"{label(taker['asset'])} takes most ({taker['net']:+.1f})."
             )
         else:
-            sentences.append(
-                f"Unrelated series would give about {self.floor:.1f}%, so there is little sign of spillovers."
+            answer = (
+                f"There is little sign of spillovers. {share}, but unrelated series would give {floor}."
                 + " Fewer series or lags, or more dates, would lower that floor." * (self.floor > 10)
             )
-        sentences += self._over_time()
-        sentences.append("Moves on the same date count too, so this shows what moves together, not a cause.")
-        return "\n".join(sentences)
+        scope = (
+            f"This covers the {self.measured} of {len(nodes):,} series on {count(len(self.dates), self.unit)}, "
+            f"{label(self.dates[0])} to {label(self.dates[-1])}, with forecasts "
+            f"{count(self.options.horizon, self.unit)} ahead. Moves on the same date count too, so it shows what "
+            "moves together, not a cause."
+        )
+        return "\n".join([answer, *self._over_time(), scope])
 
     def _over_time(self) -> list[str]:
-        if self._flows is None or (total := self.total.dropna()).empty:
+        if (window := self.options.window) is None or (total := self.total.dropna()).empty:
             return []
+        # One huge day can make the model explode for a window or two, and that is no peak.
+        stretch = 2 * (window // (20 * self.options.step)) + 1
+        sustained = total.rolling(stretch, center=True, min_periods=1).median()
         return [
-            f"In windows of {count(self.options.window or 0, self.unit)} it was {total.iloc[-1]:.1f}% on "
-            f"{label(total.index[-1])}, against a median of {total.median():.1f}%, a peak of {total.max():.1f}% "
-            f"on {label(total.idxmax())}, and about {self.window_floor:.1f}% for unrelated series."
+            f"In windows of {count(window, self.unit)} the total was {total.iloc[-1]:.1f}% on "
+            f"{label(total.index[-1])}, against a median of {total.median():.1f}% and about "
+            f"{self.window_floor:.1f}% for unrelated series. Its highest stretch was around "
+            f"{label(sustained.idxmax())}, at {sustained.max():.1f}%."
         ]
 
 

@@ -45,7 +45,12 @@ def test_the_line_has_the_least_loss_of_a_linear_programme(seed, level, shape):
 
 
 def covar(x, y, level):
-    slope = sm.QuantReg(y, sm.add_constant(x)).fit(q=level, p_tol=1e-9, max_iter=20_000).params.iloc[1]
+    # statsmodels stops refining residuals at 1e-6, whatever their units.
+    slope = (
+        sm.QuantReg(1e4 * y, sm.add_constant(1e4 * x))
+        .fit(q=level, p_tol=1e-9, max_iter=20_000)
+        .params.iloc[1]
+    )
     return slope * (x.median() - x.quantile(level))
 
 
@@ -92,7 +97,7 @@ def test_rank_1_is_the_largest_loss_and_intervals_hold_the_true_ranks():
 
 def test_equal_assets_are_not_told_apart():
     finding = odni.systemic(market(np.ones(60))[0]).finding()
-    assert finding.startswith("No asset stands out") and "60 ranks cannot be told apart" in finding
+    assert finding.startswith("No asset stands out") and "told apart from any of the others" in finding
 
 
 def test_a_short_history_is_ranked_but_neither_leads_nor_displaces():

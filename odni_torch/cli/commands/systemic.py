@@ -11,6 +11,11 @@ from odni_torch.options.systemic import SystemicOptions
 if TYPE_CHECKING:
     from odni_torch.screening import Systemic
 
+_KEY = (
+    "mes: its mean loss when the market is in distress. delta_covar: what its distress adds to the market's loss.\n"
+    "exposure_covar: what the market's distress adds to its loss. Cluster 0 is none."
+)
+
 
 def command(
     files: list[Path],
@@ -60,9 +65,11 @@ def command(
 
 
 def _details(result: "Systemic") -> list[str]:
+    from odni_torch.screening.words import units
+
     ranks = result.summary().iloc[:, :-1].convert_dtypes(convert_string=False, convert_floating=False)
     ranks.columns = ["rank" if name.endswith("_rank") else name for name in ranks]
-    paragraphs = [f"Rank 1 is the largest loss, and cluster 0 is none.\n{table_text(ranks, 10)}"]
+    paragraphs = [f"{table_text(ranks, 10)}\n{_KEY}\n{units(result)}"]
     paragraphs.append(table_text(result.edges().drop(columns=["z", "p_value", "twins"]), 10, 4))
     if "group" in result.nodes():
         paragraphs.append(table_text(result.by_group().query("pairs > 0"), 10))

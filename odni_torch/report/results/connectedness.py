@@ -9,7 +9,6 @@ from odni_torch.report.charts import (
     RED,
     Axis,
     Chart,
-    Layer,
     Subplot,
     dots,
     rows,
@@ -19,11 +18,13 @@ from odni_torch.report.charts import (
     times,
     upright,
 )
+from odni_torch.report.matrices import matrix
 from odni_torch.report.page import Column, Page, Table, sentences
 from odni_torch.spillovers import Connectedness
 
 _MOST_SERIES, _MOST_LINES = 40, 6
 _COLUMNS = {
+    "target": Column("Target", "The series whose forecast-error variance the row divides."),
     "to": Column(
         "To others", "Its shares of the other series' forecast-error variances, summed, in percent."
     ),
@@ -67,14 +68,9 @@ def net_chart(result: Connectedness) -> Chart:
 
 def table_chart(result: Connectedness) -> Chart:
     assets = list(_extremes(result, _MOST_SERIES)["asset"])
-    shares = result.table.loc[assets, assets].to_numpy(copy=True)
-    np.fill_diagonal(shares, np.nan)
-    places = np.arange(len(assets))
-    cells = Layer("cells", places, places, z=shares, name="Percent", size=np.nanmax(shares))
-    sources = Axis("Source", names=[short(name) for name in assets], turned=True)
+    shares = result.table.loc[assets, assets].mask(np.eye(len(assets), dtype=bool))
     caption = "The share of a target's forecast-error variance that goes with each source. Its own is blank."
-    subplot = Subplot("", [cells], sources, rows(assets, "Target", 20))
-    return Chart("The connectedness table", caption + _shown(result), [subplot], height=200 + 8 * len(assets))
+    return matrix("The connectedness table", caption + _shown(result), shares, "Percent")
 
 
 def rolling_chart(result: Connectedness) -> Chart | None:
@@ -88,8 +84,14 @@ def rolling_chart(result: Connectedness) -> Chart | None:
     for number, asset in enumerate(assets):
         zero = series(x[[0, -1]], [0, 0], colour=GREY, dash="dot")
         line = series(x, net[asset], colour=style(number)["colour"])
-        subplots.append(Subplot(short(asset, 40), [zero, line], axis, Axis("Net, points")))
-    caption = "Above zero a series gives more than it takes." + _shown(result, _MOST_LINES)
+        # One huge day can make the model explode for a few windows, which would flatten all the rest.
+        low, high = net[asset].quantile([0.005, 0.995]).fillna(0)
+        room = 0.15 * (high - low) + 1
+        y = Axis("Net, points", (min(low, 0) - room, max(high, 0) + room))
+        subplots.append(Subplot(short(asset, 40), [zero, line], axis, y))
+    caption = "Above zero a series gives more than it takes. Brief spikes may run off the scale." + _shown(
+        result, _MOST_LINES
+    )
     return Chart("Net connectedness over time", caption, subplots, 2, 150)
 
 

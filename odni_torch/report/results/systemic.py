@@ -13,7 +13,6 @@ from odni_torch.report.charts import (
     RED,
     Axis,
     Chart,
-    Layer,
     Subplot,
     band,
     dots,
@@ -23,9 +22,10 @@ from odni_torch.report.charts import (
     short,
     times,
 )
+from odni_torch.report.matrices import matrix
 from odni_torch.report.page import Column, Page, Table, day, sentences
 from odni_torch.screening import Systemic
-from odni_torch.screening.words import main_group, verb
+from odni_torch.screening.words import main_group, units, verb
 
 _MOST_NAMES, _MOST_CLUSTERS, _MOST_MOVERS, _MOST_GROUPS = 15, 8, 8, 30
 _MOST_PAIRS, _MOST_MEMBERS = 300, 120
@@ -129,12 +129,9 @@ def groups_chart(result: Systemic) -> Chart | None:
         return None
     names = pd.unique(totals[["group_a", "group_b"]].to_numpy().ravel())[:_MOST_GROUPS]
     half = totals.pivot(index="group_a", columns="group_b", values="density").reindex(names, columns=names)
-    shares, places = 100 * np.fmax(half.to_numpy(), half.to_numpy().T), np.arange(len(names))
-    cells = Layer("cells", places, places, z=shares, name="Percent of pairs", size=np.nanmax(shares))
-    across = Axis(names=[short(name) for name in names], turned=True)
+    shares = pd.DataFrame(100 * np.fmax(half.to_numpy(), half.to_numpy().T), names, names)
     caption = "Of all the pairs within or between groups, the share that was selected."
-    subplot = Subplot("", [cells], across, rows(list(names)))
-    return Chart("Pairs between groups", caption, [subplot], height=220 + 9 * len(names))
+    return matrix("Pairs between groups", caption, shares, "Percent of pairs")
 
 
 def movers_chart(result: Systemic) -> Chart | None:
@@ -193,13 +190,11 @@ FIGURES = {
 
 def page(result: Systemic) -> Page:
     nodes, edges, clusters = result.nodes(), result.edges(), result.clusters()
-    clusters["members"] = clusters["members"].map(_first_members)
+    clusters.insert(1, "members", clusters.pop("members").map(_first_members))
     pairs = edges[["asset_a", "asset_b", "events", "expected", "lift", "q_value"]].head(_MOST_PAIRS)
     kept = f"The strongest {_MOST_PAIRS} of {len(edges):,}; edges.csv has all." * (len(edges) > _MOST_PAIRS)
     tables = [
-        Table(
-            "Each asset, the most systemic first", _measures(nodes), "Losses are in the units of the returns."
-        ),
+        Table("Each asset, the most systemic first", _measures(nodes), units(result)),
         Table("Clusters", clusters),
         Table(f"Pairs that {verb(result)} together", pairs, kept),
         Table("Tickers that move almost as one", result.twins()),
