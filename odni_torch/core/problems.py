@@ -51,8 +51,6 @@ class Rows(NamedTuple):
         """Each column's responsibilities (Eq. 12), summed, per unit rate. At the optimum it is at most `exposure`."""
         return self.column_sums(self.repeats / intensity)
 
-    credit = responsibility
-
     def em_factor(self, rates: Float[Tensor, "problem column"]) -> Float[Tensor, "problem column"]:
         """What a step of EM multiplies each rate by. At the optimum it is at most 1, and 1 on the support."""
         return self.responsibility(self.intensity(rates)) / self.exposure

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.executors import Pool, run_chunks
 from odni_torch.execution.seeds import Streams
+from odni_torch.execution.threads import in_shares
+from odni_torch.network.fitting import fit_events
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
 from odni_torch.options.compute import ComputeOptions
@@ -24,9 +27,9 @@ from odni_torch.validation.selection import (
     top_links,
     weights_and_lifts,
 )
-from odni_torch.validation.surrogates import NULLS, block_rows
+from odni_torch.validation.surrogates import NULLS, NullEvents, block_rows, null_events
 
-_CHUNKS = 20
+_RETURNS_A_CHUNK = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,26 @@ class Replicates:
     targets: np.ndarray  # with `sources`, the asset pairs that pass the false discovery rate
     sources: np.ndarray
 
-    def null(self, name: str, y: Tensor, pipeline: Pipeline, numbers: np.ndarray) -> dict[str, Tensor]:
-        made = NULLS[name](y, Streams.of(self.settings.seed, numbers.tolist(), y.device).child(name))
-        weights, lifts = weights_and_lifts(pipeline.fit(made))
+    def null(
+        self, name: str, y: Tensor, shortcut: NullEvents | None, pipeline: Pipeline, numbers: np.ndarray
+    ) -> dict[str, Tensor]:
+        streams = Streams.of(self.settings.seed, numbers.tolist(), y.device).child(name)
+        if shortcut is None:
+            fit = pipeline.fit(NULLS[name](y, streams))
+        else:
+            events = getattr(shortcut, name)(streams)
+            observed = shortcut.observed.expand(len(events), -1, -1)
+            fit = fit_events(events, observed, pipeline.timing, pipeline.options, pipeline.budget)
+        weights, lifts = weights_and_lifts(fit)
         top = top_links(weights, self.rule)
         found = {f"{key} fixed": mean_over(lifts, links.to(y.device)) for key, links in self.links.items()}
         found["top"], found["top links"] = mean_over(lifts, top), top.sum((1, 3, 4))
         found["fdr"], found["fdr links"] = (torch.full_like(found["top"], torch.nan) for _ in range(2))
         if retests := int((numbers < self.settings.retests).sum()):
-            chosen = significant_links(
-                pipeline.links(made[:retests]), pipeline.timing.lags, pipeline.options.fdr
-            )
-            found["fdr"][:retests] = mean_over(lifts[:retests], chosen)
+            # The link test reads whole returns, and its links are judged by the lifts of that same market.
+            made = NULLS[name](y, streams[:retests])
+            chosen = significant_links(pipeline.links(made), pipeline.timing.lags, pipeline.options.fdr)
+            found["fdr"][:retests] = mean_over(weights_and_lifts(pipeline.fit(made))[1], chosen)
             found["fdr links"][:retests] = chosen.sum((1, 3, 4))
         return found
 
@@ -72,17 +83,24 @@ class Replicates:
         """The replicates `numbers` of a null, or of the bootstrap, in batches that fit the memory."""
         device = resolve_device(self.compute.device)
         budget, y = memory_budget(device, self.compute.memory), self.y.to(device)
-        pipeline = self.pipeline.to(device, budget // 2)
-        work = partial(self.resample if kind == "bootstrap" else partial(self.null, kind), y, pipeline)
-        each = 32 * y.numel() + 300 * len(pipeline.timing.lags) * y.shape[1] ** 2
-        size = chunk_size(each, budget // 2, device, "one surrogate market")
-        pieces = list(in_chunks(lambda part: work(numbers[part]), len(numbers), size))
+        if kind == "bootstrap":
+            work = partial(self.resample, y)
+        else:
+            work = partial(self.null, kind, y, null_events(y, self.pipeline.options, budget))
+        each = 32 * y.numel() + 300 * len(self.pipeline.timing.lags) * y.shape[1] ** 2
+
+        def share(part: slice, memory: int) -> list[dict[str, Tensor]]:
+            pipeline, mine = self.pipeline.to(device, memory // 2), numbers[part]
+            size = chunk_size(each, memory // 2, device, "one surrogate market")
+            return list(in_chunks(lambda batch: work(pipeline, mine[batch]), len(mine), size))
+
+        pieces = list(chain.from_iterable(in_shares(share, len(numbers), budget, device)))
         return {name: torch.cat([piece[name] for piece in pieces]).cpu().numpy() for name in pieces[0]}
 
     def spread(self, kind: str, count: int, pool: Pool) -> dict[str, np.ndarray]:
         # A GPU wants one large batch; elsewhere chunks also pace the progress bar.
         whole = not pool.remote and resolve_device(self.compute.device).type == "cuda"
-        chunks = pool.chunks(range(count), count if whole else max(count // _CHUNKS, 1))
+        chunks = pool.chunks(range(count), count if whole else max(_RETURNS_A_CHUNK // self.y.numel(), 4))
         return run_chunks(partial(self.run, kind), chunks, pool, label=kind.replace("_", " ").capitalize())
 
 
