@@ -106,11 +106,11 @@ def _stepper(model: CrossGarch) -> Callable[[Tensor], Tensor]:
     previous = model.phi.new_zeros(runs, 1, n)
     garch, phi = torch.cat([model.a, model.b], -1).mT, model.phi.mT
     constant, clip, stacked = model.constant[:, None], model.clip[:, None], past.view(runs, 1, 2 * n)
-    ceiling = model.level[:, None] * clip**2
+    lowest, ceiling = -clip, model.level[:, None] * clip**2
     variance_at, factors_at, y_at = variance.unbind(), factors.unbind(), y.unbind()
 
     def block() -> None:
-        noise.clamp_(-clip, clip)
+        noise.clamp_(lowest, clip)
         torch.square(noise, out=factors[:, :, :1])
         for t in range(BLOCK):
             torch.mul(variance_at[t], factors_at[t], out=past)  # gamma squared and sigma squared
@@ -134,17 +134,21 @@ def _stepper(model: CrossGarch) -> Callable[[Tensor], Tensor]:
 
 
 def _captured(block: Callable[[], None], device: torch.device) -> Callable[[], None]:
-    """`block` as one CUDA graph: its hundreds of small kernels then cost one launch."""
+    """`block` as one CUDA graph: its hundreds of small kernels then cost one launch. It must allocate nothing."""
     with torch.cuda.device(device):
         # cuBLAS sets itself up on first use, which must happen before capture and off the default stream.
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
+        graph = torch.cuda.CUDAGraph()
         with torch.cuda.stream(side):
             block()
+            # Not `torch.cuda.graph`, which waits for the device and empties its memory cache every time.
+            graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                block()
+            finally:
+                graph.capture_end()
         torch.cuda.current_stream().wait_stream(side)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-            block()
 
     def replay() -> None:
         # The graph holds addresses only; naming `block` here keeps its tensors alive.

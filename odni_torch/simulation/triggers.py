@@ -4,6 +4,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.core.tails import ascending
 from odni_torch.execution.seeds import Streams
 from odni_torch.simulation.settings import Settings
 
@@ -71,11 +72,7 @@ def add_jumps(
 
 def _tail_signs(series: Float[Tensor, "run series time"]) -> Tensor:
     """1 in the upper tail of a series' own observations, -1 in the lower, else 0."""
-    missing = series.isnan()
-    rank = (
-        ((series.shape[-1] - missing.sum(-1, keepdim=True)).double() * SOURCE_TAIL).ceil().long().clamp(min=1)
-    )
-    most = int(series.shape[-1] * SOURCE_TAIL) + 1
-    upper = series.masked_fill(missing, -torch.inf).topk(most).values.gather(-1, rank - 1)
-    lower = series.masked_fill(missing, torch.inf).topk(most, largest=False).values.gather(-1, rank - 1)
+    ordered, counts = ascending(series)
+    rank = (counts.double() * SOURCE_TAIL).ceil().long().clamp(min=1)
+    upper, lower = ordered.gather(-1, (counts - rank).clamp(min=0)), ordered.gather(-1, rank - 1)
     return (series >= upper).char() - (series <= lower).char()

@@ -31,9 +31,11 @@ def test_shuffled_events_keep_their_numbers_and_gaps_and_fall_on_any_day_alike()
     assert not (events[..., :3] & events[..., 3:]).any()
     assert not events[:, y.isnan().repeat(1, 2)].any()
     for channel in range(6):
-        assert chisquare(events[:, ~y[:, channel % 3].isnan(), channel].sum(0)).pvalue > 0.001
+        assert chisquare(events[:, ~y[:, channel % 3].isnan(), channel].sum(0).numpy()).pvalue > 0.001
     together = (events[..., 1] & events[..., 2]).sum(1).double().mean()
-    assert together == pytest.approx(events[0, :, 1].sum() * events[0, :, 2].sum() / 120, rel=0.03)
+    assert float(together) == pytest.approx(
+        int(events[0, :, 1].sum() * events[0, :, 2].sum()) / 120, rel=0.03
+    )
     assert torch.equal(shortcut.shuffle(streams[7:9]), events[7:9])
 
 
