@@ -12,6 +12,7 @@ from odni_torch.report.tables import Column
 
 ENDS = ["source", "target"]
 CHANNEL_NAMES = {label: look["name"] for label, look in CHANNEL_STYLES.items()}
+CHANNEL = Column("Channel", "The source's big move, then the target's.", words=CHANNEL_NAMES | {"any": "Any"})
 # assets/evidence.js fills this in too.
 SENTENCE = (
     "After {exposures} big {first}s in {source}, {target} had a big {then} {when} {events} times: {lift} times its "

@@ -62,9 +62,26 @@ def lifts_chart(network: Network) -> Chart | None:
     )
 
 
+def group_links_chart(network: Network) -> Chart | None:
+    """It needs a link between groups, which infer tests when it is given groups=."""
+    tested = network.group_links()
+    if tested is None or (found := tested[tested["selected"]]).empty:
+        return None
+    shown = found.head(MOST_ROWS)
+    layers = [upright(1, len(shown)), *dots(shown["lift"], range(len(shown)), 1, shown["lift"], colour=BLUE)]
+    caption = (
+        "How often big moves in the second group followed those in the first, over what the second's own volatility "
+        f"predicts, for {tally(len(shown), len(found))}. All members are pooled, so a small lift can be significant."
+    )
+    subplot = Subplot("", layers, Axis("Pooled lift"), link_rows(shown))
+    return Chart("Links between groups", caption, [subplot], height=height(shown))
+
+
 def link_rows(links: pd.DataFrame) -> Axis:
     """An axis with a row per link."""
-    return rows([f"{short(link.source)} → {short(link.target)}" for link in links.itertuples()], most=44)
+    return rows(
+        [f"{short(link.source, 28)} → {short(link.target, 28)}" for link in links.itertuples()], most=60
+    )
 
 
 def height(links: pd.DataFrame) -> float:

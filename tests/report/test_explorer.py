@@ -159,6 +159,15 @@ def test_evidence_gives_counts_channels_depth_and_lags(market, visit, tmp_path):
     assert same_date.all_text_contents()[:2] == ["C", "D"]
 
 
+def test_a_link_names_its_near_twins(market, visit, tmp_path):
+    returns = market(["A", "B", "C"], 1)
+    returns["C"] = returns["A"] + returns["C"] / 50
+    network = odni.infer(returns)
+    page, link = visit(network.report(tmp_path / "report.html")), network.edges().iloc[0]
+    assert {link["source"], rows(page)[0]["Near twins"]} == {"A", "C"}
+    assert f"would have done as well: {link['twins']}." in page.text_content("#evidence")
+
+
 def test_hostile_names_stay_text(hostile, visit, tmp_path):
     network, returns = hostile
     names, file = list(returns), "<img src=x onerror=window.hacked=1>.csv"

@@ -105,6 +105,19 @@ def test_channel_figures_split_the_links_of_the_main_one(market):
         assert f"({channel}): {(expected['channel'] == channel).sum()} link" in ax.get_title()
 
 
+def test_links_between_groups_are_drawn_and_listed(market, page_data, tmp_path):
+    returns = market(12, 0, rows=1500)
+    returns.iloc[1:, 4:8] += 0.6 * returns.iloc[:-1, :4].mean(axis=1).to_numpy()[:, None]
+    network = odni.infer(
+        returns, groups=dict(zip(returns, np.repeat(["Banks", "Oil", "Tech"], 4), strict=True))
+    )
+    found = network.group_links().query("selected")
+    assert network.plot("group_links").get_yticklabels()[0].get_text() == "Banks → Oil"
+    tables = page_data(network.report(tmp_path / "report.html"))["tables"]
+    listed = next(each["rows"] for each in tables if "Banks" in each["rows"].get("source", ()))
+    np.testing.assert_allclose(listed["lift"], found["lift"], rtol=1e-4)
+
+
 def test_an_empty_network_is_drawn_only_when_asked(market, tmp_path):
     network = odni.infer(market(3, 0))
     assert not network.save_figures(tmp_path, "svg")

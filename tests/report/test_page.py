@@ -144,7 +144,7 @@ def test_a_monitor_with_alerts_answers_for_any_span(market, visit, tmp_path):
 
     page.select_option("#span-shortcuts", label="All dates")
     page.set_viewport_size({"width": 390, "height": 800})
-    page.wait_for_function(f"{plots}.every(plot => plot.layout.width < 390)")
+    page.wait_for_function(f"() => {plots}.every(plot => plot.layout.width < 390)")
     assert ranges() == {tuple(f"{date:%Y-%m-%d}" for date in table.index[[0, -1]])}
     assert page.evaluate(ILLEGIBLE) == []
 

@@ -1,11 +1,14 @@
 """The report of a network."""
 
+import math
+
 import pandas as pd
 
 from odni_torch.network import Network
 from odni_torch.network.groups import Groups
 from odni_torch.report import link_tables, links, networks
 from odni_torch.report.explorer import explorer_data
+from odni_torch.report.glossary import GLOSSARY
 from odni_torch.report.page import Column, Page, Table, day, sentences
 from odni_torch.report.rings import MOST_ASSETS
 
@@ -13,6 +16,7 @@ FIGURES = {
     "network": networks.network_chart,
     "planted": networks.planted_chart,
     "groups": networks.groups_chart,
+    "group_links": links.group_links_chart,
     "lifts": links.lifts_chart,
     "link": links.link_chart,
     "channels": networks.channels_chart,
@@ -31,9 +35,18 @@ _ASSET_COLUMNS = {
     "observations": Column("Returns"),
     "tested": Column("Tested as a target"),
 }
-_GROUP_COLUMNS = {
-    "source": Column("From"),
-    "target": Column("To"),
+_NO_LINK = "None is a link: each may well be chance."
+_GROUPS = {"source": Column("From"), "target": Column("To")}
+_POOLED_COLUMNS = _GROUPS | {
+    "lift": Column(
+        "Pooled lift",
+        "How often one group's big moves followed the other's, over what their own volatility predicts. It counts "
+        "every pair of members, so it is far smaller than one link's.",
+    ),
+    "channel": link_tables.CHANNEL,
+    "q_value": GLOSSARY["q_value"],
+}
+_TOTAL_COLUMNS = _GROUPS | {
     "links": Column("Links"),
     "pairs": Column("Pairs tested"),
     "density": Column("Share linked", "Links among the tested pairs of two groups.", percent=True),
@@ -48,7 +61,7 @@ _SAME_DATE_COLUMNS = {
 
 
 def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame | None = None) -> Page:
-    edges, dates, labels = network.edges(), network.dates, networks.group_labels(network, groups)
+    edges, labels = network.edges(), networks.group_labels(network, groups)
     tables = [
         _links(network, edges),
         Table.of(
@@ -62,16 +75,26 @@ def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame |
         _assets(network, labels),
         Table("Set aside", network.set_aside.reset_index(), columns={"reason": Column("Reason")}),
     ]
-    figures = {"links": len(edges), "assets": len(network.assets), "pairs tested": network.pair_count}
-    figures[f"{network.unit}s, {day(dates[0])} to {day(dates[-1])}"] = len(dates)
     return Page(
         "Whose big moves are followed by whose",
         [*sentences(network.finding()), *_details(network, edges, planted)],
         tables,
-        figures={name: f"{value:,}" for name, value in figures.items()},
+        figures=_figures(network, edges),
         unseen=_IN_THE_EXPLORER,
         explorer=lambda: explorer_data(network, networks.ring_order(network, labels), labels, planted),
     )
+
+
+def _figures(network: Network, edges: pd.DataFrame) -> dict[str, str]:
+    dates, lift = network.dates, network.detectable_lift()
+    figures = {
+        f"links, of {network.pair_count:,} pairs tested": f"{len(edges):,}",
+        "assets": f"{len(network.assets):,}",
+        f"{network.unit}s, {day(dates[0])} to {day(dates[-1])}": f"{len(dates):,}",
+    }
+    if lift is not None and math.isfinite(lift):
+        figures["lift that this sample would usually show"] = f"{lift:.1f}"
+    return figures
 
 
 def _details(network: Network, edges: pd.DataFrame, planted: pd.DataFrame | None) -> list[str]:
@@ -93,14 +116,24 @@ def _links(network: Network, edges: pd.DataFrame) -> Table:
     columns = link_tables.shown_columns(network, rows)
     if len(edges):
         return Table.of("Links", rows, columns)
-    return Table.of("The pairs that came closest", rows, columns, "None is a link: each may well be chance.")
+    return Table.of("The pairs that came closest", rows, columns, _NO_LINK)
 
 
 def _group_tables(network: Network, labels: pd.Series | None) -> list[Table]:
-    if labels is None:
-        return []
-    totals = network.by_group(labels)
-    return [Table.of("Assets' links, totalled by group", totals[totals["links"] > 0], _GROUP_COLUMNS)]
+    tables = []
+    if (tested := network.group_links()) is not None:
+        columns = _POOLED_COLUMNS | {"lag": link_tables.link_columns(network)["lag"]}
+        about = "Each group's big moves are pooled, so a link can show here that no pair of assets shows."
+        if tested["selected"].any():
+            tables.append(Table.of("Links between groups", tested[tested["selected"]], columns, about))
+        else:
+            tables.append(Table.of("The groups that came closest", tested.head(5), columns, _NO_LINK))
+    if labels is not None:
+        totals = network.by_group(labels)
+        tables.append(
+            Table.of("Assets' links, totalled by group", totals[totals["links"] > 0], _TOTAL_COLUMNS)
+        )
+    return tables
 
 
 def _assets(network: Network, groups: pd.Series | None) -> Table:

@@ -21,7 +21,7 @@ from odni_torch.report.charts import (
     segments,
     upright,
 )
-from odni_torch.report.link_tables import CHANNEL_NAMES, ENDS, tail_words
+from odni_torch.report.link_tables import CHANNEL, CHANNEL_NAMES, ENDS, tail_words
 from odni_torch.report.page import Column, Page, Table, sentences
 from odni_torch.report.results import network
 from odni_torch.report.rings import tally
@@ -40,12 +40,10 @@ _WHICH = {
     "selection": Column(
         "Selection", "Significant pairs, or those of largest weight as in the ODNI paper.", words=_SELECTIONS
     ),
-    "channel": Column(
-        "Channel", "The source's big move, then the target's.", words=CHANNEL_NAMES | {"any": "Any"}
-    ),
+    "channel": CHANNEL,
 }
 _HELD = {
-    "channel": _WHICH["channel"],
+    "channel": CHANNEL,
     "lift": Column("Later lift", "The lift on the later dates, which played no part in choosing the link."),
     "median_pair_lift": Column("Median pair's lift", "The later lift that half of all pairs beat."),
     "ahead": Column("Ahead"),
