@@ -156,7 +156,7 @@ def test_the_built_in_indices_have_holidays_as_missing_and_new_york_before_tokyo
     assert returns["New York"].isna().sum() == 18
     assert returns["Tokyo"].corr(returns["New York"].shift()) > 0.5
     assert "CC BY 4.0" in INDICES_FILE.read_text().splitlines()[0]
-    pd.testing.assert_frame_equal(read_returns(INDICES_FILE), returns, check_index_type=False)
+    pd.testing.assert_frame_equal(read_returns(INDICES_FILE, calendar="all"), returns, check_index_type=False)
 
 
 @pytest.mark.parametrize("calendar", ["majority", "common"])
