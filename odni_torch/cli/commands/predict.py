@@ -1,15 +1,25 @@
-import dataclasses
+"""`odni predict`."""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.market import input_paths, naming, print_table, read_market, split_names
-from odni_torch.cli.showing import Figures, print_written, write_views
+from odni_torch.cli.market import naming, read_dataset, split_names
+from odni_torch.cli.output import Figures, Json, Output, ShowReturns, table_text
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
-from odni_torch.options.infer import InferOptions
 from odni_torch.options.reading import ReadOptions
+from odni_torch.options.risk import RiskOptions
 from odni_torch.options.validation import ContextOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from odni_torch.risk import Prediction, WalkForward
+
+_MOST_HOLDINGS = 10
 
 
 def command(
@@ -17,73 +27,163 @@ def command(
     /,
     *,
     out: Path | None = None,
+    shock: tuple[str, ...] = (),
     crash: tuple[str, ...] = (),
     surge: tuple[str, ...] = (),
-    walk_forward: bool = False,
+    portfolio: str | None = None,
+    horizon: int = 1,
+    paths: int | None = None,
+    seed: int = 0,
+    model: Path | None = None,
+    save_model: Path | None = None,
+    walk_forward: Annotated[bool, Parameter(negative=())] = False,
     first: int | None = None,
-    refit: int = 250,
+    refit: int | None = None,
     figures: Figures = False,
-    options: Annotated[InferOptions, Flags] = InferOptions(),
+    show_returns: ShowReturns = False,
+    json: Json = False,
+    options: Annotated[RiskOptions | None, Flags] = None,
     context: Annotated[ContextOptions, Flags] = ContextOptions(),
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
     compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
 ) -> None:
-    """Give each asset's probability of a tail event next, or score such probabilities on past days.
+    """Forecast tomorrow's crashes and losses, ask what a shock would do, or score such forecasts on past days.
 
     Parameters
     ----------
     files
         Files or folders of prices or returns.
     out
-        Folder for the results. Nothing is written without it.
+        Folder for the tables and the report. Nothing is written without it.
+    shock
+        What if these assets had moved so on the last day (SPX=-7%,NKX=-3%). The others move with them.
     crash
-        What if these assets (A,B) had fallen into their lower tail on the last day.
+        What if these assets (A,B) had crashed on the last day.
     surge
-        What if these assets (A,B) had risen into their upper tail on the last day.
+        What if these assets (A,B) had surged on the last day.
+    portfolio
+        A file of assets and their weights, or the weights themselves (SPX=0.6,NKX=0.4).
+    horizon
+        Days over which losses add up.
+    paths
+        Simulated paths for more than one day ahead. The default is 10,000, and 1,000 with walk-forward.
+    seed
+        Seed of the paths.
+    model
+        Forecast with the model saved in this folder, and fit none.
+    save_model
+        Save the fitted model in this folder, for --model.
     walk_forward
         Forecast past days from earlier rows alone, and score the forecasts.
     first
-        With walk-forward: rows in the first fit. The default is half.
+        With walk-forward: rows before the first forecast. The default is half.
     refit
-        With walk-forward: rows between fits.
+        With walk-forward: rows between fits. The default is 250.
     """
-    from odni_torch import risk
-    from odni_torch.execution.output import require_folder, staged
-    from odni_torch.risk.prediction import predict
+    of_last_day = {"shock": shock, "crash": crash, "surge": surge, "model": model, "save-model": save_model}
+    of_past_days = {"first": first, "refit": refit, "show-returns": show_returns or None}
+    for name, value in of_last_day.items():
+        require(
+            not (walk_forward and value), f"--{name} has no effect with --walk-forward. Drop one of them."
+        )
+    for name, given in of_past_days.items():
+        require(walk_forward or given is None, f"--{name} needs --walk-forward. Add it, or drop --{name}.")
+    require(
+        not (model and save_model), "--model reuses a model, so there is none to save. Drop --save-model."
+    )
+    if out and (folder := model or save_model):
+        require(out.resolve() != folder.resolve(), "--out would replace the model. Give it another folder.")
 
-    require(
-        not (walk_forward and (crash or surge)),
-        "--crash and --surge concern the last day. Drop --walk-forward.",
-    )
-    require(
-        walk_forward or not context.closes,
-        "--closes needs --walk-forward: tomorrow's earlier closes are unknown.",
-    )
-    require(out or not figures, "--figures needs a folder. Add --out DIR.")
-    require_folder(out or ".")
-    panel, keywords, facts = read_market(files, reading, options, context)
-    keywords |= dataclasses.asdict(compute)
-    result: Any
+    from odni_torch import risk
+    from odni_torch.risk.reuse import as_model
+
+    output = Output(out, figures, json, show_returns)
+    output.check(risk.WalkForward if walk_forward else risk.Prediction)
+    Output(save_model).check(risk.RiskModel)
+    fitted = model and as_model(model)
+    dataset = read_dataset(files, reading, context, [] if "=" in (portfolio or "") else [portfolio])
+    modelling = (options or RiskOptions()).keywords() | compute.keywords()
+    chosen = {
+        "portfolio": portfolio,
+        "horizon": horizon,
+        "paths": paths,
+        "seed": seed,
+        "first": first,
+        "refit": refit,
+    }
+    keywords = modelling | {name: value for name, value in chosen.items() if value is not None}
     if walk_forward:
         with naming(files):
-            result = risk.walk_forward(**keywords, first=first, refit=refit)
-        print(
-            f"\n{len(result.forecasts):,} forecasts. Lower is better; t above 2 means that the network wins clearly."
-        )
-        print_table(result.summary(), digits=5)
+            scores = risk.walk_forward(dataset, **keywords)
+        output.deliver(scores, lambda: _score_tables(scores))
+        return
+
+    crashes, surges = (split_names(names, dataset.returns.columns) for names in (crash, surge))
+    with naming(files):
+        if save_model:
+            fitted = risk.fit_risk(dataset, **modelling)
+        prediction = risk.predict(dataset, model=fitted, shock=shock, crash=crashes, surge=surges, **keywords)
+    saved = []
+    if save_model and fitted:
+        fitted.save(save_model)
+        saved = [f"Saved the model. Reuse it with --model {save_model}"]
+    output.deliver(prediction, lambda: [*_prediction_tables(prediction), *saved])
+
+
+def _prediction_tables(result: "Prediction") -> list[str]:
+    from odni_torch.risk.prediction_words import span
+
+    shown = result.overview()
+    what_if = result.moves is not None
+    probabilities = {
+        "lower": "crash",
+        "lower_actual": "no shock",
+        "lower_history": "history",
+        "upper": "surge",
+    }
+    losses = {
+        "var_1": "VaR 1%",
+        "var_1_actual": "no shock ",
+        "es_1": "ES 1%",
+        "var_5": "VaR 5%",
+        "es_5": "ES 5%",
+    }
+    moves = {"actual": "real move", "assumed": "assumed"}
+    style = "{:.1%}" if result.log_returns else "{:.3g}"
+    table = shown[["asset"]].join(
+        [
+            _as_text(shown, moves, style),
+            _as_text(shown, probabilities, "{:.1%}"),
+            _as_text(shown, losses, style),
+        ]
+    )
+    key = f"crash, surge: probabilities. VaR: the loss {span(result)} that is exceeded 1% or 5% of the time. ES: the mean loss beyond it."
+    if what_if:
+        key += "\nno shock: the figure to its left for the day as it really was. history: how often a crash followed such days."
+    units = "Moves and losses" if what_if else "Losses"
+    if result.log_returns:
+        key += f"\n{units} are changes in price here, and log returns in the CSV and JSON."
     else:
-        del keywords["closes"]
-        crashes, surges = (split_names(names, panel.returns.columns) for names in (crash, surge))
-        with naming(files):
-            result = predict(**keywords, crash=crashes, surge=surges)
-        print(
-            f"\nProbabilities of a tail event on the row after {str(result.date).removesuffix(' 00:00:00')}:"
-        )
-        print_table(result.summary())
-        print_table(result.sources, 10)
-    if out is not None:
-        result = dataclasses.replace(result, record=result.record | facts)
-        with staged(out, keep=input_paths(facts)) as stage:
-            result.save(stage)
-            write_views(result, stage, figures, health=panel.health)
-        print_written(out)
+        key += f"\n{units} are in the units of the data."
+    paragraphs = [f"{table_text(table)}\n{key}"]
+    if (held := result.contributions) is not None:
+        held = held[held["level"] == 0.01].sort_values("share", ascending=False)
+        shares = held[["asset", "weight"]].join(_as_text(held, {"share": "share of ES 1%"}, "{:.1%}"))
+        paragraphs.append(table_text(shares, _MOST_HOLDINGS, digits=8))
+    return paragraphs
+
+
+def _score_tables(result: "WalkForward") -> list[str]:
+    losses = result.risk_scores()
+    losses[["level", "breach_rate"]] = losses[["level", "breach_rate"]].map("{:.2%}".format)
+    key = "Lower losses are better. loss_ratio is the network's loss over that model's; a t above 2 means that the network wins clearly."
+    return [
+        f"Value at risk:\n{table_text(losses, digits=4)}",
+        f"Crashes and surges:\n{table_text(result.summary(), digits=4)}\n{key}",
+    ]
+
+
+def _as_text(table: "pd.DataFrame", headings: dict[str, str], style: str) -> Any:
+    """Those of the columns `headings` that `table` has, formatted and renamed."""
+    present = [name for name in headings if name in table]
+    return table[present].map(style.format, na_action="ignore").rename(columns=headings)

@@ -1,0 +1,115 @@
+"""Simulated paths, and the losses in a set of scenarios."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
+from odni_torch.execution.seeds import Streams
+from odni_torch.options.risk import LEVELS, PredictOptions
+from odni_torch.risk.dynamics import CELL_BYTES, Forecaster, Past, Rows, Volatility
+from odni_torch.risk.residuals import Forecast
+
+# On a CPU, a step's paths should stay in cache, yet be enough to repay reading the peers' weights.
+_CPU_BYTES, _FEWEST_PATHS = 16 * 2**20, 128
+
+
+class Origin(NamedTuple):
+    """Where paths start: the past, the next row's scenarios, and that row's thresholds, which then stay."""
+
+    past: Past
+    scenarios: Float[Tensor, "asset day"]
+    bounds: Float[Tensor, "2 asset 1"]
+    controls: int
+    number: int = 0  # origins with other numbers draw other days
+
+
+class Totals(NamedTuple):
+    """Each asset's summed returns on each path, and its mean probabilities of a surge and a crash at step two."""
+
+    returns: Float[Tensor, "asset path"]
+    second_step: Float[Tensor, "2 asset"]
+
+
+def simulate(
+    volatility: Volatility,
+    forecaster: Forecaster,
+    origin: Origin,
+    options: PredictOptions,
+    budget: int,
+    late: Bool[Tensor, " asset"] | None = None,
+) -> Totals:
+    """Draw whole residual days, and feed each simulated row back, so that a move spreads through the network.
+
+    The horizon of a `late` asset begins at the second step.
+    """
+    (assets, days), device = origin.scenarios.shape, origin.scenarios.device
+    steps = options.horizon + (late is not None)
+    held = options.paths * (6 * assets + 16 * steps)
+    path_bytes = assets * (2 * CELL_BYTES + 24 * volatility.longest_lag)
+    require_memory(held + path_bytes, budget, f"simulating {options.paths:,} paths of {assets:,} assets")
+    uniform = Streams.of(options.seed, [origin.number], device).uniform(steps, options.paths)[0]
+    draws = (uniform * days).long()
+    scenarios, residuals = origin.scenarios.T.contiguous(), forecaster.days.T.contiguous()
+    high, low = origin.bounds.float()
+    # The controls' future is unknown, so they stay at their mean.
+    controls = scenarios.new_zeros(origin.controls, 1)
+    totals = scenarios.new_empty(assets, options.paths)
+
+    def work(part: slice) -> Tensor:
+        returns, past = scenarios[draws[0, part]], origin.past.for_paths()
+        total = returns.clone() if late is None else returns * ~late
+        probabilities = returns.new_zeros(2, assets, dtype=torch.float64)
+        for step in range(1, steps):
+            signals, past = volatility.advance(Rows(returns[..., None], high, low, controls), past)
+            mean, scale, quantiles = forecaster.forecast(volatility, signals)
+            mean, scale = mean[..., 0], scale[..., 0]
+            returns = torch.addcmul(mean, scale, residuals[draws[step, part]])
+            total += returns if step < options.horizon else returns * late
+            if step == 1 and late is not None:
+                probabilities = Forecast(mean.T, scale.T, quantiles).tail_probabilities(high, low).sum(-1)
+        totals[:, part] = total.T
+        return probabilities
+
+    cache = max(_CPU_BYTES, _FEWEST_PATHS * path_bytes)
+    size = chunk_size(path_bytes, budget - held, device, "simulating one path", cache)
+    second_step = torch.stack(list(in_chunks(work, options.paths, size, "Simulating paths"))).sum(0)
+    return Totals(totals, second_step / options.paths)
+
+
+def scenario_losses(returns: Float[Tensor, "*batch scenario"]) -> Float[Tensor, "level 2 *batch"]:
+    """Value at risk and expected shortfall among equally likely scenarios."""
+    worst = returns.topk(_depth(returns.shape[-1]), largest=False).values
+    return -(worst @ _rank_weights(returns).flatten(0, 1).T).movedim(-1, 0).unflatten(0, (len(LEVELS), 2))
+
+
+def contributions(
+    returns: Float[Tensor, "asset scenario"], weights: Float[Tensor, " asset"]
+) -> Float[Tensor, "level 2 asset"]:
+    """Each holding's part of a portfolio's value at risk and expected shortfall (Euler's rule). The parts add up."""
+    on_ranks = _rank_weights(returns).double()
+    ranked = (weights.float() @ returns).topk(on_ranks.shape[-1], largest=False).indices
+    worst = returns[:, ranked] * weights[:, None]
+    # One scenario says little about who loses at the quantile, so its neighbours count too.
+    count = worst.new_tensor(LEVELS)[:, None] * returns.shape[-1]
+    rank = torch.arange(worst.shape[-1], device=worst.device) + 0.5
+    around = ((rank - count).abs() <= (count / 2).clamp(min=1)).double() @ worst.T
+    at_risk = around / around.sum(-1, keepdim=True) * (on_ranks[:, 0] @ worst.sum(0))[:, None]
+    return -torch.stack([at_risk.nan_to_num_(0), on_ranks[:, 1] @ worst.T], 1)
+
+
+def _depth(scenarios: int) -> int:
+    """How many of the worst scenarios matter."""
+    return math.ceil(1.5 * max(LEVELS) * scenarios) + 1
+
+
+def _rank_weights(returns: Tensor) -> Float[Tensor, "level 2 rank"]:
+    """Weights on the worst scenarios that give the quantile and the mean below it. Each is the middle of its share."""
+    scenarios = returns.shape[-1]
+    count = returns.new_tensor(LEVELS)[:, None] * scenarios
+    rank = torch.arange(_depth(scenarios), device=returns.device)
+    quantile = (1 - (rank - (count - 0.5).clamp(min=0)).abs()).clamp(min=0)
+    return torch.stack([quantile, (count - rank).clamp(0, 1) / count], 1)

@@ -1,0 +1,183 @@
+"""A prediction in plain sentences."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.data.notes import count, label, listing
+from odni_torch.risk.portfolios import PORTFOLIO
+
+if TYPE_CHECKING:
+    from odni_torch.risk.prediction import Prediction
+
+_MOST_NAMED = 4
+
+
+def finding(result: "Prediction") -> str:
+    """A paragraph a line. A what-if says first that it is one."""
+    table = result.probabilities.dropna(subset="lower").set_index("asset")
+    if table.empty:
+        return "No asset has a recent return, so there is no forecast. Check the last rows of the data."
+    answers = [_portfolio(result), _likeliest(result, table), _largest_loss(result)]
+    lines = [*_what_if(result), *answers, _morning(result), _sources(result)]
+    return "\n".join(filter(None, lines))
+
+
+def span(result: "Prediction") -> str:
+    """The horizon, such as "on the next trading day"."""
+    horizon = result.options.horizon
+    return f"on the next {result.unit}" if horizon == 1 else f"over the next {count(horizon, result.unit)}"
+
+
+def _size(result: "Prediction", move: float) -> str:
+    """The size of a return: as a change in price where that is known, and otherwise as it is."""
+    return f"{abs(math.expm1(move)):.1%}" if result.log_returns else _number(abs(move))
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _move(result: "Prediction", move: float) -> str:
+    return f"{'-' if move < 0 else '+'}{_size(result, move)}"
+
+
+def _what_if(result: "Prediction") -> list[str]:
+    moves = result.moves
+    if moves is None:
+        return []
+    named, others = moves[moves["cause"] != ""], moves[moves["cause"] == ""].dropna(subset="assumed")
+    supposed = [
+        f"{label(each.asset)} had "
+        + (
+            f"moved {_move(result, each.assumed)}"
+            if each.cause == "shock"
+            else {"crash": "crashed", "surge": "surged"}[each.cause]
+        )
+        for each in named.itertuples()
+    ]
+    lines = [
+        f"What if {listing(supposed, _MOST_NAMED)} on {label(result.date)}: this is a what-if, not a forecast."
+    ]
+    details = [_supposed(result, each) for each in named.dropna(subset="assumed")[:_MOST_NAMED].itertuples()]
+    change = (others["assumed"] - others["actual"].fillna(0)).abs()
+    if (change > 0).any():
+        most = others.loc[change.nlargest(_MOST_NAMED).index]
+        moved = [f"{label(each.asset)} {_move(result, each.assumed)}" for each in most.itertuples()]
+        details.append(
+            f"The other assets move as they usually do on the same date, most of all {', '.join(moved)}."
+        )
+    return [*lines, " ".join(details)]
+
+
+def _supposed(result: "Prediction", move: tuple) -> str:
+    asset, cause, actual, assumed, threshold = move[1:]
+    really = "has no return for that date" if math.isnan(actual) else f"really moved {_move(result, actual)}"
+    if cause == "shock":
+        is_milder = actual * assumed > 0 and abs(assumed) < abs(actual)
+        return f"{label(asset)} {really}{', so this shock is milder than the day was' if is_milder else ''}."
+    direction = "fall" if cause == "crash" else "rise"
+    meaning = f"A {cause} in {label(asset)} is a {direction} of {_size(result, threshold)} or more"
+    if assumed == actual:
+        return f"{meaning}. It {really}, beyond its mean {cause}, and that move stands."
+    return f"{meaning}, and its mean {cause} of {_move(result, assumed)} is assumed. It {really}."
+
+
+def _likeliest(result: "Prediction", table: pd.DataFrame) -> str:
+    moves, (usual_surge, usual_crash) = result.moves, result.options.usual_rates()
+    named = None if moves is None else moves[moves["cause"] != ""]
+    rises = named is not None and ((named["cause"] == "surge") | (named["assumed"] > 0)).all()
+    tail, event, usual = ("upper", "surge", usual_surge) if rises else ("lower", "crash", usual_crash)
+    leaders = table.nlargest(_MOST_NAMED, tail)
+    asset, first = leaders.index[0], leaders.iloc[0]
+    others = ", ".join(f"{label(name)} ({value:.1%})" for name, value in leaders[tail][1:].items())
+    if named is None:
+        when = (
+            "at its next close" if result.waiting else f"on the next {result.unit} after {label(result.date)}"
+        )
+        text = f"{label(asset)} is the likeliest to {event} {when}, with a probability of {first[tail]:.1%}."
+    else:
+        when = "at its next close" if result.waiting else f"on the next {result.unit}"
+        text = (
+            f"{label(asset)} would be the likeliest to {event} {when}, with a probability of {first[tail]:.1%} "
+            f"({first[f'{tail}_actual']:.1%} without the shock).{_history(result, asset, tail, event)}"
+        )
+    beside = " beside its recent volatility" if result.options.adaptive else ""
+    meaning = f"A {event} is a move among an asset's {'best' if rises else 'worst'} {100 * usual:g}%{beside}."
+    return f"{text} {f'Next come {others}. ' if others else ''}{meaning}"
+
+
+def _history(result: "Prediction", asset: object, tail: str, event: str) -> str:
+    # In a morning run the forecast is for the shock's own date, which the next row's record says nothing of.
+    if (history := result.history) is None or asset in result.waiting:
+        return ""
+    days, share = history.set_index("asset").loc[asset, ["days", tail]]
+    if not days:
+        return " History has no such day to compare with."
+    happened = f"it {event.removesuffix('e')}ed after {round(share * days)} of {days:,.0f}"
+    if result.likeness < 1:
+        return (
+            f" Fewer than ten days in history went so far, so this is an extrapolation: {happened} days that went at "
+            f"least {result.likeness:.0%} of the way."
+        )
+    return f" In history {happened} such days ({share:.0%})."
+
+
+def _portfolio(result: "Prediction") -> str:
+    if (held := result.contributions) is None:
+        return ""
+    held = held[held["level"] == 0.01]
+    total = held["weight"].sum()
+    is_whole = math.isclose(total, 1, abs_tol=0.005) and (held["weight"] > 0).all()
+
+    def amount(loss: float) -> str:
+        return f"{-math.expm1(-loss):.1%}" if is_whole and result.log_returns else _number(loss)
+
+    def rows(risk: pd.DataFrame) -> np.ndarray:
+        return risk.loc[risk["asset"] == PORTFOLIO, ["var", "es"]].to_numpy()
+
+    (var_1, es_1), (var_5, es_5) = rows(result.risk)
+    actual, top = result.risk_actual, held.loc[held["share"].idxmax()]
+    without = "" if actual is None else f" ({amount(rows(actual)[0, 0])} without the shock)"
+    text = (
+        f"The portfolio {'has' if actual is None else 'would have'} a 1 in 100 chance of losing more than "
+        f"{amount(var_1)} {span(result)}{without}. Such losses average {amount(es_1)}. At 1 in 20 the figures are "
+        f"{amount(var_5)} and {amount(es_5)}. {label(top['asset'])} contributes most: {top['share']:.0%} of the "
+        "1 in 100 average."
+    )
+    if not (is_whole and result.log_returns):
+        returns = "log returns" if result.log_returns else "returns"
+        text += f" These losses are weights times {returns}, and the weights add up to {_number(total)}."
+    return text
+
+
+def _largest_loss(result: "Prediction") -> str:
+    if result.risk.empty:
+        return ""
+    first = result.overview().nlargest(1, "var_1").iloc[0]
+    loss = f"{first['var_1']:.1%}" if result.log_returns else _number(first["var_1"])
+    units = "" if result.log_returns else ", in the units of the returns"
+    return (
+        f"{label(first['asset'])} has the largest value at risk: a 1 in 100 chance of losing more than {loss} "
+        f"{span(result)}{units}."
+    )
+
+
+def _morning(result: "Prediction") -> str:
+    if not result.waiting:
+        return ""
+    return (
+        f"{listing(result.waiting)} had yet to close on {label(result.date)}, so their figures are for that date, "
+        f"given the markets that had closed. The other assets' figures are for their next {result.unit}."
+    )
+
+
+def _sources(result: "Prediction") -> str:
+    active = result.sources.query("state != 'quiet'")
+    text = "The figures are a model's estimates, which walk_forward (--walk-forward) tests on past days."
+    if active.empty:
+        return text
+    links = [f"{label(each.source)} to {label(each.target)}" for each in active.itertuples()]
+    return f"Links whose source is in a tail: {listing(links, _MOST_NAMED)}. A link is predictive, not causal. {text}"

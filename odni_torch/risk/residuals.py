@@ -1,0 +1,115 @@
+"""The distribution of a return around its forecast: each asset's residual quantiles, and whole residual days."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from scipy.special import expit, stdtrit
+from torch import Tensor
+
+from odni_torch.core.tails import ascending
+
+# Quantiles are kept at evenly spaced log odds, between which a heavy tail is nearly straight.
+_REACH, _SPACING = 9.0, 0.25
+_LOG_ODDS = np.arange(-_REACH, _REACH + _SPACING, _SPACING)
+# Student's t with four degrees of freedom, whose mean size is 1, stands in where a sample has no tail.
+_STUDENT = stdtrit(4, expit(_LOG_ODDS))
+# Residuals beyond a quantile at which an asset's own estimate, or the pool's, gets half the weight.
+_OWN_HALF_WEIGHT, _POOL_HALF_WEIGHT = 25, 3
+_MOST_POOLED = 100
+# New days bring errors in the mean and scale that fitted days do not show. They widen the far tails most.
+_WIDENING = 0.007
+_SHORTFALL_STEPS = 200
+_RECENT_DAYS = 1000
+
+
+class Forecast(NamedTuple):
+    """Returns that are ``mean + scale * residual``, with the residuals' quantiles."""
+
+    mean: Float[Tensor, "*path asset time"]
+    scale: Float[Tensor, "*path asset time"]
+    quantiles: Float[Tensor, "asset grid"]
+
+    def columns(self, part: slice) -> "Forecast":
+        return Forecast(self.mean[..., part], self.scale[..., part], self.quantiles)
+
+    def tail_probabilities(self, high: Tensor, low: Tensor) -> Float[Tensor, "2 asset time"]:
+        """The probabilities of a return above `high`, and of one below `low`."""
+        above, below = (
+            _log_odds_below(self.quantiles, (bound - self.mean) / self.scale) for bound in (high, low)
+        )
+        return torch.stack([-above, below]).sigmoid_()
+
+    def losses(self, level: float) -> Float[Tensor, "2 asset time"]:
+        """Value at risk and expected shortfall."""
+        # Squares crowd the steps into the far tail, where quantiles change fastest.
+        root = (torch.arange(_SHORTFALL_STEPS, device=self.mean.device) + 0.5) / _SHORTFALL_STEPS
+        shortfall = (quantiles_at(self.quantiles, level * root**2) * 2 * root).mean(-1, keepdim=True)
+        at_risk = quantiles_at(self.quantiles, root.new_full((1,), level))
+        return -(self.mean + self.scale * torch.stack([at_risk, shortfall]))
+
+
+def residual_quantiles(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, "asset grid"]:
+    """Each asset's quantiles, shrunk to those of all assets where it has few residuals. NaN is missing."""
+    log_odds, student = residuals.new_tensor(np.stack([_LOG_ODDS, _STUDENT]))
+    size = residuals.abs().nanmean(-1, keepdim=True)
+    relative = residuals / size
+
+    def shrunk(values: Tensor, prior: Tensor, half_weight: float) -> Tensor:
+        ordered, counts = ascending(values)
+        own = _interpolated(ordered, log_odds.sigmoid() * (counts - 1), counts - 1)
+        beyond = counts * (-log_odds.abs()).sigmoid()
+        return prior.lerp(own, beyond / (beyond + half_weight))
+
+    pool = relative[:: len(relative) // _MOST_POOLED + 1].reshape(1, -1)
+    quantiles = shrunk(relative, shrunk(pool, student, _POOL_HALF_WEIGHT), _OWN_HALF_WEIGHT)
+    return quantiles.sort().values * size * (1 + _WIDENING * log_odds.abs())
+
+
+def residual_days(
+    residuals: Float[Tensor, "asset time"], quantiles: Float[Tensor, "asset grid"]
+) -> Float[Tensor, "asset day"]:
+    """Recent days of residuals with no gap, in which each asset keeps its ranks and takes on its `quantiles`.
+
+    Drawing whole days keeps the assets' same-day dependence, in the tails too.
+    """
+    traded = residuals[:, ~residuals.isnan().all(0)]
+    recent = _filled(traded)[:, -_RECENT_DAYS:]
+    days = recent.shape[-1]
+    values = quantiles_at(quantiles, (torch.arange(days, device=recent.device) + 0.5) / days)
+    return torch.empty_like(values).scatter_(-1, recent.argsort(stable=True), values)
+
+
+def quantiles_at(quantiles: Tensor, probabilities: Float[Tensor, " point"]) -> Float[Tensor, "asset point"]:
+    position = (probabilities.logit() + _REACH) / _SPACING
+    last = torch.full_like(quantiles[:, :1], len(_LOG_ODDS) - 1, dtype=torch.long)
+    return _interpolated(quantiles, position.expand(len(quantiles), -1), last)
+
+
+def _interpolated(ordered: Tensor, position: Tensor, last: Tensor) -> Tensor:
+    """`ordered` at fractional positions, continued in a straight line beyond 0 and `last`."""
+    left = position.floor().long().clamp(min=0).minimum(last - 1)
+    return ordered.gather(-1, left).lerp(ordered.gather(-1, left + 1), position - left)
+
+
+def _log_odds_below(quantiles: Tensor, residual: Tensor) -> Tensor:
+    residual = residual.to(quantiles.dtype).contiguous()
+    right = torch.searchsorted(quantiles, residual).clamp_(1, quantiles.shape[-1] - 1)
+    low, high = quantiles.gather(-1, right - 1), quantiles.gather(-1, right)
+    position = right - (high - residual) / (high - low).clamp(min=1e-6)
+    # The tails are heavier than the straight line beyond the grid would make them.
+    return (position.double() * _SPACING - _REACH).clamp_(-1.5 * _REACH, 1.5 * _REACH)
+
+
+def _filled(residuals: Tensor) -> Tensor:
+    """A gap takes the asset's residual from the day with the most similar market, such as the next worse one."""
+    # Assets that move against the market, as inverted quotes do, must not cancel it.
+    known = residuals.nan_to_num(0).clamp_(-5, 5)
+    market = (known @ known.sum(0)).sign() @ known
+    order = market.argsort(stable=True)
+    by_market = residuals[:, order]
+    seen = ~by_market.isnan()
+    donor = (seen * torch.arange(len(order), device=order.device)).cummax(-1).values
+    donor = donor.maximum(seen.byte().argmax(-1, keepdim=True))
+    return by_market.gather(-1, donor[:, order.argsort()])
