@@ -93,8 +93,6 @@ def systemic(
     pairs, tests = _co_crashes(checked, options)
     nodes, rolling = _measures(checked, market_return.values, options)
     nodes["cluster"] = clusters_of(pairs[pairs["q_value"] <= options.fdr], len(nodes), options.seed)
-    if labels is not None:
-        nodes["group"] = labels.to_numpy()
     problems = [*checked.problems, *market_return.problems, *(() if labels is None else unmatched(labels))]
     if tests.any() and not tests.all():
         problems.append(
@@ -108,7 +106,8 @@ def systemic(
     return Systemic(
         _pairs=pairs,
         _nodes=nodes,
-        _rolling=rolling,
+        rolling=rolling,
+        groups=labels,
         _twins=twins_of(pairs, table.to_numpy()),
         tested=int(tests.sum()) // 2,
         margin=odds_margin(len(nodes)),
@@ -167,14 +166,18 @@ def _measures(
     ranked = ranked_measures(windows, system[first:].unfold(0, window, step), options, market.budget)
     ends = dates[first + window - 1 :: step]
     rolling = _labelled(ranked, pd.MultiIndex.from_product([ends, assets], names=["date", "asset"]))
-    return nodes, rolling.dropna(how="all", subset=list(MEASURES), ignore_index=True)
+    return nodes, rolling
 
 
 def _labelled(ranked: Ranked, index: pd.Index) -> pd.DataFrame:
     figures, days, established = (part.flatten(0, 1).cpu().numpy() for part in ranked)
     names = [measure + end for measure in MEASURES for end in ("", "_rank", "_rank_low", "_rank_high")]
     table = pd.DataFrame(figures.reshape(len(index), -1), index, names)
-    return table.assign(days=days, short_history=~established).reset_index()
+    table = table.assign(days=days, short_history=~established)
+    if "date" in index.names:
+        table = table.dropna(how="all", subset=list(MEASURES))
+    whole = [name for name in names if "_rank" in name and not table[name].hasnans]
+    return table.astype(dict.fromkeys(whole, int)).reset_index()
 
 
 def _remarks(nodes: pd.DataFrame, returns: pd.DataFrame) -> tuple[str, ...]:

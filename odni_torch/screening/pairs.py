@@ -58,8 +58,6 @@ def score_pairs(
     skew = variance * (1 - 2 * probability)
     # Given the day's count, one asset's crash leaves fewer for the rest (Hájek, 1964).
     crowding = variance / variance.sum(0).clamp(min=1).sqrt()
-    # On the days that leave no choice, whoever crashed was bound to.
-    fitted = torch.cat([probability, events[:, ~model.days & tails.events.any(0)]], 1)
     cut, margin = max(fdr, KEPT_PAIRS / (assets * (assets - 1) / 2)), odds_margin(assets)
     places = torch.arange(assets, device=device)
 
@@ -69,19 +67,20 @@ def score_pairs(
 
         spread, shortfall = products(variance), products(crowding)
         tested = (spread > _LEAST_VARIANCE) & (places[rows, None] < places[rows.start :])
-        shared, expected = products(events), products(fitted).sub_(shortfall)
         excess = products(residual).add_(shortfall)
         # The score is taken as a Poisson count of jumps, of the size that gives its third cumulant.
         jump = products(skew).div_(spread).clamp_(0.1, 1)
         rate = spread / jump**2
         count = rate + excess / jump
         raised = rate * margin ** (jump * (1 - shortfall / spread))
-        p_value = p_values(_poisson_score(count, raised), 1).masked_fill_(shared <= expected, 1)
+        p_value = p_values(_poisson_score(count, raised), 1)
         row, column = kept = (tested & (p_value <= cut)).nonzero().unbind(-1)
         tests = torch.nn.functional.pad(tested.sum(0), (rows.start, 0))
         tests[rows] += tested.sum(1)
         z = _poisson_score(count[kept], rate[kept])
-        return row + rows.start, column + rows.start, shared[kept], expected[kept], z, p_value[kept], tests
+        shared = products(events)[kept]
+        expected = (shared - excess[kept]).clamp_(min=0)
+        return row + rows.start, column + rows.start, shared, expected, z, p_value[kept], tests
 
     size = chunk_size(96 * assets, budget, device, "One asset's pairs", 96 * assets * _TILE_ROWS)
     *parts, counts = zip(*in_chunks(tile, assets, size, "Testing pairs"), strict=True)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from odni_torch.errors import require
+from odni_torch.errors import InputError, require
 from odni_torch.network.groups import UNGROUPED, Groups, group_of
 from odni_torch.options.base import Share, checked
 from odni_torch.options.systemic import SystemicOptions
@@ -34,6 +34,10 @@ class Systemic(Result):
         What one date spans, such as a trading day.
     set_aside
         The reason for each series that was left out.
+    groups
+        Each asset's group; None if none were given.
+    rolling
+        The measures and ranks of `nodes` within each window, by its last `date`; None without a window.
     """
 
     kind: ClassVar[str] = "systemic"
@@ -48,11 +52,12 @@ class Systemic(Result):
     dates: pd.Index
     unit: str
     set_aside: dict[Hashable, str]
+    groups: pd.Series | None
+    rolling: pd.DataFrame | None
     # Pairs name their assets by position in `_nodes`.
     _pairs: pd.DataFrame
     _twins: pd.DataFrame
     _nodes: pd.DataFrame
-    _rolling: pd.DataFrame | None
 
     def edges(self, *, fdr: float | None = None) -> pd.DataFrame:
         """The pairs selected at `fdr`, or at the result's own rate, best supported first. They have no direction."""
@@ -69,14 +74,14 @@ class Systemic(Result):
     def nodes(self) -> pd.DataFrame:
         """A row per asset: MES, ΔCoVaR and exposure CoVaR, their ranks with 95% intervals, and its cluster."""
         ends = self._selected()[["first", "second"]].to_numpy().ravel()
-        return self._nodes.assign(pairs=np.bincount(ends, minlength=len(self._nodes)))
+        nodes = self._nodes.assign(pairs=np.bincount(ends, minlength=len(self._nodes)))
+        return nodes if self.groups is None else nodes.assign(group=self.groups.to_numpy())
 
     def leaders(self, measure: str = "delta_covar") -> pd.DataFrame:
         """The assets by their rank on `measure`, less short histories.
 
         `like_first` marks those that cannot be told apart from the first, as their intervals overlap.
         """
-        require(measure in MEASURES, f"measure {measure!r} is unknown. Use {', '.join(MEASURES)}.")
         table = _one_measure(self._nodes, measure).sort_values("rank", ignore_index=True)
         return table.assign(like_first=table["rank_low"] <= table["rank_high"].head(1).max())
 
@@ -95,11 +100,9 @@ class Systemic(Result):
         table["members"] = grouped["asset"].agg(lambda names: ", ".join(map(str, names)))
         return table.reset_index()
 
-    def by_group(self, groups: Groups | None = None, column: str | None = None) -> pd.DataFrame:
-        """Selected pairs within and between `groups`, or the result's own, beside all the pairs that there are."""
-        nodes, selected = self._nodes, self._selected()
-        require(groups is not None or "group" in nodes, "this result has no groups. Pass them to by_group.")
-        labels = nodes["group"] if groups is None else group_of(groups, pd.Index(nodes["asset"]), column)
+    def by_group(self, membership: Groups, column: str | None = None) -> pd.DataFrame:
+        """Selected pairs within and between groups such as sectors, beside all the pairs that there are."""
+        labels, selected = group_of(membership, pd.Index(self._nodes["asset"]), column), self._selected()
         codes, names = pd.factorize(labels, sort=True)
         found = np.zeros((len(names), len(names)), int)
         np.add.at(found, tuple(np.sort(codes[selected[["first", "second"]].to_numpy()]).T), 1)
@@ -112,19 +115,13 @@ class Systemic(Result):
         table = table[possible > 0].assign(density=lambda rows: rows["pairs"] / rows["possible"])
         return table.sort_values("pairs", ascending=False, kind="stable", ignore_index=True)
 
-    @property
-    def rolling(self) -> pd.DataFrame:
-        """The measures and ranks of `nodes` within each window, by its last `date`."""
-        require(self._rolling is not None, "this result does not roll. Give systemic a window.")
-        return self._rolling
-
-    def movers(self, measure: str = "delta_covar") -> pd.DataFrame:
+    def movers(self, measure: str) -> pd.DataFrame:
         """Ranks on `measure` in the last window and one window earlier, the largest rise first.
 
         `clear` marks the assets whose two intervals do not overlap. Short histories are left out.
         """
-        require(measure in MEASURES, f"measure {measure!r} is unknown. Use {', '.join(MEASURES)}.")
-        rolling = self.rolling
+        if (rolling := self.rolling) is None:
+            raise InputError("movers compares two windows. Give systemic a window.")
         before, now = (_one_measure(rolling[rolling["date"] == end], measure) for end in self.compared)
         both = before.merge(now, on="asset", suffixes=("_before", ""))
         both["rise"] = both["rank_before"] - both["rank"]
@@ -135,9 +132,11 @@ class Systemic(Result):
         return shown.sort_values("rise", ascending=False, kind="stable", ignore_index=True)
 
     @property
-    def compared(self) -> tuple[Any, Any]:
+    def compared(self) -> tuple[Any, ...]:
         """The last dates of the two windows that `movers` compares. They overlap only if the data is too short."""
-        ends = self.rolling["date"].drop_duplicates()
+        if (rolling := self.rolling) is None:
+            return ()
+        ends = rolling["date"].drop_duplicates()
         places = self.dates.get_indexer_for(ends)
         apart = np.count_nonzero(places <= places[-1] - (self.options.window or 0))
         return ends.iloc[max(apart - 1, 0)], ends.iloc[-1]
@@ -158,9 +157,9 @@ class Systemic(Result):
             "clusters": self.clusters(),
             "twins": self.twins(),
         }
-        if "group" in self._nodes:
-            tables["groups"] = self.by_group()
-        if self._rolling is not None:
+        if self.groups is not None:
+            tables["groups"] = self.by_group(self.groups)
+        if self.rolling is not None:
             movers = pd.concat({measure: self.movers(measure) for measure in MEASURES}, names=["measure"])
             tables |= {"rolling": self.rolling, "movers": movers.reset_index("measure")}
         return tables
@@ -175,7 +174,7 @@ class Systemic(Result):
         return self._pairs[self._pairs["q_value"] <= rate]
 
     def _named(self, pairs: pd.DataFrame) -> pd.DataFrame:
-        expected = pairs["expected"].astype(float).clip(lower=0)
+        expected = pairs["expected"].astype(float)
         figures = pairs.assign(expected=expected, lift=pairs["events"] / expected.where(expected > 0))
         figures = figures[["first", "second", "events", "expected", "lift", "z", "p_value", "q_value"]]
         assets = len(self._nodes)
@@ -189,6 +188,7 @@ class Systemic(Result):
 
 
 def _one_measure(nodes: pd.DataFrame, measure: str) -> pd.DataFrame:
+    require(measure in MEASURES, f"measure {measure!r} is unknown. Use {', '.join(MEASURES)}.")
     ranks = {f"{measure}_{name}": name for name in ("rank", "rank_low", "rank_high")}
     table = nodes.loc[~nodes["short_history"], ["asset", measure, *ranks]].dropna()
     return table.rename(columns=ranks).astype(dict.fromkeys(ranks.values(), int))

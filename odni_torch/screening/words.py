@@ -57,6 +57,8 @@ def _headline(rankings: dict[str, pd.DataFrame]) -> str:
     }
     if not named:
         return "No asset stands out as the most systemic or the most exposed"
+    if len(named) == 2 and named["systemic"] == named["exposed"]:
+        return f"{label(named['systemic'])} ranks as the most systemic and the most exposed"
     clauses = [f"{label(asset)} ranks as the most {role}" for role, asset in named.items()]
     clauses += [f"none stands out as the most {role}" for role in rankings if role not in named]
     return " and ".join(clauses)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data.notes import count, label
-from odni_torch.errors import require
 from odni_torch.options.connectedness import ConnectednessOptions
 from odni_torch.results import Result
 
@@ -63,10 +62,10 @@ class Connectedness(Result):
         return pd.Series(self._flows[..., 0].mean(1), self._ends, name="total")
 
     @property
-    def rolling(self) -> pd.DataFrame:
-        """The columns of `nodes` for each window, by its last `date`."""
-        require(self._ends is not None, "this result does not roll. Give connectedness a window.")
-        assert self._ends is not None and self._flows is not None
+    def rolling(self) -> pd.DataFrame | None:
+        """The columns of `nodes` for each window, by its last `date`; None without a window."""
+        if self._flows is None:
+            return None
         index = pd.MultiIndex.from_product([self._ends, self.table.columns], names=["date", "asset"])
         return _directions(index, *self._flows.reshape(-1, 2).T)
 

@@ -92,7 +92,7 @@ def test_rank_1_is_the_largest_loss_and_intervals_hold_the_true_ranks():
         low, rank, high = (nodes[f"{name}_rank{end}"] for end in ("_low", "", "_high"))
         assert (rank == nodes[name].rank(ascending=False)).all() and rank.between(low, high).all()
         assert ((low <= true) & (true <= high)).mean() >= 0.85 and (high - low).mean() < 16
-    assert f"{result.leaders('exposure_covar')['asset'][0]} ranks as the most exposed" in result.finding()
+    assert f"{result.leaders('exposure_covar')['asset'][0]} ranks as the most" in result.finding()
 
 
 def test_equal_assets_are_not_told_apart():

@@ -45,7 +45,7 @@ def test_the_null_model_explains_each_days_count_and_each_assets_total():
 
 def test_planted_sectors_come_back_as_pairs_clusters_and_totals():
     result = odni.systemic(sectors(), groups=SECTORS)
-    edges, nodes, totals = result.edges(), result.nodes(), result.by_group()
+    edges, nodes, totals = result.edges(), result.nodes(), result.by_group(SECTORS)
     assert len(edges) > 120 and within(edges, SECTORS).mean() >= 0.95
     assert (nodes.groupby("group")["cluster"].nunique() == 1).all() and set(nodes["cluster"]) == {1, 2, 3, 4}
     assert result.clusters()["in_group"].tolist() == [10] * 4

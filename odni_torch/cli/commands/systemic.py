@@ -71,6 +71,6 @@ def _details(result: "Systemic") -> list[str]:
     ranks.columns = ["rank" if name.endswith("_rank") else name for name in ranks]
     paragraphs = [f"{table_text(ranks, 10)}\n{_KEY}\n{units(result)}"]
     paragraphs.append(table_text(result.edges().drop(columns=["z", "p_value", "twins"]), 10, 4))
-    if "group" in result.nodes():
-        paragraphs.append(table_text(result.by_group().query("pairs > 0"), 10))
+    if result.groups is not None:
+        paragraphs.append(table_text(result.by_group(result.groups).query("pairs > 0"), 10))
     return paragraphs

@@ -75,10 +75,10 @@ def table_chart(result: Connectedness) -> Chart:
 
 def rolling_chart(result: Connectedness) -> Chart | None:
     """It needs a rolling window."""
-    if result.options.window is None:
+    if (rolling := result.rolling) is None:
         return None
     assets = list(_extremes(result, _MOST_LINES)["asset"])
-    net = result.rolling.pivot(index="date", columns="asset", values="net")
+    net = rolling.pivot(index="date", columns="asset", values="net")
     x, axis = times(net.index)
     subplots = []
     for number, asset in enumerate(assets):

@@ -125,7 +125,7 @@ def network_chart(result: Systemic) -> Chart | None:
 
 def groups_chart(result: Systemic) -> Chart | None:
     """It needs groups, and a selected pair."""
-    if "group" not in result.nodes() or (totals := result.by_group())["pairs"].sum() == 0:
+    if result.groups is None or (totals := result.by_group(result.groups))["pairs"].sum() == 0:
         return None
     names = pd.unique(totals[["group_a", "group_b"]].to_numpy().ravel())[:_MOST_GROUPS]
     half = totals.pivot(index="group_a", columns="group_b", values="density").reindex(names, columns=names)
@@ -159,9 +159,8 @@ def movers_chart(result: Systemic) -> Chart | None:
 
 def history_chart(result: Systemic) -> Chart | None:
     """It needs a rolling window, and an asset whose rank changed."""
-    if result.options.window is None or (shown := _movers(result, "delta_covar", 2)).empty:
+    if (rolling := result.rolling) is None or (shown := _movers(result, "delta_covar", 2)).empty:
         return None
-    rolling = result.rolling
     dates = rolling["date"].drop_duplicates()
     (x, axis), last = times(dates), rolling["delta_covar_rank_high"].max()
     subplots = []
@@ -199,10 +198,12 @@ def page(result: Systemic) -> Page:
         Table(f"Pairs that {verb(result)} together", pairs, kept),
         Table("Tickers that move almost as one", result.twins()),
     ]
-    if "group" in nodes:
-        tables.append(Table("Pairs within and between groups", result.by_group().query("pairs > 0")))
+    if result.groups is not None:
+        tables.append(
+            Table("Pairs within and between groups", result.by_group(result.groups).query("pairs > 0"))
+        )
     if result.options.window is not None:
-        clear = result.movers().query("clear").drop(columns="clear")
+        clear = result.movers("delta_covar").query("clear").drop(columns="clear")
         tables.append(Table("Clear changes in systemic rank", clear))
     figures = {
         "assets": len(nodes),
