@@ -18,6 +18,8 @@ IN_TAIL, GRADED_SQUARE = 3, 4
 DAILY_ROWS = 5
 # The regression of size on the covariates mends, to first order, what is left after these.
 _SCALE_STEPS = 2
+# In days of evidence. On a short sample, a free fit would learn a source from the market covariates.
+_SCALE_PENALTY = 20.0
 
 
 class Layout(NamedTuple):
@@ -78,7 +80,7 @@ def fit_null(history: History, targets: Int[Tensor, " target"], own_depth: int) 
     x = timing.past(history.moves.x.index_select(1, targets), 0).flatten(0, 1) * usable
 
     gram, size = known @ known.mT, x.abs()
-    scale = scale_of(known, fit_scale(known, size, gram, steps=_SCALE_STEPS))
+    scale = scale_of(known, fit_scale(known, size, gram, penalty=_SCALE_PENALTY, steps=_SCALE_STEPS))
     z = x.div_(scale)
     scale = rough_scale.lerp_(scale, usable)
     if history.profile is not None:

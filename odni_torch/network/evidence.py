@@ -15,8 +15,12 @@ from odni_torch.core.stepwise import MAX_PARENTS, PER_PARENT, Search, search
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import over_past_volatility
-from odni_torch.execution.chunks import CPU_PIECE_BYTES, chunk_size, in_chunks
+from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.options.infer import InferOptions
+
+
+# What a CPU works on at once, by `evidence_bytes`. That allows for every parent; a third of it is usual.
+TEST_PIECE_BYTES = 170 * 2**20
 
 
 class Evidence(NamedTuple):
@@ -60,11 +64,15 @@ def read_history(
 def evidence_bytes(
     days: int, assets: int, timing: Timing, options: InferOptions, controls: Tensor | None
 ) -> tuple[int, int]:
-    """Working memory that testing one run takes, and that each of its targets adds."""
+    """Working memory that testing one run takes, and that each of its targets adds if it has all the parents it can."""
     sources, depths = assets * len(timing.lags), len(options.depths)
-    covariates = 24 + (4 + (0 if controls is None else 2 * controls.shape[-2])) * len(timing.lags)
-    rows = covariates + DAILY_ROWS * depths + PER_PARENT * min(MAX_PARENTS, sources)
-    return days * (48 * assets + 14 * sources * depths), 4 * rows * (days + 4 * sources * depths)
+    covariates = 18 + (4 + (0 if controls is None else 2 * controls.shape[-2])) * len(timing.lags)
+    parents = PER_PARENT * min(MAX_PARENTS, sources - len(timing.lags))
+    daily = 2 * covariates + 2 * DAILY_ROWS * depths + parents + 2 * PER_PARENT
+    moments = (covariates + parents) * (
+        9 * sources * depths + 12 * (covariates + parents)
+    ) + 100 * sources * depths
+    return days * (56 * assets + 16 * sources * depths + 100), 4 * (daily * days + moments)
 
 
 def evidence_tiles(
@@ -93,8 +101,8 @@ def evidence_tiles(
         )
         return Evidence(*(part.unflatten(0, (history.runs, -1)) for part in parts))
 
-    # Every tile reads the whole panel to find its peers, so a large panel wants large tiles.
-    piece = max(CPU_PIECE_BYTES, 8 * history.moves.x.nbytes)
+    # The wider the panel, the further a usual target falls below the bound, as most never pass the screen.
+    piece = max(TEST_PIECE_BYTES, 20 * history.moves.x.nbytes)
     size = chunk_size(target_bytes, budget, targets.device, "testing one target", piece)
     return in_chunks(work, len(targets), len(targets) if whole else size, "Testing links")
 
