@@ -1,7 +1,7 @@
 """The methods of a study behind one call: ODNI, the baselines, and the user's own."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -41,10 +41,11 @@ def unknown_method(name: str) -> str:
 
 
 class Answer(NamedTuple):
-    """A method's pair scores, all NaN for a failed run; its own selection, if it makes one; why it failed."""
+    """A method's pair scores, all NaN for a failed run; any selection of its own, and its cut-off; why it failed."""
 
     scores: Tensor
     selected: Tensor | None = None
+    cutoff: Tensor | None = None
     error: str = ""
 
 
@@ -85,21 +86,18 @@ class Trial:
             raise InputError(f"method {self.method}: {error}{share}") from error
 
     def _odni(self, returns: Tensor, options: InferOptions, budget: int) -> Answer:
-        def work(runs: slice, share: int) -> Answer:
-            return self._through(Pipeline.plain(options, share), returns[runs])
+        def joined(part: Callable[[Pipeline, Tensor], list[Tensor]]) -> list[Tensor]:
+            def work(runs: slice, share: int) -> list[Tensor]:
+                return part(Pipeline.plain(options, share), returns[runs])
 
-        answers = in_shares(work, len(returns), budget, returns.device)
-        selected = [each.selected for each in answers if each.selected is not None]
-        return Answer(torch.cat([each.scores for each in answers]), torch.cat(selected) if selected else None)
+            return [
+                torch.cat(each)
+                for each in zip(*in_shares(work, len(returns), budget, returns.device), strict=True)
+            ]
 
-    def _through(self, pipeline: Pipeline, returns: Tensor) -> Answer:
-        options = pipeline.options
         if self.method == "odni_fdr":
-            links = pipeline.links(returns)
-            return Answer(_unless(links.failed.any(-1), -links.p_value.double()), links.selected)
-        fit = pipeline.fit(returns)
-        # The paper's EM stops at its step limit by design; only Newton's certificate can fail.
-        weights = _unless(~fit.converged.all(-1) & (options.solver == "newton"), fit.weights)
+            return Answer(*joined(_tested))
+        (weights,) = joined(_fitted)
         return Answer(weights, None if self.uses_true_graph else Rule.of(options).select_matrices(weights))
 
     def _rival(self, returns: Tensor, budget: int) -> Answer:
@@ -127,6 +125,21 @@ class Trial:
         size = chunk_size(_COPIES * returns[0].nbytes, budget, returns.device, "one run")
         scores = torch.cat(list(in_chunks(lambda runs: scores_of(returns[runs]), len(returns), size)))
         return Answer(scores, error=errors[0] if errors else "")
+
+
+def _fitted(pipeline: Pipeline, returns: Tensor) -> list[Tensor]:
+    fit = pipeline.fit(returns)
+    # The paper's EM stops at its step limit by design; only Newton's certificate can fail.
+    failed = ~fit.converged.all(-1) & (pipeline.options.solver == "newton")
+    # Equal weights differ in their last bits by batch, which must not rank them.
+    return [_unless(failed, fit.weights.round(decimals=9))]
+
+
+def _tested(pipeline: Pipeline, returns: Tensor) -> list[Tensor]:
+    links, assets = pipeline.links(returns), returns.shape[-1]
+    # Benjamini and Hochberg's cut-off. Unlike the p-values, it is the same to the last bit in any batch.
+    cutoff = links.selected.sum((1, 2)).double() * (pipeline.options.fdr / (assets * (assets - 1)))
+    return [_unless(links.failed.any(-1), -links.p_value.double()), links.selected, cutoff]
 
 
 def _unless(failed: Tensor, scores: Tensor) -> Tensor:

@@ -131,9 +131,15 @@ class Plan:
             for start in range(0, len(places[trial]), size):
                 rows, columns = map(list, zip(*places[trial][start : start + size], strict=True))
                 returns, graph = batch if whole else Simulation(batch.returns[rows], batch.graph[rows])
-                scores, selected, message = trial(returns, max(2**20, budget if whole else budget * 3 // 4))
+                scores, selected, cutoff, message = trial(
+                    returns, max(2**20, budget if whole else budget * 3 // 4)
+                )
                 grid = self.study.threshold_grid if selected is None else None
                 judged = evaluate(scores, graph, selected=selected, threshold_grid=grid)
+                if cutoff is not None:
+                    judged = judged._replace(
+                        threshold=cutoff.masked_fill(judged.threshold.isnan(), torch.nan)
+                    )
                 accuracy[rows, columns] = torch.stack(judged, -1).cpu().numpy()
                 error[rows, columns] = message
                 if example_row in rows:

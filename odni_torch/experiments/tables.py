@@ -56,8 +56,6 @@ def runs_table(plan: Plan, arrays: Arrays) -> pd.DataFrame:
     first, column = np.repeat(places, study.runs, axis=0).T
     run = table["run"].to_numpy()
     accuracy = pd.DataFrame(arrays["accuracy"][first + run, column], columns=Accuracy._fields)
-    # odni_fdr ranks pairs by minus their p-value; its threshold reads better as the largest p-value selected.
-    accuracy.loc[table["method"] == "odni_fdr", "threshold"] *= -1
     return pd.concat(
         [table.iloc[:, :-1], accuracy.astype(dict.fromkeys(COUNTS, "Int64")), table.iloc[:, -1]], axis=1
     ).assign(failed=accuracy["links"].isna(), error=arrays["error"][first + run, column])
@@ -142,7 +140,9 @@ def example_table(plan: Plan, example: Arrays) -> pd.DataFrame:
     names = np.array(asset_names(len(example["graph"])))
     shown = (example["graph"] | example["selected"]) & ~np.eye(len(names), dtype=bool)
     method, target, source = shown.nonzero()
-    scores = example["scores"][shown]
+    scores, tested = example["scores"][shown], np.array(methods)[method] == "odni_fdr"
+    # odni_fdr ranks pairs by minus their p-value, whose later digits depend on the batch.
+    scores[tested] = [float(f"{-score:.2g}") for score in scores[tested]]
     return pd.DataFrame(
         {
             "method": np.array(methods)[method],
@@ -150,6 +150,6 @@ def example_table(plan: Plan, example: Arrays) -> pd.DataFrame:
             "target": names[target],
             "true": example["graph"][target, source],
             "selected": example["selected"][shown],
-            "score": np.where(np.array(methods)[method] == "odni_fdr", -scores, scores),
+            "score": scores,
         }
     )

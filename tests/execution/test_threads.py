@@ -39,4 +39,4 @@ def test_threads_change_no_figure_of_a_study(two_threads):
     study = {"runs": 9, "simulation": {"assets": 4, "length": 600, "weight": 0.5}}
     shared = odni.monte_carlo(**study).runs
     torch.set_num_threads(1)
-    pd.testing.assert_frame_equal(odni.monte_carlo(**study).runs, shared, rtol=1e-3)
+    pd.testing.assert_frame_equal(odni.monte_carlo(**study).runs, shared)

@@ -65,7 +65,7 @@ def test_each_row_is_its_own_setting_method_and_run():
         options = InferOptions(tail=tail, lag=str(lag))
         links = network.find_links(y, options)
         expected = [
-            evaluate(network.estimate(y, options).weights, graph),
+            evaluate(network.estimate(y, options).weights.round(decimals=9), graph),
             evaluate(-links.p_value, graph, selected=links.selected),
             evaluate(lagged(y), graph),
         ]
@@ -89,7 +89,7 @@ def test_cells_share_batches_and_a_market_is_simulated_once():
 def test_the_memory_budget_changes_no_number():
     study = {
         "runs": 24,
-        "methods": ["odni", lagged],
+        "methods": ["odni", "odni_fdr", lagged],
         "simulation": SMALL,
         "grids": {"a": {"tail": [0.1, 0.3]}},
     }
@@ -105,6 +105,13 @@ def test_selection_rules_replace_the_best_f1_threshold():
     assert result.runs["links"].tolist() == [3, 3, 3, 2, 2, 2, *(weights >= 0.02).sum((1, 2)).tolist()]
     assert not result.runs["uses_true_graph"].any()
     assert result.summary()["odni_threshold"].fillna(0).tolist() == [0, 0, 0.02]
+
+
+def test_the_threshold_of_odni_fdr_selects_its_links():
+    runs = monte_carlo(runs=8, methods=["odni_fdr"], simulation=SMALL).runs
+    p_values = network.find_links(simulate(runs=8, **SMALL).returns).p_value.numpy()
+    below = (p_values <= runs["threshold"].to_numpy()[:, None, None]).sum((1, 2))
+    assert below.tolist() == runs["links"].tolist() and below.any()
 
 
 def test_summary_intervals_match_scipy():
