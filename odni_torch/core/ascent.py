@@ -13,6 +13,7 @@ from odni_torch.core.problems import Rows
 # Finished problems leave the batch only this often, since that copies the rest and waits on a GPU.
 _STEPS_A_ROUND = 10
 _CLOSE_ENOUGH = 3e-6
+_NEARLY = 0.98
 _FIRST_LENGTH, _SHORTEST, _LONGEST = 0.5, 0.02, 20.0
 # No step lowers an intensity by more than this share, so every event stays possible.
 _STEEPEST_FALL = 0.5
@@ -49,6 +50,12 @@ def ascend(
         if len(going) < len(alive):
             alive, rows, rates, length = alive[going], rows.take(going), rates[going], length[going]
     return result, steps
+
+
+def likely_support(rows: Rows, rates: Float[Tensor, "problem column"]) -> Int[Tensor, "problem kept"]:
+    """The columns that have a rate or nearly deserve one, filled up with the next best."""
+    nearness = rows.em_factor(rates).masked_fill_(rates > 0, torch.inf)
+    return nearness.topk(max(1, int((nearness > _NEARLY).sum(-1).max())), sorted=False).indices
 
 
 def _round(rows: Rows, rates: Tensor, length: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -46,7 +46,7 @@ class Indicators:
         """Sum each row over the days on which each source of its run is active."""
         if not self.sparse:
             with torch.autocast(values.device.type, enabled=False):
-                return (values.to(self.dtype) @ self._matrix).to(values.dtype)
+                return (self._matrix.mT @ values.to(self.dtype).mT).mT.to(values.dtype).contiguous()
         total = values.new_empty(1, values.shape[1], self.sources)
         for block, out in zip(values[0].split(_SPARSE_BLOCK), total[0].split(_SPARSE_BLOCK), strict=True):
             by_day = block.to(self.dtype).T.contiguous()

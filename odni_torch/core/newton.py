@@ -15,6 +15,9 @@ from odni_torch.core.ascent import residual
 from odni_torch.core.problems import Rows
 
 RIDGE = 1e-7
+# A column may be left out of a problem while its EM factor is below this, even as a float32 sum under TF32.
+# One nearer to 1 may be a twin of a column in the support, and must then share its weight.
+SLACK_BELOW = 0.995
 # Convergence is quadratic, so a step that moves every intensity by less than this share leaves about 1e-10.
 _LAST_STEP = 1e-5
 _UNDAMPED_BELOW = 1e-3

@@ -32,6 +32,13 @@ class Rows(NamedTuple):
         by_column = self.active.mT.index_select(0, problems)
         return Rows(by_column.mT, self.repeats[problems], self.exposure[problems])
 
+    def on(self, columns: Int[Tensor, "problem kept"]) -> "Rows":
+        """The same problems with the other columns' rates held at 0."""
+        problems, width = self.exposure.shape
+        flat = columns + width * torch.arange(problems, device=columns.device)[:, None]
+        by_column = self.active.mT.flatten(0, 1).index_select(0, flat.flatten()).unflatten(0, columns.shape)
+        return Rows(by_column.mT, self.repeats, self.exposure.gather(1, columns))
+
     def to(self, dtype: torch.dtype) -> "Rows":
         return Rows(*(part.to(dtype) for part in self))
 

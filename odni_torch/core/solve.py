@@ -6,9 +6,9 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.ascent import ascend, first_guess, residual
+from odni_torch.core.ascent import ascend, first_guess, likely_support, residual
 from odni_torch.core.em import expectation_maximisation
-from odni_torch.core.newton import Progress, newton
+from odni_torch.core.newton import SLACK_BELOW, Progress, newton
 from odni_torch.core.problems import Counts, Lagged
 from odni_torch.core.working_set import solve_by_working_sets
 from odni_torch.options.infer import InferOptions
@@ -76,11 +76,19 @@ def _feasible(start: Float[Tensor, "run target source"], counts: Counts) -> Floa
 def _solve_whole(
     lagged: Lagged, counts: Counts, guess: Float[Tensor, "problem column"] | None, max_steps: int
 ) -> tuple[Float[Tensor, "problem column"], Float[Tensor, " problem"], Int[Tensor, " problem"]]:
-    """Each problem's rates, residual and steps, with every source in it from the start."""
+    """Each problem's rates, residual and steps, where the sources are few enough to hold all at once."""
     rough = lagged.rows(counts)
     dtype = rough.active.dtype
     guess = first_guess(rough, counts.p_cond.flatten(0, 1).to(dtype)) if guess is None else guess.to(dtype)
-    guess, rough_steps = ascend(rough, guess, _ASCENT_ROUNDS)
-    rows = rough.to(torch.float64)
-    rates, _, _, steps = newton(rows, Progress.at(guess.double()), max_steps)
-    return rates, residual(rates, rows.em_factor(rates)), rough_steps + steps
+    guess, steps = ascend(rough, guess, _ASCENT_ROUNDS)
+    rows, kept = rough.to(torch.float64), likely_support(rough, guess)
+    narrow = newton(rows.on(kept), Progress.at(guess.gather(1, kept).double()), max_steps)
+    rates, steps = torch.zeros_like(rows.exposure).scatter_(1, kept, narrow.rates), steps + narrow.steps
+    factor = rows.em_factor(rates)
+    missed = (factor.scatter(1, kept, 0).amax(-1) > SLACK_BELOW).nonzero()[:, 0]
+    if len(missed):
+        rows = rows.take(missed)
+        whole = newton(rows, Progress.at(rates[missed]), max_steps)
+        rates[missed], factor[missed] = whole.rates, rows.em_factor(whole.rates)
+        steps[missed] += whole.steps
+    return rates, residual(rates, factor), steps

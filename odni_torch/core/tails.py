@@ -55,12 +55,12 @@ def thresholds(
         # A block of ties joins whole or not at all, whichever leaves the rate nearer the share.
         return (through == beyond + 1) | (through + beyond <= 2 * share * counts.double() + _NUDGE)
 
-    def ranks(value: Tensor) -> tuple[Tensor, Tensor]:
-        return torch.searchsorted(ordered, value), torch.searchsorted(ordered, value, right=True)
-
-    high, low = ordered.gather(-1, last - depth(upper)), ordered.gather(-1, depth(lower))
-    below, through = ranks(high)
-    high = high.where(joins(counts - through, counts - below, upper), high.nextafter(infinity))
-    low = low.where(joins(*ranks(low), lower), low.nextafter(-infinity))
+    ends = ordered.gather(-1, torch.cat([last - depth(upper), depth(lower)], -1))
+    below, through = torch.searchsorted(ordered, ends), torch.searchsorted(ordered, ends, right=True)
+    high, low = ends.chunk(2, -1)
+    high = high.where(
+        joins(counts - through[..., :1], counts - below[..., :1], upper), high.nextafter(infinity)
+    )
+    low = low.where(joins(below[..., 1:], through[..., 1:], lower), low.nextafter(-infinity))
     high, low = high.maximum(low.nextafter(infinity)), low.minimum(high.nextafter(-infinity))
     return high.where(counts > 0, torch.nan), low.where(counts > 0, torch.nan)

@@ -10,8 +10,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from odni_torch.core.ascent import ascend, residual
-from odni_torch.core.newton import Progress, newton
+from odni_torch.core.ascent import ascend, likely_support, residual
+from odni_torch.core.newton import SLACK_BELOW, Progress, newton
 from odni_torch.core.problems import COLUMN_GROUP, Counts, Lagged, Rows, event_days
 
 # Tuned on simulated markets of 3,000 stocks and on S&P 500 members. They change the time, never the answer.
@@ -20,9 +20,6 @@ _GROWTH, _LAST_GROWTH = 2.0, 1.4
 _MOST_SEARCHES, _ROUNDS_A_SEARCH, _LAST_ROUNDS = 8, 2, 5
 _FOUND_BELOW = 1.08
 _NEWTON_STEPS_A_SET = 10
-# Prices are float32 sums. One below this is below 1 whatever their rounding, even under TF32. A source above it
-# joins the exact problem, where it may prove a twin of one in the support and share its weight.
-_SLACK_BELOW = 0.995
 
 
 class WorkingSet(NamedTuple):
@@ -86,15 +83,15 @@ def solve_by_working_sets(
         outside = _best_outside(prices, columns)
         gap[problems] = residual(rates, rows.em_factor(rates)).maximum(outside - 1)
         tile.steps[problems] += taken
-        unfinished = (~solved | (outside > _SLACK_BELOW)) & bool(sets_left)
+        unfinished = (~solved | (outside > SLACK_BELOW)) & bool(sets_left)
         all_rates[problems[:, None], columns] = rates * ~unfinished[:, None]
         going = unfinished.nonzero()[:, 0]
         if len(going) == 0:
             break
         current, prices = WorkingSet(problems[going], columns[going], rates[going]), prices[going]
         # Once no source passes the bound, all that touch it enter, since the least-norm optimum may use any.
-        wanted = (prices > _SLACK_BELOW).sum(-1)
-        wanted = wanted.where(outside[going] < 1 / _SLACK_BELOW, wanted.clamp(max=2 * columns.shape[1]))
+        wanted = (prices > SLACK_BELOW).sum(-1)
+        wanted = wanted.where(outside[going] < 1 / SLACK_BELOW, wanted.clamp(max=2 * columns.shape[1]))
         size = int(wanted.maximum(current.rates.count_nonzero(-1)).max()) + _SPARE
         problems, columns, rates = _renewed(current, prices, size)
     return all_rates, gap, tile.steps
@@ -142,8 +139,7 @@ def _search(tile: Tile, start: WorkingSet) -> WorkingSet:
         if found:
             break
     rates = tile.ascend(rows, rates, _LAST_ROUNDS)
-    size = min(int(rates.count_nonzero(-1).max()) + 1, rates.shape[1])
-    kept = rows.em_factor(rates).masked_fill_(rates > 0, torch.inf).topk(size, sorted=False).indices
+    kept = likely_support(rows, rates)
     return WorkingSet(problems, columns.gather(1, kept), rates.gather(1, kept))
 
 

@@ -1,6 +1,6 @@
 """`encode` and `fit`: the paper's estimator on tensors with any batch axes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from odni_torch.core import weights as equations
 from odni_torch.core.problems import Lagged, count_true
-from odni_torch.core.solve import Solution, solve, uses_working_sets
+from odni_torch.core.solve import Solution, solve
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import over_past_volatility
@@ -20,10 +20,8 @@ from odni_torch.execution.chunks import CPU_PIECE_BYTES, chunk_size, in_chunks, 
 from odni_torch.execution.devices import memory_budget
 from odni_torch.execution.verbs import verb
 from odni_torch.network.tensors import as_flags, as_returns, require_rows
+from odni_torch.network.tiles import fit_bytes, side_by_side, solve_tiles
 from odni_torch.options.infer import PAPER_TAIL, InferOptions
-
-# The fit is thousands of small operations, so it wants more problems at once than other work does.
-_CPU_TILE_BYTES = 2 * CPU_PIECE_BYTES
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,19 +237,19 @@ def fit_events(
     most = int(torch.cat([count_true(piece, 1) for piece in pieces]).max())
     shared, each = fit_bytes(days, channels, most, timing, options)
     require_memory(shared + each, budget, "fitting one run")
-    size = chunk_size(
-        min(shared + each * channels, budget), budget, events.device, "fitting one run", _CPU_TILE_BYTES
-    )
+    run_bytes = min(shared + each * channels, budget)
 
     def work(runs: slice) -> list[Tensor]:
         lagged = Lagged(events[runs], None if observed is None else observed[runs], timing)
         guess = None if rates is None else rates[runs]
-        tiles = [
-            tile for _, tile in solve_tiles(lagged, everyone, options, each, budget - shared, size > 1, guess)
-        ]
+        # Several runs come together only where all their targets fit, so the tiles of one run alone need a limit.
+        if len(lagged.fired) > 1:
+            return [*solve(lagged, everyone, options, guess), lagged.rate]
+        tiles = [tile for _, tile in solve_tiles(lagged, everyone, options, each, budget - shared, guess)]
         return [*(torch.cat(parts, 1) for parts in zip(*tiles, strict=True)), lagged.rate]
 
-    fitted = in_chunks(work, len(events), size, "Fitting runs" if len(events) > 1 else None)
+    label = "Fitting runs" if len(events) > 1 else None
+    fitted = side_by_side(work, len(events), run_bytes, budget, events.device, label)
     whole = [torch.cat(parts).reshape(*batch, *parts[0].shape[1:]) for parts in zip(*fitted, strict=True)]
     if timing.lags[1:]:
         whole[:2] = [matrix.unflatten(-1, (-1, channels)).transpose(-2, -3) for matrix in whole[:2]]
@@ -271,32 +269,3 @@ def _starting_rates(start: Fit, events: Tensor, timing: Timing, options: InferOp
     p_eff = start.p_eff.transpose(-2, -3).flatten(-2) if timing.lags[1:] else start.p_eff
     rates = torch.cat([start.epsilon[..., None], p_eff], -1)
     return rates.reshape(-1, *rates.shape[-2:]).to(events.device)
-
-
-def fit_bytes(days: int, channels: int, rows: int, timing: Timing, options: InferOptions) -> tuple[int, int]:
-    """Working memory that one run takes, and that each target channel with up to `rows` events adds."""
-    columns = channels * len(timing.lags) + 1
-    shared = days * (10 * columns + 6 * channels)
-    if uses_working_sets(options, days - timing.first, columns):
-        width = min(columns, rows + 32)
-        return shared, 20 * days + 80 * columns + 32 * width * (rows + width)
-    return shared, 10 * days + 30 * columns * (rows + 3 * columns)
-
-
-def solve_tiles(
-    lagged: Lagged,
-    targets: Tensor,
-    options: InferOptions,
-    target_bytes: int,
-    budget: int,
-    whole: bool = False,
-    start: Tensor | None = None,
-) -> Iterator[tuple[Tensor, Solution]]:
-    """Solve for the target channels `targets`, as many at a time as the budget allows."""
-    size = chunk_size(target_bytes, budget, targets.device, "fitting one target", _CPU_TILE_BYTES)
-    return in_chunks(
-        lambda tile: (targets[tile], solve(lagged, targets[tile], options, start)),
-        len(targets),
-        len(targets) if whole else size,
-        "Fitting targets",
-    )

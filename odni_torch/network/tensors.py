@@ -7,19 +7,17 @@ import torch
 from torch import Tensor
 
 from odni_torch.errors import InputError, require
+from odni_torch.execution.devices import to_tensor
 
 
 def as_tensor(values: Any, name: str) -> Tensor:
     """`values` as a tensor [..., T, columns] on a device that has float64."""
-    if not isinstance(values, Tensor):
-        try:
-            values = torch.from_numpy(np.array(values))
-        except (TypeError, ValueError):
-            raise InputError(f"{name} must hold numbers only. Drop any text or date column.") from None
+    # Flags would take eight times the room as numbers.
+    flags = isinstance(values, np.ndarray) and values.dtype == bool
+    values = torch.from_numpy(values.copy()) if flags else to_tensor(values, name)
     require(values.ndim >= 2, f"{name} has shape {tuple(values.shape)}, and must be [..., time, column].")
     require(values.numel() > 0, f"{name} has shape {tuple(values.shape)}, so it is empty.")
-    require(values.device.type != "mps", f"{name} is on MPS, which has no float64. Move it to the CPU.")
-    return values.detach()
+    return values
 
 
 def as_returns(values: Any) -> Tensor:

@@ -1,19 +1,14 @@
-"""Encoding, fitting, testing and validating, beside the paper's loop and PCMCI."""
+"""Encoding, fitting, testing and validating, beside the paper's loop, PCMCI and the first release."""
 
 import importlib.util
 import tempfile
 import warnings
 
 import numpy as np
-import torch
 from yardsticks import dense_iteration_seconds, literal_loop
 
 import odni_torch as odni
-from benchmarks import STAND_IN, Row, indices, seconds
-from odni_torch.core.timing import Timing
-from odni_torch.execution.seeds import Streams
-from odni_torch.validation.selection import Selector
-from odni_torch.validation.surrogates import shuffle
+from benchmarks import DATA, STAND_IN, Row, beside_release, current, measure, released, seconds
 
 warnings.simplefilter("ignore", odni.OdniWarning)
 
@@ -24,7 +19,7 @@ def bench_fit(device):
     sample = events[:3].cpu().numpy()
     literal = seconds(lambda: [literal_loop(run) for run in sample]) * 100 / len(sample)
     beside = ("the literal loop", literal, "loop timed on 3 runs")
-    yield Row("`fit`, 100 runs of n=10, T=10,000", seconds(lambda: odni.fit(events), 5), *beside)
+    yield Row("`fit`, 100 runs of n=10, T=10,000", measure(lambda: odni.fit(events), 5), *beside)
     yield Row('The same with `solver="em"`', seconds(lambda: odni.fit(events, solver="em")), *beside)
 
     def by_numpy(values=y.cpu().numpy()):  # noqa: B008
@@ -32,7 +27,7 @@ def bench_fit(device):
         return np.concatenate([values >= high, values <= low], -1)
 
     yield Row(
-        "`encode`, the same runs", seconds(lambda: odni.encode(y), 3), "numpy.quantile", seconds(by_numpy, 3)
+        "`encode`, the same runs", measure(lambda: odni.encode(y), 3), "numpy.quantile", seconds(by_numpy, 3)
     )
 
 
@@ -87,29 +82,49 @@ def bench_modes(device):
             )
 
 
-def bench_surrogates(device):
-    returns = indices()
-    y, selector = (
-        torch.tensor(returns.to_numpy(), device=device),
-        Selector(odni.InferOptions(), Timing((1,)), 2**31),
-    )
-    step = 20 if device == "cpu" else 1000
-    batches = [Streams.of(0, range(start, start + step), y.device) for start in range(0, 1000, step)]
-    literal = 5 * seconds(lambda: literal_loop(odni.encode(returns).numpy()))
-    taken = seconds(lambda: [selector.top(shuffle(y, streams)) for streams in batches])
-    yield Row(
-        "1,000 shuffled surrogates of the 11 indices, refitted and reselected",
-        taken,
-        "5 runs of the literal loop",
-        literal,
-        STAND_IN,
-    )
-    yield Row("`validate` on the 11 indices", seconds(lambda: odni.validate(returns, device=device)))
-    yield Row("`predict` on the 11 indices", seconds(lambda: odni.predict(returns, device=device)))
-    yield Row(
-        "`walk_forward` on the 11 indices, 14 fits",
-        seconds(lambda: odni.walk_forward(returns, device=device)),
-    )
+def bench_links(device):
+    setup = f"y = odni.simulate(runs=100, device='{device}').returns"
+    yield beside_release("`find_links`, 100 runs of n=10, T=10,000", "odni.find_links(y)", setup)
+    y = odni.simulate(device=device).returns
+    whole = measure(lambda: (odni.fit(odni.encode(y)), odni.find_links(y)), 3)
+    yield Row("`encode`, `fit` and `find_links`, one such run", whole)
+
+
+def bench_stocks(device):
+    market = "'factor_volatility', assets=3000, length=2520, late=0.2, links=300, trigger_probability=0.4"
+    setup, call = f"y = odni.simulate({market}).returns[0]", f"odni.infer(y, device='{device}').edges()"
+    yield once_beside_release("`infer`, n=3,000, T=2,520", call, setup)
+
+
+def bench_wide_fit(device):
+    setup = f"""
+    y = odni.simulate('factor_volatility', assets=3000, length=2520, late=0.2, device='{device}').returns[0]
+    events = odni.encode(y)
+    """
+    yield once_beside_release("`fit`, n=3,000, T=2,520", "odni.fit(events, observed=y == y)", setup)
+
+
+def bench_validate(device):
+    made_up = "y = odni.simulate('factor_volatility', assets={}, length={}, links=8).returns[0]"
+    real = f"y = odni.read_returns({str(DATA / 'panels' / 'indices_stooq_11.csv.gz')!r})"
+    call = f"odni.validate(y, device='{device}')"
+    setup = made_up.format(11, 10_000) if STAND_IN else real
+    yield once_beside_release("`validate` on the 11 indices", call, setup, STAND_IN)
+    yield once_beside_release("`validate`, n=45, T=2,000", call, made_up.format(45, 2000))
+
+
+def bench_bayes(device):
+    setup = """
+    y = odni.simulate('regimes', assets=8, length=1500, links=4).returns[0].numpy()
+    odni.monitor(y[:70], method='bayes')
+    """
+    yield once_beside_release("Bayesian monitor, n=8, T=1,500", "odni.monitor(y, method='bayes')", setup)
+
+
+def once_beside_release(job, statement, setup, note=""):
+    """As `beside_release`, without the second call that counts bytes, which would raise the peak memory."""
+    ours, theirs = current(statement, setup), released(statement, setup)
+    return Row(job, ours, "0.1.0", theirs, f"{note}0.1.0 peaks at {theirs.peak:.0f} MB")
 
 
 def screen(device, assets, days=2520):
