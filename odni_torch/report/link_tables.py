@@ -39,6 +39,8 @@ def link_columns(network: Network) -> dict[str, Column]:
             "Channels",
             "The source's big move, then the target's. The counts and the lift are those of the first that is named.",
         ),
+        "twins": Column("Near twins", "Other sources that would have predicted the target about as well."),
+        "q_value": GLOSSARY["q_value"],
         "lag": Column(
             "Lag",
             f"How many {unit}s later the target moves. 0 is the same date, after the source's earlier close.",
@@ -51,12 +53,10 @@ def link_columns(network: Network) -> dict[str, Column]:
         "adjusted_lift": Column(
             "Adjusted lift", "The lift, against what volatility and the target's other sources predict."
         ),
-        "q_value": GLOSSARY["q_value"],
         "weight": Column(
             "Weight",
             "The ODNI paper's trigger strength. It can be 0 for a real link whose source has a near twin.",
         ),
-        "twins": Column("Near twins", "Other sources that would have predicted the target about as well."),
     }
 
 

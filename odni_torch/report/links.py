@@ -136,10 +136,9 @@ def link_chart(network: Network, source: Hashable = None, target: Hashable = Non
         _lift_subplot(network.lift_by_lag(*ends), link["lag"], network.unit),
     ]
     title = f"{short(link['source'], 30)} → {short(link['target'], 30)}: the evidence for one link"
-    caption = (
-        f"{evidence(link, network.unit)} The q-value is {link['q_value']:.2g}. "
-        "Bars are 95% intervals. Shared volatility lifts every lag above 1; a trigger stands out from the others."
-    )
+    caption = f"{evidence(link, network.unit)} The q-value is {link['q_value']:.2g}."
+    if not subplots[1].empty:
+        caption += " Bars are 95% intervals. Shared volatility lifts every lag above 1; a trigger stands out."
     return Chart(title, caption, subplots, height=165)
 
 
@@ -187,6 +186,5 @@ def _lift_subplot(profile: pd.DataFrame, lag: int, unit: str) -> Subplot:
         Layer("points", lags, profile["lift"], size=6),
         Layer("points", own["lag"], own["lift"], size=9, colour=RED, symbol="diamond", name="The link's lag"),
     ]
-    return Subplot(
-        "Lift by lag", layers, Axis(f"{unit.capitalize()}s later", limits, whole=True), Axis("Lift")
-    )
+    x = Axis(f"{unit.capitalize()}s later", limits, whole=True)
+    return Subplot("Lift by lag", layers, x, Axis("Lift"), empty=len(profile) < 2)

@@ -73,8 +73,9 @@ for (const node of document.querySelectorAll("header :is(h1, p, dt), main li")) 
 // Screen and paper
 
 const PAPER_WIDTH = 680; // pixels between the margins of A4
+const LEAST_WIDTH = 240; // a hidden frame has none
 const medium = { paper: matchMedia("print").matches, printing: false, listeners: [] };
-const widthOf = (node) => (medium.paper ? PAPER_WIDTH : node.clientWidth);
+const widthOf = (node) => (medium.paper ? PAPER_WIDTH : Math.max(node.clientWidth, LEAST_WIDTH));
 // `redraw` runs whenever the page may have changed width, or goes to or from paper.
 const onLayout = (redraw) => medium.listeners.push(redraw);
 
@@ -90,7 +91,10 @@ matchMedia("print").addEventListener("change", layOut);
 // The reader's choices
 
 // They live in the history entry, and controls are set from them, so that Back and Reload restore one whole view.
-const view = { state: history.state ?? {}, listeners: [] };
+// Those that were made on an earlier report in the same file, as a daily run leaves, are dropped.
+const REPORT = byId("data").textContent.length;
+const stored = () => (history.state?.report === REPORT ? history.state : null);
+const view = { state: stored() ?? { report: REPORT }, listeners: [] };
 
 // Calls `show` with the choice now, and whenever it changes. Returns a function that changes part of it.
 function choice(name, initial, show) {
@@ -113,7 +117,7 @@ function choice(name, initial, show) {
 // A jump within the page starts an entry without choices, which keeps the present ones.
 history.replaceState(view.state, "");
 addEventListener("popstate", () => {
-  view.state = history.state ?? view.state;
+  view.state = stored() ?? view.state;
   history.replaceState(view.state, "");
   for (const refresh of view.listeners) refresh();
 });

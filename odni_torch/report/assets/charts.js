@@ -4,15 +4,15 @@
 const timeAxes = { onzoom: null, show: null };
 
 (() => {
-  const LEAST_WIDTH = 225, LEAST_WIDTH_OF_TWO = 330;
+  // Names along rows or round a ring need more room than numbers do.
+  const ROOM_FOR_NUMBERS = 225, ROOM_FOR_NAMES = 320;
   const charts = [...document.querySelectorAll("[data-chart]")].map((root, at) => ({ root, subplots: DATA.charts[at], range: null }));
   const plots = charts.flatMap((chart) => [...chart.root.querySelectorAll(".plot")].map((root, at) => ({ root, chart, subplot: chart.subplots[at] })));
 
   function columnsOf({ root, subplots }) {
     const most = +root.dataset.columns, width = widthOf(root);
-    // Names along rows or round a ring need more room than numbers do.
-    const least = subplots.some(({ y, drawing }) => y.names || drawing) ? LEAST_WIDTH_OF_TWO - 10 : LEAST_WIDTH;
-    return width >= most * least ? most : width >= 2 * LEAST_WIDTH_OF_TWO ? Math.min(most, 2) : 1;
+    const least = subplots.some(({ y, drawing }) => y.names || drawing) ? ROOM_FOR_NAMES : ROOM_FOR_NUMBERS;
+    return width >= most * least ? most : width >= 2 * ROOM_FOR_NAMES ? Math.min(most, 2) : 1;
   }
 
   // Labels are placed for a wide plot. On a narrow one, those that would collide or be cut give way, and points still answer a tap.

@@ -13,11 +13,10 @@ const evidence = (() => {
   }
 
   function profile(link) {
-    const lifts = E.profiles[link.key];
-    if (!lifts) return [];
+    const lifts = E.profiles[link.key] ?? [];
     const bar = (lift) => html("span", {}, html("i", { style: `width: ${(80 * lift) / (Math.max(...lifts) || 1)}px` }), format(lift));
     const rows = lifts.flatMap((lift, at) => (lift === null ? [] : [[`Lag ${E.lags[at]}`, bar(lift)]]));
-    return [html("h4", {}, "Lift by lag"), html("dl", { class: "pairs profile" }, ...definitions(rows))];
+    return rows.length < 2 ? [] : [html("h4", {}, "Lift by lag"), html("dl", { class: "pairs profile" }, ...definitions(rows))];
   }
 
   function explain(link) {

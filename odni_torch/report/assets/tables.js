@@ -49,7 +49,7 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
     const head = (at) => {
       const { label, meaning } = columns[names[at]], order = chosen.sign > 0 ? "ascending" : "descending";
       const attributes = { scope: "col", class: kinds[at], title: meaning || undefined, "aria-sort": chosen.by === names[at] ? order : undefined };
-      return html("th", attributes, medium.paper ? label : html("button", { class: label.length > 14 ? "long" : "", onclick: () => sort(at) }, label));
+      return html("th", attributes, medium.paper ? label : html("button", { class: label.length > 14 ? "long" : label.length < 9 ? "unbroken" : "", onclick: () => sort(at) }, label));
     };
     const cell = (words, at) => html("td", { class: words.length > 32 ? "long" : kinds[at] }, words);
     const line = (row) => html("tr", rowAttributes(row.values), ...places.map((at) => cell(row.cells[at], at)));

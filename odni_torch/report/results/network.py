@@ -93,7 +93,7 @@ def _figures(network: Network, edges: pd.DataFrame) -> dict[str, str]:
         f"{network.unit}s, {day(dates[0])} to {day(dates[-1])}": f"{len(dates):,}",
     }
     if lift is not None and math.isfinite(lift):
-        figures["lift that this sample would usually show"] = f"{lift:.1f}"
+        figures["weakest lift that this sample would usually find"] = f"{lift:.1f}"
     return figures
 
 
