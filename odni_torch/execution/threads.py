@@ -4,8 +4,9 @@ torch shares each operation among its threads, which then wait for one another. 
 and one other busy program can make it ten times slower. Threads that take whole pieces never wait.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -19,6 +20,17 @@ Piece = TypeVar("Piece")
 _MOST_TENSOR_THREADS = 4
 
 
+@contextmanager
+def torch_threads(count: int | None = None) -> Iterator[None]:
+    """Within this block torch uses `count` threads, if given. Afterwards it uses as many as before."""
+    before = torch.get_num_threads()
+    try:
+        torch.set_num_threads(count or before)
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def in_threads(work: Callable[[Item], Piece], items: Iterable[Item], most: int | None = None) -> list[Piece]:
     """`work` on each item, on up to `most` threads that divide torch's among them. torch's setting is kept."""
     items, cores = list(items), torch.get_num_threads()
@@ -30,11 +42,8 @@ def in_threads(work: Callable[[Item], Piece], items: Iterable[Item], most: int |
         torch.get_num_threads()  # a thread's first call resets its count, so it must not come later
         torch.set_num_threads(cores // threads)
 
-    try:
-        with ThreadPoolExecutor(threads, initializer=take_share) as pool:
-            return list(pool.map(work, items))
-    finally:
-        torch.set_num_threads(cores)
+    with torch_threads(), ThreadPoolExecutor(threads, initializer=take_share) as pool:
+        return list(pool.map(work, items))
 
 
 def in_shares(

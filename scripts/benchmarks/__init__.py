@@ -22,6 +22,7 @@ import torch
 import yardsticks
 
 import odni_torch as odni
+from odni_torch.execution.threads import torch_threads
 
 ROOT = Path(__file__).resolve().parents[2]
 RELEASE = "bf6e74d"
@@ -110,12 +111,9 @@ def seconds(call, repeat=1):
 
 def measure(call, repeat=1):
     """As `seconds`, and one more call counts the bytes that its tensor operations move, and their number."""
-    took, threads = seconds(call, repeat), torch.get_num_threads()
-    torch.set_num_threads(1)  # work that is handed to other threads would go uncounted
-    try:
+    took = seconds(call, repeat)
+    with torch_threads(1):  # work that is handed to other threads would go uncounted
         return Timing(took, *yardsticks.bytes_moved(call))
-    finally:
-        torch.set_num_threads(threads)
 
 
 def current(statement, setup="", repeat=1, traffic=False, tree=ROOT):

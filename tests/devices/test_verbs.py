@@ -100,9 +100,9 @@ CASES = {
     "systemic": Case(lambda size, **on: odni.systemic(panel(8 * size), **on), 80),
     "connectedness": Case(connectedness, 15),
     "fit_risk": Case(lambda size, **on: odni.fit_risk(panel(5 * size), **on), 100),
-    "predict": Case(predict, 100),
+    "predict": Case(predict, 180),
     "walk_forward": Case(
-        lambda size, **on: odni.walk_forward(panel(5 * size), first=900, refit=150, **on), 200
+        lambda size, **on: odni.walk_forward(panel(5 * size), first=900, refit=150, **on), 150
     ),
     "monitor": Case(lambda size, **on: odni.monitor(panel()[: 520 + 20 * size], **on), 170),
 }

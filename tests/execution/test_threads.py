@@ -6,17 +6,15 @@ import torch
 
 import odni_torch as odni
 from odni_torch.execution.chunks import require_memory
-from odni_torch.execution.threads import in_shares
+from odni_torch.execution.threads import in_shares, torch_threads
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture
 def two_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(2)
-    yield
-    torch.set_num_threads(before)
+    with torch_threads(2):
+        yield
 
 
 def test_threads_divide_the_cores_and_the_budget_and_leave_torch_as_it_was(two_threads):
