@@ -85,10 +85,14 @@ def _clipped(series: np.ndarray) -> np.ndarray:
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
-    """The correlation of clipped moves on the rows where both series move, and the number of those rows."""
-    moving = (np.abs(first) > 0) & (np.abs(second) > 0)
-    clipped = _clipped(np.stack([first[moving], second[moving]]))
-    return float(clipped[0] @ clipped[1] / max(moving.sum(), 1)), int(moving.sum())
+    """The correlation of clipped moves, and the number of rows on which both series move."""
+    products = first * second
+    shared, moving = ~np.isnan(products), np.abs(products) > 0
+    # Series that mostly stand still move only on tail days, where a trigger looks like a copy.
+    if 2 * moving.sum() <= shared.sum():
+        return 0.0, 0
+    clipped = _clipped(np.stack([first[shared], second[shared]]))
+    return float(clipped[0] @ clipped[1] / shared.sum()), int(moving.sum())
 
 
 def describe_offsets(offsets: list[Offset], index: pd.Index, *, from_files: bool) -> str:

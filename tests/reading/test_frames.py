@@ -112,7 +112,8 @@ def test_triggers_time_zones_levels_and_short_samples_are_no_offsets():
     triggered[1:, 1] += 10 * np.sign(moves[:-1, 0]) * (np.abs(moves[:-1, 0]) > 1.64)
     levels = moves[:, :1].cumsum(axis=0) + moves
     copied = np.column_stack([moves[1:15, 0], moves[:14, 0]])
-    for table in (triggered, load_indices(), levels, copied, moves * 0):
+    thin = np.where(np.abs(triggered) > [1.64, 5], np.sign(triggered), 0)
+    for table in (triggered, thin, load_indices(), levels, copied, moves * 0):
         assert not find_offsets(pd.DataFrame(table))
 
 
