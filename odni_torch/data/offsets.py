@@ -14,6 +14,8 @@ from odni_torch.data.notes import label, listing
 _TIME_ZONE_LIMIT = 0.7
 _STANDARD_ERRORS = 3
 _LEAST_ROWS = 20
+# Prices that are filled over weekends move on two thirds of their days.
+_MOVING_SHARE = 0.6
 _SCREEN = 0.5
 _SCREEN_ROWS = (160, 4000)
 _SCREEN_WORK = 10**8
@@ -88,8 +90,8 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
     """The correlation of clipped moves, and the number of rows on which both series move."""
     products = first * second
     shared, moving = ~np.isnan(products), np.abs(products) > 0
-    # Series that mostly stand still move only on tail days, where a trigger looks like a copy.
-    if 2 * moving.sum() <= shared.sum():
+    # Series that often stand still move only on tail days, where a trigger looks like a copy.
+    if moving.sum() <= _MOVING_SHARE * shared.sum():
         return 0.0, 0
     clipped = _clipped(np.stack([first[shared], second[shared]]))
     return float(clipped[0] @ clipped[1] / shared.sum()), int(moving.sum())
