@@ -86,9 +86,6 @@ class Subplot:
     empty: bool = False
 
 
-Panel = Subplot
-
-
 @dataclass(frozen=True)
 class Chart:
     """Subplots in a grid, each `height` points high. A page shows one that `holds_returns` only if asked to."""

@@ -6,6 +6,7 @@ const timeAxes = { onzoom: null, show: null };
 (() => {
   // Names along rows or round a ring need more room than numbers do.
   const ROOM_FOR_NUMBERS = 225, ROOM_FOR_NAMES = 320;
+  const PAPER_PX = 1.15; // lower plots, so that two fit on a sheet
   const charts = [...document.querySelectorAll("[data-chart]")].map((root, at) => ({ root, subplots: DATA.charts[at], range: null }));
   const plots = charts.flatMap((chart) => [...chart.root.querySelectorAll(".plot")].map((root, at) => ({ root, chart, subplot: chart.subplots[at] })));
 
@@ -37,9 +38,9 @@ const timeAxes = { onzoom: null, show: null };
   function draw(plot) {
     const { root, chart, subplot } = plot;
     const width = Math.floor(widthOf(chart.root) / columnsOf(chart)), range = subplot.x.time ? chart.range : null;
-    const wanted = String([width, range]);
+    const wanted = String([width, range, medium.paper]);
     if (wanted === plot.drawn) return false;
-    const { data, layout } = figure(subplot, width, chart.root.dataset.height * PX, range);
+    const { data, layout } = figure(subplot, width, chart.root.dataset.height * (medium.paper ? PAPER_PX : PX), range);
     // Under a finger a drag must scroll the page, so only a mouse zooms.
     const zooms = !subplot.drawing && !matchMedia("(pointer: coarse)").matches && innerWidth > NARROW;
     const config = { displayModeBar: false, typesetMath: false, showTips: false, doubleClick: subplot.x.time ? "autosize" : "reset" };

@@ -142,7 +142,7 @@ function figure(subplot, width, height, range) {
   for (const axis of [layout.xaxis, layout.yaxis].filter((each) => each.type === "log")) {
     // Ticks at 1, 2 and 5, unless those would be too few or too many.
     const decades = axis.range ? axis.range[1] - axis.range[0] : 1;
-    if (decades > 0.9) axis.dtick = decades < 2.5 ? "D2" : 1;
+    Object.assign(axis, decades > 0.7 ? { dtick: decades < 2.5 ? "D2" : 1 } : { nticks: 4 });
   }
   return { data: ofKind("line", "points", "area", "cells").map((layer) => trace(layer, subplot)), layout };
 }

@@ -6,8 +6,9 @@ const SCREEN_ROWS = 12;
 function paperBlocks(names, columns, rows) {
   const widths = names.map((name, at) => {
     const longest = rows.reduce((best, row) => (row.cells[at].length > best.length ? row.cells[at] : best), "");
-    const heading = Math.max(...columns[name].label.split(" ").map((word) => 1.15 * textWidth(word, 10)));
-    return 10 + Math.min(Math.max(heading, 1.05 * textWidth(longest, 10)), 170);
+    // Text wraps at its spaces, and headings are bold.
+    const words = Math.max(1.15 * widest(columns[name].label.split(" "), 10), widest(longest.split(" "), 10));
+    return 9 + Math.max(words, Math.min(textWidth(longest, 10), longest.length > 32 ? 160 : 70));
   });
   const isName = (at) => at === 0 || typeof rows[0]?.values[names[at]] === "string";
   const keys = [0, 1, 2].filter((at) => at < names.length && isName(at) && isName(Math.max(at - 1, 0)));

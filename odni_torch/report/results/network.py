@@ -92,7 +92,8 @@ def _figures(network: Network, edges: pd.DataFrame) -> dict[str, str]:
         "assets": f"{len(network.assets):,}",
         f"{network.unit}s, {day(dates[0])} to {day(dates[-1])}": f"{len(dates):,}",
     }
-    if lift is not None and math.isfinite(lift):
+    # It is the lift at one depth, and links of other depths would belie it.
+    if lift is not None and math.isfinite(lift) and len(network.options.depths) == 1:
         figures["weakest lift that this sample would usually find"] = f"{lift:.1f}"
     return figures
 
