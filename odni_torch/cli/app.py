@@ -1,18 +1,21 @@
 """The entry point: finds the commands, and turns a user's error into one message."""
 
+import gc
 import importlib
 import io
 import os
 import pkgutil
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from cyclopts import App, CycloptsError, Parameter
 
 from odni_torch import __version__
 from odni_torch.cli import commands
 from odni_torch.errors import OdniError, OdniWarning
+from odni_torch.execution.startup import brief_spinning
 
 # Annotate an option class with this to spread its fields into flags.
 Flags = Parameter(name="*")
@@ -38,16 +41,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from odni_torch.execution.progress import show_progress
     from odni_torch.execution.verbs import reporting_problems
 
-    # By default torch's idle threads spin for so long that one other busy program slows a fit tenfold.
-    # The command owns its process, and has not loaded torch yet.
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # A console that cannot show a name, as under cp1252, gets its escapes.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        with show_progress(), reporting_problems(), warnings.catch_warnings():
+        with (
+            brief_spinning(),
+            _fewer_collections(),
+            show_progress(),
+            reporting_problems(),
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("always", OdniWarning)
             warnings.showwarning = lambda message, *_: print(f"odni: {message}", file=sys.stderr)
             build_app()(arguments, exit_on_error=False, print_error=False, result_action="return_value")
@@ -58,3 +63,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # The reader, such as `head`, has gone. Python would complain again as it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Loading torch and pandas makes millions of objects and no garbage, and looking for it takes 0.3 s."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -84,6 +84,3 @@ def network_tables(network: "Network") -> list[str]:
         selected = pooled[pooled["selected"]].drop(columns="selected")
         paragraphs.append(f"Links between groups, with their events pooled:\n{table_text(selected, 10)}")
     return paragraphs
-
-
-input_paths = print_table = read_market = None

@@ -7,7 +7,14 @@ from torch import Tensor
 
 def p_values(scores: Tensor, tests: int) -> Tensor:
     """The Bonferroni p-value of the largest of `tests` normal scores."""
-    return (torch.special.erfc(scores.double() * 0.5**0.5) * (tests / 2)).clamp_(max=1)
+    z = scores.double() * 0.5**0.5
+    if z.is_cuda:
+        # CUDA compiles erfc on first use, which takes seconds. This form is exact too, but slow on a CPU.
+        beyond = torch.special.gammaincc(z.new_full((), 0.5), z.square().clamp(max=1e4))
+        twice_tail = torch.where(z < 0, 2 - beyond, beyond)
+    else:
+        twice_tail = torch.special.erfc(z)
+    return (twice_tail * (tests / 2)).clamp_(max=1)
 
 
 def q_values(p: Float[Tensor, "*batch test"], tests: int) -> Float[Tensor, "*batch test"]:

@@ -14,7 +14,8 @@ from odni_torch.data import Dataset, session_starts
 from odni_torch.data.calendars import is_intraday
 from odni_torch.data.frames import require_returns
 from odni_torch.data.names import locate
-from odni_torch.errors import listed, require
+from odni_torch.data.notes import label, listing
+from odni_torch.errors import require
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.network.controls import aligned, control_features
 from odni_torch.network.fitting import encode_runs
@@ -24,6 +25,7 @@ from odni_torch.options.infer import InferOptions
 from odni_torch.results import Provenance
 
 MAX_ASSETS = 20_000
+_DESCRIBED_IN_FULL = 3
 # A series can be tested if at least this share of its returns are moves that follow a move on the row before.
 _LEAST_CONSECUTIVE = 0.02
 
@@ -145,4 +147,10 @@ def _unusable(table: pd.DataFrame, y: Tensor, options: InferOptions, budget: int
 
 
 def describe(set_aside: dict[Hashable, str]) -> str:
-    return listed([f"{name} ({reason})" for name, reason in set_aside.items()])
+    """Each series with its reason; or, of many, the first few under each kind of reason."""
+    if len(set_aside) <= _DESCRIBED_IN_FULL:
+        return ", ".join(f"{label(name)} ({reason})" for name, reason in set_aside.items())
+    by_kind: dict[str, list[Hashable]] = {}
+    for name, reason in set_aside.items():
+        by_kind.setdefault(reason.partition(":")[0], []).append(name)
+    return "; ".join(f"{listing(names, 6)} ({kind})" for kind, names in by_kind.items())

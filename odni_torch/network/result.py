@@ -90,11 +90,12 @@ class Network(Result):
     def finding(self) -> str:
         """Who leads whom, how sure that is, and what an empty result could have missed. A sentence a line."""
         links, rule, unit = self._links, self.rule(), self.unit
-        span = f", {label(self.dates[0])} to {label(self.dates[-1])}" * (unit != "row")
-        sample = f"{len(self.assets):,} assets over {count(len(self.dates), unit)}{span}"
+        span = f" ({label(self.dates[0])} to {label(self.dates[-1])})" * (unit != "row")
+        period = f"{count(len(self.dates), unit)}{span}"
         if links.empty:
-            sentences = words.no_links(rule, sample, self.lags, unit)
+            sentences = words.no_links(rule, len(self.assets), period, self.lags, unit)
         else:
+            sample = f"{len(self.assets):,} assets over {period}"
             sentences = [*words.leading(links, unit), words.how_sure(len(links), rule, sample)]
             if (closes := self.closing_times) is not None:
                 sentences += words.order_of_closing(links, closes)

@@ -40,9 +40,11 @@ def leading(links: pd.DataFrame, unit: str) -> list[str]:
     sentences = []
     for source in links["source"].unique()[:_NAMED_SOURCES]:
         own = links[links["source"] == source]
+        # A tail that holds over a tenth of all days is hardly one of big moves.
+        moves = "Big moves" if own["tail"].min() <= 0.2 else "Even ordinary moves"
         targets = in_words(own["target"].tolist(), _NAMED_TARGETS)
         sentences.append(
-            f"Big moves in {label(source)} tend to be followed {when(own['lag'], unit)} in {targets}."
+            f"{moves} in {label(source)} tend to be followed {when(own['lag'], unit)} in {targets}."
         )
     return sentences
 
@@ -75,12 +77,13 @@ def how_sure(links: int, rule: Rule, sample: str) -> str:
     return f"In all there are {links:,} links among {sample}. Up to about {odds} of them may be chance."
 
 
-def no_links(rule: Rule, sample: str, lags: tuple[int, ...], unit: str) -> list[str]:
+def no_links(rule: Rule, assets: int, period: str, lags: tuple[int, ...], unit: str) -> list[str]:
     if rule.by_weight:
-        return [f"No links among {sample}, chosen {rule}."]
+        return [f"No links among {assets:,} assets, chosen {rule}."]
     return [
-        f"No links among {sample}, {rule}.",
-        f"No asset's big moves predict another's {when(lags, unit)} beyond what volatility already says.",
+        f"No links among {assets:,} assets.",
+        f"Over {period}, no asset's big moves were found to predict another's {when(lags, unit)} beyond what "
+        f"volatility already says, {rule}.",
     ]
 
 
