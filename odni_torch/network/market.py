@@ -112,11 +112,14 @@ def prepare(
 
 
 def _slots(dates: pd.Index) -> np.ndarray | None:
-    """Each row's time of day, for intraday bars, or else its weekday: numbered from 0, in order."""
+    """Each row's place in each calendar: its time of day, or else its weekday and its place in the quarter."""
     if not isinstance(dates, pd.DatetimeIndex):
         return None
-    slot = 60 * dates.hour + dates.minute if is_intraday(dates) else dates.day_of_week
-    return np.unique(slot, return_inverse=True)[1]
+    if is_intraday(dates):
+        return np.unique(60 * dates.hour + dates.minute, return_inverse=True)[1][None]
+    weekday = np.unique(dates.day_of_week, return_inverse=True)[1]
+    in_quarter = pd.Series(0, dates).groupby(4 * dates.year + dates.quarter).cumcount()
+    return np.stack([weekday, in_quarter])
 
 
 def _unusable(table: pd.DataFrame, y: Tensor, options: InferOptions, budget: int) -> dict[Hashable, str]:

@@ -58,7 +58,7 @@ class PairTables:
             number: ", ".join(map(str, self.assets[each]))
             for number, each in scores.twins_of(numbers).items()
         }
-        table["twins"] = pd.Series(twins, dtype="string").reindex(numbers).array
+        table["twins"] = pd.Series(twins, dtype=str).reindex(numbers).array
         return table
 
     def of_channels(self, numbers: np.ndarray, channel: np.ndarray) -> pd.DataFrame:

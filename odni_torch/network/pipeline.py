@@ -13,7 +13,13 @@ from odni_torch.core.history import History
 from odni_torch.core.significance import TESTS_PER_CHANNEL, TESTS_PER_DEPTH
 from odni_torch.core.timing import Timing
 from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
-from odni_torch.network.evidence import Evidence, evidence_bytes, evidence_tiles, read_history
+from odni_torch.network.evidence import (
+    TEST_PIECE_BYTES,
+    Evidence,
+    evidence_bytes,
+    evidence_tiles,
+    read_history,
+)
 from odni_torch.network.fitting import Fit, estimate
 from odni_torch.network.selection import Rule
 from odni_torch.network.tensors import require_rows
@@ -102,7 +108,13 @@ class Pipeline:
         runs, everyone = y.reshape(-1, days, assets), torch.arange(assets, device=y.device)
         shared, each = self.test_bytes(days, assets)
         require_memory(shared + each, self.budget, "testing one run")
-        size = chunk_size(min(shared + each * assets, self.budget), self.budget, y.device, "testing one run")
+        size = chunk_size(
+            min(shared + each * assets, self.budget),
+            self.budget,
+            y.device,
+            "testing one run",
+            TEST_PIECE_BYTES,
+        )
 
         def work(part: slice) -> list[Tensor]:
             tiles = self.evidence(self.history(runs, part), everyone)

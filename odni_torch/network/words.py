@@ -10,7 +10,7 @@ from odni_torch.network.selection import Rule
 
 CAUTION = "A link is predictive, not causal: news that reaches one market before the other makes one too."
 _NAMED_SOURCES, _NAMED_TARGETS = 3, 4
-_MANY_TIES = 0.1
+_MANY_TIES = 0.3
 
 
 def when(lags: Any, unit: str) -> str:

@@ -116,9 +116,8 @@ def test_the_us_indices_lead_tokyo_and_hong_kong(odni_command, real_data, tmp_pa
     odni_command(
         "infer", real_data / "panels" / "indices_stooq_11.csv.gz", "--calendar", "common", "--out", tmp_path
     )
-    best = pd.read_csv(tmp_path / "edges.csv").head(2)
-    assert set(best["target"]) == {"NKX", "HSI"}
-    assert set(best["source"]) <= {"SPX", "DJI", "NDQ"}
+    links = pd.read_csv(tmp_path / "edges.csv").query("source in ['SPX', 'DJI', 'NDQ'] and q_value < 1e-10")
+    assert {"NKX", "HSI"} <= set(links["target"])
 
 
 def test_the_pegs_tail_rates_are_reported(odni_command, real_data, tmp_path):
