@@ -112,11 +112,11 @@ def _table_data(table: Table, page: Page) -> dict[str, Any]:
 
 
 def _glossary(tables: list[dict[str, Column]]) -> dict[str, str]:
-    """Each heading's meaning, in the order of the alphabet."""
+    """Each heading's meaning, in the order of the tables."""
     meanings: dict[str, dict[str, None]] = {}
     for column in (column for columns in tables for column in columns.values() if column.meaning):
         meanings.setdefault(column.label, {})[column.meaning] = None
-    return {label: " ".join(meanings[label]) for label in sorted(meanings, key=str.lower)}
+    return {label: " ".join(each) for label, each in meanings.items()}
 
 
 def _static_rows(table: Table, page: Page) -> str:

@@ -1,6 +1,9 @@
 """Figures hold the results' numbers, keep their labels apart, and take names as text."""
 
+import importlib
+import inspect
 from itertools import combinations
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +14,7 @@ from matplotlib.figure import Figure
 
 import odni_torch as odni
 from odni_torch.report import charts, printing, views
+from odni_torch.results.loading import KINDS
 
 
 @pytest.fixture(autouse=True)
@@ -147,6 +151,14 @@ def test_time_plots_share_their_dates_shade_spans_and_take_logs():
     assert {"0.2", "1", "5"} <= {label.get_text() for label in top.get_yticklabels()}
     top.set_xlim(x[1], x[2])
     assert bottom.get_xlim() == top.get_xlim()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_reference_lists_every_figure_and_choice(kind):
+    reference = (Path(__file__).parents[2] / "docs" / "reference" / "figures.md").read_text("utf-8")
+    for name, make in importlib.import_module(f"odni_torch.report.results.{kind}").FIGURES.items():
+        for word in (name, *list(inspect.signature(make).parameters)[1:]):
+            assert f"`{word}`" in reference
 
 
 def test_a_thinned_series_keeps_its_extremes_and_gaps():

@@ -29,7 +29,8 @@ function format(value, inPercent = false) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number") return value;
   if (inPercent && Math.abs(value) >= 10) return `${WHOLE.format(100 * value)}%`;
-  if (inPercent) return value > 0 && value < 5e-5 ? "<0.01%" : `${(100 * value).toFixed(Math.abs(value) < 0.1 ? 2 : 1)}%`;
+  if (inPercent && Math.abs(value) < 5e-5) return value > 0 ? "<0.01%" : "0.00%";
+  if (inPercent) return `${(100 * value).toFixed(Math.abs(value) < 0.1 ? 2 : 1)}%`;
   if (Number.isInteger(value) || Math.abs(value) >= 100) return WHOLE.format(value);
   return Math.abs(value) < 1e-4 ? value.toExponential(1) : value.toPrecision(3);
 }
