@@ -13,7 +13,8 @@ from odni_torch.core.problems import Rows
 # Finished problems leave the batch only this often, since that copies the rest and waits on a GPU.
 _STEPS_A_ROUND = 10
 _CLOSE_ENOUGH = 3e-6
-_NEARLY = 0.98
+# An EM factor above this marks a column that may yet join the support.
+_NEARLY = 0.99
 _FIRST_LENGTH, _SHORTEST, _LONGEST = 0.5, 0.02, 20.0
 # No step lowers an intensity by more than this share, so every event stays possible.
 _STEEPEST_FALL = 0.5

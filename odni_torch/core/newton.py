@@ -119,13 +119,13 @@ def _solve(factor: Tensor, pull: Tensor) -> Tensor:
     return torch.linalg.solve_triangular(factor.mT, half, upper=True)[..., 0].nan_to_num(0, 0, 0)
 
 
-def _step_length(change: Tensor, count: Tensor, slope: Tensor) -> Tensor:
+def _step_length(change: Tensor, repeats: Tensor, slope: Tensor) -> Tensor:
     """A length in [0, 1] that is sure to gain, given each intensity's relative change along the move."""
     # For x >= -m, log(1 + x) >= x - x**2 / (2 (1 - m)). The full step is kept while that bound still gains.
-    curvature = (count * change**2).sum(-1)
+    curvature = (repeats * change**2).sum(-1)
     fall = (-change).amax(-1).clamp(min=0)
     length = (0.9 / fall).clamp(max=1)
     moved = length[:, None] * change
-    gain = length * slope + (count * (moved.log1p() - moved)).sum(-1)
+    gain = length * slope + (repeats * (moved.log1p() - moved)).sum(-1)
     safe = (slope / (curvature + slope * fall).clamp(min=1e-300)).clamp(max=1)
     return torch.where(gain > 0.1 * length * slope, length, safe) * (slope > 0)

@@ -11,13 +11,13 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from odni_torch.core.ascent import ascend, likely_support, residual
-from odni_torch.core.newton import SLACK_BELOW, Progress, newton
+from odni_torch.core.newton import DAMPING, SLACK_BELOW, Progress, newton
 from odni_torch.core.problems import COLUMN_GROUP, Counts, Lagged, Rows, event_days
 
 # Tuned on simulated markets of 3,000 stocks and on S&P 500 members. They change the time, never the answer.
 _FIRST_SIZE, _SPARE = 64, 8
-_GROWTH, _LAST_GROWTH = 2.0, 1.4
-_MOST_SEARCHES, _ROUNDS_A_SEARCH, _LAST_ROUNDS = 8, 2, 5
+_GROWTH, _LAST_GROWTH = 1.8, 1.4
+_MOST_SEARCHES, _ROUNDS_A_SEARCH, _LAST_ROUNDS = 8, 2, 8
 _FOUND_BELOW = 1.08
 _NEWTON_STEPS_A_SET = 10
 
@@ -75,10 +75,11 @@ def solve_by_working_sets(
     start = _cold_start(tile) if guess is None else _warm_start(tile, guess)
     problems, columns, rates = _search(tile, start)
     all_rates = torch.zeros_like(tile.exposure)
-    gap = all_rates.new_zeros(len(problems))
+    gap, damping = all_rates.new_zeros(len(problems)), all_rates.new_full(problems.shape, DAMPING)
     for sets_left in reversed(range(max_steps // _NEWTON_STEPS_A_SET)):
         rows = tile.rows(problems, columns).to(torch.float64)
-        rates, _, solved, taken = newton(rows, Progress.at(rates.double()), _NEWTON_STEPS_A_SET)
+        progress = Progress.at(rates.double())._replace(damping=damping)
+        rates, damping, solved, taken = newton(rows, progress, _NEWTON_STEPS_A_SET)
         prices = tile.prices(problems, rows.intensity(rates))
         outside = _best_outside(prices, columns)
         gap[problems] = residual(rates, rows.em_factor(rates)).maximum(outside - 1)
@@ -88,7 +89,8 @@ def solve_by_working_sets(
         going = unfinished.nonzero()[:, 0]
         if len(going) == 0:
             break
-        current, prices = WorkingSet(problems[going], columns[going], rates[going]), prices[going]
+        current = WorkingSet(problems[going], columns[going], rates[going])
+        prices, damping = prices[going], damping[going]
         # Once no source passes the bound, all that touch it enter, since the least-norm optimum may use any.
         wanted = (prices > SLACK_BELOW).sum(-1)
         wanted = wanted.where(outside[going] < 1 / SLACK_BELOW, wanted.clamp(max=2 * columns.shape[1]))

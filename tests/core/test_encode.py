@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from device_checks import EmulatedGpu
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -47,7 +48,9 @@ def test_a_short_history_keeps_both_tails_whatever_the_sign_of_its_nans(dtype):
     y = np.random.default_rng(0).normal(size=(1000, 3)).astype(dtype)
     y[:800, 0], y[:800, 1] = np.nan, np.copysign(np.nan, -1)
     with RefuseToOrderNan():
-        assert odni.encode(y).sum(0).tolist() == [10, 10, 50] * 2
+        assert odni.encode(torch.from_numpy(y)).sum(0).tolist() == [10, 10, 50] * 2
+    with EmulatedGpu():
+        assert odni.encode(torch.from_numpy(y).cuda()).sum(0).tolist() == [10, 10, 50] * 2
 
 
 def test_an_asset_with_no_known_rows_has_no_events():

@@ -9,7 +9,11 @@ from oracles import asset_weights, design, objective, optimality_gap, var_market
 from yardsticks import literal_loop
 
 import odni_torch as odni
-from odni_torch.core import solve
+from odni_torch.core import ascent, solve, working_set
+from odni_torch.core.newton import Progress, newton
+from odni_torch.core.problems import Lagged
+from odni_torch.core.timing import Timing
+from odni_torch.network import tiles
 
 
 def events_of(runs, days, assets, **market):
@@ -99,6 +103,43 @@ def test_working_sets_reach_the_same_optimum_as_the_full_problem(monkeypatch):
     by_sets = odni.fit(events)
     monkeypatch.setattr(solve, "WORKING_SETS_FROM", 10**6)
     np.testing.assert_allclose(by_sets.p_eff, odni.fit(events).p_eff, atol=1e-7)
+
+
+@pytest.mark.parametrize(("days", "assets"), [(2000, 4), (300, 20), (300, 600)])
+def test_a_poor_ascent_and_rounded_prices_change_nothing_but_the_steps(monkeypatch, days, assets):
+    events = events_of(1, days, assets, common=1)
+    lagged, targets = Lagged(events, None, Timing((1,))), torch.arange(8)
+    expected = solve.solve(lagged, targets, odni.InferOptions())
+    prices = working_set.Tile.prices
+    monkeypatch.setattr(ascent, "_STEPS_A_ROUND", 0)
+    monkeypatch.setattr(working_set.Tile, "prices", lambda *given: prices(*given) * (1 - 2**-10))
+    found = solve.solve(lagged, targets, odni.InferOptions())
+    assert found.converged.all()
+    np.testing.assert_allclose(found.p_eff, expected.p_eff, atol=1e-7)
+    for target in targets:
+        x, y = design(events[0].numpy(), target)
+        assert optimality_gap(x, y, found.p_eff[0, target].numpy(), found.epsilon[0, target].item()) < 1e-6
+
+
+def test_the_ascent_leaves_newton_about_one_step():
+    lagged = Lagged(events_of(2, 3000, 10, common=1), None, Timing((1,)))
+    counts = lagged.counts(torch.arange(20))
+    rows = lagged.rows(counts)
+    start, _ = ascent.ascend(rows, ascent.first_guess(rows, counts.p_cond.flatten(0, 1).float()), 4)
+    finished = newton(rows.to(torch.float64), Progress.at(start.double()), 50)
+    assert finished.solved.all() and finished.steps.double().mean() < 1.2
+
+
+@pytest.mark.parametrize("runs", [1, 7])
+def test_threads_change_nothing(monkeypatch, runs):
+    events, cores = events_of(runs, 300, 12, common=1), torch.get_num_threads()
+    alone = odni.fit(events)
+    monkeypatch.setattr(tiles, "_CPU_TILE_BYTES", 500_000)
+    torch.set_num_threads(3)
+    try:
+        np.testing.assert_allclose(odni.fit(events).p_eff, alone.p_eff, atol=1e-8)
+    finally:
+        torch.set_num_threads(cores)
 
 
 @pytest.mark.parametrize("solver", ["newton", "em"])
