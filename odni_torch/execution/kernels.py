@@ -15,12 +15,12 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     the package or in the user's cache folder; where neither can be written, each process compiles it again.
     """
     # Once a callee is inlined, the compiler can drop the reference counts of the arrays that it is given.
-    options = {"nogil": True, "error_model": "numpy", "forceinline": True} | options
+    chosen: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline": True} | options
 
     def decorate(function: Function) -> Function:
         try:
-            return njit(function, cache=True, **options)
+            return njit(function, cache=True, **chosen)
         except RuntimeError:
-            return njit(function, **options)
+            return njit(function, **chosen)
 
     return decorate

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import torch
 from jaxtyping import Float
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from odni_torch.execution.seeds import Streams
+from odni_torch.execution.threads import torch_threads
 from odni_torch.options.simulation import SimulationOptions
 from odni_torch.simulation.settings import Settings, degrees_of_freedom
 
@@ -87,7 +87,7 @@ def cross_garch(
     advance = _stepper(model)
     returns = model.phi.new_empty(len(runs), length, n)
     # A step of microseconds costs less than a meeting of threads, and far less when a core is busy elsewhere.
-    with threadpool_limits(1 if len(runs) * n * n < _THREADED_FROM else None, "openmp"):
+    with torch_threads(1 if len(runs) * n * n < _THREADED_FROM else None):
         for row in range(-burn_in, length, BLOCK):
             block = advance(noise.noise(BLOCK, n, df=df, skip=(row + burn_in) * n))
             if row + BLOCK > 0:
