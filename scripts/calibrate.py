@@ -1,6 +1,6 @@
 """Measure the default selection's error rates and power: `python scripts/calibrate.py [TABLE ...]`.
 
-Prints the tables of docs/calibration.md. The real panels are read from the folder that ODNI_DATA names.
+Prints the tables of docs/evidence/calibration.md. The real panels are read from the folder that ODNI_DATA names.
 """
 
 import argparse
@@ -12,19 +12,21 @@ import torch
 from benchmarks import DATA
 
 import odni_torch as odni
+from odni_torch.core.power import detectable_lift
+from odni_torch.core.significance import TESTS_PER_DEPTH
 from odni_torch.core.timing import Timing
+from odni_torch.network.pipeline import Pipeline
 from odni_torch.simulation import MARKETS
 
 SEED = 2027
-INDICES, FX, STOCKS = (
-    DATA / "panels" / f"{name}.csv.gz" for name in ("indices_stooq_11", "fx_h10_12", "stocks_sp500_ragged")
-)
+INDICES, STOCKS = (DATA / "panels" / f"{name}.csv.gz" for name in ("indices_stooq_11", "stocks_sp500_ragged"))
+NORTH_AMERICA = ["SPX", "NDQ", "DJI", "TSX"]
 
 
-def select(y, closes=False, **options):
-    options = odni.InferOptions(**options)
-    hours = torch.arange(y.shape[-1]) % 3 if closes else None
-    return odni.find_links(y, options, timing=Timing(options.lags, closes=hours)).selected
+def select(y, closes=False, **keywords):
+    options, close = odni.InferOptions(**keywords), torch.arange(y.shape[-1]) % 3
+    timing = Timing(options.lags, earlier=close < close[:, None] if closes else None)
+    return Pipeline(options, timing, 2**31).links(y).selected
 
 
 def any_link(market, runs, assets, length, **options):
@@ -49,7 +51,7 @@ def quality(selected, graph, excused=None):
 
 
 def table_null():
-    sizes = ((200, 10, 5000), (100, 30, 5000), (40, 300, 2520), (200, 10, 500))
+    sizes = ((200, 10, 5000), (50, 30, 5000), (20, 300, 2520), (200, 10, 500))
     for market in MARKETS:
         yield {"Market": market} | {
             f"n={n}, T={days:,} ({runs} runs)": any_link(market, runs, n, days) for runs, n, days in sizes
@@ -63,13 +65,13 @@ def table_modes():
         # Same-day correlation is a real lag-0 link once one market is said to close before another.
         correlated = market not in ("independent", "common_volatility")
         yield {"Market": market} | {
-            name: "n/a" if correlated and "closes" in options else any_link(market, 100, 15, 2520, **options)
+            name: "n/a" if correlated and "closes" in options else any_link(market, 50, 15, 2520, **options)
             for name, options in modes.items()
         }
 
 
 def table_planted():
-    for market in MARKETS:
+    for market in MARKETS[:6]:
         y, graph = odni.simulate(market, runs=30, assets=30, length=5000, links=30, seed=SEED)
         yield {"Market": market, **quality(select(y), graph)}
     for name, path in (
@@ -87,26 +89,41 @@ def table_scan():
     triggers = {"generator": "independent", "links": 22, "trigger_probability": 0.1}
     for name, market, lag in (
         ("The paper's", {}, 1),
+        ("The paper's, 2,000 days", {"length": 2000}, 1),
         ("Tail only, same sign", triggers, 1),
         ("Tail only, either sign", triggers | {"jump_sign": "either"}, 1),
         ("Tail only at lag 3, five lags searched", triggers | {"trigger_lag": 3}, "1-5"),
     ):
-        y, graph = odni.simulate(runs=30 if market else 100, seed=SEED, **market)
+        y, graph = odni.simulate(runs=30 if "links" in market else 100, seed=SEED, **market)
         for tail in (0.1, "scan"):
             yield {"Generator": name, "Tail": tail, **quality(select(y, tail=tail, lag=lag), graph)}
 
 
-def table_walk_forward():
-    for name, path in (("11 indices", INDICES), ("H.10 currencies", FX), ("S&P 500 stocks", STOCKS)):
-        for row in odni.walk_forward(odni.read_returns(path)).summary().itertuples():
-            figures = {"Log loss": f"{row.log_loss:.5f}", "t": f"{row.log_loss_t:.1f}".replace("nan", "")}
-            yield {
-                "Panel": name,
-                "Model": row.model,
-                **figures,
-                "Brier": f"{row.brier:.6f}",
-                "t ": f"{row.brier_t:.1f}".replace("nan", ""),
-            }
+def table_windows():
+    returns = odni.read_returns(INDICES)
+    for year in range(1991, 2023, 2):
+        edges = odni.infer(returns.loc[str(year) : str(year + 1)]).edges()
+        sources = edges.loc[edges["target"] == "NKX", "source"]
+        yield {
+            "Years": f"{year}-{year + 1}",
+            "Links": len(edges),
+            "Sources of NKX": ", ".join(sources),
+            "North American": "yes" if sources.isin(NORTH_AMERICA).any() else "no",
+        }
+
+
+def table_power():
+    random = np.random.default_rng(SEED)
+    for days, assets in ((250, 10), (500, 10), (1250, 10), (1250, 50), (5000, 10)):
+        lift = detectable_lift(days, TESTS_PER_DEPTH * assets * (assets - 1), 0.1, 0.05)
+        y = random.normal(size=(100, days, assets))
+        cause = np.sign(y[:, :-1, 0]) * (abs(y[:, :-1, 0]) > 1.645)
+        # The tails hold 5% each, so triggered days leave fewer for chance.
+        spontaneous = 0.05 * (1 - 0.05 * lift) / 0.95
+        fires = (random.random(cause.shape) < (0.05 * lift - spontaneous) / (1 - spontaneous)) & (cause != 0)
+        y[:, 1:, 1] = np.where(fires, cause * (2 + random.exponential(0.35, cause.shape)), y[:, 1:, 1])
+        found = select(torch.tensor(y))[:, 1, 0].double().mean()
+        yield {"Days": f"{days:,}", "Assets": assets, "Stated lift": f"{lift:.1f}", "Found": f"{found:.0%}"}
 
 
 def main():

@@ -39,7 +39,8 @@ class History:
         self.runs, _, self.assets = y.shape
         returns = y.mT.to(torch.float32, memory_format=torch.contiguous_format)
         units = Units.of(returns)
-        self.seen, self.moved = returns == returns, returns.abs() > 0
+        varies = units.unit > 1e-5 * units.centre.abs()
+        self.seen, self.moved = returns == returns, (returns.abs() > 0) & varies
         self.past_size = None if past_size is None else past_size.mT.float() / units.unit
         x = units.standardise(returns)
         self.source_returns = self._at_lags(x.nan_to_num(0), timing.lags)
@@ -50,7 +51,7 @@ class History:
         self.market, _ = market_covariates(self.moves.market / self.moves.market_unit(), self.moves.breadth)
         self.controls = None if controls is None else self._at_lags(controls.float(), timing.asked)
         self.source_events = self._at_lags(events, timing.lags)
-        self.sources = [Indicators(flags.mT, torch.float32) for flags in self.source_events]
+        self.sources = [Indicators(flags.mT) for flags in self.source_events]
 
     def _at_lags(self, series: Tensor, lags: tuple[int, ...]) -> Tensor:
         blocks = [self.timing.past(series, lag) for lag in lags]

@@ -65,9 +65,11 @@ def _slot_means(size: Tensor, seen: Tensor, slots: Tensor, count: int) -> tuple[
     freedom = ((days > 0).sum(-1) - 1).clamp(min=1)
     between = (days * excess.square()).sum(-1)
     within = torch.linalg.vector_norm(size, dim=-1).square() / mean.square() - all_days - between
-    ratio = between / freedom * (all_days - freedom).clamp(min=1) / within.clamp(min=1e-3)
-    real = (1 - 1 / ratio).clamp(min=0)
-    return 1 + real[:, None] * excess * days / (days + 1), (ratio - 1) * (freedom / 2).sqrt()
+    variance = within.clamp(min=1e-3) / (all_days - freedom).clamp(min=1)
+    ratio = between / freedom / variance
+    # One slot that stands far out, as an announcement does, is real however noisy the others are.
+    noise = torch.minimum(1 / ratio[:, None], 4 * variance[:, None] / (days * excess.square()))
+    return 1 + (1 - noise).clamp(min=0) * excess * days / (days + 1), (ratio - 1) * (freedom / 2).sqrt()
 
 
 def _best_period(size: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:

@@ -54,7 +54,7 @@ def search(history: History, null: NullModel, testable: Bool[Tensor, " problem"]
     """Test every source of the problems that are `testable`."""
     allowed = history.timing.allowed(null.target, history.assets) & testable[:, None, None]
     allowed &= (null.target[:, None] != torch.arange(history.assets, device=allowed.device))[:, None]
-    ceiling = as_floats(allowed).flatten(1).sub_(0.5).mul_(torch.inf)[:, None, None]
+    ceiling = torch.where(allowed, torch.inf, -torch.inf).float().flatten(1)[:, None, None]
 
     daily_sums = torch.stack(
         [history.sums(rows, depth) for depth, rows in enumerate(null.daily.unbind(1))], 1
@@ -208,24 +208,25 @@ class _Stepwise:
         )
 
     def _backward(self) -> None:
-        which = self.everyone
+        # Each test of a parent copies its problem's moments. This many fit in the room of the daily rows.
+        _, covariates, depths, columns = self.moments.covariate_sums.shape
+        copies = self.null.daily.shape[-1] // (6 * (depths * columns + 16 * covariates))
+        at_once, which = len(self.everyone) * max(1, copies), self.everyone
         while self.slots:
-            owner, slot = (self.parents[which] >= 0).nonzero().unbind(-1)
+            held = (self.parents[which] >= 0).nonzero()
             scores = self.tests.new_full(self.parents.shape, torch.inf)
-            rest = best_score(self.tests).amax(1)
-            # Moments grow with the sources as daily rows do with the days, so pieces take no more room than those did.
-            columns = self.moments.covariate_sums[0, 0].numel() + 16 * self.moments.gram.shape[1]
-            size = len(self.everyone) * max(1, self.null.daily.shape[-1] // (6 * columns))
-            for piece in zip(which[owner].split(size), slot.split(size), strict=True) if len(slot) else ():
-                scores[piece] = self._retest_parent(*piece, rest)
+            given_all = best_score(self.tests).amax(1)
+            for start in range(0, len(held), at_once):
+                owner, slot = held[start : start + at_once].unbind(-1)
+                scores[which[owner], slot] = self._retest_parent(which[owner], slot, given_all)
             weakest, slot = scores.min(-1)
             if len(which := (weakest <= self.entry).nonzero()[:, 0]) == 0:
                 return
             self.parents[which, slot[which]] = -1
             self.tests[which] = self._tested(which, self.parents[which])
 
-    def _retest_parent(self, which: Tensor, slot: Tensor, rest: Tensor) -> Tensor:
-        """Test the parent in each `slot` given the others, and find its twins. `rest` is given all of them."""
+    def _retest_parent(self, which: Tensor, slot: Tensor, given_all: Tensor) -> Tensor:
+        """Test the parent in each `slot` given the others, and find its twins. A twin is one that it displaced."""
         parents, assets = self.parents[which], self.history.assets
         problem, source = torch.arange(len(which), device=which.device), self.parents[which, slot]
         tests = self._tested(which, parents.scatter(1, slot[:, None], -1))
@@ -233,7 +234,7 @@ class _Stepwise:
 
         scores = best_score(tests).amax(1)
         own = scores[problem, source]
-        rivals = self._others(scores, parents).masked_fill_(rest[which] > self.entry, -torch.inf)
+        rivals = self._others(scores, parents).masked_fill_(given_all[which] > self.entry, -torch.inf)
         rivals = rivals.unflatten(1, (-1, assets)).amax(1).scatter_(1, source[:, None] % assets, -torch.inf)
         best, twin = rivals.topk(min(MAX_TWINS, assets))
         needed = (TWIN_SHARE * own).clamp(min=self.entry)[:, None]

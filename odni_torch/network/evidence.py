@@ -10,14 +10,13 @@ from torch import Tensor
 from odni_torch.core.expected import expected_events
 from odni_torch.core.history import History
 from odni_torch.core.null_model import DAILY_ROWS, FEWEST_DAYS, fit_null
-from odni_torch.core.significance import best_score, channel_scores, leading_channel
-from odni_torch.core.stepwise import MAX_PARENTS, PER_PARENT, Search, search
+from odni_torch.core.significance import Tests, best_score, channel_scores, leading_channel
+from odni_torch.core.stepwise import MAX_PARENTS, PER_PARENT, search
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
-from odni_torch.core.volatility import over_past_volatility
+from odni_torch.core.volatility import past_volatility
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.options.infer import InferOptions
-
 
 # What a CPU works on at once, by `evidence_bytes`. That allows for every parent; a third of it is usual.
 TEST_PIECE_BYTES = 170 * 2**20
@@ -49,30 +48,30 @@ def read_history(
     y: Float[Tensor, "run time asset"], timing: Timing, options: InferOptions, controls: Tensor | None = None
 ) -> History:
     """The events at every depth, with all that the null models of a run's targets share."""
-    scaled = over_past_volatility(y) if options.adaptive else y
+    past_size = past_volatility(y) if options.adaptive else None
+    scaled = y if past_size is None else y / past_size
     sides = [options.sides(depth) for depth in options.depths]
     return History(
-        y.masked_fill(scaled.isnan(), torch.nan) if options.adaptive else y,
+        y if past_size is None else y.masked_fill(scaled.isnan(), torch.nan),
         torch.stack([tail_events(scaled, *shares).mT for shares in sides]),
         tuple(map(sum, sides)),
         timing,
         None if controls is None else controls.expand(len(y), -1, -1),
-        y / scaled if options.adaptive else None,
+        past_size,
     )
 
 
 def evidence_bytes(
     days: int, assets: int, timing: Timing, options: InferOptions, controls: Tensor | None
 ) -> tuple[int, int]:
-    """Working memory that testing one run takes, and that each of its targets adds if it has all the parents it can."""
-    sources, depths = assets * len(timing.lags), len(options.depths)
-    covariates = 18 + (4 + (0 if controls is None else 2 * controls.shape[-2])) * len(timing.lags)
-    parents = PER_PARENT * min(MAX_PARENTS, sources - len(timing.lags))
-    daily = 2 * covariates + 2 * DAILY_ROWS * depths + parents + 2 * PER_PARENT
-    moments = (covariates + parents) * (
-        9 * sources * depths + 12 * (covariates + parents)
-    ) + 100 * sources * depths
-    return days * (56 * assets + 16 * sources * depths + 100), 4 * (daily * days + moments)
+    """Working memory that testing one run takes, and the most that each of its targets adds."""
+    lags, depths = len(timing.lags), len(options.depths)
+    tested = assets * lags * depths
+    covariates = 18 + (4 + (0 if controls is None else 2 * controls.shape[-2])) * lags
+    parents = PER_PARENT * min(MAX_PARENTS, (assets - 1) * lags)
+    daily_rows = 2 * (covariates + DAILY_ROWS * depths + PER_PARENT) + parents
+    moments = (covariates + parents) * (9 * tested + 12 * (covariates + parents)) + 100 * tested
+    return days * (56 * assets + 16 * tested + 100), 4 * (daily_rows * days + moments)
 
 
 def evidence_tiles(
@@ -86,20 +85,15 @@ def evidence_tiles(
     """Test the links into `targets`, as many at a time as the budget allows."""
 
     if targets.device.type == "cpu":
-        keep_freed_memory()
+        _keep_freed_memory()
 
     def work(tile: slice) -> Evidence:
         null = fit_null(history, targets[tile], options.fit_position)
         failed = null.days < max(FEWEST_DAYS, 2 * null.layout.total)
-        found, expected = search(history, null, ~failed), expected_events(history, targets[tile], null.scale)
-        parts = (
-            *_by_pair(found, expected, history.assets),
-            failed,
-            null.days.int(),
-            found.parents.int(),
-            found.twins.int(),
-        )
-        return Evidence(*(part.unflatten(0, (history.runs, -1)) for part in parts))
+        found = search(history, null, ~failed)
+        pairs = _by_pair(found.tests, expected_events(history, targets[tile], null.scale), history.assets)
+        fields = (*pairs, failed, null.days.int(), found.parents.int(), found.twins.int())
+        return Evidence(*(field.unflatten(0, (history.runs, -1)) for field in fields))
 
     # The wider the panel, the further a usual target falls below the bound, as most never pass the screen.
     piece = max(TEST_PIECE_BYTES, 20 * history.moves.x.nbytes)
@@ -107,7 +101,7 @@ def evidence_tiles(
     return in_chunks(work, len(targets), len(targets) if whole else size, "Testing links")
 
 
-def keep_freed_memory() -> None:
+def _keep_freed_memory() -> None:
     """Have glibc keep up to 60 MB of freed memory, which it does once it has seen a block of half that freed.
 
     Otherwise it returns each piece's memory to the system, and mapping it anew takes a fifth of the time.
@@ -115,14 +109,16 @@ def keep_freed_memory() -> None:
     torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 
 
-def _by_pair(found: Search, expected: Tensor, assets: int) -> tuple[Tensor, ...]:
+def _by_pair(tests: Tests, expected: Tensor, assets: int) -> tuple[Tensor, ...]:
     """The fields of `Evidence` from `score` to `by_lag`, over problems."""
-    scores, channels = best_score(found.tests), channel_scores(found.tests)
-    channel = leading_channel(found.tests, channels)
+    scores, channels = best_score(tests), channel_scores(tests)
+    channel = leading_channel(tests, channels)
     # The rows of `expected` are the target's tails and its columns the source's. These are the channels' places.
     place = channel.new_tensor([0, 3, 2, 1], dtype=torch.long)[channel.long()]
     expected = expected.unflatten(-1, (2, -1)).flatten(2, 3).gather(2, place[:, :, None])
-    (problems, depths, sources), lags = scores.shape, scores.shape[-1] // assets
+
+    problems, depths, sources = scores.shape
+    lags = sources // assets
     scores, channel, expected = (part.view(problems, -1, assets) for part in (scores, channel, expected))
     best = scores.max(1, keepdim=True).indices
     score, channel, expected = (part.gather(1, best)[:, 0] for part in (scores, channel, expected))

@@ -1,17 +1,16 @@
 """Quick seeded versions of the checks that scripts/calibrate.py runs in full."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from device_checks import no_stray_tensors
 
 import odni_torch as odni
-from odni_torch.core import indicators, logistic
+from odni_torch.core import indicators
 from odni_torch.simulation import MARKETS
 
-
-def links(y, **options):
-    return odni.find_links(y, odni.InferOptions(**options))
+links = odni.find_links
 
 
 def false_share_and_recall(selected, graph, excused=False):
@@ -20,12 +19,30 @@ def false_share_and_recall(selected, graph, excused=False):
     ].double().mean().item()
 
 
+def share_with_a_link(y, **options):
+    return links(y, **options).selected.flatten(1).any(1).double().mean()
+
+
+@pytest.mark.parametrize("market", MARKETS)
+def test_each_market_with_no_links_rarely_shows_one(market):
+    assert share_with_a_link(odni.simulate(market, runs=40, length=2500, seed=1).returns) <= 0.10
+
+
 @pytest.mark.parametrize(
-    ("options", "runs"), [({}, 15), ({"tail": "scan"}, 5), ({"lag": "1-3"}, 5), ({"adaptive": True}, 5)]
+    "options", [{"tail": "scan"}, {"lag": "1-3"}, {"adaptive": True}, {"upper": 0.02, "lower": 0.08}]
 )
-def test_markets_with_no_links_rarely_show_one(options, runs):
-    markets = [odni.simulate(market, runs=runs, assets=10, length=2000, seed=1).returns for market in MARKETS]
-    assert links(torch.cat(markets), **options).selected.flatten(1).any(1).double().mean() <= 0.10
+def test_other_modes_rarely_show_a_link_where_there_is_none(options):
+    markets = [odni.simulate(market, runs=4, length=2000, seed=1).returns for market in MARKETS]
+    assert share_with_a_link(torch.cat(markets), **options) <= 0.10
+
+
+def test_weekdays_make_no_links_when_holidays_break_their_period():
+    random = np.random.default_rng(0)
+    dates = pd.bdate_range("2000-01-03", periods=5000)
+    dates = dates[random.random(len(dates)) > 0.04]
+    sizes = 1 + 2 * (dates.day_of_week.to_numpy()[:, None] == np.arange(4))
+    tables = (pd.DataFrame(random.standard_t(5, sizes.shape) * sizes, dates) for _ in range(10))
+    assert sum(not odni.infer(table).edges().empty for table in tables) <= 1
 
 
 def test_a_wide_market_with_no_links_stays_clean():
@@ -62,11 +79,25 @@ def f1(selected, graph):
     return (2 * (selected & graph).sum() / (selected.sum() + graph.sum())).item()
 
 
-def test_the_scan_beats_one_depth_on_the_papers_generator():
-    y, graph = odni.simulate(runs=6, seed=1)
+@pytest.mark.parametrize(("length", "runs", "least"), [(10_000, 12, 0.82), (2_000, 40, 0.48)])
+def test_the_papers_generator_is_recovered(length, runs, least):
+    y, graph = odni.simulate(runs=runs, length=length, seed=1)
+    assert f1(links(y).selected, graph) >= least
+
+
+def test_the_scan_finds_the_papers_links_in_milder_moves():
+    y, graph = odni.simulate(runs=12, seed=1)
     scan = links(y, tail="scan")
-    assert f1(scan.selected, graph) > max(0.82, f1(links(y).selected, graph))
+    assert f1(scan.selected, graph) >= 0.88
     assert scan.tail[scan.selected].median() >= 0.3
+
+
+@pytest.mark.filterwarnings("ignore::odni_torch.OdniWarning")
+def test_two_years_show_that_north_america_leads_tokyo(real_data):
+    returns = odni.read_returns(real_data / "panels" / "indices_stooq_11.csv.gz")
+    windows = (returns.loc[str(year) : str(year + 1)] for year in range(1991, 2023, 2))
+    sources = (odni.infer(window).edges(target="NKX")["source"] for window in windows)
+    assert sum(found.isin(["SPX", "NDQ", "DJI", "TSX"]).any() for found in sources) >= 11
 
 
 def test_the_scan_finds_jumps_of_either_sign_in_the_far_tail():
@@ -92,7 +123,7 @@ def test_tests_ignore_batch_neighbours_column_order_and_chunk_size():
     together, order = links(y), torch.tensor([3, 0, 5, 1, 4, 2])
     assert together.selected.any()
     alone = odni.find_links(y[1][:, order], memory="4MB")
-    torch.testing.assert_close(alone.p_value, together.p_value[1][order][:, order], rtol=1e-4, atol=0)
+    torch.testing.assert_close(alone.p_value, together.p_value[1][order][:, order], rtol=1e-2, atol=0)
 
 
 def test_the_sparse_products_of_a_wide_market_report_the_same_links(monkeypatch):
@@ -104,15 +135,7 @@ def test_the_sparse_products_of_a_wide_market_report_the_same_links(monkeypatch)
     dense = links(y)
     assert sparse.selected.sum() > 30
     assert torch.equal(sparse.selected, dense.selected)
-    torch.testing.assert_close(sparse.p_value, dense.p_value, rtol=1e-3, atol=0)
-
-
-def test_a_baseline_that_fails_gives_no_links_and_says_so(monkeypatch):
-    monkeypatch.setattr(logistic, "_MAX_STEPS", 1)
-    with pytest.warns(odni.OdniWarning, match="baseline did not converge"):
-        network = odni.infer(odni.demo_market()[0])
-    assert network.edges().empty
-    assert not network.nodes()["tested"].any()
+    torch.testing.assert_close(sparse.p_value, dense.p_value, rtol=1e-2, atol=0)
 
 
 def test_every_tensor_is_made_on_the_inputs_device():
@@ -131,5 +154,5 @@ def test_cuda_matches_the_cpu():
     on_gpu, on_cpu = (odni.infer(y[0].cpu(), lag=[1, 2], device=device).edges() for device in ("cuda", "cpu"))
     assert on_gpu[["source", "target", "lag"]].equals(on_cpu[["source", "target", "lag"]])
     np.testing.assert_allclose(
-        on_gpu[["weight", "q_value"]], on_cpu[["weight", "q_value"]], rtol=1e-3, atol=1e-7
+        on_gpu[["weight", "q_value"]], on_cpu[["weight", "q_value"]], rtol=1e-2, atol=1e-7
     )

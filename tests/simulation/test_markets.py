@@ -28,7 +28,7 @@ def test_recurrence_matches_a_plain_loop(rows, seed):
     np.testing.assert_allclose(recurrence(torch.tensor(keep), torch.tensor(add), 0.7), x)
 
 
-@pytest.mark.parametrize("market", MARKETS)
+@pytest.mark.parametrize("market", MARKETS[:6])
 def test_markets_share_what_they_should_and_have_no_links(market):
     y, graph = simulate(market, runs=8, assets=4, length=5000)
     assert not graph.any()
@@ -36,6 +36,39 @@ def test_markets_share_what_they_should_and_have_no_links(market):
     assert abs(correlation(y[:, :-1, 0], y[:, 1:, 1])) < 0.02
     assert (correlation(y[..., 0], y[..., 1]) > 0.2) == (market not in ("independent", "common_volatility"))
     assert (correlation(y[:, :-1, 0].abs(), y[:, 1:, 1].abs()) > 0.015) == (market != "independent")
+
+
+@pytest.mark.parametrize(
+    ("market", "flat", "zeros"),
+    [
+        ("stale", [0, 1, 2], 0.2),
+        ("weekly_filled", [0, 1, 2], 0.8),
+        ("weekend_filled", [0, 2, 4, 6, 8], 2 / 7),
+    ],
+)
+def test_filled_prices_stand_still_and_then_catch_up(market, flat, zeros):
+    y = simulate(market, runs=4, length=5000).returns
+    shares = (y == 0).double().mean((0, 1))
+    assert shares.nonzero()[:, 0].tolist() == flat
+    np.testing.assert_allclose(shares[flat], zeros, atol=0.01)
+    # The move that ends a pause holds those that the others made during it.
+    pause = (y[:, :-1, 0] == 0) & (y[:, 1:, 0] != 0)
+    assert stats.spearmanr(y[:, 1:, 0][pause], y[:, :-1, 9][pause]).statistic > 0.08
+
+
+def test_penny_prices_move_in_whole_ticks():
+    y = simulate("penny", length=3000).returns[0]
+    ticks = y[:, 0] / y[y[:, 0] > 0, 0].min()
+    np.testing.assert_allclose(ticks, ticks.round(), atol=1e-9)
+    assert ((y == 0).double().mean(0) > 0.2).tolist() == [True] * 3 + [False] * 7
+
+
+@pytest.mark.parametrize(("market", "period"), [("weekday", 5), ("hourly_opens", 24), ("announcements", 63)])
+def test_one_assets_turbulent_slot_comes_just_before_the_next_ones(market, period):
+    y = simulate(market, runs=4, assets=3, length=40 * period).returns
+    sizes = y.abs().unflatten(1, (40, period)).mean((0, 1))
+    assert (sizes.argmax(0).diff() % period).tolist() == [1, 1]
+    assert (sizes.amax(0) > 1.5 * sizes.median(0).values).all()
 
 
 def test_assets_of_one_sector_move_closer_together():
