@@ -35,6 +35,7 @@ def main():
     parser.add_argument("groups", nargs="*")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
+    benchmarks.current(benchmarks.COMPILE)
     print(benchmarks.machine(arguments.device), benchmarks.HEADER, sep="\n\n", flush=True)
     everything = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
     for choice in arguments.groups or (everything if arguments.device == "cpu" else ON_A_GPU):

@@ -46,6 +46,11 @@ took = yardsticks.seconds(call, repeat)
 torch.set_num_threads(1)
 print(json.dumps([took, *(yardsticks.bytes_moved(call) if traffic else ())]))
 """
+# Runs every loop that numba compiles on first use.
+COMPILE = """
+returns = odni.demo_market()[0].iloc[:120, :3]
+odni.monitor(returns, method="bayes"), odni.baseline(returns, "dcc"), odni.baseline(returns, "clayton")
+"""
 
 
 class Timing(float):
@@ -146,7 +151,7 @@ def command(*arguments, tree=ROOT):
 
 @cache
 def release_tree():
-    """A checkout of the first release. It is kept, so that its compiled code is as warm as this tree's."""
+    """A checkout of the first release. It is compiled once and kept, so that no row is charged for that."""
     tree = ROOT / "build" / RELEASE
     if not tree.is_dir():
         tree.parent.mkdir(exist_ok=True)
@@ -154,6 +159,8 @@ def release_tree():
         staging = tempfile.mkdtemp(dir=tree.parent)
         zipfile.ZipFile(io.BytesIO(archive)).extractall(staging)
         Path(staging).rename(tree)
+        _python(tree, "-m", "compileall", "-q", "odni_torch")
+        current(COMPILE, tree=tree)
     return tree
 
 

@@ -11,6 +11,9 @@ import pandas as pd
 import odni_torch as odni
 from benchmarks import Row, command, release_tree, seconds
 
+_QUICK = ("inspect", "infer", "infer --tail scan", "predict", "systemic")
+_REPEATED = ("predict --walk-forward", "validate", "connectedness", "monitor")
+_BAYES = "monitor --method bayes"
 # The first release has no such commands.
 _NEW = ("systemic", "connectedness")
 
@@ -40,44 +43,35 @@ def bench_help(device):
     yield Row("`odni --help`", ours, "importing cyclopts", bare, f"takes {ours / bare:.1f}x")
 
 
-def commands(device, assets, days, heavy):
-    returns = (
-        odni.simulate("regimes", assets=assets, length=days, links=assets // 2, seed=assets)
-        .returns[0]
-        .numpy()
+def commands(device, assets, days, jobs):
+    """The rows of `jobs` on one simulated price file."""
+    market = odni.simulate(
+        "regimes", assets=assets, length=days, links=assets // 2, seed=assets, device="cpu"
     )
-    prices = pd.DataFrame(
-        100 * np.exp(returns.cumsum(0)), pd.bdate_range("2005-01-03", periods=days, name="date")
-    )
+    dates = pd.bdate_range("2005-01-03", periods=days, name="date")
+    prices = pd.DataFrame(100 * np.exp(market.returns[0].numpy().cumsum(0)), dates)
     with tempfile.TemporaryDirectory() as name:
-        folder, on = Path(name), ["--device", device]
+        folder = Path(name)
         file, index = str(folder / "prices.csv"), str(folder / "index.csv")
         prices.add_prefix("S").round(4).to_csv(file)
         prices.mean(axis=1).rename("Close").to_csv(index)
-        jobs = {job: [file, *on] for job in ("infer", "infer --tail scan", "predict", "systemic")}
-        if heavy:
-            jobs |= {
-                job: [file, *on] for job in ("predict --walk-forward", "validate", "connectedness", "monitor")
-            }
-            jobs["monitor --method bayes"] = [file]
-            jobs["forecast"] = ["OUT/monitor --method bayes", index]
-        size = f"n={assets:,}, T={days:,}"
-        yield both(f"`odni inspect`, {size}", ["inspect", file], folder)
-        for job, arguments in jobs.items():
-            verb, *flags = job.split()
-            yield both(f"`odni {job}`, {size}", [verb, *arguments, *flags, "--out", f"OUT/{job}"], folder)
+        for job in jobs:
+            inputs = [f"OUT/{_BAYES}", index] if job == "forecast" else [file]
+            out = [] if job == "inspect" else ["--out", f"OUT/{job}"]
+            on = [] if job in ("inspect", "forecast", _BAYES) else ["--device", device]
+            yield both(f"`odni {job}`, n={assets:,}, T={days:,}", [*job.split(), *inputs, *out, *on], folder)
 
 
 def bench_small(device):
-    yield from commands(device, 8, 1500, heavy=True)
+    yield from commands(device, 8, 1500, [*_QUICK, *_REPEATED, _BAYES, "forecast"])
 
 
 def bench_medium(device):
-    yield from commands(device, 45, 2000, heavy=True)
+    yield from commands(device, 45, 2000, [*_QUICK, *_REPEATED])
 
 
 def bench_large(device):
-    yield from commands(device, 800, 3000, heavy=False)
+    yield from commands(device, 800, 3000, _QUICK)
 
 
 def bench_studies(device):
