@@ -64,17 +64,17 @@ class History:
 
         `run` gives each problem's. Without it, the problems are the same number from each run, in order.
         """
-        sources = self.sources[depth]
-        if run is None or self.runs == 1:
-            sums = sources.sums(rows.reshape(self.runs, -1, rows.shape[-1])).reshape(*rows.shape[:2], -1)
-        else:
+        if run is not None and self.runs > 1:
+            # Each run gets as many places as the fullest needs, and spare ones repeat problem 0.
             ordered, order = run.sort(stable=True)
-            rank = torch.arange(len(run), device=run.device) - torch.searchsorted(ordered, ordered)
-            place = torch.empty_like(run).scatter_(0, order, rank)
-            padded = rows.new_zeros(self.runs, int(rank.max()) + 1, *rows.shape[1:])
-            padded[run, place] = rows
-            sums = sources.sums(padded.flatten(1, 2)).unflatten(1, padded.shape[1:3])[run, place]
-        return sums.unflatten(-1, (-1, 2, self.assets)).transpose(-2, -3).flatten(-3)
+            problem = torch.arange(len(run), device=run.device)
+            rank = problem - torch.searchsorted(ordered, ordered)
+            places = int(rank.max()) + 1
+            place = torch.empty_like(run).scatter_(0, order, ordered * places + rank)
+            padded = rows.index_select(0, run.new_zeros(self.runs * places).scatter_(0, place, problem))
+            return self.sums(padded, depth)[place]
+        sums = self.sources[depth].sums(rows.reshape(self.runs, -1, rows.shape[-1]))
+        return sums.reshape(*rows.shape[:2], -1, 2, self.assets).transpose(-2, -3).flatten(-3)
 
     def usable(self, targets: Int[Tensor, " target"]) -> Float[Tensor, "run target day"]:
         """1 on the target days that count, else 0.

@@ -69,7 +69,7 @@ class NullModel(NamedTuple):
         return self.gram[:, 0, 0]
 
     def take(self, problems: Tensor) -> "NullModel":
-        return NullModel(*(part.index_select(0, problems) for part in self[:-1]), self.layout)
+        return self._make([*(part.index_select(0, problems) for part in self[:-1]), self.layout])
 
 
 def fit_null(history: History, targets: Int[Tensor, " target"], own_depth: int) -> NullModel:

@@ -81,8 +81,12 @@ def evidence_tiles(
     target_bytes: int,
     budget: int,
     whole: bool = False,
+    expected: bool = True,
 ) -> Iterator[Evidence]:
-    """Test the links into `targets`, as many at a time as the budget allows."""
+    """Test the links into `targets`, as many at a time as the budget allows, or all if `whole`.
+
+    Without `expected`, which only a table of lifts needs, that field is NaN.
+    """
 
     if targets.device.type == "cpu":
         _keep_freed_memory()
@@ -91,7 +95,8 @@ def evidence_tiles(
         null = fit_null(history, targets[tile], options.fit_position)
         failed = null.days < max(FEWEST_DAYS, 2 * null.layout.total)
         found = search(history, null, ~failed)
-        pairs = _by_pair(found.tests, expected_events(history, targets[tile], null.scale), history.assets)
+        counts = expected_events(history, targets[tile], null.scale) if expected else None
+        pairs = _by_pair(found.tests, counts, history.assets)
         fields = (*pairs, failed, null.days.int(), found.parents.int(), found.twins.int())
         return Evidence(*(field.unflatten(0, (history.runs, -1)) for field in fields))
 
@@ -109,13 +114,16 @@ def _keep_freed_memory() -> None:
     torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 
 
-def _by_pair(tests: Tests, expected: Tensor, assets: int) -> tuple[Tensor, ...]:
+def _by_pair(tests: Tests, counts: Tensor | None, assets: int) -> tuple[Tensor, ...]:
     """The fields of `Evidence` from `score` to `by_lag`, over problems."""
     scores, channels = best_score(tests), channel_scores(tests)
     channel = leading_channel(tests, channels)
-    # The rows of `expected` are the target's tails and its columns the source's. These are the channels' places.
-    place = channel.new_tensor([0, 3, 2, 1], dtype=torch.long)[channel.long()]
-    expected = expected.unflatten(-1, (2, -1)).flatten(2, 3).gather(2, place[:, :, None])
+    if counts is None:
+        expected = torch.full_like(scores, torch.nan)
+    else:
+        # The rows of `counts` are the target's tails and its columns the source's. These are the channels' places.
+        place = channel.new_tensor([0, 3, 2, 1], dtype=torch.long)[channel.long()]
+        expected = counts.unflatten(-1, (2, -1)).flatten(2, 3).gather(2, place[:, :, None])
 
     problems, depths, sources = scores.shape
     lags = sources // assets
