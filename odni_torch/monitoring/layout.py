@@ -29,7 +29,11 @@ def network_columns(options: MonitorOptions) -> list[str]:
 
 def measured(options: MonitorOptions) -> list[str]:
     """Every column that is measured on a window. It stays empty where it is skipped."""
-    stress = [*(name + floor for name in STRESS for floor in ("", "_floor")), "breadth_noise", "moving_assets"]
+    stress = [
+        *(name + floor for name in STRESS for floor in ("", "_floor")),
+        "breadth_noise",
+        "moving_assets",
+    ]
     return stress * (options.method == "odni") + network_columns(options)
 
 

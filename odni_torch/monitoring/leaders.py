@@ -8,6 +8,8 @@ from odni_torch.options.monitor import MonitorOptions
 
 _LEAST_LEAD_SCORE = 2.0
 _HEAD_OF_THE_ORDER = 3
+# Each date's search starts afresh, so a place that holds on this many dates in a row is no accident of the search.
+_SEARCHES = 10
 
 
 def leaders(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -> pd.DataFrame:
@@ -16,7 +18,12 @@ def leaders(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -
     if options.method == "bayes":
         by, order = "relative_order", ranks["relative_order"]
         first = order.groupby(place).rank(method="max", ascending=False) <= _HEAD_OF_THE_ORDER
-        leading = first & (order > 0.5) & order_is_clear(table, ranks, options).to_numpy()[place]
+        steady = (
+            (first & (order > 0.5)).groupby(ranks["asset"], sort=False).rolling(_SEARCHES).min().droplevel(0)
+        )
+        leading = (steady.reindex(ranks.index) == 1) & _order_is_clear(table, ranks, options).to_numpy()[
+            place
+        ]
     elif "lead_score" in ranks:
         by = "sent"
         clear = (table["strength"] > recent_level(table["strength_floor"])).to_numpy()[place]
@@ -28,7 +35,7 @@ def leaders(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -
     return ranks[leading].iloc[order].reset_index(drop=True)
 
 
-def order_is_clear(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -> pd.Series:
+def _order_is_clear(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -> pd.Series:
     """For each date, whether the Bayesian network has more arcs than noise gives, and a second search agrees."""
     place = pd.Index(table["date"]).get_indexer(ranks["date"])
     share = ranks["relative_order"] / ranks["relative_order"].groupby(place).transform("sum")

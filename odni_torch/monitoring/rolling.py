@@ -248,7 +248,9 @@ def _coverage(windows: Windows, where: str) -> list[str]:
     trading = ~np.isnan(windows.values[windows.ends])
     notes = []
     if empty := int((~members.any(1)).sum()):
-        notes.append(f"No indicators on {count(empty, 'date')}: fewer than two assets have returns on {rule}.")
+        notes.append(
+            f"No indicators on {count(empty, 'date')}: fewer than two assets have returns on {rule}."
+        )
     if (absent := (trading & ~members).sum() / trading.sum()) > 0.2:
         notes.append(
             f"On average {absent:.0%} of the traded assets are left out, for want of {rule}. {remedy}"

@@ -47,9 +47,10 @@ def test_a_market_of_constant_volatility_seldom_alerts(assets, correlation):
     assert table["alert_possible"].all() and table["alert"].mean() <= 0.01
 
 
-def test_a_burst_of_rises_raises_the_triggered_share():
+def test_rises_that_pass_back_and_forth_raise_the_triggered_share():
     returns = steady_market(700, 10, 0.2)
-    returns.iloc[650:665] = 5 * returns.iloc[650:665].abs()
+    returns.iloc[650::2, :5] += 0.05
+    returns.iloc[651::2, 5:] += 0.05
     result = monitor(returns[:662], pairwise=False)
     assert set(result.alerts["indicator"]) == {"triggered_share"} and "has risen to" in result.finding()
 
@@ -118,10 +119,13 @@ def test_a_leader_is_named_and_shared_volatility_makes_none():
 
 
 def test_a_bayesian_order_is_named_only_where_it_is_no_noise():
-    noise, options = steady_market(150, 7, 0.0), {"method": "bayes", "window": 120, "effort": 0.05, "graphs": 10}
+    noise, options = (
+        steady_market(150, 7, 0.0),
+        {"method": "bayes", "window": 120, "effort": 0.05, "graphs": 50},
+    )
     assert monitor(noise, **options).leaders.empty
     hub = noise.add(1.5 * noise["S03"], axis=0)
-    assert monitor(hub, **options).leaders["asset"].value_counts().idxmax() == "S03"
+    assert set(monitor(hub, **options).leaders["asset"]) == {"S03"}
 
 
 def test_since_cuts_the_report_and_not_the_data(tmp_path):
@@ -138,7 +142,9 @@ def test_since_cuts_the_report_and_not_the_data(tmp_path):
     ("days", "flags", "state", "status"),
     [(530, [], "alert", 3), (505, [], "no alert", 0), (505, ["--no-floors"], "no alert possible", 4)],
 )
-def test_the_command_gives_the_state_as_json_and_as_its_status(odni_command, tmp_path, days, flags, state, status):
+def test_the_command_gives_the_state_as_json_and_as_its_status(
+    odni_command, tmp_path, days, flags, state, status
+):
     returns, file = with_crises(days), tmp_path / "returns.csv"
     returns.to_csv(file)
     command = ["monitor", file, "--no-pairwise", "--json", *flags]
@@ -183,6 +189,8 @@ def test_real_crises_are_caught(real_data, file, starts, within):
 
 
 def test_the_bayesian_defaults_measure_the_hang_seng_market_and_not_noise(real_data):
-    means = signal_and_noise(hang_seng(), {"method": "bayes", "window": MonitorOptions(method="bayes").days}, 4)
+    means = signal_and_noise(
+        hang_seng(), {"method": "bayes", "window": MonitorOptions(method="bayes").days}, 4
+    )
     assert means["density_floor"] < means["density"] / 4
     assert means["distance_floor"] < means["month_apart"] / 2

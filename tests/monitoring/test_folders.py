@@ -62,7 +62,9 @@ def test_dates_that_no_window_covers_are_marked_and_filled_later(saved):
         (RETURNS.drop(RETURNS.index[150:160]), 100, "10 dates that these data skip"),
     ],
 )
-def test_other_data_or_options_are_refused_before_the_work(rerun, saved, monkeypatch, returns, window, reason):
+def test_other_data_or_options_are_refused_before_the_work(
+    rerun, saved, monkeypatch, returns, window, reason
+):
     before, other = contents(saved), monitor(returns, previous=saved, window=window, pairwise=False)
     assert other.computed == len(other.indicators) and reason in other.reuse[0]
     with pytest.raises(InputError, match=reason):
@@ -137,7 +139,9 @@ def test_a_released_folder_extends_and_keeps_its_figures(tmp_path, name, start, 
     kept = ["date", "assets", "density", "distance", "strength", "strength_floor", "market_return"]
     before = new.indicators[kept][: len(old.indicators)]
     pd.testing.assert_frame_equal(before, old.indicators[kept], check_dtype=False)
-    pd.testing.assert_frame_equal(new.ranks[old.ranks.columns][: len(old.ranks)], old.ranks, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        new.ranks[old.ranks.columns][: len(old.ranks)], old.ranks, check_dtype=False
+    )
     assert list(new.indicators) == list(full) and set(old.indicators) <= set(full)
     if name == "monitor":
         stress = ["breadth", "triggered_share"]

@@ -69,7 +69,9 @@ def test_each_date_is_the_optimum_of_the_tied_likelihood_and_a_weighted_share(as
             share = literal_triggered_share(days, tail / 2, lag)
             assert table.loc[date, f"triggered_share{suffix}"] == pytest.approx(share, abs=1e-4)
             falling, trading = literal_events(days, tail / 2)[0].sum(1), (~np.isnan(days)).sum(1)
-            assert table.loc[date, f"breadth{suffix}"] == pytest.approx(falling @ weights / (trading @ weights))
+            assert table.loc[date, f"breadth{suffix}"] == pytest.approx(
+                falling @ weights / (trading @ weights)
+            )
 
 
 def test_floors_keep_same_day_dependence():
