@@ -1,7 +1,7 @@
 """Compiling sequential loops with numba. Nothing here loads torch."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from numba import njit
 
@@ -19,8 +19,8 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         try:
-            return njit(function, cache=True, **chosen)
+            return cast(Function, njit(function, cache=True, **chosen))
         except RuntimeError:
-            return njit(function, **chosen)
+            return cast(Function, njit(function, **chosen))
 
     return decorate

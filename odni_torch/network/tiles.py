@@ -58,10 +58,13 @@ def side_by_side(
     cores = min(torch.get_num_threads(), _MOST_THREADS) if device.type == "cpu" else 1
     threads = max(1, min(cores, math.ceil(total / size), budget // (size * item_bytes)))
 
+    # Even slices leave no small remainder, which would cost as many operations as a full slice.
+    at_once = math.ceil(total / math.ceil(total / (size * threads)))
+
     def together(part: slice) -> list[Piece]:
         step = math.ceil((part.stop - part.start) / threads)
         return in_threads(
             work, [slice(at, min(at + step, part.stop)) for at in range(part.start, part.stop, step)]
         )
 
-    return chain.from_iterable(in_chunks(together, total, size * threads, label))
+    return chain.from_iterable(in_chunks(together, total, at_once, label))

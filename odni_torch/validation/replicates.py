@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from odni_torch.core.weights import CHANNELS
-from odni_torch.execution.chunks import chunk_size, in_chunks
+from odni_torch.execution.chunks import CPU_PIECE_BYTES, chunk_size, in_chunks
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.executors import Pool, run_chunks
 from odni_torch.execution.seeds import Streams
@@ -91,7 +91,7 @@ class Replicates:
 
         def share(part: slice, memory: int) -> list[dict[str, Tensor]]:
             pipeline, mine = self.pipeline.to(device, memory // 2), numbers[part]
-            size = chunk_size(each, memory // 2, device, "one surrogate market")
+            size = chunk_size(each, memory // 2, device, "one surrogate market", 2 * CPU_PIECE_BYTES)
             return list(in_chunks(lambda batch: work(pipeline, mine[batch]), len(mine), size))
 
         pieces = list(chain.from_iterable(in_shares(share, len(numbers), budget, device)))
