@@ -78,17 +78,18 @@ def systemic(
     require(
         groups is not None or group_column is None, "group_column picks a column of groups. Give groups too."
     )
-    dataset, given = as_dataset(returns), []
+    dataset, given = as_dataset(returns), None
     if market is not None:
-        dataset, *given = split_market(dataset, market)
+        dataset, given = split_market(dataset, market)
     checked = prepare(dataset, InferOptions(tail=options.tail, min_events=options.min_events), device, memory)
     table = checked.returns
     _require_days(table.index, options)
     labels = None if groups is None else group_of(groups, table.columns, group_column)
-    if given:
-        market_return = given_market(given[0].returns, table.index, options.days_needed)
+    if given is None:
+        market_return, provenance = mean_market(table, weights), checked.provenance
     else:
-        market_return = mean_market(table, weights)
+        market_return = given_market(given.returns, table.index, options.days_needed)
+        provenance = Provenance.of(dataset, given, device=checked.y.device)
 
     pairs, tests = _co_crashes(checked, options)
     nodes, rolling = _measures(checked, market_return.values, options)
@@ -116,7 +117,7 @@ def systemic(
         unit=row_unit(table.index),
         set_aside=checked.set_aside,
         options=options,
-        provenance=Provenance.of(dataset, *given, device=checked.y.device) if given else checked.provenance,
+        provenance=provenance,
         problems=tuple(problems),
         remarks=_remarks(nodes, table),
     )

@@ -75,16 +75,19 @@ def fit_null_model(tails: TailDays, size: int) -> NullModel:
     observed = torch.cat([block.float() @ covariates for block in events.split(size)])
 
     def probabilities() -> Iterator[Tensor]:
-        for own, present in zip(coefficients.split(size), seen.split(size), strict=True):
-            yield torch.addmm(effect, own, covariates.mT).sigmoid_().mul_(present)
+        for own, counts in zip(coefficients.split(size), seen.split(size), strict=True):
+            yield torch.addmm(effect, own, covariates.mT).sigmoid_().mul_(counts)
 
     for _step in range(_STEPS):
-        fitted, hessian = zip(
-            *((p @ covariates, (p * (1 - p)) @ products) for p in probabilities()), strict=True
-        )
-        gradient = observed - torch.cat(fitted) - _RIDGE * coefficients
-        step = torch.linalg.solve_ex(torch.cat(hessian).unflatten(1, (width, width)) + ridge, gradient).result
+        sums = [(p @ covariates, (p * (1 - p)) @ products) for p in probabilities()]
+        fitted, hessian = map(torch.cat, zip(*sums, strict=True))
+        gradient = observed - fitted - _RIDGE * coefficients
+        step = torch.linalg.solve_ex(hessian.unflatten(1, (width, width)) + ridge, gradient).result
         coefficients += step / step.abs().amax(1, keepdim=True).clamp(min=1)
-        total, squares = sum(torch.stack([p.sum(0), p.square().sum(0)]) for p in probabilities())
-        effect += ((crashed - total) / (total - squares + 1e-3)).clamp_(-1, 1)
+
+        shortfall, variance = crashed.clone(), torch.full_like(crashed, 1e-3)
+        for p in probabilities():
+            shortfall -= p.sum(0)
+            variance += (p * (1 - p)).sum(0)
+        effect += (shortfall / variance).clamp_(-1, 1)
     return NullModel(days, events, torch.cat(list(probabilities())))

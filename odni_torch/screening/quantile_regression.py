@@ -42,8 +42,9 @@ def quantile_regression(
     slope, residuals, solved = _solve(x, y, torch.addcmul(y, slope, x, value=-1), reach, count, level, kept)
     while kept < days and len(again := (~solved).nonzero()[:, 0]):
         kept = min(days, 3 * kept)
-        rest = (part[again] for part in (x, y, residuals.nan_to_num(torch.inf, torch.inf), reach, count))
-        slope[again], residuals[again], solved[again] = _solve(*rest, level, kept)
+        guess = residuals[again].nan_to_num(torch.inf, torch.inf)
+        found = _solve(x[again], y[again], guess, reach[again], count[again], level, kept)
+        slope[again], residuals[again], solved[again] = found
     return slope.where(slope.isfinite(), torch.nan), residuals
 
 
@@ -59,7 +60,7 @@ def _solve(
     turning = torch.arange(len(x), device=x.device)
     for _turn in range(_MOST_TURNS):
         points = (part[turning] for part in (near_x, near_y, present, pivot, count))
-        turned, pivot[turning], bounded[turning] = _turn_about(*points, level)
+        turned, pivot[turning], bounded[turning] = _turn_about(level, *points)
         moved = (turned != slope[turning])[:, 0]
         slope[turning] = turned
         if len(turning := turning[moved]) == 0:
@@ -72,7 +73,7 @@ def _solve(
 
 
 def _turn_about(
-    x: Tensor, y: Tensor, present: Tensor, pivot: Tensor, count: Tensor, level: float
+    level: float, x: Tensor, y: Tensor, present: Tensor, pivot: Tensor, count: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The best slope through the point `pivot`, the other point on that line, and whether there is a best."""
     origin = x.gather(1, pivot)

@@ -60,7 +60,7 @@ def connectedness(
     dataset = as_dataset(table)
     device = resolve_device(device)
     budget = memory_budget(device, memory)
-    sample = complete_sample(dataset.returns, options)
+    sample = complete_sample(dataset, options)
     (dates, series), names, problems = sample.values.shape, sample.values.columns, sample.problems
     if options.window is not None:
         _require_window(options.window, sample.values, options)

@@ -122,14 +122,15 @@ class Connectedness(Result):
     def _over_time(self) -> list[str]:
         if (window := self.options.window) is None or (total := self.total.dropna()).empty:
             return []
-        # One huge day can make the model explode for a window or two, and that is no peak.
+        # One huge day can make the model explode for a window or two, so the peak alone can mislead.
         stretch = 2 * (window // (20 * self.options.step)) + 1
         sustained = total.rolling(stretch, center=True, min_periods=1).median()
         return [
             f"In windows of {count(window, self.unit)} the total was {total.iloc[-1]:.1f}% on "
             f"{label(total.index[-1])}, against a median of {total.median():.1f}% and about "
-            f"{self.window_floor:.1f}% for unrelated series. Its highest stretch was around "
-            f"{label(sustained.idxmax())}, at {sustained.max():.1f}%."
+            f"{self.window_floor:.1f}% for unrelated series. It peaked at {total.max():.1f}% on "
+            f"{label(total.idxmax())}, and its highest lasting level was {sustained.max():.1f}%, around "
+            f"{label(sustained.idxmax())}."
         ]
 
 

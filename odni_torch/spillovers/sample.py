@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from odni_torch.data import Dataset
 from odni_torch.data.notes import count, listing
 from odni_torch.errors import listed, require
 from odni_torch.options.connectedness import ConnectednessOptions
@@ -26,8 +27,9 @@ class Sample:
     remarks: list[str]
 
 
-def complete_sample(table: pd.DataFrame, options: ConnectednessOptions) -> Sample:
+def complete_sample(dataset: Dataset, options: ConnectednessOptions) -> Sample:
     """The dates that every series has, after setting aside the series that cannot enter the model."""
+    table = dataset.returns
     require(table.shape[1] > 1, f"connectedness needs at least two series, and there is {table.shape[1]}.")
     require(len(table), "the table has no rows. Give a row per date and a column per series.")
     numbers = table.to_numpy()
@@ -55,7 +57,7 @@ def complete_sample(table: pd.DataFrame, options: ConnectednessOptions) -> Sampl
         require(values.shape[1] > 1, f"fewer than two usable series remain: {_described(reasons)}.")
 
     problems = [f"Set aside {_described(reasons)}."] if reasons else []
-    if len(prices := _prices(values)):
+    if dataset.kind != "values" and (prices := _prices(values)):
         problems.append(
             f"{listing(prices)} may be prices, and are taken as they are. "
             "For the connectedness of returns, pass them to to_returns first."
@@ -85,7 +87,7 @@ def _repeats(values: np.ndarray) -> np.ndarray:
     """Mark the columns that are constant, or a sum of multiples of earlier ones."""
     centred = values - values[0]
     centred -= centred.mean(0)
-    own = np.linalg.qr(centred, mode="r").diagonal() ** 2
+    own = np.diag(np.linalg.qr(centred, mode="r")) ** 2
     return own <= COLLINEAR * (centred**2).sum(0)
 
 
