@@ -41,6 +41,8 @@ def _array(values: np.ndarray | pd.Series | pd.Index) -> list[Any]:
         return np.where(dates.isna(), np.array(None), dates.astype(str).to_numpy(object)).tolist()
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
         return _numbers(np.asarray(values)) if values.dtype.kind == "f" else values.tolist()
+    if isinstance(values, pd.Series) and isinstance(values.dtype, pd.StringDtype):
+        return values.to_numpy(object, na_value=None).tolist()
     return [plain(item) for item in values.tolist()]
 
 
