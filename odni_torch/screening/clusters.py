@@ -5,7 +5,7 @@ import pandas as pd
 
 # An asset's strongest pairs settle its cluster, and keep the search quick however dense the network is.
 _PAIRS_PER_ASSET = 10
-_TWIN_CORRELATION = 0.95
+_TWIN_SCORE, _TWIN_CORRELATION = 2.0, 0.95
 # In mean absolute returns, so that one bad price or one crash does not decide a correlation.
 _CLIP = 4.0
 
@@ -28,7 +28,7 @@ def clusters_of(pairs: pd.DataFrame, assets: int, seed: int) -> np.ndarray:
 
 def twins_of(pairs: pd.DataFrame, returns: np.ndarray) -> pd.DataFrame:
     """Those of the assets' strongest `pairs` whose returns are almost the same, with their `correlation`."""
-    best = _strongest(pairs[pairs["z"] > 0], 1)[["first", "second"]]
+    best = _strongest(pairs[pairs["z"] > _TWIN_SCORE], 1)[["first", "second"]]
     correlation = [_correlation(returns[:, first], returns[:, second]) for first, second in best.to_numpy()]
     best = best.assign(correlation=np.array(correlation))
     return best[best["correlation"] >= _TWIN_CORRELATION]
