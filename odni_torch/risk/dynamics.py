@@ -1,7 +1,8 @@
 """The risk model as tensors: from the rows so far to the next row's distribution, a row or many at a time.
 
-Series are ``[..., asset, time]``, and column ``t`` of a forecast concerns row ``t + 1``. A return is its mean plus
-its scale times a residual. The scale comes from the link test's volatility model. The network then moves both.
+Series are ``[asset, column]``. The columns are successive rows of one market, or one row of many simulated paths,
+and each column of a forecast concerns the row after. A return is its mean plus its scale times a residual. The
+scale comes from the link test's volatility model. The network then moves both.
 """
 
 from dataclasses import dataclass, fields, is_dataclass, replace
@@ -26,18 +27,20 @@ _BEND = 6.0
 OUTLIER = 5.0
 _ERROR_HALF_LIFE = 100.0
 _LOG_SCALES = (-5.0, 3.0)
+# On a CPU, the rows that are read at once should stay in cache.
+_CPU_BYTES = 24 * 2**20
 
 
 class Rows(NamedTuple):
     """Returns, the thresholds of their tails, and the control series' covariates."""
 
-    returns: Float[Tensor, "*path asset time"]
-    high: Float[Tensor, "asset time"]
-    low: Float[Tensor, "asset time"]
-    controls: Float[Tensor, "control time"]
+    returns: Float[Tensor, "asset column"]
+    high: Float[Tensor, "asset #column"]
+    low: Float[Tensor, "asset #column"]
+    controls: Float[Tensor, "control column"]
 
     def columns(self, part: slice) -> "Rows":
-        return Rows(*(series[..., part] for series in self))
+        return Rows(*(series[:, part] for series in self))
 
 
 class Past(NamedTuple):
@@ -47,32 +50,36 @@ class Past(NamedTuple):
     market: State | None = None
     expected: Tensor | float = 1.0  # the next row's scale, before its correction
     error: Tensor | float = 1.0  # the moving mean of sizes over those scales
-    marks: Tensor | None = None
+    marks: Tensor | float = 0.0  # of the rows that lags still reach
 
     def for_paths(self) -> "Past":
         """One market's past, ready to continue along any number of paths."""
-        assets, market = (tuple(means.unsqueeze(-3) for means in state or ()) for state in self[:2])
-        return self._replace(assets=assets, market=market)
+
+        def with_axis(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(with_axis, value))
+            return value.unsqueeze(-2) if isinstance(value, Tensor) else value
+
+        return Past(*map(with_axis, self))
 
 
 class Signals(NamedTuple):
-    """What rows say of the next ones. `marks` begin with as many earlier rows as the longest lag needs."""
+    """What rows say of the next ones. `marks` are a surge, a crash and the bent return, the oldest row first."""
 
-    scale: Float[Tensor, "*path asset time"]
-    marks: Float[Tensor, "*path 3 asset longer"]  # a surge, a crash, and the bent return
-    controls: Float[Tensor, "control time"]
+    scale: Float[Tensor, "asset column"]
+    marks: Float[Tensor, "3 asset lag column"]
+    controls: Float[Tensor, "control column"]
 
     @property
-    def moves(self) -> Float[Tensor, "*path asset time"]:
-        return self.marks[..., 2, :, -self.scale.shape[-1] :]
+    def moves(self) -> Float[Tensor, "asset column"]:
+        return self.marks[2, :, -1]
 
-    def since(self, column: int) -> "Signals":
-        return Signals(*(series[..., column:] for series in self))
+    def last(self) -> "Signals":
+        return Signals(*(series[..., -1:] for series in self))
 
-    def lagged(self, source: Tensor, lag: Tensor) -> Float[Tensor, "*path target slot 3 time"]:
+    def lagged(self, source: Tensor, lag: Tensor) -> Float[Tensor, "target slot 3 column"]:
         """The marks of each `source` as they stood `lag` rows before each forecast row."""
-        windows = self.marks.unfold(-1, self.scale.shape[-1], 1)
-        return windows[..., source, windows.shape[-2] - lag, :].movedim(-4, -2)
+        return self.marks.movedim(0, 2)[source, -lag]
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,54 +128,57 @@ class Volatility:
         return Moves.of(Units(self.centre, self.unit).standardise(returns.float()))
 
     def covariates(
-        self, moves: Moves, rows: Rows, past: Past, tile: slice = slice(None)
-    ) -> tuple[Float[Tensor, "*path shared time"], list[Tensor], Past]:
+        self, moves: Moves, rows: Rows, past: Past, tile: slice = slice(None), *, paths: bool = False
+    ) -> tuple[Float[Tensor, "shared column"], list[Tensor], Past]:
         """The covariates that all assets share, those of each asset of the `tile`, and the moving means after."""
-        x, size = moves.x[..., tile, :], moves.size[..., tile, :]
-        own, assets = asset_covariates(x, size, _product(self.peers[tile], moves.size), past.assets)
-        shared, market = market_covariates(moves.market / self.market_unit, moves.breadth, past.market)
-        controls = rows.controls.expand(*x.shape[:-2], -1, -1)
+        peers, market = self.peers[tile] @ moves.size, moves.market / self.market_unit
+        series = [_timed(each, paths) for each in (moves.x[tile], moves.size[tile], peers, market, moves.breadth)]
+        own, of_assets = asset_covariates(series[0], series[1], series[2], past.assets)
+        shared, of_market = market_covariates(series[3], series[4], past.market)
+        block = torch.cat([torch.ones_like(market), torch.cat(shared).flatten(1), rows.controls])
         # The return after a holiday spans two days.
-        closed = rows.returns[..., tile, :].isnan().to(x.dtype)
-        shared_block = torch.cat([torch.ones_like(moves.market), *shared, controls], -2)
-        return shared_block, [*own, closed], past._replace(assets=assets, market=market)
+        closed = rows.returns[tile].clamp(0, 0).nan_to_num_(1).float()
+        return block, [*(each.flatten(1) for each in own), closed], past._replace(assets=of_assets, market=of_market)
 
-    def advance(self, rows: Rows, past: Past) -> tuple[Signals, Past]:
-        """Read `rows`, which follow `past`."""
+    def advance(self, rows: Rows, past: Past, *, paths: bool = False) -> tuple[Signals, Past]:
+        """Read `rows`, which follow `past`: one after another, or else as one row of each of many `paths`."""
         moves = self.moves(rows.returns)
-        shared, own, after = self.covariates(moves, rows, past)
-        log_scale = _product(self.coefficients[:, : -len(own)], shared)
-        for covariate, coefficient in zip(own, self.coefficients[:, -len(own) :].T, strict=True):
+        shared, own, after = self.covariates(moves, rows, past, paths=paths)
+        log_scale = self.coefficients[:, : len(shared)] @ shared
+        for covariate, coefficient in zip(own, self.coefficients[:, len(shared) :].T, strict=True):
             log_scale.addcmul_(covariate, coefficient[:, None])
-        expected = log_scale.clamp_(*_LOG_SCALES).exp_()
+        expected = _timed(log_scale.clamp_(*_LOG_SCALES).exp_(), paths)
 
         # When a regime changes, as when a peg ends, the scale errs one way for months. Half of that is undone.
-        before = torch.cat([torch.zeros_like(expected[..., :1]) + past.expected, expected[..., :-1]], -1)
+        before = _after(past.expected, expected, 1)[..., :-1].flatten(1)
         errors = (moves.size / before).clamp_(max=OUTLIER).lerp_(before.new_ones(()), own[-1])
-        error = exponential_means(errors, (_ERROR_HALF_LIFE,), past.error)[0]
+        error = exponential_means(_timed(errors, paths), (_ERROR_HALF_LIFE,), past.error)[0]
 
-        bent = (moves.x / _BEND).tanh_().mul_(_BEND)
-        marks = torch.stack([rows.returns >= rows.high, rows.returns <= rows.low, bent], -3)
-        if self.longest_lag > 1:
-            earlier = marks.new_zeros(*marks.shape[:-1], self.longest_lag - 1)
-            marks = torch.cat([earlier if past.marks is None else earlier + past.marks, marks], -1)
-            after = after._replace(marks=marks[..., 1 - self.longest_lag :])
-        after = after._replace(expected=expected[..., -1:], error=error[..., -1:])
-        return Signals(expected * error.sqrt(), marks, rows.controls), after
+        # This is _BEND * tanh(x / _BEND), which a CPU computes far faster this way.
+        bent = (moves.x * (2 / _BEND)).sigmoid_().sub_(0.5).mul_(2 * _BEND)
+        marks = torch.stack([rows.returns >= rows.high, rows.returns <= rows.low, bent])
+        marks = _after(past.marks, _timed(marks, paths), self.longest_lag - 1)
+        reached = marks[..., marks.shape[-1] - self.longest_lag + 1 :]
+        after = after._replace(expected=expected[..., -1:], error=error[..., -1:], marks=reached)
+        return Signals((expected * error.sqrt()).flatten(1), self._by_lag(marks), rows.controls), after
 
     def follow(self, rows: Rows, budget: int, past: Past | None = None) -> tuple[Signals, Past]:
         """`advance` over the rows of one market, as many at a time as the budget allows."""
         assets, days = rows.returns.shape
-        latest = past or Past()
+        first = latest = past or Past()
 
         def work(part: slice) -> tuple[Tensor, Tensor]:
             nonlocal latest
             signals, latest = self.advance(rows.columns(part), latest)
-            return signals.scale, signals.marks[..., self.longest_lag - 1 if part.start else 0 :]
+            return signals.scale, signals.marks[:, :, -1]
 
-        size = chunk_size(CELL_BYTES * assets, budget, rows.returns.device, "forecasting one row")
+        size = chunk_size(CELL_BYTES * assets, budget, rows.returns.device, "forecasting one row", _CPU_BYTES)
         scale, marks = (torch.cat(parts, -1) for parts in zip(*in_chunks(work, days, size), strict=True))
-        return Signals(scale, marks, rows.controls), latest
+        marks = _after(first.marks, marks, self.longest_lag - 1)
+        return Signals(scale, self._by_lag(marks), rows.controls), latest
+
+    def _by_lag(self, marks: Tensor) -> Float[Tensor, "3 asset lag column"]:
+        return marks.unfold(-1, self.longest_lag, 1).flatten(2, -2).mT
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,10 +189,10 @@ class Parents:
     source: Int[Tensor, "target slot"]
     lag: Int[Tensor, "target slot"]
 
-    def covariates(self, signals: Signals) -> Float[Tensor, "*path target slot 3 time"]:
+    def covariates(self, signals: Signals) -> Float[Tensor, "target slot 3 column"]:
         """Each parent's surge, crash, and bent return over the target's scale."""
-        marks = signals.lagged(self.source, self.lag) * (self.source >= 0)[..., None, None]
-        marks[..., 2, :] /= signals.scale[..., self.target, None, :]
+        marks = signals.lagged(self.source, self.lag).mul_((self.source >= 0)[..., None, None])
+        marks[:, :, 2] /= signals.scale[self.target, None]
         return marks
 
     def take(self, part: slice) -> "Parents":
@@ -196,12 +206,11 @@ class Mean:
     loadings: Float[Tensor, "factor asset"]
     slopes: Float[Tensor, "asset covariate"]
 
-    def shared(self, signals: Signals) -> Float[Tensor, "*path shared time"]:
-        controls = signals.controls.expand(*signals.scale.shape[:-2], -1, -1)
-        return torch.cat([controls, _product(self.loadings, signals.moves)], -2)
+    def shared(self, signals: Signals) -> Float[Tensor, "shared column"]:
+        return torch.cat([signals.controls, self.loadings @ signals.moves])
 
-    def of(self, signals: Signals) -> Float[Tensor, "*path asset time"]:
-        return _product(self.slopes[:, 1:], self.shared(signals)).addcmul_(self.slopes[:, :1], signals.moves)
+    def of(self, signals: Signals) -> Float[Tensor, "asset column"]:
+        return (self.slopes[:, 1:] @ self.shared(signals)).addcmul_(self.slopes[:, :1], signals.moves)
 
     def slope(self, target: Tensor, source: Tensor) -> Float[Tensor, "target slot"]:
         """What a unit of each source's bent return adds to its target's mean."""
@@ -219,7 +228,7 @@ class Response:
     stretches: Float[Tensor, "target slot 2"]
 
     def effects(self, signals: Signals, part: slice = slice(None)) -> tuple[Tensor, Tensor]:
-        """Each parent's shift and log stretch, ``[..., target, slot, time]``."""
+        """Each parent's shift and log stretch, ``[target, slot, column]``."""
         covariates = self.parents.take(part).covariates(signals)
         shift = (covariates * self.shifts[part, ..., None]).sum(-2)
         return shift, (covariates[..., :2, :] * self.stretches[part, ..., None]).sum(-2)
@@ -233,8 +242,8 @@ class Response:
         for start in range(0, linked, size):
             part = slice(start, start + size)
             target, (shift, stretch) = self.parents.target[part], self.effects(signals, part)
-            mean[..., target, :] += shift.sum(-2) * scale[..., target, :]
-            scale[..., target, :] *= stretch.sum(-2).exp_()
+            mean[target] += shift.sum(-2) * scale[target]
+            scale[target] *= stretch.sum(-2).exp_()
         return mean, scale
 
 
@@ -272,8 +281,13 @@ def _moved(value: Any, device: torch.device | str) -> Any:
     return value.to(device) if isinstance(value, Tensor) else value
 
 
-def _product(matrix: Tensor, series: Tensor) -> Tensor:
-    """``matrix @ series``. One row of many paths is a single product, not one for each path."""
-    if series.shape[-1] == 1:
-        return (series[..., 0] @ matrix.T)[..., None]
-    return matrix @ series
+def _timed(series: Tensor, paths: bool) -> Tensor:
+    """`series` with time as its last axis. Paths are then a batch of series with one row each."""
+    return series[..., None] if paths else series
+
+
+def _after(earlier: Tensor | float, series: Tensor, rows: int) -> Tensor:
+    """`series` with that many `earlier` rows before it."""
+    if not rows:
+        return series
+    return torch.cat([series.new_zeros(*series.shape[:-1], rows) + earlier, series], -1)

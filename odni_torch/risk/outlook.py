@@ -10,7 +10,7 @@ from odni_torch.options.risk import LEVELS, PredictOptions
 from odni_torch.risk.dynamics import Forecaster, Model, Signals
 from odni_torch.risk.paths import Origin, contributions, scenario_losses, simulate
 from odni_torch.risk.residuals import Forecast
-from odni_torch.risk.same_day import Dependence
+from odni_torch.risk.same_day import Dependence, correlation_factor
 
 
 class Morning(NamedTuple):
@@ -43,8 +43,8 @@ def outlook(
     budget: int,
 ) -> Outlook:
     rows, bounds = model.tails.rows(returns, controls)
-    signals, past = model.volatility.follow(rows, budget)
-    signals, bounds = signals.since(returns.shape[-1] - 1), bounds[..., -1:]
+    history, past = model.volatility.follow(rows, budget)
+    signals, bounds = history.last(), bounds[..., -1:]
 
     def look(forecaster: Forecaster, with_losses: bool) -> tuple[Forecast, Tensor, Tensor | None]:
         forecast = forecaster.forecast(model.volatility, signals)
@@ -55,7 +55,7 @@ def outlook(
             scenarios = torch.addcmul(forecast.mean, scale, dependence.remainders)
             scenarios[morning.known] = morning.returns.float()
         elif with_losses and options.horizon > 1:
-            scenarios = torch.addcmul(forecast.mean, forecast.scale, forecaster.days)
+            scenarios = forecast.returns(forecaster.days)
         probabilities = forecast.tail_probabilities(*bounds)[..., 0]
         if scenarios is None:
             return forecast, probabilities, None
@@ -76,8 +76,10 @@ def outlook(
     holdings = None
     if weights is not None:
         if totals is None:
-            totals = torch.addcmul(forecast.mean, forecast.scale, model.network.days)
-        holdings = contributions(totals, weights)
+            totals = forecast.returns(model.network.days)
+        residuals = model.network.forecast(model.volatility, history).residuals(returns)
+        factor = correlation_factor(weights.float()[:, None] * forecast.scale, residuals, model.network.days)
+        holdings = contributions(totals, weights, factor)
     events, added = _parents_days(model, signals, forecast, bounds)
     return Outlook(network, alone, losses, holdings, forecast.mean[:, 0], events, added)
 

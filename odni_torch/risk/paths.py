@@ -11,7 +11,6 @@ from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
 from odni_torch.execution.seeds import Streams
 from odni_torch.options.risk import LEVELS, PredictOptions
 from odni_torch.risk.dynamics import CELL_BYTES, Forecaster, Past, Rows, Volatility
-from odni_torch.risk.residuals import Forecast
 
 # On a CPU, a step's paths should stay in cache, yet be enough to repay reading the peers' weights.
 _CPU_BYTES, _FEWEST_PATHS = 16 * 2**20, 128
@@ -53,25 +52,23 @@ def simulate(
     require_memory(held + path_bytes, budget, f"simulating {options.paths:,} paths of {assets:,} assets")
     uniform = Streams.of(options.seed, [origin.number], device).uniform(steps, options.paths)[0]
     draws = (uniform * days).long()
-    scenarios, residuals = origin.scenarios.T.contiguous(), forecaster.days.T.contiguous()
     high, low = origin.bounds.float()
-    # The controls' future is unknown, so they stay at their mean.
-    controls = scenarios.new_zeros(origin.controls, 1)
-    totals = scenarios.new_empty(assets, options.paths)
+    totals = origin.scenarios.new_empty(assets, options.paths)
 
     def work(part: slice) -> Tensor:
-        returns, past = scenarios[draws[0, part]], origin.past.for_paths()
-        total = returns.clone() if late is None else returns * ~late
+        returns, past = origin.scenarios.index_select(1, draws[0, part]), origin.past.for_paths()
+        # The controls' future is unknown, so they stay at their mean.
+        controls = returns.new_zeros(origin.controls, returns.shape[-1])
+        total = returns.clone() if late is None else returns * ~late[:, None]
         probabilities = returns.new_zeros(2, assets, dtype=torch.float64)
         for step in range(1, steps):
-            signals, past = volatility.advance(Rows(returns[..., None], high, low, controls), past)
-            mean, scale, quantiles = forecaster.forecast(volatility, signals)
-            mean, scale = mean[..., 0], scale[..., 0]
-            returns = torch.addcmul(mean, scale, residuals[draws[step, part]])
-            total += returns if step < options.horizon else returns * late
+            signals, past = volatility.advance(Rows(returns, high, low, controls), past, paths=True)
+            forecast = forecaster.forecast(volatility, signals)
+            returns = forecast.returns(forecaster.days.index_select(1, draws[step, part]))
+            total += returns if late is None or step < options.horizon else returns * late[:, None]
             if step == 1 and late is not None:
-                probabilities = Forecast(mean.T, scale.T, quantiles).tail_probabilities(high, low).sum(-1)
-        totals[:, part] = total.T
+                probabilities = forecast.tail_probabilities(high, low).sum(-1)
+        totals[:, part] = total
         return probabilities
 
     cache = max(_CPU_BYTES, _FEWEST_PATHS * path_bytes)
@@ -86,19 +83,30 @@ def scenario_losses(returns: Float[Tensor, "*batch scenario"]) -> Float[Tensor, 
     return -(worst @ _rank_weights(returns).flatten(0, 1).T).movedim(-1, 0).unflatten(0, (len(LEVELS), 2))
 
 
+def portfolio_losses(returns: Float[Tensor, "*batch scenario"], factor: Tensor) -> Float[Tensor, "level 2 *batch"]:
+    """`scenario_losses` once the spread around the mean is multiplied by `factor`."""
+    mean = returns.mean(-1)
+    return (scenario_losses(returns) + mean) * factor - mean
+
+
 def contributions(
-    returns: Float[Tensor, "asset scenario"], weights: Float[Tensor, " asset"]
+    returns: Float[Tensor, "asset scenario"], weights: Float[Tensor, " asset"], factor: Tensor
 ) -> Float[Tensor, "level 2 asset"]:
-    """Each holding's part of a portfolio's value at risk and expected shortfall (Euler's rule). The parts add up."""
+    """Each holding's part of a portfolio's value at risk and expected shortfall (Euler's rule). The parts add up.
+
+    The portfolio's spread around its mean is multiplied by `factor`.
+    """
     on_ranks = _rank_weights(returns).double()
     ranked = (weights.float() @ returns).topk(on_ranks.shape[-1], largest=False).indices
-    worst = returns[:, ranked] * weights[:, None]
+    worst = returns[:, ranked] * (weights * factor)[:, None]
+    mean = returns.mean(-1) * weights
+    worst -= (mean * factor)[:, None]
     # One scenario says little about who loses at the quantile, so its neighbours count too.
     count = worst.new_tensor(LEVELS)[:, None] * returns.shape[-1]
     rank = torch.arange(worst.shape[-1], device=worst.device) + 0.5
     around = ((rank - count).abs() <= (count / 2).clamp(min=1)).double() @ worst.T
     at_risk = around / around.sum(-1, keepdim=True) * (on_ranks[:, 0] @ worst.sum(0))[:, None]
-    return -torch.stack([at_risk.nan_to_num_(0), on_ranks[:, 1] @ worst.T], 1)
+    return -torch.stack([at_risk.nan_to_num_(0), on_ranks[:, 1] @ worst.T], 1) - mean
 
 
 def _depth(scenarios: int) -> int:

@@ -27,12 +27,19 @@ _RECENT_DAYS = 1000
 class Forecast(NamedTuple):
     """Returns that are ``mean + scale * residual``, with the residuals' quantiles."""
 
-    mean: Float[Tensor, "*path asset time"]
-    scale: Float[Tensor, "*path asset time"]
+    mean: Float[Tensor, "asset time"]
+    scale: Float[Tensor, "asset time"]
     quantiles: Float[Tensor, "asset grid"]
 
     def columns(self, part: slice) -> "Forecast":
         return Forecast(self.mean[..., part], self.scale[..., part], self.quantiles)
+
+    def returns(self, residuals: Tensor) -> Tensor:
+        return torch.addcmul(self.mean, self.scale, residuals)
+
+    def residuals(self, returns: Float[Tensor, "asset time"]) -> Float[Tensor, "asset fewer"]:
+        """Of the `returns` that this forecast was made from, all but the first: it had none for that."""
+        return (returns[:, 1:].float() - self.mean[:, :-1]) / self.scale[:, :-1]
 
     def tail_probabilities(self, high: Tensor, low: Tensor) -> Float[Tensor, "2 asset time"]:
         """The probabilities of a return above `high`, and of one below `low`."""

@@ -6,12 +6,39 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from odni_torch.risk.dynamics import OUTLIER
 from odni_torch.risk.residuals import Forecast
 
+_CORRELATION_HALF_LIFE, _RECENT_SHARE = 40.0, 0.9
 # Keeps near twins that are told to move apart from throwing every other asset about.
 _LEAST_RIDGE = 0.02
 # As under Student's t: a turbulent day in some markets widens the rest. A few markets say all that many do.
 _FREEDOM, _MOST_WITNESSES, _LARGEST_SQUARE = 8, 3, 25.0
+
+
+def correlation_factor(
+    exposures: Float[Tensor, "asset origin"], residuals: Float[Tensor, "asset time"], days: Float[Tensor, "asset day"]
+) -> Float[Tensor, " origin"]:
+    """A portfolio's spread under the correlations of late, over its spread under those of the residual `days`.
+
+    Correlations revert to those of the days, as in Engle's DCC. The origins follow the last rows of `residuals`,
+    one each, and `exposures` are weights times scales. A single asset has the factor 1.
+    """
+    recent, days = (each.nan_to_num(0).clamp_(-OUTLIER, OUTLIER) for each in (residuals, days))
+    row = torch.arange(recent.shape[-1], device=recent.device)
+    age, decay = row[-exposures.shape[-1] :, None] - row, 0.5 ** (1 / _CORRELATION_HALF_LIFE)
+    weights = _RECENT_SHARE * (1 - decay) * decay ** age.clamp(min=0) * (age >= 0)
+    rest = 1 - weights.sum(-1)
+
+    def usual_variance(held: Tensor) -> Tensor:
+        return (held.T @ days).square_().mean(-1)
+
+    own_usual = days.square().mean(-1, keepdim=True)
+    own_now = recent.square() @ weights.T + rest * own_usual
+    # The scales already follow each asset's own variance.
+    held = exposures * (own_usual / own_now).sqrt()
+    now = ((held.T @ recent).square_() * weights).sum(-1) + rest * usual_variance(held)
+    return (now / usual_variance(exposures)).sqrt().nan_to_num_(1, 1)
 
 
 class Dependence(NamedTuple):

@@ -8,9 +8,9 @@ from odni_torch.core.tails import ascending
 from odni_torch.core.volatility import moving_mean
 from odni_torch.options.risk import LEVELS, WalkForwardOptions
 from odni_torch.risk.dynamics import Model, Past
-from odni_torch.risk.paths import Origin, scenario_losses, simulate
+from odni_torch.risk.paths import Origin, portfolio_losses, scenario_losses, simulate
 from odni_torch.risk.residuals import Forecast
-from odni_torch.risk.same_day import Dependence
+from odni_torch.risk.same_day import Dependence, correlation_factor
 
 # RiskMetrics' decay of 0.94 a day.
 _FILTER_HALF_LIFE = 11.2
@@ -32,9 +32,12 @@ class Stretch:
         rows, bounds = model.tails.rows(returns, controls)
         self.rows, self.bounds = rows, bounds[..., self.known - 1 : -1]
         self.returns = returns[:, self.known :]
-        signals = model.volatility.follow(rows.columns(slice(-1)), budget)[0].since(self.known - 1)
-        self.forecasters = (model.alone, model.network)
-        self.forecasts = [each.forecast(model.volatility, signals) for each in self.forecasters]
+        signals = model.volatility.follow(rows.columns(slice(-1)), budget)[0]
+        # A model that found no network is its own rival, and is run once.
+        self.forecasters = list(dict.fromkeys([model.alone, model.network]))
+        forecasts = [each.forecast(model.volatility, signals) for each in self.forecasters]
+        self.forecasts = [each.columns(slice(-days, None)) for each in forecasts]
+        self.residuals = [each.residuals(returns[:, :-1]) for each in forecasts]
 
     def events(self) -> Bool[Tensor, "2 asset day"]:
         return torch.stack([self.returns >= self.bounds[0], self.returns <= self.bounds[1]])
@@ -54,31 +57,38 @@ class Stretch:
     def portfolio_losses(self, weights: Float[Tensor, "asset day"]) -> Float[Tensor, "model level 2 day"]:
         """One row ahead, without the network and with it."""
         losses = []
-        for forecaster, forecast in zip(self.forecasters, self.forecasts, strict=True):
-            mean, exposure = (weights * forecast.mean).sum(0), weights * forecast.scale
-            losses.append(scenario_losses(mean[:, None] + exposure.T @ forecaster.days))
+        for forecaster, forecast, factor in zip(self.forecasters, self.forecasts, self._factors(weights), strict=True):
+            mean, exposures = (weights * forecast.mean).sum(0), weights * forecast.scale
+            losses.append(portfolio_losses(exposures.T @ forecaster.days, factor) - mean)
         return torch.stack(losses)
 
+    def _factors(self, weights: Float[Tensor, "asset day"]) -> list[Tensor]:
+        models = zip(self.forecasters, self.forecasts, self.residuals, strict=True)
+        return [
+            correlation_factor(weights * forecast.scale, residuals, forecaster.days)
+            for forecaster, forecast, residuals in models
+        ]
+
     def path_losses(
-        self, origins: range, weights: Float[Tensor, "asset origin"], options: WalkForwardOptions, first: int
+        self, origins: range, weights: Float[Tensor, "asset day"], options: WalkForwardOptions, first: int
     ) -> Float[Tensor, "model level 2 one_more origin"]:
         """Over the horizon from each of the days `origins`: every asset's losses, then the portfolio's.
 
         `first` is the number of the first day, so that every origin has its own draws.
         """
-        volatility, past, read, losses = self.model.volatility, Past(), 0, []
-        for day, held in zip(origins, weights.T, strict=True):
+        volatility, past, read = self.model.volatility, Past(), 0
+        models = list(zip(self.forecasters, self.forecasts, self._factors(weights), strict=True))
+        losses: list[list[Tensor]] = [[] for _ in models]
+        for day in origins:
             past = volatility.follow(self.rows.columns(slice(read, self.known + day)), self.budget, past)[1]
-            read = self.known + day
-            for forecaster, forecast in zip(self.forecasters, self.forecasts, strict=True):
-                mean, scale, _ = forecast.columns(slice(day, day + 1))
-                scenarios = torch.addcmul(mean, scale, forecaster.days)
-                origin = Origin(
-                    past, scenarios, self.bounds[..., day, None], len(self.rows.controls), first + day
-                )
+            read, bounds = self.known + day, self.bounds[..., day, None]
+            for found, (forecaster, forecast, factor) in zip(losses, models, strict=True):
+                scenarios = forecast.columns(slice(day, day + 1)).returns(forecaster.days)
+                origin = Origin(past, scenarios, bounds, len(self.rows.controls), first + day)
                 totals = simulate(volatility, forecaster, origin, options, self.budget).returns
-                losses.append(scenario_losses(torch.cat([totals, held[None] @ totals])))
-        return torch.stack(losses, -1).unflatten(-1, (-1, 2)).movedim(-1, 0)
+                whole = portfolio_losses(weights[None, :, day] @ totals, factor[day])
+                found.append(torch.cat([scenario_losses(totals), whole], -1))
+        return torch.stack([torch.stack(found, -1) for found in losses])
 
 
 def historical_simulation(

@@ -169,7 +169,7 @@ class _Walk:
             controls = None if market.controls is None else market.controls.iloc[rows]
             covariates = control_covariates(trained.controls, controls, market.options, kept.device)
             stretch = Stretch(trained.model, market.y[rows].T[kept], covariates, days, market.budget // 4)
-            alone, network = stretch.forecasts
+            alone, network = stretch.forecasts[0], stretch.forecasts[-1]
             if market.timing.earlier is not None:
                 network = stretch.given_earlier_closes(market.timing.earlier[kept][:, kept])
             columns = {
@@ -196,12 +196,15 @@ class _Walk:
         realised, trades = spans.nansum(-1), ~spans.isnan().all(-1) & scored
         weights = self.weights[kept, None] * trades
         if horizon > 1:
-            losses = stretch.path_losses(origins, weights.float(), options, start)
+            daily = torch.zeros_like(stretch.returns, dtype=torch.float32)
+            daily[:, origins.start : origins.stop : horizon] = weights
+            losses = stretch.path_losses(origins, daily, options, start)
         else:
             losses = torch.stack(
                 [torch.stack([each.losses(level) for level in LEVELS]) for each in forecasts]
             )
             whole = stretch.portfolio_losses(weights.float()) if self.has_portfolio else losses[..., 0, :]
+            whole = whole.expand(len(losses), -1, -1, -1)
             losses = torch.cat([losses, whole[..., None, :]], -2)
 
         earlier = max(start - options.window, 0)
@@ -209,8 +212,8 @@ class _Walk:
         held = (self.weights[kept] * scored[:, 0]).float() @ recent.nan_to_num(0)
         historical = historical_simulation(torch.cat([recent, held[None]]), start - earlier)
         columns = {
-            "var": losses[1, :, 0].double(),
-            "es": losses[1, :, 1].double(),
+            "var": losses[-1, :, 0].double(),
+            "es": losses[-1, :, 1].double(),
             "realised": torch.cat([realised, (weights * realised).sum(0, True)]).expand(len(LEVELS), -1, -1),
             "var_volatility": losses[0, :, 0].double(),
             "var_historical": historical[..., origins.start :: horizon].double() * math.sqrt(horizon),
