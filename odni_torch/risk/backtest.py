@@ -12,12 +12,22 @@ from odni_torch.options.risk import WalkForwardOptions
 from odni_torch.results import Provenance, Result
 from odni_torch.risk import backtest_words
 from odni_torch.risk.portfolios import PORTFOLIO
-from odni_torch.risk.scores import advantage, coverage_tests, quantile_loss
+from odni_torch.risk.scores import coverage_tests, quantile_loss, t_statistic
 
 MODELS = ("constant", "volatility", "network")
 # The column that holds each model's value at risk.
 RISK_MODELS = {"historical": "var_historical", "volatility": "var_volatility", "network": "var"}
 RISK_COLUMNS = ["date", "asset", "level", "var", "es", "realised"]
+_SCORE_COLUMNS = [
+    "scope",
+    "level",
+    "model",
+    "breach_rate",
+    "breach_t",
+    "quantile_loss",
+    "loss_ratio",
+    "loss_t",
+]
 _BINS = (0, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.25, 0.4, 0.6, 1)
 
 
@@ -95,7 +105,8 @@ class WalkForward(Result):
     def risk_scores(self) -> pd.DataFrame:
         """Each model's breach rate and quantile loss, for all assets together and for the portfolio.
 
-        `loss_ratio` is the network's loss over that model's. Above 2, `loss_t` says that the network is clearly better.
+        `breach_t` compares the breach rate with the level. `loss_ratio` is the network's loss over that model's,
+        and above 2 `loss_t` says that the network is clearly better.
         """
         return self._risk_scores.copy()
 
@@ -148,8 +159,9 @@ class WalkForward(Result):
             "brier": (probability - event) ** 2,
         }
         table = pd.DataFrame({"model": MODELS} | {name: loss.mean(-1) for name, loss in losses.items()})
+        dates = pd.factorize(forecasts["date"])[0]
         for name, loss in losses.items():
-            table[f"{name}_t"] = [advantage(each - loss[-1], forecasts["date"], 1e-3) for each in loss]
+            table[f"{name}_t"] = [t_statistic(each - loss[-1], dates, 1e-3) for each in loss]
         return table
 
     @cached_property
@@ -162,19 +174,17 @@ class WalkForward(Result):
                 model: quantile_loss(realised, rows[name].to_numpy(), level)
                 for model, name in RISK_MODELS.items()
             }
+            network, dates = losses["network"], pd.factorize(rows["date"])[0]
             for model, loss in losses.items():
-                breach_rate = (realised < -rows[RISK_MODELS[model]]).mean()
-                comparison = (
-                    losses["network"].mean() / loss.mean(),
-                    advantage(loss - losses["network"], rows["date"]),
-                )
+                breaches = realised < -rows[RISK_MODELS[model]].to_numpy()
                 scores.append(
-                    (PORTFOLIO if whole else "assets", level, model, breach_rate, loss.mean(), *comparison)
+                    (
+                        *(PORTFOLIO if whole else "assets", level, model),
+                        *(breaches.mean(), t_statistic(breaches - level, dates)),
+                        *(loss.mean(), network.mean() / loss.mean(), t_statistic(loss - network, dates)),
+                    )
                 )
-        return pd.DataFrame(
-            scores,
-            columns=["scope", "level", "model", "breach_rate", "quantile_loss", "loss_ratio", "loss_t"],
-        )
+        return pd.DataFrame(scores, columns=_SCORE_COLUMNS)
 
     @cached_property
     def _coverage(self) -> pd.DataFrame:

@@ -16,50 +16,60 @@ NAMES = {
     "volatility": "volatility alone",
 }
 _CLEAR_T, _FAILS = 2, 0.05
+# A breach rate within this share of its level is good enough to act on.
+_TOLERANCE = 0.3
 
 
 def finding(result: "WalkForward") -> str:
     """A paragraph a line."""
     scores, dates = result.risk_scores(), result.forecasts["date"]
-    lines = [
-        _breaches(result, scores, scope)
-        for scope in (PORTFOLIO, "assets")
-        if (scores["scope"] == scope).any()
-    ]
+    network = scores[scores["model"] == "network"]
+    lines = [_breaches(result, rows, scope) for scope, rows in network[::-1].groupby("scope", sort=False)]
     lines += [_quantile_loss(scores)] if len(scores) else []
     tested = (
-        f"The test covers {count(dates.nunique(), result.unit)}, from {label(dates.iloc[0])} to {label(dates.iloc[-1])}. "
-        "Each forecast used earlier rows alone. The network's links are predictive, not causal."
+        f"The test covers {count(dates.nunique(), result.unit)}, from {label(dates.iloc[0])} to "
+        f"{label(dates.iloc[-1])}. Each forecast used earlier data alone. Links are predictive, not causal."
     )
     return "\n".join([*lines, _probabilities(result.summary()), tested])
 
 
 def _breaches(result: "WalkForward", scores: pd.DataFrame, scope: str) -> str:
     horizon, coverage = result.options.horizon, result.coverage()
-    low, high = scores.loc[(scores["scope"] == scope) & (scores["model"] == "network"), "breach_rate"]
+    low, high = scores.sort_values("level")["breach_rate"]
     occasions = f"{result.unit}s" if horizon == 1 else f"spans of {count(horizon, result.unit)}"
+    owner = "portfolio's" if scope == PORTFOLIO else "assets'"
     text = (
-        f"{'The portfolio' if scope == PORTFOLIO else 'Assets'} lost more than the 1% value at risk on {low:.2%} of "
-        f"{occasions}, and more than the 5% one on {high:.2%}."
+        f"The {owner} value at risk {_held(scores)}. Losses exceeded the 1% figure on {low:.2%} of {occasions}, "
+        f"and the 5% figure on {high:.2%}."
     )
     is_portfolio = (coverage["asset"] == PORTFOLIO) & (result.weights is not None)
+    tests = coverage[is_portfolio if scope == PORTFOLIO else ~is_portfolio & (coverage["level"] == 0.05)]
+    rate, runs = (tests[tests[name] < _FAILS] for name in ("kupiec_p_value", "independence_p_value"))
     if scope == PORTFOLIO:
-        tests = coverage[is_portfolio]
-        rate, runs = (
-            " and ".join(f"{level:.0%}" for level in tests.loc[tests[name] < _FAILS, "level"])
-            for name in ("kupiec_p_value", "independence_p_value")
-        )
-        rate = f"rejects the rate at {rate}" if rate else "rejects neither rate"
-        runs = f"that breaches come in runs at {runs}" if runs else "no runs of breaches"
-        return f"{text} Kupiec's test {rate}, and Christoffersen's finds {runs}."
-    tests = coverage[~is_portfolio & (coverage["level"] == 0.05)]
-    rate, runs = (
-        tests.loc[tests[name] < _FAILS, "asset"] for name in ("kupiec_p_value", "independence_p_value")
-    )
+        rejects = f"rejects the rate at {_levels(rate)}" if len(rate) else "rejects neither rate"
+        finds = f"rejects independent breaches at {_levels(runs)}" if len(runs) else "finds no runs of breaches"
+        return f"{text} Kupiec's test {rejects}, and Christoffersen's {finds}."
     return (
-        f"{text} At the 5% level, Kupiec's test rejects the breach rate for {_some(rate)} of {count(len(tests), 'asset')}, "
-        f"and Christoffersen's finds runs of breaches for {_some(runs)}. Chance alone fails about 1 in 20."
+        f"{text} Of {count(len(tests), 'asset')}, {_some(rate['asset'])} failed Kupiec's test of the 5% rate, and "
+        f"{_some(runs['asset'])} Christoffersen's test that breaches are independent. Chance alone fails 1 in 20."
     )
+
+
+def _held(scores: pd.DataFrame) -> str:
+    excess = scores["breach_rate"] / scores["level"] - 1
+    is_off = excess.abs() > _TOLERANCE
+    is_clear = is_off & (scores["breach_t"].abs() > _CLEAR_T)
+    if (low := is_clear & (excess > 0)).any():
+        return f"was too low at {_levels(scores[low])}"
+    if is_clear.any():
+        return f"was too cautious at {_levels(scores[is_clear])}"
+    return (
+        f"missed its rate at {_levels(scores[is_off])}, though that may be chance" if is_off.any() else "held"
+    )
+
+
+def _levels(rows: pd.DataFrame) -> str:
+    return " and ".join(f"{level:.0%}" for level in sorted(rows["level"]))
 
 
 def _some(assets: pd.Series) -> str:

@@ -26,6 +26,9 @@ _BEND = 6.0
 # In scales: a return counts as no larger than this in a fit.
 OUTLIER = 5.0
 _ERROR_HALF_LIFE = 100.0
+# In usual scales. Beyond this the covariates all point one way, further than on any training row, so the scale
+# grows only as its square root.
+_TURMOIL = 5.0
 _LOG_SCALES = (-5.0, 3.0)
 # On a CPU, the rows that are read at once should stay in cache.
 _CPU_BYTES = 24 * 2**20
@@ -132,13 +135,19 @@ class Volatility:
     ) -> tuple[Float[Tensor, "shared column"], list[Tensor], Past]:
         """The covariates that all assets share, those of each asset of the `tile`, and the moving means after."""
         peers, market = self.peers[tile] @ moves.size, moves.market / self.market_unit
-        series = [_timed(each, paths) for each in (moves.x[tile], moves.size[tile], peers, market, moves.breadth)]
+        series = [
+            _timed(each, paths) for each in (moves.x[tile], moves.size[tile], peers, market, moves.breadth)
+        ]
         own, of_assets = asset_covariates(series[0], series[1], series[2], past.assets)
         shared, of_market = market_covariates(series[3], series[4], past.market)
         block = torch.cat([torch.ones_like(market), torch.cat(shared).flatten(1), rows.controls])
         # The return after a holiday spans two days.
         closed = rows.returns[tile].clamp(0, 0).nan_to_num_(1).float()
-        return block, [*(each.flatten(1) for each in own), closed], past._replace(assets=of_assets, market=of_market)
+        return (
+            block,
+            [*(each.flatten(1) for each in own), closed],
+            past._replace(assets=of_assets, market=of_market),
+        )
 
     def advance(self, rows: Rows, past: Past, *, paths: bool = False) -> tuple[Signals, Past]:
         """Read `rows`, which follow `past`: one after another, or else as one row of each of many `paths`."""
@@ -160,7 +169,9 @@ class Volatility:
         marks = _after(past.marks, _timed(marks, paths), self.longest_lag - 1)
         reached = marks[..., marks.shape[-1] - self.longest_lag + 1 :]
         after = after._replace(expected=expected[..., -1:], error=error[..., -1:], marks=reached)
-        return Signals((expected * error.sqrt()).flatten(1), self._by_lag(marks), rows.controls), after
+        scale = (expected * error.sqrt()).flatten(1)
+        scale = scale.minimum((_TURMOIL * scale).sqrt_())
+        return Signals(scale, self._by_lag(marks), rows.controls), after
 
     def follow(self, rows: Rows, budget: int, past: Past | None = None) -> tuple[Signals, Past]:
         """`advance` over the rows of one market, as many at a time as the budget allows."""

@@ -35,6 +35,8 @@ MOST_PARENTS = 8
 _SKIPPED = 10
 # In days of evidence: how firmly scale coefficients are held to the pool's, jointly and one by one.
 _POOL_DAYS, _POOL_RIDGE = 5000, 200
+# In standard errors: a smaller mean return is taken for chance.
+_CLEAR_DRIFT = 3.0
 _STRETCH_RIDGE = 30.0
 _ALL_ASSETS, _FACTORS, _POWER_STEPS = 16, 8, 4
 # A larger regression must raise the log marginal likelihood by this much.
@@ -76,6 +78,7 @@ def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipe
         response = _response(mean, parents, signals, outcomes, budget)
         centre, scale = response.moments(signals)
         residuals = centre.neg_().add_(outcomes).div_(scale)
+        residuals -= _chance_drift(residuals, volatility.centre / volatility.unit / scale.mean(-1, True))
         quantiles = residual_quantiles(residuals)
         return Forecaster(response, quantiles, residual_days(residuals, quantiles))
 
@@ -83,6 +86,13 @@ def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipe
     alone = forecaster(own_mean, parents.take(slice(0)))
     has_network = len(parents.target) or not torch.equal(own_mean.slopes, network_mean.slopes)
     return Model(tails, volatility, alone, forecaster(network_mean, parents) if has_network else alone)
+
+
+def _chance_drift(residuals: Tensor, centre: Tensor) -> Float[Tensor, "asset 1"]:
+    """The part of the mean return, in scales, that is likely to be luck. A long horizon would multiply it."""
+    drift = residuals.nanmean(-1, True) + centre
+    variance = residuals.square().nanmean(-1, True) / (~residuals.isnan()).sum(-1, True)
+    return drift * (_CLEAR_DRIFT**2 * variance / drift.square()).clamp(max=1)
 
 
 def _parents(returns: Tensor, pipeline: Pipeline) -> Parents:

@@ -83,7 +83,9 @@ def scenario_losses(returns: Float[Tensor, "*batch scenario"]) -> Float[Tensor, 
     return -(worst @ _rank_weights(returns).flatten(0, 1).T).movedim(-1, 0).unflatten(0, (len(LEVELS), 2))
 
 
-def portfolio_losses(returns: Float[Tensor, "*batch scenario"], factor: Tensor) -> Float[Tensor, "level 2 *batch"]:
+def portfolio_losses(
+    returns: Float[Tensor, "*batch scenario"], factor: Tensor
+) -> Float[Tensor, "level 2 *batch"]:
     """`scenario_losses` once the spread around the mean is multiplied by `factor`."""
     mean = returns.mean(-1)
     return (scenario_losses(returns) + mean) * factor - mean

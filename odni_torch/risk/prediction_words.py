@@ -13,16 +13,28 @@ if TYPE_CHECKING:
     from odni_torch.risk.prediction import Prediction
 
 _MOST_NAMED = 4
+_PAST = {"crash": "crashed", "surge": "surged"}
 
 
 def finding(result: "Prediction") -> str:
-    """A paragraph a line. A what-if says first that it is one."""
+    """A paragraph a line. The first sentence is the answer: for the portfolio, if there is one."""
     table = result.probabilities.dropna(subset="lower").set_index("asset")
     if table.empty:
         return "No asset has a recent return, so there is no forecast. Check the last rows of the data."
-    answers = [_portfolio(result), _likeliest(result, table), _largest_loss(result)]
-    lines = [*_what_if(result), *answers, _morning(result), _sources(result)]
-    return "\n".join(filter(None, lines))
+    answers = [
+        each for each in (_portfolio(result), _likeliest(result, table), _largest_loss(result)) if each
+    ]
+    if (moves := result.moves) is not None:
+        named = [
+            _shock(result, *each)
+            for each in moves.loc[moves["cause"] != "", ["asset", "cause", "assumed"]].to_numpy()
+        ]
+        first = answers[0].replace("The portfolio", "the portfolio", result.contributions is not None)
+        answers[:1] = [
+            f"Had {listing(named, _MOST_NAMED)} on {label(result.date)}, {first}",
+            _what_if(result, moves),
+        ]
+    return "\n".join(filter(None, [*answers, _morning(result), _sources(result)]))
 
 
 def span(result: "Prediction") -> str:
@@ -44,45 +56,40 @@ def _move(result: "Prediction", move: float) -> str:
     return f"{'-' if move < 0 else '+'}{_size(result, move)}"
 
 
-def _what_if(result: "Prediction") -> list[str]:
-    moves = result.moves
-    if moves is None:
-        return []
-    named, others = moves[moves["cause"] != ""], moves[moves["cause"] == ""].dropna(subset="assumed")
-    supposed = [
-        f"{label(each.asset)} had "
-        + (
-            f"moved {_move(result, each.assumed)}"
-            if each.cause == "shock"
-            else {"crash": "crashed", "surge": "surged"}[each.cause]
-        )
-        for each in named.itertuples()
-    ]
-    lines = [
-        f"What if {listing(supposed, _MOST_NAMED)} on {label(result.date)}: this is a what-if, not a forecast."
-    ]
-    details = [_supposed(result, each) for each in named.dropna(subset="assumed")[:_MOST_NAMED].itertuples()]
+def _shock(result: "Prediction", asset: object, cause: str, size: float) -> str:
+    if cause == "shock":
+        return f"{label(asset)} {'fallen' if size < 0 else 'risen'} {_size(result, size)}"
+    return f"{label(asset)} {_PAST[cause]}"
+
+
+def _what_if(result: "Prediction", moves: pd.DataFrame) -> str:
+    moves = moves.dropna(subset="assumed")
+    named, others = moves[moves["cause"] != ""], moves[moves["cause"] == ""]
+    sentences = ["This is a what-if, not a forecast."]
+    sentences += [_supposed(result, *each) for each in named[:_MOST_NAMED].itertuples(index=False)]
     change = (others["assumed"] - others["actual"].fillna(0)).abs()
     if (change > 0).any():
         most = others.loc[change.nlargest(_MOST_NAMED).index]
-        moved = [f"{label(each.asset)} {_move(result, each.assumed)}" for each in most.itertuples()]
-        details.append(
-            f"The other assets move as they usually do on the same date, most of all {', '.join(moved)}."
+        moved = ", ".join(f"{label(each.asset)} {_move(result, each.assumed)}" for each in most.itertuples())
+        sentences.append(
+            f"The other assets move with it as they usually do on the same date, above all {moved}."
         )
-    return [*lines, " ".join(details)]
+    return " ".join(filter(None, sentences))
 
 
-def _supposed(result: "Prediction", move: tuple) -> str:
-    asset, cause, actual, assumed, threshold = move[1:]
-    really = "has no return for that date" if math.isnan(actual) else f"really moved {_move(result, actual)}"
+def _supposed(
+    result: "Prediction", asset: object, cause: str, actual: float, assumed: float, threshold: float
+) -> str:
     if cause == "shock":
-        is_milder = actual * assumed > 0 and abs(assumed) < abs(actual)
-        return f"{label(asset)} {really}{', so this shock is milder than the day was' if is_milder else ''}."
+        text = f"The shock to {label(asset)} is a log return of {assumed:.3g}." if result.log_returns else ""
+        if actual * assumed > 0 and abs(assumed) < abs(actual):
+            text += f" {label(asset)} really moved {_move(result, actual)}, so the shock is milder than the day was."
+        return text.strip()
     direction = "fall" if cause == "crash" else "rise"
     meaning = f"A {cause} in {label(asset)} is a {direction} of {_size(result, threshold)} or more"
     if assumed == actual:
-        return f"{meaning}. It {really}, beyond its mean {cause}, and that move stands."
-    return f"{meaning}, and its mean {cause} of {_move(result, assumed)} is assumed. It {really}."
+        return f"{meaning}. It really moved {_move(result, actual)}, beyond its mean {cause}, so that move stands."
+    return f"{meaning}, and its mean {cause} of {_move(result, assumed)} is assumed."
 
 
 def _likeliest(result: "Prediction", table: pd.DataFrame) -> str:
@@ -92,21 +99,22 @@ def _likeliest(result: "Prediction", table: pd.DataFrame) -> str:
     tail, event, usual = ("upper", "surge", usual_surge) if rises else ("lower", "crash", usual_crash)
     leaders = table.nlargest(_MOST_NAMED, tail)
     asset, first = leaders.index[0], leaders.iloc[0]
-    others = ", ".join(f"{label(name)} ({value:.1%})" for name, value in leaders[tail][1:].items())
+    when = "at its next close" if result.waiting else f"on the next {result.unit}"
     if named is None:
-        when = (
-            "at its next close" if result.waiting else f"on the next {result.unit} after {label(result.date)}"
-        )
-        text = f"{label(asset)} is the likeliest to {event} {when}, with a probability of {first[tail]:.1%}."
-    else:
-        when = "at its next close" if result.waiting else f"on the next {result.unit}"
+        when += "" if result.waiting else f" after {label(result.date)}"
         text = (
-            f"{label(asset)} would be the likeliest to {event} {when}, with a probability of {first[tail]:.1%} "
-            f"({first[f'{tail}_actual']:.1%} without the shock).{_history(result, asset, tail, event)}"
+            f"{label(asset)} is the likeliest to {event} {when}: a probability of {first[tail]:.1%}, against a "
+            f"usual {100 * usual:g}%."
         )
-    beside = " beside its recent volatility" if result.options.adaptive else ""
-    meaning = f"A {event} is a move among an asset's {'best' if rises else 'worst'} {100 * usual:g}%{beside}."
-    return f"{text} {f'Next come {others}. ' if others else ''}{meaning}"
+    else:
+        text = (
+            f"{label(asset)} would be the likeliest to {event} {when}: a probability of {first[tail]:.1%}, against "
+            f"{first[f'{tail}_actual']:.1%} without the shock.{_history(result, asset, tail, event)}"
+        )
+    if others := ", ".join(f"{label(name)} ({value:.1%})" for name, value in leaders[tail].iloc[1:].items()):
+        text += f" Next come {others}."
+    beside = ", beside its recent volatility" if result.options.adaptive else ""
+    return f"{text} A {event} is a move among an asset's {'best' if rises else 'worst'} {100 * usual:g}%{beside}."
 
 
 def _history(result: "Prediction", asset: object, tail: str, event: str) -> str:
@@ -116,7 +124,7 @@ def _history(result: "Prediction", asset: object, tail: str, event: str) -> str:
     days, share = history.set_index("asset").loc[asset, ["days", tail]]
     if not days:
         return " History has no such day to compare with."
-    happened = f"it {event.removesuffix('e')}ed after {round(share * days)} of {days:,.0f}"
+    happened = f"it {_PAST[event]} after {round(share * days)} of {days:,.0f}"
     if result.likeness < 1:
         return (
             f" Fewer than ten days in history went so far, so this is an extrapolation: {happened} days that went at "
@@ -159,8 +167,9 @@ def _largest_loss(result: "Prediction") -> str:
     first = result.overview().nlargest(1, "var_1").iloc[0]
     loss = f"{first['var_1']:.1%}" if result.log_returns else _number(first["var_1"])
     units = "" if result.log_returns else ", in the units of the returns"
+    verb = "has" if result.moves is None else "would have"
     return (
-        f"{label(first['asset'])} has the largest value at risk: a 1 in 100 chance of losing more than {loss} "
+        f"{label(first['asset'])} {verb} the largest value at risk: a 1 in 100 chance of losing more than {loss} "
         f"{span(result)}{units}."
     )
 

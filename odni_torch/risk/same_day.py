@@ -17,7 +17,9 @@ _FREEDOM, _MOST_WITNESSES, _LARGEST_SQUARE = 8, 3, 25.0
 
 
 def correlation_factor(
-    exposures: Float[Tensor, "asset origin"], residuals: Float[Tensor, "asset time"], days: Float[Tensor, "asset day"]
+    exposures: Float[Tensor, "asset origin"],
+    residuals: Float[Tensor, "asset time"],
+    days: Float[Tensor, "asset day"],
 ) -> Float[Tensor, " origin"]:
     """A portfolio's spread under the correlations of late, over its spread under those of the residual `days`.
 

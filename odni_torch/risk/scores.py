@@ -14,10 +14,10 @@ def quantile_loss(realised: np.ndarray, at_risk: np.ndarray, level: np.ndarray |
     return excess * (level - (excess < 0))
 
 
-def advantage(gaps: np.ndarray, dates: pd.Series, negligible: float = 0.0) -> float:
-    """The t statistic of the mean of `gaps` between two models' losses. NaN if no block's sum matters."""
-    blocks = np.bincount(pd.factorize(dates)[0] // _BLOCK_DATES, gaps)
-    if len(blocks) < 2 or not np.abs(blocks).max() > negligible:
+def t_statistic(gaps: np.ndarray, dates: np.ndarray, negligible: float = 0.0) -> float:
+    """Of the mean of `gaps`, whose `dates` are numbered in order. NaN if no block's sum is more than `negligible`."""
+    blocks = np.bincount(dates // _BLOCK_DATES, gaps)
+    if len(blocks) < 2 or not np.abs(blocks).max() > negligible or not blocks.std():
         return np.nan
     return blocks.mean() / blocks.std(ddof=1) * np.sqrt(len(blocks))
 

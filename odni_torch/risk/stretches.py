@@ -57,7 +57,9 @@ class Stretch:
     def portfolio_losses(self, weights: Float[Tensor, "asset day"]) -> Float[Tensor, "model level 2 day"]:
         """One row ahead, without the network and with it."""
         losses = []
-        for forecaster, forecast, factor in zip(self.forecasters, self.forecasts, self._factors(weights), strict=True):
+        for forecaster, forecast, factor in zip(
+            self.forecasters, self.forecasts, self._factors(weights), strict=True
+        ):
             mean, exposures = (weights * forecast.mean).sum(0), weights * forecast.scale
             losses.append(portfolio_losses(exposures.T @ forecaster.days, factor) - mean)
         return torch.stack(losses)

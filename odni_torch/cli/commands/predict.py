@@ -1,7 +1,7 @@
 """`odni predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -100,7 +100,7 @@ def command(
     output = Output(out, figures, json, show_returns)
     output.check(risk.WalkForward if walk_forward else risk.Prediction)
     Output(save_model).check(risk.RiskModel)
-    fitted = model and as_model(model)
+    fitted = None if model is None else as_model(model)
     dataset = read_dataset(files, reading, context, [] if "=" in (portfolio or "") else [portfolio])
     modelling = (options or RiskOptions()).keywords() | compute.keywords()
     chosen = {
@@ -124,7 +124,7 @@ def command(
             fitted = risk.fit_risk(dataset, **modelling)
         prediction = risk.predict(dataset, model=fitted, shock=shock, crash=crashes, surge=surges, **keywords)
     saved = []
-    if save_model and fitted:
+    if save_model and fitted is not None:
         fitted.save(save_model)
         saved = [f"Saved the model. Reuse it with --model {save_model}"]
     output.deliver(prediction, lambda: [*_prediction_tables(prediction), *saved])
@@ -157,9 +157,12 @@ def _prediction_tables(result: "Prediction") -> list[str]:
             _as_text(shown, losses, style),
         ]
     )
-    key = f"crash, surge: probabilities. VaR: the loss {span(result)} that is exceeded 1% or 5% of the time. ES: the mean loss beyond it."
+    key = (
+        "crash, surge: probabilities. ES: the mean loss beyond the VaR.\n"
+        f"VaR: the loss {span(result)} that is exceeded 1% or 5% of the time."
+    )
     if what_if:
-        key += "\nno shock: the figure to its left for the day as it really was. history: how often a crash followed such days."
+        key += "\nno shock: the figure to its left, for the real day. history: how often a crash followed such days."
     units = "Moves and losses" if what_if else "Losses"
     if result.log_returns:
         key += f"\n{units} are changes in price here, and log returns in the CSV and JSON."
@@ -176,14 +179,17 @@ def _prediction_tables(result: "Prediction") -> list[str]:
 def _score_tables(result: "WalkForward") -> list[str]:
     losses = result.risk_scores()
     losses[["level", "breach_rate"]] = losses[["level", "breach_rate"]].map("{:.2%}".format)
-    key = "Lower losses are better. loss_ratio is the network's loss over that model's; a t above 2 means that the network wins clearly."
+    key = (
+        "Lower losses are better. loss_ratio is the network's loss over that model's.\n"
+        "A loss's t above 2 means that the network wins clearly; breach_t compares the breach rate with the level."
+    )
     return [
         f"Value at risk:\n{table_text(losses, digits=4)}",
         f"Crashes and surges:\n{table_text(result.summary(), digits=4)}\n{key}",
     ]
 
 
-def _as_text(table: "pd.DataFrame", headings: dict[str, str], style: str) -> Any:
+def _as_text(table: "pd.DataFrame", headings: dict[str, str], style: str) -> "pd.DataFrame":
     """Those of the columns `headings` that `table` has, formatted and renamed."""
     present = [name for name in headings if name in table]
     return table[present].map(style.format, na_action="ignore").rename(columns=headings)

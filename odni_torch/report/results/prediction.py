@@ -43,7 +43,7 @@ _PROBABILITIES = {
     ),
 }
 _SOURCES = {
-    "lag": Column("Lag", "Rows from the source's move to the target's."),
+    "lag": Column("Lag", "Trading days, or other steps of the data, from the source's move to the target's."),
     "state": Column(
         "Source's day", "Whether the source was in a tail.", words={"NEG": "crash", "POS": "surge"}
     ),
@@ -183,8 +183,7 @@ def page(result: Prediction) -> Page:
         ),
     }
     moves = {
-        "actual": Column("Real move", "What the asset did on the last date.", percent=percent),
-        "assumed": Column("Assumed move", "What the what-if supposes in its place.", percent=percent),
+        "assumed": Column("Assumed move", "What the what-if supposes for the last date.", percent=percent)
     }
     tables = [Table.of("Probabilities", overview, _PROBABILITIES)]
     if "var_1" in overview:
@@ -195,7 +194,9 @@ def page(result: Prediction) -> Page:
     if (held := result.contributions) is not None:
         held = held[held["level"] == 0.01].sort_values("share", ascending=False)
         tables.append(Table.of("Holdings", held, _HOLDINGS))
-    tables.append(Table.of("Sources", result.sources, _SOURCES))
+    tables.append(
+        Table.of("Links whose source is in a tail", result.sources.query("state != 'quiet'"), _SOURCES)
+    )
     title = "Tomorrow's risk" if result.moves is None else "A what-if"
     return Page(title, sentences(result.finding()), tables)
 

@@ -1,5 +1,6 @@
 """The report of a fitted risk model."""
 
+from odni_torch.data import row_unit
 from odni_torch.report.charts import BLUE, GREY, RED, Axis, Chart, Subplot, dots, rows, segments, upright
 from odni_torch.report.page import Column, Page, Table, sentences
 from odni_torch.risk import RiskModel
@@ -17,7 +18,7 @@ def thresholds_chart(result: RiskModel) -> Chart:
     subplot = Subplot(
         "", layers, Axis(_threshold_units(result).capitalize()), rows(list(shown["asset"]), "Asset", 20)
     )
-    caption = "The thresholds come from all the rows that the model was given."
+    caption = "The thresholds come from all the data that the model was given."
     if len(table) > len(shown):
         caption += f" The {len(shown)} widest of {len(table):,} assets are shown."
     return Chart("What counts as a crash and as a surge", caption, [subplot], height=90 + 14 * len(shown))
@@ -29,7 +30,7 @@ FIGURES = {"thresholds": thresholds_chart}
 def page(result: RiskModel) -> Page:
     units = _threshold_units(result)
     assets = {
-        "usual_move": Column("Usual move", f"The mean size of a {_returns(result)} in the training rows."),
+        "usual_move": Column("Usual move", f"The mean size of a {_returns(result)} while the model learnt."),
         "lower_threshold": Column("Crash threshold", f"A crash is a {units} at or below this."),
         "upper_threshold": Column("Surge threshold", f"A surge is a {units} at or above this."),
         "sources": Column("Sources", "Links into the asset."),
@@ -39,7 +40,11 @@ def page(result: RiskModel) -> Page:
             words={True: "yes", False: "no"},
         ),
     }
-    links = {"lag": Column("Lag", "Rows from the source's move to the target's.")}
+    links = {
+        "lag": Column(
+            "Lag", f"{row_unit(result.dates).capitalize()}s from the source's move to the target's."
+        )
+    }
     tables = [Table.of("Assets", result.summary(), assets), Table.of("Links", result.links(), links)]
     return Page("A risk model", sentences(result.finding()), tables)
 

@@ -39,14 +39,22 @@ _MODEL = Column(
     "Filtered historical simulation is the usual method: past returns, rescaled to today's volatility.",
     words={name: words.capitalize() for name, words in (NAMES | {"network": "with the network"}).items()},
 )
-_LEVEL = Column("Level", "The share of days on which the loss should exceed the value at risk.", percent=True)
-_BREACH_RATE = Column("Breach rate", "The share of days on which it did.", percent=True)
+_LEVEL = Column(
+    "Level",
+    "The share of days on which the loss should exceed the value at risk.",
+    words={0.01: "1%", 0.05: "5%"},
+)
+_BREACH_RATE = Column(
+    "Breach rate", "The share of days on which the loss exceeded the value at risk.", percent=True
+)
 _RISK_SCORES = {
-    "scope": Column("For", "All assets together, or the portfolio."),
+    "scope": Column("Scored on", "All assets together, or the portfolio."),
     "level": _LEVEL,
     "model": _MODEL,
     "breach_rate": _BREACH_RATE,
-    "loss_ratio": Column("Network's loss over its", "By quantile loss. Below 1, the network does better."),
+    "loss_ratio": Column(
+        "Loss ratio", "The network's quantile loss over this model's. Below 1, the network does better."
+    ),
     "loss_t": Column(
         "t of quantile loss", "Above 2, the network is clearly better; below -2, clearly worse."
     ),
@@ -154,7 +162,7 @@ def value_at_risk_chart(result: WalkForward, asset: Any = None) -> Chart | None:
         Layer("points", x[breached], realised[breached], name="Breach", colour=RED, size=4),
     ]
     subplot = Subplot(short(asset, 40), layers, axis, Axis("Log return" if result.log_returns else "Return"))
-    caption = "Each value at risk was forecast from earlier rows alone."
+    caption = "Each value at risk was forecast from earlier data alone."
     return Chart("Value at risk, and what happened", caption, [subplot], holds_returns=True)
 
 
