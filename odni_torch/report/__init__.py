@@ -1,5 +1,5 @@
 """The HTML page and the figures: tables in, pictures out.
 
 A module of `results` turns one kind of result into charts and a page. A chart is plain data, which `printing`
-draws with matplotlib and assets/charts.js with plotly.js.
+draws with matplotlib and assets/marks.js with plotly.js.
 """

@@ -142,7 +142,9 @@ def band(x: Any, low: Any, high: Any, **look: Any) -> Layer:
     return Layer("area", np.r_[x, x[::-1]], np.r_[low, high[::-1]], **look)
 
 
-def dots(values: Any, y: Any, low: Any = None, high: Any = None, size: float = 7, **look: Any) -> list[Layer]:
+def dots(
+    values: Any, y: Any, low: Any = None, high: Any = None, *, size: float = 7, **look: Any
+) -> list[Layer]:
     """Values along rows, each with its interval if there is one."""
     bars = [] if low is None else [segments(low, y, high, y, colour=look["colour"], size=1.6)]
     return [*bars, Layer("points", values, y, size=size, **look)]

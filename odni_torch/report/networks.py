@@ -30,7 +30,7 @@ from odni_torch.report.link_tables import CHANNEL_VIEWS, further_channels, with_
 from odni_torch.report.matrices import matrix
 from odni_torch.report.rings import ARROWS
 
-Rule = dict[str, Any] | None
+RuleKeywords = dict[str, Any] | None
 _OWN_ORDER, _MOST_CELLS, _MOST_LABELS = 30, 40, 25
 
 
@@ -55,7 +55,7 @@ def ring_order(network: Network, groups: Groups | None) -> pd.Index:
     return assets[reverse_cuthill_mckee(graph + graph.T, symmetric_mode=True)]
 
 
-def network_chart(network: Network, groups: Groups | None = None, rule: Rule = None) -> Chart:
+def network_chart(network: Network, groups: Groups | None = None, rule: RuleKeywords = None) -> Chart:
     links = network.edges(**rule or {})
     links = _with_widths(with_channels(links, further_channels(network, links, (rule or {}).get("fdr"))))
     assets = rings.members(ring_order(network, groups), links)
@@ -69,7 +69,7 @@ def network_chart(network: Network, groups: Groups | None = None, rule: Rule = N
     )
 
 
-def channels_chart(network: Network, groups: Groups | None = None, rule: Rule = None) -> Chart:
+def channels_chart(network: Network, groups: Groups | None = None, rule: RuleKeywords = None) -> Chart:
     links, about = _by_channel(network, rule)
     links = _with_widths(links)
     # Taking the channels in turn gives each a share of a full ring.
@@ -83,7 +83,7 @@ def channels_chart(network: Network, groups: Groups | None = None, rule: Rule = 
     return rings.chart("The four channels", f"{about} {_caption(network, assets)}", assets, subplots, 2)
 
 
-def _by_channel(network: Network, rule: Rule) -> tuple[pd.DataFrame, str]:
+def _by_channel(network: Network, rule: RuleKeywords) -> tuple[pd.DataFrame, str]:
     """A row per link and channel, and how they relate to the links of all channels together."""
     selection = network.rule(**rule or {})
     if selection.by_weight:
@@ -103,12 +103,12 @@ def planted_chart(network: Network, planted: pd.DataFrame | None = None) -> Char
     )
 
 
-def degrees_chart(network: Network, rule: Rule = None) -> Chart:
+def degrees_chart(network: Network, rule: RuleKeywords = None) -> Chart:
     nodes = network.nodes(**rule or {})
     return _degrees({"": nodes}, 1, f"Links {_cut(network, rule)}.")
 
 
-def channel_degrees_chart(network: Network, rule: Rule = None) -> Chart:
+def channel_degrees_chart(network: Network, rule: RuleKeywords = None) -> Chart:
     (links, about), tables = _by_channel(network, rule), {}
     for label, look in CHANNEL_STYLES.items():
         ends = links[links["channel"] == label]
@@ -210,7 +210,7 @@ def _with_widths(links: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _cut(network: Network, rule: Rule) -> str:
+def _cut(network: Network, rule: RuleKeywords) -> str:
     return str(network.rule(**rule or {}))
 
 

@@ -8,7 +8,7 @@ const evidence = (() => {
   // The link in one of its channels, in the words of links.py.
   function sentence(link, test) {
     const [first, then] = E.styles[test.channel].moves;
-    const parts = { ...link, first, then, when: E.when[test.lag], events: format(test.events), exposures: format(test.exposures), lift: test.lift?.toFixed(1) };
+    const parts = { ...link, first, then, when: E.when[test.lag], events: format(test.events), exposures: format(test.exposures), lift: test.lift?.toFixed(1) ?? "–" };
     return E.sentence.replace(/\{(\w+)\}/g, (_, name) => parts[name]);
   }
 

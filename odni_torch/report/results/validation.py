@@ -226,6 +226,6 @@ def _split(result: Validation) -> str:
     return f"Links are chosen on the first {first}, and measured on the rest."
 
 
-def _rule(result: Validation, selection: str) -> networks.Rule:
+def _rule(result: Validation, selection: str) -> networks.RuleKeywords:
     require(selection in _SELECTIONS, f"selection {selection!r} is unknown. Use top or fdr.")
     return result.rules()[selection]
