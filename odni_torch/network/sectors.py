@@ -13,7 +13,7 @@ from odni_torch.core.history import History
 from odni_torch.core.null_model import FEWEST_DAYS, fit_null
 from odni_torch.core.weights import CHANNELS
 from odni_torch.data.notes import count, label
-from odni_torch.execution.chunks import chunk_size, in_chunks
+from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
 from odni_torch.network.groups import UNGROUPED
 from odni_torch.network.market import Market
 from odni_torch.network.pipeline import Pipeline
@@ -119,6 +119,7 @@ def _pooled_targets(
         return torch.tensordot(belongs.float(), rows.where(fitted[:, None, None], 0), 1)
 
     shared, each = pipeline.test_bytes(history.seen.shape[-1], history.assets)
+    require_memory(shared + each, pipeline.budget, "pooling the groups")
     size = chunk_size(each, pipeline.budget - shared, codes.device, "pooling one asset")
     sums = sum(in_chunks(pool, history.assets, size, "Pooling groups"), torch.zeros((), device=codes.device))
     return _Pooled(sums[:, :3], sums[:, 3], sums[:, 4:6], sums[:, 6:])

@@ -70,7 +70,7 @@ def systemic(
 
     Examples
     --------
-    >>> screen = odni.systemic(odni.load_fx())
+    >>> screen = odni.systemic(odni.load_indices())
     >>> pairs, measures = screen.edges(), screen.nodes()
     """
     options = SystemicOptions.among(locals())

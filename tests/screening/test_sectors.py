@@ -35,7 +35,7 @@ def test_pooling_finds_a_link_that_no_pair_shows():
     table = links(y)
     assert found(table) == [["A", "B", "NEG->NEG", 1]] and len(table) == 30 and table["lift"][0] > 1.2
     assert odni.infer(y).edges().empty and "A leads B" in describe(table, 0.05)
-    pd.testing.assert_frame_equal(links(y, memory="12MB"), table, rtol=1e-2)
+    pd.testing.assert_frame_equal(links(y, memory="30MB"), table, rtol=1e-2)
 
 
 def test_lags_closing_times_and_chosen_ends_are_honoured():
