@@ -1,6 +1,6 @@
-"""How soon each monitor notices real crises, and how often it alerts without one. Prints docs/evidence/crises.md's tables.
+"""How soon each monitor notices real crises, and how often it alerts without one.
 
-python scripts/crises.py [crises] [bayes] [others] [simulated]
+It prints the tables of docs/evidence/crises.md: python scripts/crises.py [crises] [bayes] [others] [simulated]
 """
 
 import sys

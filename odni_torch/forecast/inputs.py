@@ -1,7 +1,6 @@
 """A monitor's indicators and an index's returns, checked and put on one calendar."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,8 +58,9 @@ def with_stand_ins(table: pd.DataFrame, options: ForecastOptions) -> tuple[Forec
     if filled.get("density", 0) >= filled.get("triggered_share", 0):
         return options, ()
     used = {role: name for role, name in _STAND_INS.items() if getattr(options, role) == role}
-    remarks = [f"The monitor left {role} empty, so {name} takes its place." for role, name in used.items()]
-    return replace(options, **used), tuple(remarks)
+    names = " and ".join(name.replace("_", " ") for name in used.values())
+    remark = f"The tests use {names}, since the monitor did not measure {' and '.join(used)} on every date."
+    return ForecastOptions(**options.keywords() | used), (remark,) * bool(used)
 
 
 def align(indicators: pd.DataFrame, returns: pd.DataFrame, options: ForecastOptions, where: str) -> Aligned:

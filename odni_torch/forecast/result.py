@@ -110,10 +110,14 @@ class Forecast(Result):
         change = self.summary()["change_vs_ewma"].dropna()
         if change.empty:
             return "No forecast has a known outcome yet."
-        low, high = (
-            f"{abs(each):.1%} {'smaller' if each < 0 else 'larger'}" for each in (change.min(), change.max())
-        )
-        return f"Over all dates, the models' errors were from {low} to {high} than the moving average's."
+        low, high = change.min(), change.max()
+        if low > 0:
+            spread = f"{low:.1%} to {high:.1%} larger"
+        elif high < 0:
+            spread = f"{-high:.1%} to {-low:.1%} smaller"
+        else:
+            spread = f"between {abs(low):.1%} smaller and {high:.1%} larger"
+        return f"Over all dates, the models' errors were {spread} than the moving average's."
 
     def rmse_after_the_fact(self) -> pd.DataFrame:
         """`rmse` with tail days picked by the very value being forecast. This looks ahead.

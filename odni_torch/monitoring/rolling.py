@@ -125,8 +125,9 @@ class Run:
     def result(self, earlier: History | None = None) -> Monitor:
         """The monitor that continues `earlier`, which must not conflict with this run."""
         dates = self.market.index
+        reuse: list[str] = []
         if earlier is None:
-            history, computed, reuse = self._measured(self.windows.ends), len(self.windows.ends), []
+            history, computed = self._measured(self.windows.ends), len(self.windows.ends)
         else:
             history, computed, reuse = self._continued(layout.relabelled(earlier, dates, self.windows.assets))
         table, problems = history.table, list(self.problems)

@@ -52,7 +52,8 @@ class TiedModel:
             place >= lag
         ).repeat(2)
         same = self.in_tail[..., before]
-        covariates = (same.repeat(1, 1, 2), torch.cat([same.flip(1), (same.flip(1) - 1).clamp(min=0)], -1))
+        opposite = torch.cat([same.flip(1), (same.flip(1) - 1).clamp(min=0)], -1)
+        active, repeats = _merged(repeats, same.repeat(1, 1, 2), opposite, self.assets)
 
         has_next = place < self.days - lag
         seen_next = self.observed[:, None].expand(-1, 2, -1, -1).gather(-1, after[day])
@@ -63,16 +64,13 @@ class TiedModel:
             (at_risk * self.in_tail).sum(-1),
             (at_risk * self.in_tail.flip(1)).sum(-1) - carried.flip(1).sum(-1),
         ]
-        active, repeats = _merged(
-            repeats.flatten(0, 1), *(each.flatten(0, 1) for each in covariates), self.assets
-        )
         return Rows(active, repeats, torch.stack(exposure, -1).flatten(0, 1).clamp(min=1))
 
 
 def _merged(repeats: Tensor, same: Tensor, opposite: Tensor, assets: int) -> tuple[Tensor, Tensor]:
     """The covariates and repeats of the rows that occur. Among few assets, many days share their covariates."""
     base = assets + 1
-    key = same.long() * base + opposite
+    repeats, key = repeats.flatten(0, 1), (same.long() * base + opposite).flatten(0, 1)
     if base**2 < repeats.shape[1]:
         repeats = repeats.new_zeros(len(key), base**2).scatter_add_(1, key, repeats)
         key = torch.arange(base**2, device=key.device).expand_as(repeats)

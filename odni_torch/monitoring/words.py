@@ -97,11 +97,7 @@ def _past(table: pd.DataFrame, unit: str) -> str:
         label(start) if start == end else f"{label(start)} to {label(end)}"
         for start, end in periods[["start", "end"]].head(_NAMED).itertuples(index=False)
     ]
-    named = (
-        "The one stressed period was"
-        if len(periods) == 1
-        else f"Of {len(periods):,} periods, the most stressed were"
-    )
+    named = "The most stressed period was" if len(periods) == 1 else "The most stressed periods were"
     text += (
         f", and were raised on {raised:,} ({raised / possible.sum():.1%}). {named} {', then '.join(spans)}."
     )
@@ -125,6 +121,7 @@ def _who_leads(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptio
         return advice if options.pairwise is None else ""
     text = f"No leader stands clear of the noise on {label(today['date'])}."
     days = leaders["asset"].value_counts().head(_NAMED)
-    if len(usual := days[days > _OFTEN * len(table)]):
+    # A Bayesian order lasts no longer than its short window.
+    if options.method == "odni" and len(usual := days[days > _OFTEN * len(table)]):
         text += f" Earlier, {listing(usual.index)} led most often."
     return text

@@ -26,7 +26,8 @@ class DagOptions(Options):
     arc_penalty
         Log prior odds against each arc, taken from the score during the search.
     effort
-        Length of the search, as a multiple of the usual one. Time grows in proportion.
+        Length of the search, as a multiple of the usual one. Time grows in proportion. Up to 12 nodes are
+        solved exactly, with no search.
     seed
         Seed of the search.
     """

@@ -59,7 +59,7 @@ class MonitorOptions(Options):
     arc_penalty
         bayes: log prior odds against each arc. The default is the log of the number of assets. The paper's is 0.
     effort
-        bayes: length of each search, as a multiple of learn_dag's.
+        bayes: length of each search, as a multiple of learn_dag's. Up to 12 assets are solved exactly.
     graphs
         bayes: how many sampled graphs the orders are averaged over. 0, the paper's, takes the best graph alone.
     """

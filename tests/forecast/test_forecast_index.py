@@ -224,7 +224,7 @@ def test_a_monitor_without_pairwise_fits_is_tested_on_its_stress_indicators(tmp_
     watched.save(tmp_path)
     result = forecast(tmp_path, index)
     assert (result.options.density, result.options.distance) == ("triggered_share", "breadth")
-    assert "triggered share and breadth" in result.finding() and "takes its place" in result.notes()[0]
+    assert "triggered share and breadth" in result.finding() and "did not measure" in result.notes()[0]
     np.testing.assert_array_equal(result.series["distance"], watched.indicators["breadth"])
     pd.testing.assert_frame_equal(result.rmse, forecast(watched, index).rmse)
     assert forecast(watched, index, density="breadth_floor").options.density == "breadth_floor"

@@ -50,12 +50,11 @@ _COLUMNS = {
 
 
 def model_names(result: Forecast) -> dict[str, str]:
-    names = result.predictors() | {"H2": "both"}
-    return {model: f"{name.capitalize()} ({model})" for model, name in names.items()}
+    return {model: name.capitalize() for model, name in result.predictors().items()} | {"H2": "Both"}
 
 
 def columns(result: Forecast) -> dict[str, Column]:
-    words = model_names(result) | _RIVALS | {"H0": "The index's own past (H0)"}
+    words = model_names(result) | _RIVALS | {"H0": "The index's own past"}
     return _COLUMNS | {"model": Column("Using", words=words)}
 
 
@@ -103,7 +102,7 @@ def rmse_changes(table: pd.DataFrame, hypotheses: dict[str, str]) -> Chart:
             look = style(number) | ({"colour": GREY, "hollow": True} if model in _RIVALS else {})
             y = names.get_indexer(own["row"]) + 0.13 * (number - 2)
             layers += dots(own["change_vs_H0"], y, name=name, size=6, **look)
-        x = Axis("Change in RMSE against own lags (H0)", percent=True)
+        x = Axis("Change in error (RMSE) against its own past", percent=True)
         subplots.append(Subplot(RESPONSES[response], layers, x, rows(list(names), "Sample (days)", 40)))
     caption = (
         "Left of zero is better. A tail sample holds the forecasts made on days above that percentile of the recent "
@@ -142,7 +141,7 @@ def forecasts_chart(result: Forecast) -> Chart | None:
             series(
                 x, by_model["ewma"]["forecast"], colour=ORANGE, dash="dash", size=1.3, name=_RIVALS["ewma"]
             ),
-            series(x, by_model["H2"]["forecast"], colour=BLUE, name="With both indicators (H2)"),
+            series(x, by_model["H2"]["forecast"], colour=BLUE, name="With both indicators"),
         ]
         subplots.append(Subplot(RESPONSES[response], layers, axis, Axis("Log return")))
     if not subplots:

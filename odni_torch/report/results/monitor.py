@@ -42,8 +42,15 @@ _LINES: dict[str, dict[str, Any]] = {
     "": {"name": "Indicator", "colour": BLUE},
     "_limit": {"name": "Alert level", "colour": ORANGE, "size": 1.0},
 }
+_MEANINGS = {
+    "breadth": "Breadth is the share of recent moves that were among an asset's worst in the window.",
+    "triggered_share": "The triggered share is that of extreme moves which follow other assets' extreme moves.",
+    "density": "Density is the share of possible links that the network has.",
+    "distance": "Distance is how much the network changed in a day.",
+    "strength": "Strength is how much its links explain.",
+    "links": "Links counts those that pass the significance test.",
+}
 _COLUMNS = {
-    "indicator": Column("Indicator", words=_NAMES),
     "start": Column("From"),
     "end": Column("To"),
     "peak": Column("Peak", "The date on which an indicator was furthest past its alert level."),
@@ -156,6 +163,7 @@ FIGURES = {"indicators": indicators_chart, "orders": orders_chart}
 def page(result: Monitor) -> Page:
     table, leaders, summary = result.indicators, result.leaders, result.summary()
     last, shown = table["date"].iloc[-1], _shown(result)
+    meaning = " ".join(_MEANINGS[name] for name in shown)
     # The indicators of stress are shares; the networks' are not all.
     shares = {
         name: replace(_COLUMNS[name], percent=True)
@@ -172,7 +180,7 @@ def page(result: Monitor) -> Page:
         "Stress monitor" if result.options.method == "odni" else "Bayesian-network monitor",
         sentences(result.finding()),
         tables,
-        columns=_COLUMNS,
+        columns=_COLUMNS | {"indicator": Column("Indicator", meaning, words=_NAMES)},
         span=_span(result),
     )
 
