@@ -45,7 +45,7 @@ def conflict(history: History, options: MonitorOptions, market: pd.Series) -> st
     stored, places = history.market, locate(history, market.index)
     shared = (places >= 0) & (places < len(market))
     if not shared.any():
-        return f"runs from {label(stored.index[0])} to {label(stored.index[-1])}, and these data share no date with it"
+        return f"covers {label(stored.index[0])} to {label(stored.index[-1])}, and these data share no date with it"
     if (removed := int(np.isnan(places).sum())) > _MOST_REMOVED:
         return f"has {count(removed, 'date')} that these data skip"
     change = stored.to_numpy()[shared] - market.to_numpy()[places[shared].astype(int)]

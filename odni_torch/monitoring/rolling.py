@@ -77,14 +77,14 @@ def monitor(
     run = Run(
         as_dataset(returns), options, ComputeOptions(device=device, memory=memory), WorkerOptions.of(workers)
     )
+    require(
+        isinstance(previous, Monitor | str | Path | None),
+        f"previous is a {type(previous).__name__}. Give an earlier Monitor, or the folder that it was saved in.",
+    )
+    if previous is None:
+        return run.result()
     try:
-        earlier = (
-            previous.history()
-            if isinstance(previous, Monitor)
-            else read_history(previous)
-            if previous
-            else None
-        )
+        earlier = previous.history() if isinstance(previous, Monitor) else read_history(previous)
     except InputError as error:
         result = run.result()
         return replace(result, problems=(f"Every date was computed again: {error}", *result.problems))
@@ -158,8 +158,7 @@ class Run:
 
     def _continued(self, earlier: History) -> tuple[History, int, list[str]]:
         ends, dates, places = self.windows.ends, self.market.index, locate(earlier, self.market.index)
-        # A shorter download knows its first windows less well than the history does: a return needs an earlier price.
-        trusted_from = ends[0] + (LONGEST_GAP + 1 if places[0] < ends[0] else 0)
+        trusted_from = ends[0] + self._doubtful_windows(earlier, places)
         measured = earlier.fingerprints != layout.UNMEASURED
         beyond = (places < trusted_from) & (measured | (places < ends[0])) | (places == len(dates))
         kept = beyond | np.isin(earlier.fingerprints, self.fingerprints)
@@ -177,6 +176,14 @@ class Run:
                 f"Revised data changed the windows of {count(len(revised), 'earlier date')}, {span}."
             )
         return history, len(new), reuse
+
+    def _doubtful_windows(self, earlier: History, places: np.ndarray) -> int:
+        """How many of the first windows the history knows better, since a shorter download lacks earlier prices."""
+        first, edge = self.windows.ends[0], LONGEST_GAP + 1
+        inside = (places >= edge) & (places < min(first + edge, len(self.market)))
+        now = self.market.to_numpy()[places[inside].astype(int)]
+        unrevised = np.allclose(earlier.market.to_numpy()[inside], now, equal_nan=True)
+        return edge if places[0] < first and unrevised else 0
 
     def _measured(self, ends: np.ndarray) -> History:
         windows, networks = self.windows, {}

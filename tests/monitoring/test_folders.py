@@ -43,6 +43,13 @@ def test_a_shorter_download_keeps_every_date(rerun, saved, rows):
     pd.testing.assert_frame_equal(odni.load(saved).indicators, expected, atol=1e-8, check_dtype=False)
 
 
+def test_a_short_download_corrects_the_last_close(saved):
+    corrected = RETURNS[:240].copy()
+    corrected.iloc[-1] -= 0.1
+    result = monitor(corrected[-102:], previous=saved, **QUICK)
+    pd.testing.assert_frame_equal(result.indicators, monitor(corrected, **QUICK).indicators, atol=1e-8)
+
+
 def test_dates_that_no_window_covers_are_marked_and_filled_later(saved):
     with pytest.warns(OdniWarning, match="No window covers 14 dates"):
         result = monitor(RETURNS[155:], previous=saved, **QUICK)

@@ -156,6 +156,7 @@ def test_dates_without_a_network_stay_in_the_table_and_are_reported(method):
         (lambda r: r, {"method": "bayes", "lag": 2}, "only to method odni"),
         (lambda r: r, {"method": "tabu"}, "'odni' or 'bayes'"),
         (lambda r: r, {"method": "bayes", "device": "cuda"}, "runs on CPUs"),
+        (lambda r: r, {"window": 50, "previous": []}, "an earlier Monitor"),
         (lambda r: r, {"fdr": 0.1}, "Add significant"),
         (lambda r: r, {"floors": False, "alert_score": 2}, "no alerts"),
         (lambda r: r, {"window": 50, "since": "2030-01-01"}, "an earlier date"),
