@@ -18,6 +18,10 @@ SENTENCE = (
     "After {exposures} big {first}s in {source}, {target} had a big {then} {when} {events} times: {lift} times its "
     "usual rate. The count leaves out the times when {target} had just had a big {then} itself."
 )
+BEYOND_COUNTS = (
+    "The test reads the target's whole move against its volatility at the time, so it can find a link that the "
+    "plain count does not show."
+)
 CHANNEL_VIEWS = (
     "A link is shown in its best supported channel, and in any other that is significant on its own. A pair that "
     "is no link is in no channel here, though channels.csv may list it, as it tests the channels apart."

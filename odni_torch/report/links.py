@@ -30,7 +30,7 @@ from odni_torch.report.charts import (
     times,
     upright,
 )
-from odni_torch.report.link_tables import SENTENCE, tail_words
+from odni_torch.report.link_tables import BEYOND_COUNTS, SENTENCE, tail_words
 from odni_torch.report.rings import tally
 
 MOST_ROWS = 25
@@ -54,9 +54,7 @@ def lifts_chart(network: Network) -> Chart | None:
         "alone puts most pairs above it."
     )
     if (shown["lift_low"] <= 1).any():
-        caption += (
-            " The test reads the target's whole move, so a link can be real though its bar crosses the line."
-        )
+        caption += f" {BEYOND_COUNTS}"
     return Chart(
         "How strong each link is", caption, [Subplot("", layers, x, link_rows(shown))], height=height(shown)
     )
@@ -138,7 +136,7 @@ def link_chart(network: Network, source: Hashable = None, target: Hashable = Non
     title = f"{short(link['source'], 30)} → {short(link['target'], 30)}: the evidence for one link"
     caption = f"{evidence(link, network.unit)} The q-value is {link['q_value']:.2g}."
     if not subplots[1].empty:
-        caption += " Bars are 95% intervals. Shared volatility lifts every lag above 1; a trigger stands out."
+        caption += " Bars are 95% intervals. Shared volatility can lift every lag; a trigger stands out."
     return Chart(title, caption, subplots, height=165)
 
 

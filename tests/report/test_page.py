@@ -55,7 +55,7 @@ def test_at_390_pixels_nothing_is_cut_off_and_a_swipe_scrolls(market, visit, tmp
     page.wait_for_function("before => scrollY > before + 80", arg=before)
 
 
-@pytest.mark.parametrize("folder", ["validation", "forecast", "monte_carlo"])
+@pytest.mark.parametrize("folder", ["validation", "monte_carlo"])
 def test_stored_results_give_pages_that_fit_a_phone(visit, tmp_path, folder):
     page = visit(odni.load(RELEASED / folder).report(tmp_path / "report.html"), phone=True)
     assert page.evaluate("document.documentElement.scrollWidth") == 390

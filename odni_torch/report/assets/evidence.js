@@ -37,6 +37,7 @@ const evidence = (() => {
       link.overlap && html("aside", {}, "Trading hours overlap, so this link may only reflect shared news."),
       html("dl", { class: "pairs" }, ...definitions(facts.filter(Boolean))),
       ...(link.also.length ? [html("h4", {}, "Also significant"), html("dl", { class: "pairs" }, ...definitions(link.also.map(also)))] : []),
+      link.chosen && [link, ...link.also].some((test) => test.lift_low <= 1) && html("p", {}, E.beyond_counts),
       ...profile(link),
       html("p", { class: "caption" }, E.depths[link.depth]),
     ].filter(Boolean));

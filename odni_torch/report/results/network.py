@@ -92,8 +92,8 @@ def _figures(network: Network, edges: pd.DataFrame) -> dict[str, str]:
         "assets": f"{len(network.assets):,}",
         f"{network.unit}s, {day(dates[0])} to {day(dates[-1])}": f"{len(dates):,}",
     }
-    # It is the lift at one depth, and links of other depths would belie it.
-    if lift is not None and math.isfinite(lift) and len(network.options.depths) == 1:
+    # It holds for a typical target at one depth, so a weaker link that was found would belie it.
+    if lift is not None and math.isfinite(lift) and not (edges["lift"] < lift).any():
         figures["weakest lift that this sample would usually find"] = f"{lift:.1f}"
     return figures
 
@@ -102,9 +102,11 @@ def _details(network: Network, edges: pd.DataFrame, planted: pd.DataFrame | None
     options, found = network.options, []
     if len(edges):
         best = edges.iloc[0]
-        depth = link_tables.tail_words(options, best["tail"])
-        depth += " Each link has its own such share, which its evidence gives." * bool(options.depths[1:])
-        found.append(f"The best supported link: a{links.evidence(best, network.unit)[1:]} {depth}")
+        about = link_tables.tail_words(options, best["tail"])
+        about += " Each link has its own such share, which its evidence gives." * bool(options.depths[1:])
+        if best["lift_low"] <= 1 and not network.rule().by_weight:
+            about += f" {link_tables.BEYOND_COUNTS}"
+        found.append(f"The best supported link: a{links.evidence(best, network.unit)[1:]} {about}")
     if planted is not None:
         right = len(edges.merge(planted[link_tables.ENDS]))
         found.append(f"Planted links found: {right} of {len(planted)}. False links: {len(edges) - right}.")
