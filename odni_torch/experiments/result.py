@@ -8,7 +8,14 @@ from typing import Any, Literal, Self
 import pandas as pd
 
 from odni_torch.experiments import latex, words
-from odni_torch.experiments.tables import COUNTS, differences_table, labels_table, setting_keys, summary_table
+from odni_torch.experiments.tables import (
+    COUNTS,
+    differences_table,
+    labels_table,
+    setting_keys,
+    spread_table,
+    summary_table,
+)
 from odni_torch.options.base import Whole, checked
 from odni_torch.options.config import from_table
 from odni_torch.options.study import StudyOptions
@@ -47,6 +54,10 @@ class MonteCarlo(Result):
     def summary(self) -> pd.DataFrame:
         """Means per setting and method, each with a 95% Monte Carlo interval in its `_low` and `_high` columns."""
         return self._summary.copy()
+
+    def spread(self) -> pd.DataFrame:
+        """How far single runs stray from the summary's means: their standard deviations, row for row."""
+        return spread_table(self.runs, self.options)
 
     def differences(self) -> pd.DataFrame:
         """For each setting and pair of methods, the mean of `method` less `versus`, with 95% intervals.

@@ -67,13 +67,12 @@ def _cell(value: Any) -> Any:
 
 def summary_table(runs: pd.DataFrame, study: StudyOptions) -> pd.DataFrame:
     """One row per setting and method: means over the runs, each with its 95% Monte Carlo interval."""
-    keys = ["method", *setting_keys(study), "uses_true_graph"]
     counts = runs[list(COUNTS)].astype(float)
     shares = {
         "false_share": counts["false_links"] / counts["links"].clip(lower=1),
         "any_false": counts["false_links"].clip(upper=1),
     }
-    groups = runs.assign(**counts, **shares).groupby(keys, sort=False, dropna=False)
+    groups = runs.assign(**counts, **shares).groupby(_row_keys(study), sort=False, dropna=False)
     table = {"runs": groups.size(), "failed": groups["failed"].sum()}
     for name in (*_RATES, "threshold"):
         mean, count = groups[name].mean(), groups[name].count()
@@ -84,6 +83,16 @@ def summary_table(runs: pd.DataFrame, study: StudyOptions) -> pd.DataFrame:
             low, high = low.clip(0, 1), high.clip(0, 1)
         table |= {name: mean, f"{name}_low": low, f"{name}_high": high}
     return pd.DataFrame(table | {name: groups[name].mean() for name in COUNTS}).reset_index()
+
+
+def spread_table(runs: pd.DataFrame, study: StudyOptions) -> pd.DataFrame:
+    """The summary's rows, with each measure's standard deviation over the runs."""
+    groups = runs.groupby(_row_keys(study), sort=False, dropna=False)
+    return groups[[*_COMPARED, "threshold"]].std().reset_index()
+
+
+def _row_keys(study: StudyOptions) -> list[str]:
+    return ["method", *setting_keys(study), "uses_true_graph"]
 
 
 def differences_table(runs: pd.DataFrame, study: StudyOptions) -> pd.DataFrame:

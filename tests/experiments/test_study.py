@@ -118,6 +118,7 @@ def test_summary_intervals_match_scipy():
     result = monte_carlo(runs=30, methods=[lagged], simulation=SMALL | {"weight": 0.15})
     (row,), runs = result.summary().itertuples(), result.runs
     assert (row.f1_low, row.f1_high) == pytest.approx(stats.ttest_1samp(runs["f1"], 0).confidence_interval())
+    assert result.spread()["f1"].item() == pytest.approx(stats.tstd(runs["f1"]))
     wilson = stats.binomtest(int((runs["false_links"] > 0).sum()), 30).proportion_ci(method="wilson")
     assert (row.any_false_low, row.any_false_high) == pytest.approx(wilson)
 

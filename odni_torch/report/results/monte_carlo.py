@@ -9,7 +9,7 @@ import pandas as pd
 from odni_torch.errors import require
 from odni_torch.experiments.result import MonteCarlo
 from odni_torch.experiments.tables import is_linkless, setting_columns
-from odni_torch.experiments.words import ORACLE, caveats, starred
+from odni_torch.experiments.words import ORACLE, starred
 from odni_torch.report import rings
 from odni_torch.report.charts import (
     BLUE,
@@ -99,20 +99,23 @@ def comparison_chart(result: MonteCarlo) -> Chart | None:
 def precision_recall_chart(result: MonteCarlo) -> Chart | None:
     """The markets have no links, or the study's settings are all in the figure robustness."""
     runs = _unswept(result, result.runs).dropna(subset=["precision", "recall"])
+    summary = (
+        _unswept(result, result.summary()).groupby(["setting", "label"])[["recall", "precision"]].first()
+    )
     subplots, labels = [], list(runs["label"].unique())
     for setting, part in list(runs.groupby("setting", sort=False))[:_MOST_PANELS]:
         layers, means = _contours(), []
         for label, own in part.groupby("label", sort=False):
             look, some = style(labels.index(label)), own.head(_MOST_RUNS)
             layers.append(Layer("points", some["recall"], some["precision"], size=3.5, opacity=0.3, **look))
-            spot = [own["recall"].mean()], [own["precision"].mean()]
+            spot = [[value] for value in summary.loc[setting, label]]
             means.append(Layer("points", *spot, size=13, colour="#FFFFFF", symbol=look["symbol"]))
             means.append(Layer("points", *spot, size=10, name=label, **look))
         axes = Axis("Recall", (-0.02, 1.15)), Axis("Precision", (-0.02, 1.04))
         subplots.append(Subplot(short(setting, 52), layers + means[::2] + means[1::2], *axes))
     if not subplots:
         return None
-    about = "Small marks are runs that selected a link, large marks their means, and curves join points of equal F1."
+    about = "Small marks are runs that selected a link, large marks are means, and curves join points of equal F1."
     caption = _caption(result, runs, about, len(subplots) * len(labels))
     return Chart(
         "Precision against recall", caption, subplots, min(len(subplots), 2), 280 if subplots[1:] else 400
@@ -132,6 +135,7 @@ def robustness_chart(result: MonteCarlo, grid: str | None = None) -> Chart | Non
     """No grid runs through the values of a numeric option."""
     sweeps, summary, subplots = _sweeps(result), _labelled(result, result.summary()), []
     require(grid is None or grid in sweeps, f"grid {grid!r} is not drawn. Use {', '.join(sweeps) or 'none'}.")
+    summary = summary.join(result.spread()[list(_MEASURES)].add_suffix("_spread"))
     runs, names = _labelled(result, result.runs[result.runs["run"] < _MOST_RUNS]), []
     for name in list(sweeps)[:_MOST_PANELS] if grid is None else [grid]:
         column, *others = sweeps[name]
@@ -161,7 +165,7 @@ def _sweep(
     means: pd.DataFrame, runs: pd.DataFrame, column: str, measure: str, look: dict[str, Any]
 ) -> list[Layer]:
     x, y, colour = means[column].astype(float), means[measure], look["colour"]
-    spread = runs.groupby(column)[measure].std().reindex(means[column]).to_numpy()
+    spread = means[f"{measure}_spread"]
     # Runs fan out a little, so that they do not hide one another.
     jitter = (runs["run"] * 0.618 % 1 - 0.5) * 0.3 * x.diff().min()
     return [
@@ -267,4 +271,4 @@ def _caption(result: MonteCarlo, table: pd.DataFrame, about: str, room: float = 
     parts = [f"Runs per setting: {result.options.runs:,}.", about]
     if len(table.drop_duplicates(["label", "setting"])) > room:
         parts.append("Only the first settings are shown; the table has them all.")
-    return " ".join(parts + caveats(table, result.options))
+    return " ".join(parts + [ORACLE] * bool(table["uses_true_graph"].any()))
