@@ -34,8 +34,10 @@ class Indicators:
         )
         if self.sparse:
             found = active[0].T.flatten().nonzero()[:, 0]
-            self._starts = torch.searchsorted(found, torch.arange(self.sources, device=found.device) * days)
-            self._days = found % days
+            starts = torch.searchsorted(found, torch.arange(self.sources, device=found.device) * days)
+            # Every block reads the whole list, and a narrow one leaves more of the cache to the values.
+            index = torch.int32 if max(len(found), days) < 2**31 else torch.int64
+            self._starts, self._days = starts.to(index), (found % days).to(index)
         self._active = active
 
     @cached_property
