@@ -7,7 +7,7 @@ import torch
 from scipy import stats
 
 from odni_torch.core.responses import quantiles
-from odni_torch.core.significance import normal_score
+from odni_torch.core.significance import normal_score, with_p_divided
 
 
 def moving(values, half_life, mean=1.0):
@@ -163,13 +163,22 @@ class SlowTest:
         ]
         return np.r_[np.array(sums) / np.sqrt(2), size, sign, -sign, graded, -graded, up, -down, -up, down]
 
+    def all_depths(self, source, parents, own_past):
+        tests = np.array([self.contrasts(source, depth, parents, own_past) for depth in self.events])
+        if len(depths := np.array(list(self.events))) > 1:
+            weights = np.sqrt(depths / np.minimum.outer(depths, depths).sum())
+            for sign, graded in ((7, 9), (8, 10)):
+                pooled = with_p_divided(torch.tensor([weights @ tests[:, graded]]), 2 * len(depths)).item()
+                tests[:, sign] = tests[:, graded] = pooled + 1e-3 * (
+                    tests[:, graded] - tests[:, graded].max()
+                )
+        return tests
+
     def tests(self, source, parents):
         """[depth, test]: the least of the scores without the own past, with it, and with the other parents too."""
         others = {parent: depth for parent, depth in parents.items() if parent != source}
         ways = [({}, False), ({}, True), (others, True)]
-        return np.array(
-            [np.min([self.contrasts(source, depth, *way) for way in ways], 0) for depth in self.events]
-        )
+        return np.min([self.all_depths(source, *way) for way in ways], 0)
 
     def score(self, source, parents):
         return self.tests(source, parents)[:, :11].max()

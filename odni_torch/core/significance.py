@@ -4,7 +4,9 @@ A source's score is the sum of a target's residuals over the source's event days
 normal score for each of the three responses, and every test is a fixed combination of those six.
 """
 
+import math
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -165,9 +167,34 @@ def _with_pooled(scores: Tensor, correlation: Tensor, side: int) -> Tensor:
     return torch.stack([up, down, pooled], 3).flatten(2, 3)
 
 
-def combined(size: Tensor, direction: Tensor) -> Tests:
-    """All the tests, from `Moments.size_scores` and `Moments.direction_scores`."""
-    return _combinations(size.device) @ torch.cat([size, direction], 2)
+def combined(size: Tensor, direction: Tensor, depths: tuple[float, ...]) -> Tests:
+    """All the tests, from `Moments.size_scores` and `Moments.direction_scores`.
+
+    With several depths, one graded test across them all takes the places of each depth's sign and graded tests.
+    """
+    tests = _combinations(size.device) @ torch.cat([size, direction], 2)
+    if len(depths) > 1:
+        for side, places in ((1, _SAME), (-1, _CROSS)):
+            tests[:, :, places][:, :, -2:] = _across_depths(side * direction[:, :, -1:], depths)
+    return tests
+
+
+def _across_depths(scores: Float[Tensor, "problem depth 1 source"], depths: tuple[float, ...]) -> Tensor:
+    """The score of a source that counts once for every depth that its move reaches, at its best depth."""
+    # Tails are nested, so two depths share the days of the deeper.
+    variance = sum(min(pair) for pair in product(depths, repeat=2))
+    weights = scores.new_tensor(depths).div_(variance).sqrt_()
+    total = (scores * weights[:, None, None]).sum(1, keepdim=True)
+    behind = scores.amax(1, keepdim=True) - scores
+    return with_p_divided(total, 2 * len(depths)).sub(behind, alpha=1e-3)
+
+
+def with_p_divided(scores: Tensor, divisor: int) -> Tensor:
+    """The scores whose p-values are `divisor` times smaller, by Mills' ratio, and erring on the safe side."""
+    positive = scores.clamp(min=0)
+    square, gain = positive.square(), 2 * math.log(divisor)
+    raised = (square + gain - (gain / (square + 1)).log1p_()).sqrt_()
+    return raised.add_(scores - positive)
 
 
 @cache

@@ -64,7 +64,9 @@ def search(history: History, null: NullModel, testable: Bool[Tensor, " problem"]
 
     rough = _moments(history, null, null.covariates[:, :1], daily_sums)
     size, direction = (rough.given_constant(model) for model in (SIZE_MODEL, DIRECTION_MODEL))
-    tests = combined(rough.size_scores(size), rough.direction_scores(direction)).clamp_(max=ceiling)
+    tests = combined(rough.size_scores(size), rough.direction_scores(direction), history.depths).clamp_(
+        max=ceiling
+    )
     found = Search(tests, *_nobody(null.run))
     close = (best_score(tests).amax((1, 2)) > entry_score(history) - _SCREEN_SLACK).nonzero()[:, 0]
     if len(close):
@@ -114,7 +116,11 @@ class _Stepwise:
         # The own past can hide a link, and can also feign one: a rounded or bouncing price reverses part of its
         # last move, and whatever moved with it then tells which part. So a link must hold both ways.
         with_past, without_past = (
-            combined(size, moments.direction_scores(each.given(DIRECTION_MODEL, self._directed(own_past))))
+            combined(
+                size,
+                each.direction_scores(each.given(DIRECTION_MODEL, self._directed(own_past))),
+                history.depths,
+            )
             for each, own_past in ((moments, True), (moments.unfitted(null.coefficients), False))
         )
         self.alone = with_past.clamp_(max=without_past).clamp_(max=ceiling)
@@ -138,7 +144,7 @@ class _Stepwise:
         moments = self.moments.take(which)
         size = moments.size_scores(moments.given(SIZE_MODEL, used=used))
         direction = moments.direction_scores(moments.given(DIRECTION_MODEL, self._directed(), used))
-        return combined(size, direction).clamp_(max=self.alone[which])
+        return combined(size, direction, self.history.depths).clamp_(max=self.alone[which])
 
     def _others(self, scores: Float[Tensor, "problem source"], parents: Tensor) -> Tensor:
         """`scores`, with minus infinity for the parents."""

@@ -5,7 +5,7 @@ from scipy import stats
 
 from odni_torch.core.discoveries import q_values
 from odni_torch.core.indicators import Indicators
-from odni_torch.core.significance import normal_score
+from odni_torch.core.significance import normal_score, with_p_divided
 
 
 @pytest.mark.parametrize(("days", "counts"), [(126, range(15, 40, 4)), (30, range(7, 16, 2))])
@@ -18,6 +18,14 @@ def test_normal_scores_track_the_exact_far_tail(days, counts):
         mid_p = exact.pmf(np.arange(count, days + 1)).sum() - exact.pmf(count) / 2
         assert 0.8 * mid_p < p
         assert np.log(p) < 0.85 * np.log(mid_p)
+
+
+@pytest.mark.parametrize("divisor", [4, 8, 20])
+def test_a_test_with_several_shares_of_the_error_rate_takes_no_more(divisor):
+    scores = np.linspace(1.5, 12, 50)
+    gained = stats.norm.sf(scores) / stats.norm.sf(with_p_divided(torch.tensor(scores), divisor))
+    assert (0.8 * divisor < gained).all()
+    assert (gained <= divisor).all()
 
 
 def test_q_values_match_scipy():

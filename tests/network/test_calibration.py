@@ -88,7 +88,7 @@ def test_the_papers_generator_is_recovered(length, runs, least):
 def test_the_scan_finds_the_papers_links_in_milder_moves():
     y, graph = odni.simulate(runs=12, seed=1)
     scan = links(y, tail="scan")
-    assert f1(scan.selected, graph) >= 0.88
+    assert f1(scan.selected, graph) >= 0.90
     assert scan.tail[scan.selected].median() >= 0.3
 
 
