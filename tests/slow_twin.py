@@ -175,10 +175,14 @@ class SlowTest:
         return tests
 
     def tests(self, source, parents):
-        """[depth, test]: the least of the scores without the own past, with it, and with the other parents too."""
+        """[depth, test]: the scores given the other parents, held down by those without them."""
         others = {parent: depth for parent, depth in parents.items() if parent != source}
-        ways = [({}, False), ({}, True), (others, True)]
-        return np.min([self.all_depths(source, *way) for way in ways], 0)
+        alone = np.minimum(self.all_depths(source, {}, False), self.all_depths(source, {}, True))
+        given = self.all_depths(source, others, True)
+        if not others:
+            return alone
+        alone[:, 7:11] += np.maximum(1.2 - (given - alone), 0)[:, 7:11]
+        return np.minimum(given, alone)
 
     def score(self, source, parents):
         return self.tests(source, parents)[:, :11].max()

@@ -1,7 +1,8 @@
 """Scores of every source alone and given the target's stronger ones, which are its *parents*.
 
-A score is the smaller of the two, test by test. Without the parents, whatever moves with a true source would
-be flagged. Without the test alone, so would a source that only subtracts what a parent has already priced.
+A score is the smaller of the two, test by test, but for a `SMALL_RISE`.
+Without the parents, whatever moves with a true source would be flagged. Without the test alone, so would a
+source that only subtracts what a parent has already priced.
 """
 
 from statistics import NormalDist
@@ -15,6 +16,7 @@ from odni_torch.core.history import History, as_floats
 from odni_torch.core.null_model import IN_TAIL, NullModel, extended, footprint
 from odni_torch.core.significance import (
     DIRECTION_MODEL,
+    DIRECTION_TESTS,
     SIZE_MODEL,
     TESTS_PER_DEPTH,
     Moments,
@@ -27,6 +29,9 @@ MAX_PARENTS = 12
 MAX_TWINS = 3
 PER_PARENT = 7
 ENTRY_LEVEL = 0.05
+# Parents take noise out, which may raise a test of direction this far above its score alone. A larger rise is a source
+# subtracting from them: it counts for less and less, and from twice this, for nothing.
+SMALL_RISE = 0.6
 # In the parent's place, a near twin reaches this share of its score.
 TWIN_SHARE = 0.85
 # In the target's scales.
@@ -144,7 +149,11 @@ class _Stepwise:
         moments = self.moments.take(which)
         size = moments.size_scores(moments.given(SIZE_MODEL, used=used))
         direction = moments.direction_scores(moments.given(DIRECTION_MODEL, self._directed(), used))
-        return combined(size, direction, self.history.depths).clamp_(max=self.alone[which])
+        given, alone = combined(size, direction, self.history.depths), self.alone[which]
+        for places in DIRECTION_TESTS:
+            rise = (alone[:, :, places] - given[:, :, places]).add_(2 * SMALL_RISE).clamp_(min=0)
+            alone[:, :, places] += rise.mul_(held.any(-1)[:, None, None, None])
+        return given.clamp_(max=alone)
 
     def _others(self, scores: Float[Tensor, "problem source"], parents: Tensor) -> Tensor:
         """`scores`, with minus infinity for the parents."""
