@@ -181,7 +181,8 @@ class SlowTest:
         given = self.all_depths(source, others, True)
         if not others:
             return alone
-        alone[:, 7:11] += np.maximum(1.2 - (given - alone), 0)[:, 7:11]
+        if len(self.events) > 1:
+            alone[:, 7:11] += np.maximum(1.2 - (given - alone), 0)[:, 7:11]
         return np.minimum(given, alone)
 
     def score(self, source, parents):

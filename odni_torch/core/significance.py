@@ -22,7 +22,8 @@ TESTS_PER_DEPTH = 11
 TESTS_PER_CHANNEL = 2
 SIZE_MODEL, DIRECTION_MODEL = slice(SIZE, SIGN), slice(SIGN, 3)
 _SAME, _CROSS = slice(0, 5), slice(5, 10)
-DIRECTION_TESTS = slice(3, 5), slice(8, 10)  # of sign or graded alone: with the source's sign, and against
+# The places of sign and graded alone, in each direction. With several depths, one test across them takes these.
+ACROSS_DEPTHS = slice(3, 5), slice(8, 10)
 # No null model tracks a hidden volatility perfectly, and with enough days any shortfall becomes significant.
 # So a source must raise the log odds of a tail event by more than this.
 SIZE_MARGIN = 0.04
@@ -175,7 +176,7 @@ def combined(size: Tensor, direction: Tensor, depths: tuple[float, ...]) -> Test
     """
     tests = _combinations(size.device) @ torch.cat([size, direction], 2)
     if len(depths) > 1:
-        for side, places in zip((1, -1), DIRECTION_TESTS, strict=True):
+        for side, places in zip((1, -1), ACROSS_DEPTHS, strict=True):
             tests[:, :, places] = _across_depths(side * direction[:, :, -1:], depths)
     return tests
 

@@ -1,6 +1,6 @@
 """Scores of every source alone and given the target's stronger ones, which are its *parents*.
 
-A score is the smaller of the two, test by test, but for a `SMALL_RISE`.
+A score is the smaller of the two, test by test.
 Without the parents, whatever moves with a true source would be flagged. Without the test alone, so would a
 source that only subtracts what a parent has already priced.
 """
@@ -15,8 +15,8 @@ from torch import Tensor
 from odni_torch.core.history import History, as_floats
 from odni_torch.core.null_model import IN_TAIL, NullModel, extended, footprint
 from odni_torch.core.significance import (
+    ACROSS_DEPTHS,
     DIRECTION_MODEL,
-    DIRECTION_TESTS,
     SIZE_MODEL,
     TESTS_PER_DEPTH,
     Moments,
@@ -29,7 +29,7 @@ MAX_PARENTS = 12
 MAX_TWINS = 3
 PER_PARENT = 7
 ENTRY_LEVEL = 0.05
-# Parents take noise out, which may raise a test of direction this far above its score alone. A larger rise is a source
+# Parents take noise out, which may raise a scan's test across depths this far above its score alone. A larger rise is a source
 # subtracting from them: it counts for less and less, and from twice this, for nothing.
 SMALL_RISE = 0.6
 # In the parent's place, a near twin reaches this share of its score.
@@ -150,7 +150,7 @@ class _Stepwise:
         size = moments.size_scores(moments.given(SIZE_MODEL, used=used))
         direction = moments.direction_scores(moments.given(DIRECTION_MODEL, self._directed(), used))
         given, alone = combined(size, direction, self.history.depths), self.alone[which]
-        for places in DIRECTION_TESTS:
+        for places in ACROSS_DEPTHS if len(self.history.depths) > 1 else ():
             rise = (alone[:, :, places] - given[:, :, places]).add_(2 * SMALL_RISE).clamp_(min=0)
             alone[:, :, places] += rise.mul_(held.any(-1)[:, None, None, None])
         return given.clamp_(max=alone)
