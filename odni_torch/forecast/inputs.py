@@ -60,7 +60,7 @@ def with_stand_ins(table: pd.DataFrame, options: ForecastOptions) -> tuple[Forec
     used = {role: name for role, name in _STAND_INS.items() if getattr(options, role) == role}
     names = " and ".join(name.replace("_", " ") for name in used.values())
     remark = f"The tests use {names}, since the monitor did not measure {' and '.join(used)} on every date."
-    return ForecastOptions(**options.keywords() | used), (remark,) * bool(used)
+    return ForecastOptions.among(options.keywords() | used), (remark,) * bool(used)
 
 
 def align(indicators: pd.DataFrame, returns: pd.DataFrame, options: ForecastOptions, where: str) -> Aligned:
