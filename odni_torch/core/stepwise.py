@@ -29,8 +29,8 @@ MAX_PARENTS = 12
 MAX_TWINS = 3
 PER_PARENT = 7
 ENTRY_LEVEL = 0.05
-# Parents take noise out, which may raise a scan's test across depths this far above its score alone. A larger rise is a source
-# subtracting from them: it counts for less and less, and from twice this, for nothing.
+# Parents take noise out, which may raise a scan's test across depths this far above its score alone.
+# A larger rise is a source subtracting from them: it counts for less and less, and from twice this, for nothing.
 SMALL_RISE = 0.6
 # In the parent's place, a near twin reaches this share of its score.
 TWIN_SHARE = 0.85
