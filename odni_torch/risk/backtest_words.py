@@ -47,7 +47,9 @@ def _breaches(result: "WalkForward", scores: pd.DataFrame, scope: str) -> str:
     rate, runs = (tests[tests[name] < _FAILS] for name in ("kupiec_p_value", "independence_p_value"))
     if scope == PORTFOLIO:
         rejects = f"rejects the rate at {_levels(rate)}" if len(rate) else "rejects neither rate"
-        finds = f"rejects independent breaches at {_levels(runs)}" if len(runs) else "finds no runs of breaches"
+        finds = (
+            f"rejects independent breaches at {_levels(runs)}" if len(runs) else "finds no runs of breaches"
+        )
         return f"{text} Kupiec's test {rejects}, and Christoffersen's {finds}."
     return (
         f"{text} Of {count(len(tests), 'asset')}, {_some(rate['asset'])} failed Kupiec's test of the 5% rate, and "

@@ -15,7 +15,7 @@ from torch import Tensor
 from odni_torch.core.covariates import Moves, State, Units, asset_covariates, market_covariates
 from odni_torch.core.volatility import exponential_means, past_volatility
 from odni_torch.execution.chunks import chunk_size, in_chunks
-from odni_torch.risk.residuals import Forecast
+from odni_torch.risk.residuals import OUTLIER, Forecast
 
 # Rows before a forecast that the moving means are started on.
 WARM_UP = 400
@@ -23,8 +23,6 @@ WARM_UP = 400
 CELL_BYTES = 130
 # In mean absolute returns: a source's effect on the mean levels off around this size.
 _BEND = 6.0
-# In scales: a return counts as no larger than this in a fit.
-OUTLIER = 5.0
 _ERROR_HALF_LIFE = 100.0
 # In usual scales. Beyond this the covariates all point one way, further than on any training row, so the scale
 # grows only as its square root.
@@ -87,13 +85,14 @@ class Signals(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tails:
-    """The thresholds of a surge and of a crash, and the mean return of each.
+    """The thresholds of a surge and of a crash, and the mean return and the frequency of each.
 
-    If `adaptive`, they are in units of past volatility.
+    If `adaptive`, thresholds and returns are in units of past volatility.
     """
 
     thresholds: Float[Tensor, "2 asset 1"]
     typical: Float[Tensor, "2 asset 1"]
+    rates: Float[Tensor, "2 asset 1"]
     adaptive: bool
 
     def units(self, returns: Float[Tensor, "asset time"]) -> Float[Tensor, "asset one_more"]:

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
@@ -11,10 +13,12 @@ from odni_torch.core.scale import fit_scale
 from odni_torch.core.tails import ascending, thresholds
 from odni_torch.core.volatility import over_past_volatility
 from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
+from odni_torch.network.pairs import Pairs
 from odni_torch.network.pipeline import Pipeline
+from odni_torch.network.scores import Scores
+from odni_torch.network.selection import Rule
 from odni_torch.options.infer import InferOptions
 from odni_torch.risk.dynamics import (
-    OUTLIER,
     Forecaster,
     Mean,
     Model,
@@ -26,7 +30,7 @@ from odni_torch.risk.dynamics import (
     Tails,
     Volatility,
 )
-from odni_torch.risk.residuals import residual_days, residual_quantiles
+from odni_torch.risk.residuals import OUTLIER, residual_days, residual_quantiles
 
 # An asset is fitted if the training rows hold this many of its moves that follow a move.
 LEAST_MOVES = 40
@@ -57,10 +61,9 @@ def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipe
     """
     assets, returns = len(history), history[:, -days:]
     held = assets * (_HELD_BYTES * days + 8 * assets)
-    require_memory(
-        held + 300 * days, pipeline.budget, f"a risk model of {assets:,} assets over {days:,} rows"
-    )
-    budget = (pipeline.budget - held) // 2
+    needed = max(held + 1000 * days, sum(pipeline.test_bytes(days, assets)))
+    require_memory(needed, pipeline.budget, f"a risk model of {assets:,} assets over {days:,} rows")
+    budget = (pipeline.budget - held) // 3
 
     parents = _parents(returns, pipeline)
     tails = _tails(history, pipeline.options, budget)
@@ -80,7 +83,7 @@ def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipe
         residuals = centre.neg_().add_(outcomes).div_(scale)
         residuals -= _chance_drift(residuals, volatility.centre / volatility.unit / scale.mean(-1, True))
         quantiles = residual_quantiles(residuals)
-        return Forecaster(response, quantiles, residual_days(residuals, quantiles))
+        return Forecaster(response, quantiles, residual_days(residuals, quantiles, budget))
 
     own_mean, network_mean = _means(signals, outcomes, budget)
     alone = forecaster(own_mean, parents.take(slice(0)))
@@ -96,29 +99,35 @@ def _chance_drift(residuals: Tensor, centre: Tensor) -> Float[Tensor, "asset 1"]
 
 
 def _parents(returns: Tensor, pipeline: Pipeline) -> Parents:
-    links = pipeline.links(returns.T)
-    counts = links.selected.sum(-1)
-    target = counts.nonzero()[:, 0]
-    selected = links.selected[target]
-    best = links.p_value[target].masked_fill(~selected, 2).argsort(stable=True)
-    best = best[:, : min(int(counts.max()), MOST_PARENTS)]
-    source = best.masked_fill(~selected.gather(1, best), -1)
-    return Parents(target, source, links.lag[target].gather(1, best).long())
+    """The links that `infer` would select, as each target's best supported sources."""
+    everyone = np.arange(len(returns))
+    pairs, targets = Pairs(everyone, everyone), torch.tensor(everyone, device=returns.device)
+    scores = Scores.of(pipeline.evidence(pipeline.history(returns.T[None]), targets), pairs, pipeline)
+    links = scores.ranked(scores.selected(Rule("fdr", pipeline.options.fdr)))
+    source, target = pairs.ends(links)
+    linked, row = np.unique(target, return_inverse=True)
+    slot = pd.Series(target).groupby(target).cumcount().to_numpy()
+    sources = np.full((len(linked), slot.max(initial=-1) + 1), -1)
+    lags = np.ones_like(sources)
+    sources[row, slot], lags[row, slot] = source, np.take(pipeline.timing.lags, scores.best_test(links)[0])
+    fields = linked, sources[:, :MOST_PARENTS], lags[:, :MOST_PARENTS]
+    return Parents(*(torch.tensor(each, device=returns.device) for each in fields))
 
 
 def _tails(history: Tensor, options: InferOptions, budget: int) -> Tails:
     def work(tile: slice) -> Tensor:
         series = over_past_volatility(history[tile].T).T if options.adaptive else history[tile]
         high, low = thresholds(*ascending(series), *options.sides(options.fit_depth))
-        typical = [
-            series.where(tail, torch.nan).nanmean(-1, True) for tail in (series >= high, series <= low)
-        ]
-        return torch.stack([high, low, *typical])
+        sides = series >= high, series <= low
+        typical = [series.where(side, torch.nan).nanmean(-1, True) for side in sides]
+        rows = (~history[tile].isnan()).sum(-1, True)
+        rates = [(side.sum(-1, True).double() + 0.5) / (rows + 1) for side in sides]
+        return torch.stack([high, low, *typical, *rates])
 
     size = chunk_size(64 * history.shape[-1], budget, history.device, "one asset's thresholds")
-    bounds, typical = torch.cat(list(in_chunks(work, len(history), size)), 1).chunk(2)
+    bounds, typical, rates = torch.cat(list(in_chunks(work, len(history), size)), 1).chunk(3)
     # Ties can leave a tail empty.
-    return Tails(bounds, typical.where(~typical.isnan(), bounds), options.adaptive)
+    return Tails(bounds, typical.where(~typical.isnan(), bounds), rates, options.adaptive)
 
 
 def _volatility(rows: Rows, usable: Tensor, longest_lag: int, budget: int) -> Volatility:

@@ -9,7 +9,10 @@ from scipy.special import expit, stdtrit
 from torch import Tensor
 
 from odni_torch.core.tails import ascending
+from odni_torch.execution.chunks import chunk_size, in_chunks
 
+# In scales: a return counts as no larger than this in a fit.
+OUTLIER = 5.0
 # Quantiles are kept at evenly spaced log odds, between which a heavy tail is nearly straight.
 _REACH, _SPACING = 9.0, 0.25
 _LOG_ODDS = np.arange(-_REACH, _REACH + _SPACING, _SPACING)
@@ -22,6 +25,7 @@ _MOST_POOLED = 100
 _WIDENING = 0.007
 _SHORTFALL_STEPS = 200
 _RECENT_DAYS = 1000
+_CPU_BYTES = 8 * 2**20
 
 
 class Forecast(NamedTuple):
@@ -75,17 +79,28 @@ def residual_quantiles(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, 
 
 
 def residual_days(
-    residuals: Float[Tensor, "asset time"], quantiles: Float[Tensor, "asset grid"]
+    residuals: Float[Tensor, "asset time"], quantiles: Float[Tensor, "asset grid"], budget: int
 ) -> Float[Tensor, "asset day"]:
     """Recent days of residuals with no gap, in which each asset keeps its ranks and takes on its `quantiles`.
 
     Drawing whole days keeps the assets' same-day dependence, in the tails too.
     """
-    traded = residuals[:, ~residuals.isnan().all(0)]
-    recent = _filled(traded)[:, -_RECENT_DAYS:]
-    days = recent.shape[-1]
-    values = quantiles_at(quantiles, (torch.arange(days, device=recent.device) + 0.5) / days)
-    return torch.empty_like(values).scatter_(-1, recent.argsort(stable=True), values)
+    traded = (~residuals.isnan().all(0)).nonzero()[:, 0]
+    by_market = traded[_market(residuals)[traded].argsort(stable=True)]
+    recent = by_market.argsort()[-_RECENT_DAYS:]
+    probabilities = (torch.arange(len(recent), device=recent.device) + 0.5) / len(recent)
+
+    def work(tile: slice) -> Tensor:
+        # A gap takes the asset's residual from the day with the most similar market: the next worse one.
+        ordered = residuals[tile].index_select(1, by_market)
+        seen = ~ordered.isnan()
+        donor = (seen * torch.arange(len(traded), device=seen.device)).cummax(-1).values[:, recent]
+        filled = ordered.gather(-1, donor.maximum(seen.byte().argmax(-1, keepdim=True)))
+        values = quantiles_at(quantiles[tile], probabilities)
+        return torch.empty_like(values).scatter_(-1, filled.argsort(stable=True), values)
+
+    size = chunk_size(80 * len(traded), budget, residuals.device, "one asset's residuals", _CPU_BYTES)
+    return torch.cat(list(in_chunks(work, len(residuals), size)))
 
 
 def quantiles_at(quantiles: Tensor, probabilities: Float[Tensor, " point"]) -> Float[Tensor, "asset point"]:
@@ -109,14 +124,7 @@ def _log_odds_below(quantiles: Tensor, residual: Tensor) -> Tensor:
     return (position.double() * _SPACING - _REACH).clamp_(-1.5 * _REACH, 1.5 * _REACH)
 
 
-def _filled(residuals: Tensor) -> Tensor:
-    """A gap takes the asset's residual from the day with the most similar market, such as the next worse one."""
-    # Assets that move against the market, as inverted quotes do, must not cancel it.
-    known = residuals.nan_to_num(0).clamp_(-5, 5)
-    market = (known @ known.sum(0)).sign() @ known
-    order = market.argsort(stable=True)
-    by_market = residuals[:, order]
-    seen = ~by_market.isnan()
-    donor = (seen * torch.arange(len(order), device=order.device)).cummax(-1).values
-    donor = donor.maximum(seen.byte().argmax(-1, keepdim=True))
-    return by_market.gather(-1, donor[:, order.argsort()])
+def _market(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, " time"]:
+    """Each day's summed residuals. Assets that move against the rest, as inverted quotes do, count upside down."""
+    known = residuals.nan_to_num(0).clamp_(-OUTLIER, OUTLIER)
+    return (known @ known.sum(0)).sign() @ known

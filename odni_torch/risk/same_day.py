@@ -6,8 +6,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from odni_torch.risk.dynamics import OUTLIER
-from odni_torch.risk.residuals import Forecast
+from odni_torch.risk.residuals import OUTLIER, Forecast
 
 _CORRELATION_HALF_LIFE, _RECENT_SHARE = 40.0, 0.9
 # Keeps near twins that are told to move apart from throwing every other asset about.

@@ -7,7 +7,7 @@ from torch import Tensor
 from odni_torch.core.tails import ascending
 from odni_torch.core.volatility import moving_mean
 from odni_torch.options.risk import LEVELS, WalkForwardOptions
-from odni_torch.risk.dynamics import Model, Past
+from odni_torch.risk.dynamics import Forecaster, Model, Past
 from odni_torch.risk.paths import Origin, portfolio_losses, scenario_losses, simulate
 from odni_torch.risk.residuals import Forecast
 from odni_torch.risk.same_day import Dependence, correlation_factor
@@ -18,7 +18,10 @@ _FILTER_START = 20
 
 
 class Stretch:
-    """`returns` holds some rows to warm up on, then those to forecast: the last `days`."""
+    """`returns` holds some rows to warm up on, then those to forecast: the last `days`.
+
+    The first model is the one without the network, and the last the one with it.
+    """
 
     def __init__(
         self,
@@ -29,22 +32,20 @@ class Stretch:
         budget: int,
     ) -> None:
         self.model, self.budget, self.known = model, budget, returns.shape[-1] - days
-        rows, bounds = model.tails.rows(returns, controls)
-        self.rows, self.bounds = rows, bounds[..., self.known - 1 : -1]
-        self.returns = returns[:, self.known :]
-        signals = model.volatility.follow(rows.columns(slice(-1)), budget)[0]
+        self.rows, bounds = model.tails.rows(returns, controls)
+        self.returns, self.bounds = returns[:, self.known :], bounds[..., self.known - 1 : -1]
+        signals = model.volatility.follow(self.rows.columns(slice(-1)), budget)[0]
         # A model that found no network is its own rival, and is run once.
         self.forecasters = list(dict.fromkeys([model.alone, model.network]))
         forecasts = [each.forecast(model.volatility, signals) for each in self.forecasters]
-        self.forecasts = [each.columns(slice(-days, None)) for each in forecasts]
         self.residuals = [each.residuals(returns[:, :-1]) for each in forecasts]
+        self.forecasts = [each.columns(slice(-days, None)) for each in forecasts]
+        # What each asset's own figures come from, which `use_earlier_closes` may sharpen.
+        self.alone, self.network = self.forecasts[0], self.forecasts[-1]
 
-    def events(self) -> Bool[Tensor, "2 asset day"]:
-        return torch.stack([self.returns >= self.bounds[0], self.returns <= self.bounds[1]])
-
-    def given_earlier_closes(self, earlier: Bool[Tensor, "asset asset"]) -> Forecast:
-        """The network's forecast once the markets that close before each asset opens are in."""
-        forecast = self.forecasts[-1]
+    def use_earlier_closes(self, earlier: Bool[Tensor, "asset asset"]) -> None:
+        """Let the network's forecast of each asset know the markets that closed before it opened."""
+        forecast = self.network
         mean, scale = forecast.mean, forecast.scale
         sets, of_asset = earlier.unique(dim=0, return_inverse=True)
         for number, sources in enumerate(sets):
@@ -52,45 +53,66 @@ class Stretch:
                 given, _ = Dependence.of(self.model.network.days, known).given(forecast, self.returns[known])
                 takes = (of_asset == number)[:, None]
                 mean, scale = given.mean.where(takes, mean), given.scale.where(takes, scale)
-        return Forecast(mean, scale, forecast.quantiles)
+        self.network = Forecast(mean, scale, forecast.quantiles)
 
-    def portfolio_losses(self, weights: Float[Tensor, "asset day"]) -> Float[Tensor, "model level 2 day"]:
-        """One row ahead, without the network and with it."""
-        losses = []
-        for forecaster, forecast, factor in zip(
-            self.forecasters, self.forecasts, self._factors(weights), strict=True
-        ):
+    def tails(self) -> dict[str, Tensor]:
+        """Whether each tail event came, and each model's probability of it, ``[tail, asset, day]``."""
+        high, low = self.bounds
+        return {
+            "event": torch.stack([self.returns >= high, self.returns <= low]),
+            "constant": self.model.tails.rates.expand_as(self.bounds),
+            "volatility": self.alone.tail_probabilities(high, low),
+            "network": self.network.tail_probabilities(high, low),
+        }
+
+    def day_losses(self, weights: Float[Tensor, "asset day"] | None) -> Float[Tensor, "2 level 2 held day"]:
+        """One row ahead, without the network and with it: every asset's losses, then any portfolio's."""
+        models = self.alone, self.network
+        losses = torch.stack([torch.stack([each.losses(level) for level in LEVELS]) for each in models])
+        if weights is None:
+            return losses
+        whole = []
+        for forecaster, forecast, factor in self._with_factors(weights):
             mean, exposures = (weights * forecast.mean).sum(0), weights * forecast.scale
-            losses.append(portfolio_losses(exposures.T @ forecaster.days, factor) - mean)
-        return torch.stack(losses)
-
-    def _factors(self, weights: Float[Tensor, "asset day"]) -> list[Tensor]:
-        models = zip(self.forecasters, self.forecasts, self.residuals, strict=True)
-        return [
-            correlation_factor(weights * forecast.scale, residuals, forecaster.days)
-            for forecaster, forecast, residuals in models
-        ]
+            whole.append(portfolio_losses(exposures.T @ forecaster.days, factor) - mean)
+        return torch.cat([losses, torch.stack([whole[0], whole[-1]])[..., None, :]], -2)
 
     def path_losses(
-        self, origins: range, weights: Float[Tensor, "asset day"], options: WalkForwardOptions, first: int
-    ) -> Float[Tensor, "model level 2 one_more origin"]:
-        """Over the horizon from each of the days `origins`: every asset's losses, then the portfolio's.
+        self,
+        origins: range,
+        weights: Float[Tensor, "asset origin"] | None,
+        options: WalkForwardOptions,
+        first: int,
+    ) -> Float[Tensor, "2 level 2 held origin"]:
+        """As `day_losses`, over the horizon from each of the days `origins`.
 
         `first` is the number of the first day, so that every origin has its own draws.
         """
         volatility, past, read = self.model.volatility, Past(), 0
-        models = list(zip(self.forecasters, self.forecasts, self._factors(weights), strict=True))
-        losses: list[list[Tensor]] = [[] for _ in models]
+        daily = torch.zeros_like(self.returns, dtype=torch.float32)
+        if weights is not None:
+            daily[:, origins.start : origins.stop : origins.step] = weights
+        models = self._with_factors(daily)
+        found: list[list[Tensor]] = [[] for _ in models]
         for day in origins:
             past = volatility.follow(self.rows.columns(slice(read, self.known + day)), self.budget, past)[1]
             read, bounds = self.known + day, self.bounds[..., day, None]
-            for found, (forecaster, forecast, factor) in zip(losses, models, strict=True):
+            for losses, (forecaster, forecast, factor) in zip(found, models, strict=True):
                 scenarios = forecast.columns(slice(day, day + 1)).returns(forecaster.days)
                 origin = Origin(past, scenarios, bounds, len(self.rows.controls), first + day)
                 totals = simulate(volatility, forecaster, origin, options, self.budget).returns
-                whole = portfolio_losses(weights[None, :, day] @ totals, factor[day])
-                found.append(torch.cat([scenario_losses(totals), whole], -1))
-        return torch.stack([torch.stack(found, -1) for found in losses])
+                whole = (
+                    [] if weights is None else [portfolio_losses(daily[None, :, day] @ totals, factor[day])]
+                )
+                losses.append(torch.cat([scenario_losses(totals), *whole], -1))
+        return torch.stack([torch.stack(found[0], -1), torch.stack(found[-1], -1)])
+
+    def _with_factors(self, weights: Float[Tensor, "asset day"]) -> list[tuple[Forecaster, Forecast, Tensor]]:
+        models = zip(self.forecasters, self.forecasts, self.residuals, strict=True)
+        return [
+            (forecaster, forecast, correlation_factor(weights * forecast.scale, residuals, forecaster.days))
+            for forecaster, forecast, residuals in models
+        ]
 
 
 def historical_simulation(

@@ -38,7 +38,7 @@ def train(market: Market, known: int, window: int) -> Trained | None:
     covariates = control_covariates(controls, controls, market.options, history.device)
     # Closing times enter a forecast through same-day dependence, so one model serves at any hour.
     timing = replace(market.timing.rows(rows), earlier=None)
-    pipeline = Pipeline(market.options, timing, market.budget - 2 * market.y.nbytes, covariates)
+    pipeline = Pipeline(market.options, timing, market.budget - market.y.nbytes, covariates)
     return Trained(fit_model(history, known - rows.start, pipeline), kept, controls)
 
 
