@@ -59,7 +59,7 @@ class Desk:
         moves["assumed"] = moves["assumed"].mask(unknown, supposed.mean.cpu().numpy())
 
         history = self.returns[self.fitted]
-        bounds = self.tails.bounds(torch.tensor(history.to_numpy()).T)[..., :-1]
+        bounds = self.tails.bounds(torch.from_numpy(np.array(history)).T)[..., :-1]
         followed, likeness = precedents(shocks, history, bounds.numpy())
         tables = self._tables(supposed, waiting)
         tables["probabilities"][["upper_actual", "lower_actual"]] = self._by_asset(real.network.T)
@@ -141,4 +141,4 @@ class Desk:
         return table.drop(self.stopped).reindex(self.returns.columns).to_numpy()
 
     def _tensor(self, values: pd.DataFrame | pd.Series) -> Tensor:
-        return torch.tensor(values.to_numpy(float), device=self.device)
+        return torch.from_numpy(np.array(values, float)).to(self.device)

@@ -22,6 +22,8 @@ WARM_UP = 400
 # Working memory for each asset's row, as the model advances.
 CELL_BYTES = 130
 # In mean absolute returns: a source's effect on the mean levels off around this size.
+# Falls may spread more than rises do. That is a smaller effect than the move's own, and so is shrunk harder.
+_SIZE_WEIGHT = 0.5
 _BEND = 6.0
 _ERROR_HALF_LIFE = 100.0
 # In usual scales. Beyond this the covariates all point one way, further than on any training row, so the scale
@@ -211,21 +213,24 @@ class Parents:
 
 @dataclass(frozen=True, eq=False)
 class Mean:
-    """A regression on the last row: the asset's own return, the controls, and the whole market's factors."""
+    """A regression on the last row: the asset's own return, the controls, and factors of all returns and sizes."""
 
     loadings: Float[Tensor, "factor asset"]
     slopes: Float[Tensor, "asset covariate"]
 
     def shared(self, signals: Signals) -> Float[Tensor, "shared column"]:
-        return torch.cat([signals.controls, self.loadings @ signals.moves])
+        surprise = (signals.moves.abs() - signals.scale).mul_(_SIZE_WEIGHT)
+        return torch.cat([signals.controls, self.loadings @ signals.moves, self.loadings @ surprise])
 
     def of(self, signals: Signals) -> Float[Tensor, "asset column"]:
         return (self.slopes[:, 1:] @ self.shared(signals)).addcmul_(self.slopes[:, :1], signals.moves)
 
-    def slope(self, target: Tensor, source: Tensor) -> Float[Tensor, "target slot"]:
-        """What a unit of each source's bent return adds to its target's mean."""
-        on_factors = self.slopes[target, None, -len(self.loadings) :]
-        return (on_factors * self.loadings.T[source]).sum(-1)
+    def due_to(self, signals: Signals, target: Tensor, source: Tensor) -> Float[Tensor, "target slot"]:
+        """What each source's last move adds to its target's mean, against no move."""
+        on_factors = self.slopes[target, -2 * len(self.loadings) :].unflatten(1, (2, len(self.loadings)))
+        on_move, on_size = (on_factors @ self.loadings.T[source].mT).unbind(1)
+        move = signals.moves[source, -1]
+        return on_move * move + on_size * _SIZE_WEIGHT * move.abs()
 
 
 @dataclass(frozen=True, eq=False)

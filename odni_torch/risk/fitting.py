@@ -80,8 +80,9 @@ def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipe
     def forecaster(mean: Mean, parents: Parents) -> Forecaster:
         response = _response(mean, parents, signals, outcomes, budget)
         centre, scale = response.moments(signals)
-        residuals = centre.neg_().add_(outcomes).div_(scale)
-        residuals -= _chance_drift(residuals, volatility.centre / volatility.unit / scale.mean(-1, True))
+        residuals = (outcomes - centre).div_(scale)
+        expected = centre.add_(volatility.centre / volatility.unit).div_(scale).mean(-1, True)
+        residuals -= _chance_drift(residuals, expected)
         quantiles = residual_quantiles(residuals)
         return Forecaster(response, quantiles, residual_days(residuals, quantiles, budget))
 
@@ -91,9 +92,9 @@ def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipe
     return Model(tails, volatility, alone, forecaster(network_mean, parents) if has_network else alone)
 
 
-def _chance_drift(residuals: Tensor, centre: Tensor) -> Float[Tensor, "asset 1"]:
+def _chance_drift(residuals: Tensor, expected: Tensor) -> Float[Tensor, "asset 1"]:
     """The part of the mean return, in scales, that is likely to be luck. A long horizon would multiply it."""
-    drift = residuals.nanmean(-1, True) + centre
+    drift = residuals.nanmean(-1, True) + expected
     variance = residuals.square().nanmean(-1, True) / (~residuals.isnan()).sum(-1, True)
     return drift * (_CLEAR_DRIFT**2 * variance / drift.square()).clamp(max=1)
 
@@ -169,7 +170,9 @@ def _means(signals: Signals, outcomes: Tensor, budget: int) -> tuple[Mean, Mean]
         covariates = torch.cat([signals.moves[tile, None], shared.expand(len(scale), -1, -1)], 1)
         gram, moment = _normal_equations(covariates.div_(scale[:, None]), outcomes[tile] / scale)
         own, own_evidence = _ridge(gram[:, :own_count, :own_count], moment[:, :own_count])
-        own = torch.nn.functional.pad(own * (own_evidence > _CLEAR_EVIDENCE), (0, len(empty.loadings)))
+        own = torch.nn.functional.pad(
+            own * (own_evidence > _CLEAR_EVIDENCE), (0, 1 + len(shared) - own_count)
+        )
         network, evidence = _ridge(gram, moment)
         return torch.stack([own, network.where(evidence > own_evidence + _CLEAR_EVIDENCE, own)])
 

@@ -91,7 +91,7 @@ def _parents_days(
     response = model.network.response
     target, source, lag = response.parents.target, response.parents.source, response.parents.lag
     shift, stretch = (effect[..., 0] for effect in response.effects(signals))
-    regression = response.mean.slope(target, source) * signals.moves[source, 0] * (lag == 1)
+    regression = response.mean.due_to(signals, target, source) * (lag == 1)
     moved = model.volatility.unit[target] * (regression + shift * signals.scale[target])
     actual = Forecast(*(part[target] for part in forecast))
     flat = Forecast(actual.mean - moved, actual.scale / stretch.exp(), actual.quantiles)

@@ -88,7 +88,9 @@ def residual_days(
     traded = (~residuals.isnan().all(0)).nonzero()[:, 0]
     by_market = traded[_market(residuals)[traded].argsort(stable=True)]
     recent = by_market.argsort()[-_RECENT_DAYS:]
-    probabilities = (torch.arange(len(recent), device=recent.device) + 0.5) / len(recent)
+    # Each day stands for the mean of its share of the distribution, which in the two end shares lies far out.
+    positions = np.r_[1 / 3, np.arange(1, len(recent) - 1) + 0.5, len(recent) - 1 / 3]
+    probabilities = quantiles.new_tensor(positions / len(recent))
 
     def work(tile: slice) -> Tensor:
         # A gap takes the asset's residual from the day with the most similar market: the next worse one.
