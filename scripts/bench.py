@@ -14,11 +14,11 @@ import benchmarks
 
 # What `--device cuda` runs by default: everything with a GPU path, in a few minutes.
 ON_A_GPU = [
+    *(f"montecarlo.{name}" for name in ("default_study", "many_runs", "traffic", "simulator", "grids")),
     *(
         f"network.{name}"
-        for name in ("fit", "significance", "modes", "surrogates", "screens", "intraday", "ten_thousand")
+        for name in ("fit", "links", "stocks", "validate", "screens", "intraday", "ten_thousand")
     ),
-    *(f"montecarlo.{name}" for name in ("default_study", "traffic", "simulator", "grids", "many_runs")),
     "monitor.rolling_odni",
 ]
 

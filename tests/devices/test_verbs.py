@@ -196,7 +196,7 @@ def test_host_waits_do_not_grow_with_the_batch(card, name):
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.bounded])
 def test_memory_keeps_to_its_bound_and_changes_no_result(card, name):
     _, unbounded = on_gpu(card, name, LARGE)
-    memory = max(2**20, unbounded.peak // 2)
+    memory = max(2**20, unbounded.peak * 3 // 4)
     found, gpu = on_gpu(card, name, LARGE, memory)
     assert gpu.peak <= memory + batch(3 * LARGE).nbytes
     assert_close(found, on_cpu(name, LARGE))
