@@ -15,7 +15,7 @@ NAMES = {
     "historical": "filtered historical simulation",
     "volatility": "volatility alone",
 }
-_CLEAR_T, _FAILS = 2, 0.05
+_CLEAR_T, _FAILS, _NEGLIGIBLE = 2, 0.05, 0.001
 # A breach rate within this share of its level is good enough to act on.
 _TOLERANCE = 0.3
 
@@ -95,7 +95,9 @@ def _probabilities(summary: pd.DataFrame) -> str:
 
 
 def _verdict(model: str, ratio: float, t: float) -> str:
+    if abs(ratio - 1) < _NEGLIGIBLE:
+        return f"is level with {NAMES[model]}"
     change = f"(a loss {abs(ratio - 1):.1%} {'lower' if ratio < 1 else 'higher'})"
     if abs(t) > _CLEAR_T:
         return f"clearly {'beats' if t > 0 else 'trails'} {NAMES[model]} {change}"
-    return f"does not clearly differ from {NAMES[model]}" + (f" {change}" if abs(ratio - 1) >= 0.0005 else "")
+    return f"does not clearly differ from {NAMES[model]} {change}"

@@ -41,7 +41,8 @@ _SKIPPED = 10
 _POOL_DAYS, _POOL_RIDGE = 5000, 200
 # In standard errors: a smaller mean return is taken for chance.
 _CLEAR_DRIFT = 3.0
-_STRETCH_RIDGE = 30.0
+# And how firmly the pool's, which a few assets leave noisy, and the parents' are held to 0.
+_ZERO_RIDGE = 50.0
 _ALL_ASSETS, _FACTORS, _POWER_STEPS = 16, 8, 4
 # A larger regression must raise the log marginal likelihood by this much.
 _CLEAR_EVIDENCE = 4.0
@@ -153,7 +154,7 @@ def _volatility(rows: Rows, usable: Tensor, longest_lag: int, budget: int) -> Vo
     # The Gram matrix is the information, so each asset's likelihood is a normal one around its own fit.
     identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
     evidence = gram @ own[..., None]
-    pooled = torch.linalg.solve(gram.sum(0) + identity, evidence.sum(0))
+    pooled = torch.linalg.solve(gram.sum(0) + _ZERO_RIDGE * identity, evidence.sum(0))
     prior = _POOL_DAYS * gram.sum(0) / usable.sum() + _POOL_RIDGE * identity
     shrunk = torch.linalg.solve(gram + prior, evidence + prior @ pooled)
     return replace(volatility, coefficients=shrunk[..., 0].float())
@@ -205,7 +206,7 @@ def _response(mean: Mean, parents: Parents, signals: Signals, outcomes: Tensor, 
         usable = ~size.isnan()[:, None]
         # The constant is free, and then dropped: the residuals' quantiles take it up.
         events = torch.cat([usable, marks[:, :, :2].flatten(1, 2) * usable], 1)
-        penalty = _STRETCH_RIDGE * torch.arange(events.shape[1], device=size.device).clamp(max=1)
+        penalty = _ZERO_RIDGE * torch.arange(events.shape[1], device=size.device).clamp(max=1)
         stretches = fit_scale(events, size.nan_to_num_(0), events @ events.mT, penalty=penalty)[:, 1:]
         return shifts.unflatten(1, (slots, 3)), stretches.unflatten(1, (slots, 2))
 

@@ -32,7 +32,7 @@ class Latest:
 def split_last_row(dataset: Dataset) -> Latest:
     """Take off a last row that is incomplete. With closing times it is kept apart, and otherwise left out."""
     returns = _with_dropped_row(dataset)
-    require(len(returns) > 1, f"there are {len(returns)} rows of returns, too few for a forecast. Give more.")
+    require(len(returns) > 1, "a forecast needs more than one row of returns. Give more.")
     whole, last = replace(dataset, closes=None), returns.iloc[-1]
     regular = returns.columns[returns.iloc[-1 - _USUAL_ROWS : -1].notna().mean() > 0.5]
     closed = last[regular].notna().to_numpy()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from odni_torch.options.risk import LEVELS, PredictOptions
 from odni_torch.risk.dynamics import Forecaster, Model, Signals
-from odni_torch.risk.paths import Origin, contributions, scenario_losses, simulate
+from odni_torch.risk.paths import Origin, contributions, positive, scenario_losses, simulate
 from odni_torch.risk.residuals import Forecast
 from odni_torch.risk.same_day import Dependence, correlation_factor
 
@@ -80,8 +80,9 @@ def outlook(
         residuals = model.network.forecast(model.volatility, history).residuals(returns)
         factor = correlation_factor(weights.float()[:, None] * forecast.scale, residuals, model.network.days)
         holdings = contributions(totals, weights, factor)
+        holdings = positive(holdings, holdings.sum(-1, keepdim=True))
     events, added = _parents_days(model, signals, forecast, bounds)
-    return Outlook(network, alone, losses, holdings, forecast.mean[:, 0], events, added)
+    return Outlook(network, alone, positive(losses), holdings, forecast.mean[:, 0], events, added)
 
 
 def _parents_days(

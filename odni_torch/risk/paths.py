@@ -14,6 +14,8 @@ from odni_torch.risk.dynamics import CELL_BYTES, Forecaster, Past, Rows, Volatil
 
 # On a CPU, a step's paths should stay in cache, yet be enough to repay reading the peers' weights.
 _CPU_BYTES, _FEWEST_PATHS = 16 * 2**20, 128
+# Value at risk is at least this share of the distance from it to the expected shortfall. It is usually over 2.
+_LEAST_RISK = 0.1
 
 
 class Origin(NamedTuple):
@@ -109,6 +111,18 @@ def contributions(
     around = ((rank - count).abs() <= (count / 2).clamp(min=1)).double() @ worst.T
     at_risk = around / around.sum(-1, keepdim=True) * (on_ranks[:, 0] @ worst.sum(0))[:, None]
     return -torch.stack([at_risk.nan_to_num_(0), on_ranks[:, 1] @ worst.T], 1) - mean
+
+
+def positive(
+    losses: Float[Tensor, "level 2 *batch"], whole: Tensor | None = None
+) -> Float[Tensor, "level 2 *batch"]:
+    """`losses`, raised where a rise is so surely expected that the quantile is a gain: no position is riskless.
+
+    The parts of a `whole` are raised so that they still add up to it.
+    """
+    at_risk, shortfall = (losses if whole is None else whole).unbind(1)
+    raised_by = (_LEAST_RISK - at_risk / (shortfall - at_risk)).clamp(min=0).nan_to_num_(0, 0)
+    return losses + (raised_by * (losses[:, 1] - losses[:, 0]))[:, None]
 
 
 def _depth(scenarios: int) -> int:

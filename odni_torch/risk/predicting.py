@@ -24,6 +24,8 @@ from odni_torch.risk.reuse import as_model, check_fit, require_same_options
 from odni_torch.risk.risk_model import RiskModel, fit_dataset
 from odni_torch.risk.shocks import Names, Shocks, named_shocks
 
+_LONG_HORIZON = 20
+
 
 @verb(PredictOptions)
 def predict(
@@ -113,6 +115,10 @@ def predict(
     tables = desk.what_if(shocks) if len(shocks) else desk.forecast()
     dates = table.index if latest.morning is None else table.index.insert(len(table), latest.morning.name)
     remarks = _remarks(latest, model.fitted.difference(stopped, sort=False))
+    if options.horizon > _LONG_HORIZON:
+        remarks.append(
+            "Over so long a horizon, simulated turmoil feeds on itself, and the losses are on the high side."
+        )
     if stale := staleness(dates):
         # A table in memory is often cut short on purpose, to look at a past day.
         (problems if dataset.inputs else remarks).append(stale)

@@ -40,7 +40,11 @@ def finding(result: "Prediction") -> str:
 def span(result: "Prediction") -> str:
     """The horizon, such as "on the next trading day"."""
     horizon = result.options.horizon
-    return f"on the next {result.unit}" if horizon == 1 else f"over the next {count(horizon, result.unit)}"
+    return _next(result) if horizon == 1 else f"over the next {count(horizon, result.unit)}"
+
+
+def _next(result: "Prediction") -> str:
+    return f"{'on' if result.unit in ('trading day', 'bar', 'row') else 'in'} the next {result.unit}"
 
 
 def _size(result: "Prediction", move: float) -> str:
@@ -58,7 +62,7 @@ def _move(result: "Prediction", move: float) -> str:
 
 def _shock(result: "Prediction", asset: object, cause: str, size: float) -> str:
     if cause == "shock":
-        return f"{label(asset)} {'fallen' if size < 0 else 'risen'} {_size(result, size)}"
+        return f"{label(asset)} {'fallen' if size < 0 else 'risen'} by {_size(result, size)}"
     return f"{label(asset)} {_PAST[cause]}"
 
 
@@ -72,7 +76,7 @@ def _what_if(result: "Prediction", moves: pd.DataFrame) -> str:
         most = others.loc[change.nlargest(_MOST_NAMED).index]
         moved = ", ".join(f"{label(each.asset)} {_move(result, each.assumed)}" for each in most.itertuples())
         sentences.append(
-            f"The other assets move with it as they usually do on the same date, above all {moved}."
+            f"The other assets move too, as they usually do on the same date, above all {moved}."
         )
     return " ".join(filter(None, sentences))
 
@@ -99,7 +103,7 @@ def _likeliest(result: "Prediction", table: pd.DataFrame) -> str:
     tail, event, usual = ("upper", "surge", usual_surge) if rises else ("lower", "crash", usual_crash)
     leaders = table.nlargest(_MOST_NAMED, tail)
     asset, first = leaders.index[0], leaders.iloc[0]
-    when = "at its next close" if result.waiting else f"on the next {result.unit}"
+    when = "at its next close" if result.waiting else _next(result)
     if named is None:
         when += "" if result.waiting else f" after {label(result.date)}"
         text = (
@@ -136,7 +140,7 @@ def _history(result: "Prediction", asset: object, tail: str, event: str) -> str:
 def _portfolio(result: "Prediction") -> str:
     if (held := result.contributions) is None:
         return ""
-    held = held[held["level"] == 0.01]
+    held = held[held["level"] == 0.01].set_index("asset")
     total = held["weight"].sum()
     is_whole = math.isclose(total, 1, abs_tol=0.005) and (held["weight"] > 0).all()
 
@@ -147,12 +151,12 @@ def _portfolio(result: "Prediction") -> str:
         return risk.loc[risk["asset"] == PORTFOLIO, ["var", "es"]].to_numpy()
 
     (var_1, es_1), (var_5, es_5) = rows(result.risk)
-    actual, top = result.risk_actual, held.loc[held["share"].idxmax()]
+    actual, top = result.risk_actual, held["share"].fillna(0).idxmax()
     without = "" if actual is None else f" ({amount(rows(actual)[0, 0])} without the shock)"
     text = (
         f"The portfolio {'has' if actual is None else 'would have'} a 1 in 100 chance of losing more than "
         f"{amount(var_1)} {span(result)}{without}. Such losses average {amount(es_1)}. At 1 in 20 the figures are "
-        f"{amount(var_5)} and {amount(es_5)}. {label(top['asset'])} contributes most: {top['share']:.0%} of the "
+        f"{amount(var_5)} and {amount(es_5)}. {label(top)} contributes most: {held['share'][top]:.0%} of the "
         "1 in 100 average."
     )
     if not (is_whole and result.log_returns):
@@ -164,12 +168,12 @@ def _portfolio(result: "Prediction") -> str:
 def _largest_loss(result: "Prediction") -> str:
     if result.risk.empty:
         return ""
-    first = result.overview().nlargest(1, "var_1").iloc[0]
-    loss = f"{first['var_1']:.1%}" if result.log_returns else _number(first["var_1"])
+    first = result.overview().set_index("asset")["var_1"].nlargest(1)
+    loss = f"{first.iloc[0]:.1%}" if result.log_returns else _number(first.iloc[0])
     units = "" if result.log_returns else ", in the units of the returns"
     verb = "has" if result.moves is None else "would have"
     return (
-        f"{label(first['asset'])} {verb} the largest value at risk: a 1 in 100 chance of losing more than {loss} "
+        f"{label(first.index[0])} {verb} the largest value at risk: a 1 in 100 chance of losing more than {loss} "
         f"{span(result)}{units}."
     )
 

@@ -88,8 +88,8 @@ def assumed_moves(
 ) -> pd.DataFrame:
     """A row per asset of the model: its `actual` move, the `assumed` one, and the `threshold` of a crash or surge.
 
-    `units` are what the thresholds are multiplied by on that row. An asset that did not trade and is not named
-    stays missing.
+    `units` are what the thresholds are multiplied by on that row. An asset that did not trade stays missing, if
+    the named ones did.
     """
     moves = shocks.reindex(actual.index)
     cause, real = moves["cause"].fillna("").to_numpy(), actual.to_numpy()
@@ -100,9 +100,12 @@ def assumed_moves(
     # A crash is never milder than the day really was, and nor is a surge.
     supposed = np.select(tails, [np.fmin(fall, real), np.fmax(rise, real)], moves["size"].to_numpy())
 
-    assumed = real.copy()
+    assumed, is_open = real.copy(), actual.index.isin(waiting)
     # Each asset moves by its regression on the named ones. A market that is still `waiting` cannot move closed ones.
-    named = np.flatnonzero((cause != "") & ~actual.index.isin(waiting))
+    named = np.flatnonzero((cause != "") & ~is_open)
+    if np.isnan(real[named]).any():
+        # To suppose a move on a holiday is to suppose that there was none.
+        assumed[np.isnan(real) & ~is_open] = 0
     if len(named):
         days = model.network.days * model.volatility.unit
         slopes = Dependence.of(days, torch.tensor(named, device=days.device)).slopes.cpu().numpy()

@@ -13,6 +13,7 @@ from odni_torch.network.market import Market
 from odni_torch.network.matrices import TAILS
 from odni_torch.options.risk import LEVELS, WalkForwardOptions
 from odni_torch.risk.dynamics import WARM_UP
+from odni_torch.risk.paths import positive
 from odni_torch.risk.portfolios import PORTFOLIO
 from odni_torch.risk.stretches import Stretch, historical_simulation
 from odni_torch.risk.training import Trained, control_covariates
@@ -98,9 +99,10 @@ class Walk:
         )
         historical = torch.cat(list(pieces), 1)[..., origins.start :: horizon] * math.sqrt(horizon)
         if horizon == 1:
-            alone, network = stretch.day_losses(weights).double()
+            losses = stretch.day_losses(weights)
         else:
-            alone, network = stretch.path_losses(origins, weights, self.options, start).double()
+            losses = stretch.path_losses(origins, weights, self.options, start)
+        alone, network = map(positive, losses.double())
         columns = {
             "var": network[:, 0],
             "es": network[:, 1],
@@ -124,7 +126,7 @@ def _long(columns: dict[str, Tensor], usable: Tensor, rows: np.ndarray, assets: 
     """Columns ``[kind, asset, day]`` as a row per usable day, asset and kind (a tail or a level), by position."""
     day, asset = np.nonzero(usable.T.cpu().numpy())
     kinds = len(next(iter(columns.values())))
-    positions = {
+    positions: Columns = {
         "date": rows[day].astype(np.int32).repeat(kinds),
         "asset": assets[asset].astype(np.int32).repeat(kinds),
         "kind": np.tile(np.arange(kinds, dtype=np.int8), len(day)),

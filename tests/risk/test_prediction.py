@@ -84,7 +84,7 @@ def test_a_percentage_is_a_change_in_price_and_a_number_a_return(prices):
             "BANKS"
         ] == pytest.approx(expected)
     result = odni.predict(dataset, model=fitted, shock="BANKS=-7%")
-    assert "fallen 7.0%" in result.finding()
+    assert "fallen by 7.0%" in result.finding()
     shown = by_asset(result.overview(), "var_1")["BANKS"]
     assert shown == pytest.approx(1 - math.exp(-by_asset(result.risk, "var", 0.01)["BANKS"]))
 
@@ -107,6 +107,22 @@ def test_a_portfolio_scales_diversifies_and_adds_up(returns, model, horizon):
         run(BANKS=600, OIL=400)[1].loc["portfolio"], 1000 * risk.loc["portfolio"], rtol=1e-5
     )
     np.testing.assert_allclose(run(BANKS=1)[1].loc["portfolio"], risk.loc["BANKS"], rtol=0.02)
+
+
+def test_losses_stay_positive_when_a_rise_is_all_but_sure():
+    noise = np.random.default_rng(0).normal(0, 0.01, (600, 2))
+    noise[1:, 1] += 2 * noise[:-1, 0]
+    result = odni.predict(noise, shock={0: 0.04}, portfolio={0: 0.01, 1: 1})
+    assert result.probabilities["upper"][1] > 0.8 and "1.0 " not in result.finding()
+    assert (result.risk["var"] > 0).all() and (result.risk["es"] > result.risk["var"]).all()
+    np.testing.assert_allclose(result.contributions.groupby("level")["var"].sum(), result.risk["var"][-2:])
+
+
+def test_a_shock_on_a_holiday_moves_the_other_closed_markets(morning):
+    table = morning[1][:-1].copy()
+    table.iloc[-1, 2:] = np.nan
+    for source, is_moved in (("SPX", True), ("DAX", False)):
+        assert (by_asset(odni.predict(table, crash=source).moves, "assumed")["TSX"] < -0.005) == is_moved
 
 
 def test_paths_follow_the_seed_and_not_the_memory(returns, model):
@@ -239,7 +255,7 @@ def test_the_command_saves_reuses_and_explains(odni_command, prices, tmp_path, m
     assert odni_command("predict", prices, "--save-model", "model")[0] == 0
     what_if = ["--model=model", "--shock", "BANKS=-7%", "--portfolio=weights.csv", "--horizon=2", "--out=out"]
     status, printed, _ = odni_command("predict", prices, *what_if)
-    assert status == 0 and printed.startswith("Had BANKS fallen 7.0%") and "no shock" in printed
+    assert status == 0 and printed.startswith("Had BANKS fallen by 7.0%") and "no shock" in printed
     record = json.loads(odni_command("predict", prices, *what_if, "--json")[1])
     assert record["shock"] == ["BANKS"] and [each["name"] for each in record["inputs"]][1] == "weights.csv"
     pd.testing.assert_frame_equal(pd.DataFrame(record["risk"]), pd.read_csv("out/risk.csv"))

@@ -116,7 +116,7 @@ def test_a_refit_learns_from_no_more_rows_than_the_window(returns, monkeypatch):
 def test_coverage_tests_match_vartests_and_the_printed_formula(flags):
     breaches = np.array([*flags, False, False, True, True, False])
     found = coverage_tests(breaches, 0.05)
-    kupiec = vartests.kupiec_test(breaches.astype(int).tolist(), var_conf_level=0.95)
+    kupiec = vartests.kupiec_test(breaches.astype(int).tolist(), risk_conf_level=0.95)
     assert found["kupiec_p_value"] == pytest.approx(kupiec["p-value"], abs=1e-9)
 
     pairs = list(pairwise(breaches.tolist()))

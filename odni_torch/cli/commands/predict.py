@@ -1,7 +1,7 @@
 """`odni predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -103,7 +103,7 @@ def command(
     fitted = None if model is None else as_model(model)
     dataset = read_dataset(files, reading, context, [] if "=" in (portfolio or "") else [portfolio])
     modelling = (options or RiskOptions()).keywords() | compute.keywords()
-    chosen = {
+    chosen: dict[str, Any] = {
         "portfolio": portfolio,
         "horizon": horizon,
         "paths": paths,
