@@ -96,7 +96,8 @@ class Trial:
             ]
 
         if self.method == "odni_fdr":
-            return Answer(*joined(_tested))
+            scores, selected, cutoff = joined(_tested)
+            return Answer(scores, selected, cutoff)
         (weights,) = joined(_fitted)
         return Answer(weights, None if self.uses_true_graph else Rule.of(options).select_matrices(weights))
 
