@@ -1,7 +1,7 @@
 """`fit_risk`: a risk model that is fitted once, and forecasts any later day."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -138,8 +138,12 @@ def fit_risk(
     >>> tomorrow = odni.predict(returns, model=model)
     """
     options = RiskOptions.among(locals())
-    latest = split_last_row(as_dataset(returns, controls=controls, cross_sessions=cross_sessions))
-    return fit_dataset(latest.dataset, options, device, memory)
+    dataset = as_dataset(returns, controls=controls, cross_sessions=cross_sessions)
+    latest = split_last_row(dataset)
+    model = fit_dataset(latest.dataset, options, device, memory)
+    if latest.problems or latest.morning is not None:
+        return replace(model, remarks=("The last row is incomplete, and is left out of the fit.",))
+    return model
 
 
 def fit_dataset(
