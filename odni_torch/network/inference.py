@@ -15,7 +15,6 @@ from odni_torch.execution.chunks import require_memory
 from odni_torch.execution.verbs import verb
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
-from odni_torch.network.fitting import fit_bytes, solve_tiles
 from odni_torch.network.groups import Groups, group_of, unmatched
 from odni_torch.network.market import Market, prepare
 from odni_torch.network.pairs import Pairs
@@ -23,6 +22,7 @@ from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.result import Network
 from odni_torch.network.scores import Scores
 from odni_torch.network.sectors import sector_links
+from odni_torch.network.tiles import fit_bytes, solve_tiles
 from odni_torch.options.infer import InferOptions
 
 

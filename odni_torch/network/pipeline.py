@@ -95,11 +95,15 @@ class Pipeline:
         controls = self.controls if self.controls is None or self.controls.ndim == 2 else self.controls[runs]
         return read_history(y[runs], self.timing, self.options, controls)
 
-    def evidence(self, history: History, targets: Int[Tensor, " target"]) -> Iterator[Evidence]:
+    def evidence(
+        self, history: History, targets: Int[Tensor, " target"], expected: bool = True
+    ) -> Iterator[Evidence]:
         """Test the links into `targets`: a tile of them at a time for one run, all at once for several."""
         runs, assets, days = history.seen.shape
         shared, each = self.test_bytes(days, assets)
-        return evidence_tiles(history, targets, self.options, each, self.budget - shared, whole=runs > 1)
+        return evidence_tiles(
+            history, targets, self.options, each, self.budget - shared, whole=runs > 1, expected=expected
+        )
 
     def links(self, y: Float[Tensor, "*batch time asset"]) -> Links:
         """Test every pair, and select the links of each run at the false discovery rate."""
@@ -117,7 +121,7 @@ class Pipeline:
         )
 
         def work(part: slice) -> list[Tensor]:
-            tiles = self.evidence(self.history(runs, part), everyone)
+            tiles = self.evidence(self.history(runs, part), everyone, expected=False)
             return [torch.cat(fields, 1) for fields in zip(*tiles, strict=True)]
 
         pieces = in_chunks(work, len(runs), size, "Testing runs" if len(runs) > 1 else None)
