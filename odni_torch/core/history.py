@@ -43,10 +43,11 @@ class History:
         self.seen, self.moved = returns == returns, (returns.abs() > 0) & varies
         self.past_size = None if past_size is None else past_size.mT.float() / units.unit
         x = units.standardise(returns)
-        self.source_returns = self._at_lags(x.nan_to_num(0), timing.lags)
         profile = take_out_timetables(x.flatten(0, 1), as_floats(self.seen).flatten(0, 1), timing.slots)
         self.profile = None if profile is None else profile.view_as(x)
         self.moves = Moves.of(x)
+        plain = self.moves.x if profile is None else units.standardise(returns).nan_to_num_(0)
+        self.source_returns = self._at_lags(plain, timing.lags)
         self.peers = _peer_sizes(self.moves)
         self.market, _ = market_covariates(self.moves.market / self.moves.market_unit(), self.moves.breadth)
         self.controls = None if controls is None else self._at_lags(controls.float(), timing.asked)
