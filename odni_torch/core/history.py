@@ -16,7 +16,8 @@ from odni_torch.core.indicators import Indicators
 from odni_torch.core.schedules import take_out_timetables
 from odni_torch.core.timing import Timing
 
-_PEERS_AT_ONCE = 512
+# Work on a wide panel goes so many assets at a time, which keeps its temporaries small.
+_ASSETS_AT_ONCE = 256
 
 
 class History:
@@ -37,16 +38,20 @@ class History:
     ) -> None:
         self.events, self.depths, self.timing = events, depths, timing
         self.runs, _, self.assets = y.shape
-        returns = y.mT.to(torch.float32, memory_format=torch.contiguous_format)
-        units = Units.of(returns)
+        x = y.mT.to(torch.float32, memory_format=torch.contiguous_format)
+        units = Units.of(x)
         varies = units.unit > 1e-5 * units.centre.abs()
-        self.seen, self.moved = returns == returns, (returns.abs() > 0) & varies
+        self.seen, self.moved = x == x, ((x > 0) | (x < 0)) & varies
         self.past_size = None if past_size is None else past_size.mT.float() / units.unit
-        x = units.standardise(returns)
-        profile = take_out_timetables(x.flatten(0, 1), as_floats(self.seen).flatten(0, 1), timing.slots)
-        self.profile = None if profile is None else profile.view_as(x)
+        x = units.standardise(x)
+        self.profile = _take_out_timetables(x, self.seen, timing.slots)
         self.moves = Moves.of(x)
-        plain = self.moves.x if profile is None else units.standardise(returns).nan_to_num_(0)
+        del x
+        plain = (
+            self.moves.x
+            if self.profile is None
+            else units.standardise(y.mT.float().contiguous()).nan_to_num_(0)
+        )
         self.source_returns = self._at_lags(plain, timing.lags)
         self.peers = _peer_sizes(self.moves)
         self.market, _ = market_covariates(self.moves.market / self.moves.market_unit(), self.moves.breadth)
@@ -110,11 +115,21 @@ class History:
         return [log_size(size), size, weights @ in_tail]
 
 
+def _take_out_timetables(x: Tensor, seen: Tensor, slots: Tensor | None) -> Tensor | None:
+    series, seen, profile = x.flatten(0, 1), seen.flatten(0, 1), None
+    step = len(x) * _ASSETS_AT_ONCE
+    for part in (slice(start, start + step) for start in range(0, len(series), step)):
+        if (usual := take_out_timetables(series[part], as_floats(seen[part]), slots)) is not None:
+            profile = torch.ones_like(x) if profile is None else profile
+            profile.flatten(0, 1)[part] = usual
+    return profile
+
+
 def _peer_sizes(moves: Moves) -> Float[Tensor, "run asset time"]:
     surprises, peers = moves.surprises(), torch.empty_like(moves.size)
     assets, days = peers.shape[1:]
     # So many at a time that their weights take no more room than the returns.
-    step = min(days, _PEERS_AT_ONCE)
+    step = min(days, _ASSETS_AT_ONCE)
     for targets, out in zip(
         torch.arange(assets, device=peers.device).split(step), peers.split(step, 1), strict=True
     ):

@@ -1,6 +1,7 @@
 """The link test of a batch of markets, a tile of targets at a time."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -16,10 +17,12 @@ from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import past_volatility
 from odni_torch.execution.chunks import chunk_size, in_chunks
+from odni_torch.execution.threads import torch_threads
 from odni_torch.options.infer import InferOptions
 
 # What a CPU works on at once, by `evidence_bytes`. That allows for every parent; a third of it is usual.
 TEST_PIECE_BYTES = 170 * 2**20
+_THREADED_FROM = 500_000
 
 
 class Evidence(NamedTuple):
@@ -48,17 +51,18 @@ def read_history(
     y: Float[Tensor, "run time asset"], timing: Timing, options: InferOptions, controls: Tensor | None = None
 ) -> History:
     """The events at every depth, with all that the null models of a run's targets share."""
-    past_size = past_volatility(y) if options.adaptive else None
-    scaled = y if past_size is None else y / past_size
-    sides = [options.sides(depth) for depth in options.depths]
-    return History(
-        y if past_size is None else y.masked_fill(scaled.isnan(), torch.nan),
-        torch.stack([tail_events(scaled, *shares).mT for shares in sides]),
-        tuple(map(sum, sides)),
-        timing,
-        None if controls is None else controls.expand(len(y), -1, -1),
-        past_size,
-    )
+    with _threads_for(y.numel()):
+        past_size = past_volatility(y) if options.adaptive else None
+        scaled = y if past_size is None else y / past_size
+        sides = [options.sides(depth) for depth in options.depths]
+        return History(
+            y if past_size is None else y.masked_fill(scaled.isnan(), torch.nan),
+            torch.stack([tail_events(scaled, *shares).mT for shares in sides]),
+            tuple(map(sum, sides)),
+            timing,
+            None if controls is None else controls.expand(len(y), -1, -1),
+            past_size,
+        )
 
 
 def evidence_bytes(
@@ -87,23 +91,30 @@ def evidence_tiles(
 
     Without `expected`, which only a table of lifts needs, that field is NaN.
     """
-
     if targets.device.type == "cpu":
         _keep_freed_memory()
 
     def work(tile: slice) -> Evidence:
-        null = fit_null(history, targets[tile], options.fit_position)
-        failed = null.days < max(FEWEST_DAYS, 2 * null.layout.total)
-        found = search(history, null, ~failed)
-        counts = expected_events(history, targets[tile], null.scale) if expected else None
-        pairs = _by_pair(found.tests, counts, history.assets)
+        with _threads_for(len(targets[tile]) * history.seen[:, 0].numel()):
+            null = fit_null(history, targets[tile], options.fit_position)
+            failed = null.days < max(FEWEST_DAYS, 2 * null.layout.total)
+            found = search(history, null, ~failed)
+            counts = expected_events(history, targets[tile], null.scale) if expected else None
+            pairs = _by_pair(found.tests, counts, history.assets)
         fields = (*pairs, failed, null.days.int(), found.parents.int(), found.twins.int())
         return Evidence(*(field.unflatten(0, (history.runs, -1)) for field in fields))
 
+    if whole:
+        return iter([work(slice(None))])
     # The wider the panel, the further a usual target falls below the bound, as most never pass the screen.
-    piece = max(TEST_PIECE_BYTES, 20 * history.moves.x.nbytes)
+    piece = max(TEST_PIECE_BYTES, 12 * history.moves.x.nbytes)
     size = chunk_size(target_bytes, budget, targets.device, "testing one target", piece)
-    return in_chunks(work, len(targets), len(targets) if whole else size, "Testing links")
+    return in_chunks(work, len(targets), size, "Testing links")
+
+
+def _threads_for(returns: int) -> AbstractContextManager[None]:
+    """One thread for work on few returns: more gain nothing, and on a busy machine wait for each other."""
+    return torch_threads(1) if returns < _THREADED_FROM and torch.get_num_threads() > 1 else nullcontext()
 
 
 def _keep_freed_memory() -> None:
