@@ -80,10 +80,7 @@ def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipe
 
     def forecaster(mean: Mean, parents: Parents) -> Forecaster:
         response = _response(mean, parents, signals, outcomes, budget)
-        centre, scale = response.moments(signals)
-        residuals = (outcomes - centre).div_(scale)
-        expected = centre.add_(volatility.centre / volatility.unit).div_(scale).mean(-1, True)
-        residuals -= _chance_drift(residuals, expected)
+        residuals = _residuals(response, signals, outcomes, volatility.centre / volatility.unit)
         quantiles = residual_quantiles(residuals)
         return Forecaster(response, quantiles, residual_days(residuals, quantiles, budget))
 
@@ -93,11 +90,17 @@ def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipe
     return Model(tails, volatility, alone, forecaster(network_mean, parents) if has_network else alone)
 
 
-def _chance_drift(residuals: Tensor, expected: Tensor) -> Float[Tensor, "asset 1"]:
-    """The part of the mean return, in scales, that is likely to be luck. A long horizon would multiply it."""
-    drift = residuals.nanmean(-1, True) + expected
+def _residuals(response: Response, signals: Signals, outcomes: Tensor, centre: Tensor) -> Tensor:
+    """What `response` leaves, less the part of the mean return that is likely to be luck.
+
+    A long horizon would multiply that part. `centre` is the mean that standardising took out.
+    """
+    mean, scale = response.moments(signals)
+    residuals = (outcomes - mean).div_(scale)
+    drift = residuals.nanmean(-1, True) + mean.add_(centre).div_(scale).mean(-1, True)
+    del mean, scale
     variance = residuals.square().nanmean(-1, True) / (~residuals.isnan()).sum(-1, True)
-    return drift * (_CLEAR_DRIFT**2 * variance / drift.square()).clamp(max=1)
+    return residuals.sub_(drift * (_CLEAR_DRIFT**2 * variance / drift.square()).clamp(max=1))
 
 
 def _parents(returns: Tensor, pipeline: Pipeline) -> Parents:
