@@ -16,8 +16,8 @@ from odni_torch.core.stepwise import MAX_PARENTS, PER_PARENT, search
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import past_volatility
-from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.threads import torch_threads
+from odni_torch.network.tiles import side_by_side
 from odni_torch.options.infer import InferOptions
 
 # What a CPU works on at once, by `evidence_bytes`. That allows for every parent; a third of it is usual.
@@ -108,8 +108,9 @@ def evidence_tiles(
         return iter([work(slice(None))])
     # The wider the panel, the further a usual target falls below the bound, as most never pass the screen.
     piece = max(TEST_PIECE_BYTES, 12 * history.moves.x.nbytes)
-    size = chunk_size(target_bytes, budget, targets.device, "testing one target", piece)
-    return in_chunks(work, len(targets), size, "Testing links")
+    return side_by_side(
+        work, len(targets), target_bytes, budget, targets.device, "Testing links", "testing one target", piece
+    )
 
 
 def _threads_for(returns: int) -> AbstractContextManager[None]:

@@ -12,7 +12,7 @@ from odni_torch.core.discoveries import p_values, q_values
 from odni_torch.core.history import History
 from odni_torch.core.significance import TESTS_PER_CHANNEL, TESTS_PER_DEPTH
 from odni_torch.core.timing import Timing
-from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
+from odni_torch.execution.chunks import require_memory
 from odni_torch.network.evidence import (
     TEST_PIECE_BYTES,
     Evidence,
@@ -23,6 +23,7 @@ from odni_torch.network.evidence import (
 from odni_torch.network.fitting import Fit, estimate
 from odni_torch.network.selection import Rule
 from odni_torch.network.tensors import require_rows
+from odni_torch.network.tiles import side_by_side
 from odni_torch.options.infer import InferOptions
 
 
@@ -101,9 +102,7 @@ class Pipeline:
         """Test the links into `targets`: a tile of them at a time for one run, all at once for several."""
         runs, assets, days = history.seen.shape
         shared, each = self.test_bytes(days, assets)
-        return evidence_tiles(
-            history, targets, self.options, each, self.budget - shared, whole=runs > 1, expected=expected
-        )
+        return evidence_tiles(history, targets, self.options, each, self.budget - shared, runs > 1, expected)
 
     def links(self, y: Float[Tensor, "*batch time asset"]) -> Links:
         """Test every pair, and select the links of each run at the false discovery rate."""
@@ -112,19 +111,17 @@ class Pipeline:
         runs, everyone = y.reshape(-1, days, assets), torch.arange(assets, device=y.device)
         shared, each = self.test_bytes(days, assets)
         require_memory(shared + each, self.budget, "testing one run")
-        size = chunk_size(
-            min(shared + each * assets, self.budget),
-            self.budget,
-            y.device,
-            "testing one run",
-            TEST_PIECE_BYTES,
-        )
 
         def work(part: slice) -> list[Tensor]:
             tiles = self.evidence(self.history(runs, part), everyone, expected=False)
             return [torch.cat(fields, 1) for fields in zip(*tiles, strict=True)]
 
-        pieces = in_chunks(work, len(runs), size, "Testing runs" if len(runs) > 1 else None)
+        # Threads queue for Python between operations, so each wants more runs at once than a lone one does.
+        piece = TEST_PIECE_BYTES * min(torch.get_num_threads(), 2)
+        run_bytes, label = min(shared + each * assets, self.budget), "Testing runs" if len(runs) > 1 else None
+        pieces = side_by_side(
+            work, len(runs), run_bytes, self.budget, y.device, label, "testing one run", piece
+        )
         joined = [torch.cat(fields) for fields in zip(*pieces, strict=True)]
         return self._select(Evidence(*(field.reshape(*batch, *field.shape[1:]) for field in joined)))
 

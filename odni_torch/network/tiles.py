@@ -1,4 +1,4 @@
-"""Cutting the fit into tiles of targets, or batches of runs, that keep to a memory budget."""
+"""Cutting the fit and the test into tiles of targets, or batches of runs, that keep to a memory budget."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -52,9 +52,11 @@ def side_by_side(
     budget: int,
     device: torch.device,
     label: str | None,
+    what: str = "fitting one target",
+    cpu_bytes: int | None = None,
 ) -> Iterator[Piece]:
     """`work` over slices of ``range(total)``. A CPU's threads take one each, as torch shares small operations badly."""
-    size = chunk_size(item_bytes, budget, device, "fitting one target", _CPU_TILE_BYTES)
+    size = chunk_size(item_bytes, budget, device, what, cpu_bytes or _CPU_TILE_BYTES)
     cores = min(torch.get_num_threads(), _MOST_THREADS) if device.type == "cpu" else 1
     threads = max(1, min(cores, math.ceil(total / size), budget // (size * item_bytes)))
 
