@@ -25,3 +25,45 @@ plugins:
             show_root_full_path: false
             show_root_heading: true
             show_source: false
+nav:
+  - index.md
+  - Guide:
+      - guide/tutorial.md
+      - guide/reading-files.md
+      - guide/links.md
+      - guide/systemic.md
+      - guide/risk.md
+      - guide/monitoring.md
+      - guide/reports.md
+      - guide/monte-carlo.md
+      - guide/gpus-and-clusters.md
+      - guide/glossary.md
+  - Reference:
+      - reference/api.md
+      - reference/commands.md
+      - reference/file-layouts.md
+      - reference/folders.md
+      - reference/figures.md
+      - reference/networks.md
+      - reference/validation.md
+      - reference/method.md
+      - reference/departures.md
+      - reference/systemic.md
+      - reference/connectedness.md
+      - reference/risk.md
+      - reference/monitoring.md
+      - reference/forecasting.md
+      - reference/studies.md
+      - reference/simulation.md
+      - reference/baselines.md
+      - reference/clusters.md
+  - Evidence:
+      - evidence/calibration.md
+      - evidence/systemic.md
+      - evidence/risk.md
+      - evidence/crises.md
+      - evidence/method-comparison.md
+      - evidence/odni-replication.md
+      - evidence/monitor-replication.md
+      - evidence/performance.md
+  - development.md

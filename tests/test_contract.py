@@ -151,7 +151,7 @@ def test_editing_a_table_never_changes_the_result(name):
             table.fill(0)
         else:
             table.iloc[0] = table.iloc[-1]
-            table.drop(table.index[-1], inplace=True)
+            table.index = range(1, len(table) + 1)
     assert len(before) > 1
     for then, now in zip(before, tables_of(result), strict=True):
         pd.testing.assert_frame_equal(pd.DataFrame(now), pd.DataFrame(then))

@@ -5,8 +5,8 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pictures
 import pytest
-import readme_picture
 import reproduce
 
 import odni_torch as odni
@@ -93,6 +93,7 @@ def test_reproduce_names_figures_as_the_paper_does_and_skips_absent_data(tmp_pat
     assert "dow: skipped" in capsys.readouterr().out
 
 
-def test_the_readme_picture_is_small(tmp_path):
-    readme_picture.draw(tmp_path / "links.png")
+def test_the_readme_picture_is_small(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "PICTURES", tmp_path)
+    pictures.save(pictures.links(odni.load_indices()), "links")
     assert 10_000 < (tmp_path / "links.png").stat().st_size < 80_000
