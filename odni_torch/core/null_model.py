@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from odni_torch.core.covariates import tamed
@@ -68,8 +68,14 @@ class NullModel(NamedTuple):
     def days(self) -> Float[Tensor, " problem"]:
         return self.gram[:, 0, 0]
 
+    @property
+    def testable(self) -> Bool[Tensor, " problem"]:
+        """Whether enough days count for a test to be trusted."""
+        return self.days >= max(FEWEST_DAYS, 2 * self.layout.total)
+
     def take(self, problems: Tensor) -> "NullModel":
-        return self._make([*(part.index_select(0, problems) for part in self[:-1]), self.layout])
+        tensors = {name: part for name, part in self._asdict().items() if name != "layout"}
+        return self._replace(**{name: part.index_select(0, problems) for name, part in tensors.items()})
 
 
 def fit_null(history: History, targets: Int[Tensor, " target"], own_depth: int) -> NullModel:

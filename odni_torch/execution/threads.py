@@ -4,14 +4,16 @@ torch shares each operation among its threads, which then wait for one another. 
 and one other busy program can make it ten times slower. Threads that take whole pieces never wait.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from typing import TypeVar
 
 import torch
 
-from odni_torch.execution.chunks import BudgetError
+from odni_torch.execution.chunks import BudgetError, chunk_size, in_chunks
 
 Item = TypeVar("Item")
 Piece = TypeVar("Piece")
@@ -60,3 +62,33 @@ def in_shares(
         except BudgetError:
             pass  # the whole budget may still hold one run
     return [work(slice(0, total), budget)]
+
+
+def side_by_side(
+    work: Callable[[slice], Piece],
+    total: int,
+    item_bytes: int,
+    budget: int,
+    device: torch.device,
+    label: str | None,
+    what: str,
+    cpu_bytes: int,
+) -> Iterator[Piece]:
+    """`work` over slices of ``range(total)``. A CPU's threads take one each, of up to `cpu_bytes`.
+
+    `label` names the progress bar, and `what` one item in a refusal.
+    """
+    size = chunk_size(item_bytes, budget, device, what, cpu_bytes)
+    cores = min(torch.get_num_threads(), _MOST_TENSOR_THREADS) if device.type == "cpu" else 1
+    threads = max(1, min(cores, math.ceil(total / size), budget // (size * item_bytes)))
+
+    # Even slices leave no small remainder, which would cost as many operations as a full slice.
+    at_once = math.ceil(total / math.ceil(total / (size * threads)))
+
+    def together(part: slice) -> list[Piece]:
+        step = math.ceil((part.stop - part.start) / threads)
+        return in_threads(
+            work, [slice(at, min(at + step, part.stop)) for at in range(part.start, part.stop, step)]
+        )
+
+    return chain.from_iterable(in_chunks(together, total, at_once, label))

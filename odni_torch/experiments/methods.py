@@ -1,7 +1,7 @@
 """The methods of a study behind one call: ODNI, the baselines, and the user's own."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,7 +12,6 @@ from torch import Tensor
 from odni_torch.errors import InputError, OdniError, require
 from odni_torch.execution.chunks import BudgetError, chunk_size, in_chunks
 from odni_torch.execution.devices import to_tensor
-from odni_torch.execution.threads import in_shares
 from odni_torch.experiments.own_code import Function
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
@@ -86,19 +85,15 @@ class Trial:
             raise InputError(f"method {self.method}: {error}{share}") from error
 
     def _odni(self, returns: Tensor, options: InferOptions, budget: int) -> Answer:
-        def joined(part: Callable[[Pipeline, Tensor], list[Tensor]]) -> list[Tensor]:
-            def work(runs: slice, share: int) -> list[Tensor]:
-                return part(Pipeline.plain(options, share), returns[runs])
-
-            return [
-                torch.cat(each)
-                for each in zip(*in_shares(work, len(returns), budget, returns.device), strict=True)
-            ]
-
+        pipeline = Pipeline.plain(options, budget)
         if self.method == "odni_fdr":
-            scores, selected, cutoff = joined(_tested)
-            return Answer(scores, selected, cutoff)
-        (weights,) = joined(_fitted)
+            links, assets = pipeline.links(returns), returns.shape[-1]
+            # Benjamini and Hochberg's cut-off. Unlike the p-values, it is the same to the last bit in any batch.
+            cutoff = links.selected.sum((1, 2)).double() * (options.fdr / (assets * (assets - 1)))
+            return Answer(_unless(links.failed.any(-1), -links.p_value.double()), links.selected, cutoff)
+        fit = pipeline.fit(returns)
+        # The paper's EM stops at its step limit by design; only Newton's certificate can fail.
+        weights = _unless(~fit.converged.all(-1) & (options.solver == "newton"), fit.weights)
         return Answer(weights, None if self.uses_true_graph else Rule.of(options).select_matrices(weights))
 
     def _rival(self, returns: Tensor, budget: int) -> Answer:
@@ -126,21 +121,6 @@ class Trial:
         size = chunk_size(_COPIES * returns[0].nbytes, budget, returns.device, "one run")
         scores = torch.cat(list(in_chunks(lambda runs: scores_of(returns[runs]), len(returns), size)))
         return Answer(scores, error=errors[0] if errors else "")
-
-
-def _fitted(pipeline: Pipeline, returns: Tensor) -> list[Tensor]:
-    fit = pipeline.fit(returns)
-    # The paper's EM stops at its step limit by design; only Newton's certificate can fail.
-    failed = ~fit.converged.all(-1) & (pipeline.options.solver == "newton")
-    # Equal weights differ in their last bits by batch, which must not rank them.
-    return [_unless(failed, fit.weights.round(decimals=9))]
-
-
-def _tested(pipeline: Pipeline, returns: Tensor) -> list[Tensor]:
-    links, assets = pipeline.links(returns), returns.shape[-1]
-    # Benjamini and Hochberg's cut-off. Unlike the p-values, it is the same to the last bit in any batch.
-    cutoff = links.selected.sum((1, 2)).double() * (pipeline.options.fdr / (assets * (assets - 1)))
-    return [_unless(links.failed.any(-1), -links.p_value.double()), links.selected, cutoff]
 
 
 def _unless(failed: Tensor, scores: Tensor) -> Tensor:

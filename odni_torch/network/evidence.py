@@ -10,14 +10,13 @@ from torch import Tensor
 
 from odni_torch.core.expected import expected_events
 from odni_torch.core.history import History
-from odni_torch.core.null_model import DAILY_ROWS, FEWEST_DAYS, fit_null
+from odni_torch.core.null_model import DAILY_ROWS, fit_null
 from odni_torch.core.significance import Tests, best_score, channel_scores, leading_channel
 from odni_torch.core.stepwise import MAX_PARENTS, PER_PARENT, search
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import past_volatility
-from odni_torch.execution.threads import torch_threads
-from odni_torch.network.tiles import side_by_side
+from odni_torch.execution.threads import side_by_side, torch_threads
 from odni_torch.options.infer import InferOptions
 
 # What a CPU works on at once, by `evidence_bytes`. That allows for every parent; a third of it is usual.
@@ -97,11 +96,10 @@ def evidence_tiles(
     def work(tile: slice) -> Evidence:
         with _threads_for(len(targets[tile]) * history.seen[:, 0].numel()):
             null = fit_null(history, targets[tile], options.fit_position)
-            failed = null.days < max(FEWEST_DAYS, 2 * null.layout.total)
-            found = search(history, null, ~failed)
+            found = search(history, null, null.testable)
             counts = expected_events(history, targets[tile], null.scale) if expected else None
             pairs = _by_pair(found.tests, counts, history.assets)
-        fields = (*pairs, failed, null.days.int(), found.parents.int(), found.twins.int())
+        fields = (*pairs, ~null.testable, null.days.int(), found.parents.int(), found.twins.int())
         return Evidence(*(field.unflatten(0, (history.runs, -1)) for field in fields))
 
     if whole:

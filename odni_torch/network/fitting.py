@@ -16,11 +16,12 @@ from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import over_past_volatility
 from odni_torch.errors import require
-from odni_torch.execution.chunks import CPU_PIECE_BYTES, chunk_size, in_chunks, require_memory
+from odni_torch.execution.chunks import CPU_PIECE_BYTES, require_memory
 from odni_torch.execution.devices import memory_budget
+from odni_torch.execution.threads import side_by_side
 from odni_torch.execution.verbs import verb
 from odni_torch.network.tensors import as_flags, as_returns, require_rows
-from odni_torch.network.tiles import fit_bytes, side_by_side, solve_tiles
+from odni_torch.network.tiles import FIT_PIECE_BYTES, fit_bytes, solve_tiles
 from odni_torch.options.infer import PAPER_TAIL, InferOptions
 
 
@@ -141,10 +142,12 @@ def _encode(
 
     # A GPU's sort holds the values and their positions, twice over.
     run_bytes = days * assets * (80 if options.adaptive else 48)
-    size = chunk_size(run_bytes, budget, y.device, "encoding one run", CPU_PIECE_BYTES // 2)
+    pieces = side_by_side(
+        work, len(runs), run_bytes, budget, y.device, None, "encoding one run", CPU_PIECE_BYTES // 2
+    )
     events, *observed = (
-        torch.cat([piece.mT for piece in pieces]).view(*batch, -1, days).mT
-        for pieces in zip(*in_chunks(work, len(runs), size), strict=True)
+        torch.cat([piece.mT for piece in flags]).view(*batch, -1, days).mT
+        for flags in zip(*pieces, strict=True)
     )
     return events, observed[0] if observed else None
 
@@ -249,7 +252,9 @@ def fit_events(
         return [*(torch.cat(parts, 1) for parts in zip(*tiles, strict=True)), lagged.rate]
 
     label = "Fitting runs" if len(events) > 1 else None
-    fitted = side_by_side(work, len(events), run_bytes, budget, events.device, label)
+    fitted = side_by_side(
+        work, len(events), run_bytes, budget, events.device, label, "fitting one run", FIT_PIECE_BYTES
+    )
     whole = [torch.cat(parts).reshape(*batch, *parts[0].shape[1:]) for parts in zip(*fitted, strict=True)]
     if timing.lags[1:]:
         whole[:2] = [matrix.unflatten(-1, (-1, channels)).transpose(-2, -3) for matrix in whole[:2]]

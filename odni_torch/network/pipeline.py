@@ -13,6 +13,7 @@ from odni_torch.core.history import History
 from odni_torch.core.significance import TESTS_PER_CHANNEL, TESTS_PER_DEPTH
 from odni_torch.core.timing import Timing
 from odni_torch.execution.chunks import require_memory
+from odni_torch.execution.threads import side_by_side
 from odni_torch.network.evidence import (
     TEST_PIECE_BYTES,
     Evidence,
@@ -23,7 +24,6 @@ from odni_torch.network.evidence import (
 from odni_torch.network.fitting import Fit, estimate
 from odni_torch.network.selection import Rule
 from odni_torch.network.tensors import require_rows
-from odni_torch.network.tiles import side_by_side
 from odni_torch.options.infer import InferOptions
 
 

@@ -17,9 +17,10 @@ from odni_torch.data.names import locate
 from odni_torch.data.notes import count, label, row_unit
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
-from odni_torch.network import export, groups, sectors, words
+from odni_torch.network import export, sectors, words
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
+from odni_torch.network.groups import Groups, group_of, totals
 from odni_torch.network.matrices import MatrixLabels, channel_labels
 from odni_torch.network.pair_tables import PairTables
 from odni_torch.network.scores import Scores
@@ -342,7 +343,7 @@ class Network(Result):
     @verb()
     def by_group(
         self,
-        membership: "groups.Groups",
+        membership: Groups,
         column: str | None = None,
         *,
         fdr: float | None = None,
@@ -352,9 +353,7 @@ class Network(Result):
     ) -> pd.DataFrame:
         """Links totalled between groups such as sectors, given as a mapping or a file keyed by asset."""
         links, pairs = self.edges(fdr=fdr, threshold=threshold, top=top, share=share), self._scores.pairs
-        return groups.totals(
-            links, groups.group_of(membership, self.assets, column), pairs.sources, pairs.targets
-        )
+        return totals(links, group_of(membership, self.assets, column), pairs.sources, pairs.targets)
 
     @verb()
     def to_networkx(

@@ -20,6 +20,7 @@ from odni_torch.results.archive import Arrays, read_archive
 
 # That release's test, whose p-values the stored scores must give again.
 _TESTS_PER_DEPTH = 9
+_AS_STORED = ("failed", "detailed", "expected", "by_channel", "by_lag")
 
 
 def network_fields(path: Path) -> dict[str, Any]:
@@ -60,10 +61,9 @@ def network_fields(path: Path) -> dict[str, Any]:
             depths,
             _TESTS_PER_DEPTH * lags * depths,
             lags * depths,
-            *tensors("failed"),
-            best.flatten(),
-            torch.from_numpy(arrays["test"].astype(np.int16)).flatten(),
-            *tensors("detailed", "expected", "by_channel", "by_lag"),
+            best=best.flatten(),
+            test=torch.from_numpy(arrays["test"].astype(np.int16)).flatten(),
+            **{name: torch.from_numpy(arrays[name]) for name in _AS_STORED},
         ),
     }
 

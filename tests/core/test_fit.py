@@ -13,7 +13,7 @@ from odni_torch.core import ascent, solve, working_set
 from odni_torch.core.newton import Progress, newton
 from odni_torch.core.problems import Lagged
 from odni_torch.core.timing import Timing
-from odni_torch.network import tiles
+from odni_torch.network import fitting, tiles
 
 
 def events_of(runs, days, assets, **market):
@@ -134,7 +134,8 @@ def test_the_ascent_leaves_newton_about_one_step():
 def test_threads_change_nothing(monkeypatch, runs):
     events, cores = events_of(runs, 300, 12, common=1), torch.get_num_threads()
     alone = odni.fit(events)
-    monkeypatch.setattr(tiles, "_CPU_TILE_BYTES", 500_000)
+    for module in (tiles, fitting):
+        monkeypatch.setattr(module, "FIT_PIECE_BYTES", 500_000)
     torch.set_num_threads(3)
     try:
         np.testing.assert_allclose(odni.fit(events).p_eff, alone.p_eff, atol=1e-8)
