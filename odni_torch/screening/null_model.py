@@ -17,6 +17,8 @@ from odni_torch.core.volatility import over_past_volatility
 
 # In mean absolute returns. One asset's jump must not pass for the market's.
 _CLIP = 6.0
+# Few, since without a common factor the weights would drift to one sector, and hide its pairs.
+_REWEIGHTINGS = 3
 _STEPS = 8
 _RIDGE = 1.0
 
@@ -41,7 +43,7 @@ class NullModel:
 
 def tail_days(y: Float[Tensor, "time asset"], share: float, size: int) -> TailDays:
     """The lowest `share` of each asset's returns over their past volatility, `size` assets at a time."""
-    events, seen, sums = [], [], y.new_zeros(2, len(y))
+    events, seen, moves = [], [], []
     for series in y.mT.split(size):
         # A return of 0 is a filled price, and the next one catches up, as does the one after a gap.
         moved = series.abs() > 0
@@ -49,12 +51,24 @@ def tail_days(y: Float[Tensor, "time asset"], share: float, size: int) -> TailDa
         scaled = over_past_volatility(series.where(fresh, torch.nan).mT).mT
         events.append(scaled <= thresholds(*ascending(scaled), share, share)[1])
         seen.append(scaled.isfinite())
-        clipped = scaled.nan_to_num_(0).clamp_(-_CLIP, _CLIP)
-        sums += torch.stack([clipped.sum(0), clipped.square().sum(0)])
+        moves.append(scaled.nan_to_num_(0).clamp_(-_CLIP, _CLIP).float())
     present = torch.cat(seen)
-    mean, square = sums / present.sum(0).clamp(min=1)
-    dispersion = (square - mean**2).clamp(min=0.01).log()
-    return TailDays(torch.cat(events), present, torch.stack([mean, mean.abs(), dispersion], -1))
+    return TailDays(torch.cat(events), present, _market_moves(torch.cat(moves), present.float()))
+
+
+def _market_moves(
+    moves: Float[Tensor, "asset time"], seen: Float[Tensor, "asset time"]
+) -> Float[Tensor, "time 3"]:
+    """Each day's market move, its size, and the assets' dispersion. `moves` are 0 where they are not `seen`."""
+    present, squares = seen.sum(0).clamp(min=1), moves.square()
+    market = moves.sum(0) / present
+    dispersion = (squares.sum(0) / present - market**2).clamp(min=0.01).log()
+    # A plain mean blurs the market where betas are far apart or of both signs, and what it misses would tie the
+    # assets of high beta. So each counts by its correlation with the market.
+    for _round in range(_REWEIGHTINGS):
+        weights = moves @ market / (squares.sum(1) * (seen @ market.square())).sqrt().clamp(min=1e-6)
+        market = weights @ moves / (weights.abs() @ seen).clamp(min=1e-6)
+    return torch.stack([market, market.abs(), dispersion], -1)
 
 
 def fit_null_model(tails: TailDays, size: int) -> NullModel:
