@@ -11,12 +11,15 @@ from odni_torch.cli.app import build_app
 
 
 class CompletedDocstrings(griffe.Extension):
-    """A verb's docstring takes its options' descriptions at import, which reading the source would miss."""
+    """A verb's docstring takes its options' descriptions and defaults at import, which reading the source would miss."""
 
     def on_function_instance(self, *, func, **_):
         public = getattr(odni, func.name, None) if func.name in odni.__all__ else None
         if public and public.__module__ == func.parent.path:
             func.docstring.value = inspect.getdoc(public)
+            for name, parameter in inspect.signature(public).parameters.items():
+                if parameter.default is not parameter.empty:
+                    func.parameters[name].default = repr(parameter.default)
 
 
 def on_page_markdown(markdown, **_):

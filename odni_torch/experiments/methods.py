@@ -93,7 +93,9 @@ class Trial:
             return Answer(_unless(links.failed.any(-1), -links.p_value.double()), links.selected, cutoff)
         fit = pipeline.fit(returns)
         # The paper's EM stops at its step limit by design; only Newton's certificate can fail.
-        weights = _unless(~fit.converged.all(-1) & (options.solver == "newton"), fit.weights)
+        failed = ~fit.converged.all(-1) & (options.solver == "newton")
+        # Equal weights differ in their last bits by batch, which must not rank them.
+        weights = _unless(failed, fit.weights.round(decimals=9))
         return Answer(weights, None if self.uses_true_graph else Rule.of(options).select_matrices(weights))
 
     def _rival(self, returns: Tensor, budget: int) -> Answer:
