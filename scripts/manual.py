@@ -11,7 +11,7 @@ from odni_torch.cli.app import build_app
 
 
 class CompletedDocstrings(griffe.Extension):
-    """A verb's docstring takes its options' descriptions and defaults at import, which reading the source would miss."""
+    """A verb's docstring and defaults come from its options at import, which reading the source would miss."""
 
     def on_function_instance(self, *, func, **_):
         public = getattr(odni, func.name, None) if func.name in odni.__all__ else None

@@ -61,8 +61,9 @@ def against_nulls(null: pd.DataFrame) -> list[str]:
         surrogates = int(rows["surrogates"].max())
         least, passed = 1 / (surrogates + 1), int((rows["p_value"] <= _LEVEL).sum())
         if least > _LEVEL:
+            option = "--retests" if selection == "fdr" else "--surrogates"
             return [
-                f"{count(surrogates, 'null market')} cannot give a p-value under {least:.2g}. Use 19 or more."
+                f"{count(surrogates, 'null market')} cannot give a p-value under {least:.2g}. Raise {option} to 19 or more."
             ]
         sentence = f"{which} beat markets in which {meaning}, in {passed} of {count(len(rows), 'channel')}"
         if (rows["p_value"] <= least).any():
