@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from odni_torch.data.notes import label, listing
-from odni_torch.data.stamps import as_dates
+from odni_torch.data.stamps import as_dates, number_dates
 from odni_torch.errors import InputError, require
 
 _DATE_HEADINGS = ("date", "datetime", "timestamp")
@@ -21,12 +22,17 @@ def as_table(values: Any, what: str) -> pd.DataFrame:
     require(twice.empty, f"{what} has duplicate column names: {listing(twice)}. Rename or drop the repeats.")
     index = as_dates(table.index, what)
     unfit = [name for name in table.columns.tolist() if _is_named_as_dates(name, table)]
-    if any(dtype.kind not in "fiu" for dtype in set(table.dtypes)):
+    if any(dtype.kind != "f" for dtype in set(table.dtypes)):
         unfit += [name for name, series in table.items() if not _holds_numbers(series)]
+        unfit += [
+            name
+            for name, series in table.items()
+            if isinstance(index, pd.RangeIndex) and _counts_days(series)
+        ]
     if unfit:
         raise InputError(
             f"column {label(unfit[0])} of {what} is not numeric data. "
-            "Drop it, or if it holds dates make it the index."
+            "Drop it, or if it holds dates make it the index. If it names each row's asset, pivot on it."
         )
     numbers = table.to_numpy(float, na_value=np.nan)
     # torch refuses a reversed view.
@@ -44,6 +50,15 @@ def _is_named_as_dates(name: Hashable, table: pd.DataFrame) -> bool:
     return str(name).lower() in _DATE_HEADINGS and (table[name].dtype.kind != "f" or table[name].min() > 1e4)
 
 
+def _counts_days(series: pd.Series) -> bool:
+    """Whether whole numbers are dates in order, such as 20200131 or seconds since 1970."""
+    in_order = series.is_monotonic_increasing or series.is_monotonic_decreasing
+    if not (series.dtype.kind in "iu" and len(series) > 4 and in_order and series.is_unique):
+        return False
+    found = number_dates(series.to_numpy(float))
+    return found is not None and found[1] != "excel"
+
+
 def _holds_numbers(series: pd.Series) -> bool:
     kind = series.dtype.kind
     return kind in "fiu" or (kind == "O" and pd.to_numeric(series, errors="coerce").count() == series.count())
@@ -55,6 +70,8 @@ def _as_pandas(values: Any, what: str) -> pd.DataFrame:
     if not isinstance(values, pd.DataFrame | pd.Series | np.ndarray | dict | list | tuple):
         import narwhals
 
+        if isinstance(values, pa.RecordBatch):
+            values = pa.table(values)
         foreign = narwhals.from_native(values, allow_series=True, pass_through=True)
         if isinstance(foreign, narwhals.LazyFrame):
             foreign = foreign.collect()

@@ -94,9 +94,8 @@ def _suspected_splits(returns: np.ndarray) -> dict[int, np.ndarray]:
     return found
 
 
-def doubt_frequencies(table: pd.DataFrame) -> str | None:
+def doubt_frequencies(table: pd.DataFrame, present: np.ndarray) -> str | None:
     """Why the series cannot share a calendar, if some are weekly or slower and others are not."""
-    present = ~np.isnan(table.to_numpy().T)
     counts = present.sum(axis=1)
     sparse = np.flatnonzero((counts > 0) & (counts < 0.6 * len(table)))
     slow = {column: unit for column in sparse if (unit := regular_unit(table.index[present[column]]))}

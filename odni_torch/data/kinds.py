@@ -1,5 +1,8 @@
 """Telling prices, returns and percent returns apart, and noticing what is none of them."""
 
+import re
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +14,19 @@ _SAMPLE = 256
 _CRSP_CODES = (-44, -55, -66, -77, -88, -99)
 # Short yields near zero are a third of a yield curve, and penny stocks are a few in a hundred.
 _ODD_SHARE = 0.25
+# These match names in lower case. Far from zero, nothing but its name tells a yield from a cheap stock.
+_RATE = re.compile(
+    r"yield|(?<![\d.])\d\d?[ _-]?(y|yr|year|mo|month)s?(?![a-z])|libor|euribor|fedfunds|^\^(tnx|tyx|fvx|irx)$"
+    r"|^(d?gs\d|dtb\d|tb\dms|dfii\d|t\d+y|baml|[dw](aaa|baa)$|irltlt|sveny|(dff|effr|sofr|tedrate)$)"
+)
+_HIGHEST_RATE = 30
+_GAUGE = re.compile(
+    r"volatility|variance|reali[sz]ed|spread|(?<![a-z])(rv\d+|v?vix|vx[nod]|vstoxx|v2t?x|vdax|oas|cds)(cls)?(?![a-z])"
+    r"|^(ovx|gvz|evz|rvx)cls$|^\^(ovx|gvz|evz|rvx|move)$"
+)
+_TRADED = re.compile(
+    r"(?<![a-z])(et[fn]|fund|futures?|forward|fwd|low|min|minimum|price)(?![a-z])|return|triv$"
+)
 
 
 def usable(values: np.ndarray, kind: Kind) -> np.ndarray:
@@ -28,7 +44,9 @@ def series_kinds(values: np.ndarray) -> np.ndarray:
         series = _moving(values[:, column])
         step = len(series) // _SAMPLE + 1
         now, later = series[:-1:step], series[1::step]
-        if len(now) and np.mean(np.abs(later - now) > 0.3 * np.abs(later)) > 0.5:
+        jumps = np.count_nonzero(np.abs(later - now) > 0.3 * np.abs(later)) / max(len(now), 1)
+        # A spread that hovers about zero also jumps by much of its size, but it remembers its last value.
+        if jumps > 0.8 or (jumps > 0.5 and (len(now) < 50 or np.var(later - now) > 0.4 * np.var(now))):
             kinds[column] = "returns"
         elif np.mean(series < 0) > 0.1 * np.mean(series > 0):
             kinds[column] = "signed"
@@ -106,8 +124,11 @@ def without_crsp_codes(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     return table.mask(codes)
 
 
-def doubt_prices(table: pd.DataFrame, notes: Notes) -> str | None:
-    """Why `table` may hold no prices, if a quarter of its series are unlike them. Fewer get a warning."""
+def doubt_prices(table: pd.DataFrame, notes: Notes, percentages: Collection[str] = ()) -> str | None:
+    """Why `table` may hold no prices, if enough of its series are unlike them. Fewer get a warning.
+
+    `percentages` names the series that were written with percent signs.
+    """
     values = table.to_numpy()
     lowest = np.fmin.reduce(values, axis=0, initial=np.inf)
     rows = np.arange(0, len(values) - 1, len(values) // 64 + 1)
@@ -123,23 +144,59 @@ def doubt_prices(table: pd.DataFrame, notes: Notes) -> str | None:
         if len(series) >= 20:
             erratic[column] = _is_erratic(series)
             lingering[column] = not erratic[column] and _lingers_near_zero(series)
+    distorted = signed | erratic | lingering
+    named = _named_as_rates(table.columns, lowest, percentages) & ~distorted
+    reverting = _reverting(values, now, later) & ~distorted & ~named
     causes = {
         "go below zero and stay there, as yields, spreads and logs can": signed,
         "linger near zero, as yields do, where one tick is a huge log return": lingering,
         "leap up and fall back, as variances and volumes do and prices do not": erratic,
+        "are labelled as yields, spreads or volatilities, which are not prices": named,
+        "swing widely and keep coming back, as volatility indices do and prices do not": reverting,
     }
     found = [f"{listing(table.columns[odd], 4)} {cause}" for cause, odd in causes.items() if odd.any()]
-    share = (signed | erratic | lingering).sum() / max(np.isfinite(lowest).sum(), 1)
-    if share >= _ODD_SHARE:
+    filled = max(np.isfinite(lowest).sum(), 1)
+    share = (distorted | named | reverting).sum() / filled
+    # Log changes of the VIX beside prices are usual and do no harm, so such series must be the majority.
+    if distorted.sum() / filled >= _ODD_SHARE or share > 0.5:
         rest = " If the other series are prices, leave these out." if share < 1 else ""
         return f"The values of {'; those of '.join(found)}.{rest}"
     # Negative prices have a warning of their own.
-    if (few := (erratic | lingering) & (lowest >= 0)).any():
+    if (few := (erratic | lingering | named) & (lowest >= 0)).any():
         notes.warn(
-            f"Read as prices, though they move more like yields, volatilities or volumes: "
+            f"Read as prices, though they look more like yields, volatilities or volumes: "
             f"{listing(table.columns[few], 4)}. If so, leave them out or read them apart."
         )
     return None
+
+
+def _named_as_rates(names: pd.Index, lowest: np.ndarray, percentages: Collection[str]) -> np.ndarray:
+    """Mark the series whose name or percent sign says that they are yields, spreads or volatilities."""
+
+    def is_named(name: str, low: float) -> bool:
+        found = _GAUGE.search(name) or (low < _HIGHEST_RATE and _RATE.search(name))
+        return bool(found) and not _TRADED.search(name)
+
+    named = [is_named(str(name).lower(), low) for name, low in zip(names.tolist(), lowest, strict=True)]
+    return (np.array(named, bool) | names.isin(percentages)) & np.isfinite(lowest)
+
+
+def _reverting(values: np.ndarray, now: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """Mark the series of a volatility index's size that move much in a week, and far too little in months.
+
+    `now` and `later` sample consecutive rows, to pass over calm series quickly.
+    """
+    reverting = np.zeros(values.shape[1], bool)
+    with np.errstate(invalid="ignore"):
+        wild = (np.abs(later - now) > 0.02 * now).sum(axis=0) > 0.5 * np.isfinite(later + now).sum(axis=0)
+    for column in np.flatnonzero(wild):
+        series = _moving(values[:, column])
+        if len(series) >= 750 and series.min() > 3 and series.max() < 250:
+            logs, far = np.log(series), min(len(series) // 8, 250)
+            short, long = (np.median(np.abs(logs[lag:] - logs[:-lag])) for lag in (5, far))
+            # A price's moves grow with the square root of time.
+            reverting[column] = short > 0.055 and long < 0.6 * short * np.sqrt(far / 5)
+    return reverting
 
 
 def _is_erratic(series: np.ndarray) -> bool:

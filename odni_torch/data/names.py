@@ -20,8 +20,8 @@ Weights: TypeAlias = str | Path | Mapping[Any, float | str] | pd.Series
 def positions_of(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.ndarray:
     """Where each name is among `assets`, or -1.
 
-    An exact match comes first. Otherwise case, spaces and a number's leading zeros are ignored, so long as
-    only one asset fits.
+    An exact match comes first. Otherwise case, spaces, the mark in BRK.B or BRK-B and a number's leading zeros are
+    ignored, so long as only one asset fits.
     """
     wanted = [str(name) for name in names]
     exact = {str(asset): position for position, asset in enumerate(assets)}
@@ -35,7 +35,7 @@ def positions_of(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.nd
 def _loose(name: str) -> str:
     key = "".join(unicodedata.normalize("NFKC", name).casefold().split())
     digits = key.removesuffix(".0")
-    return digits.lstrip("0") if digits.isdecimal() else key
+    return digits.lstrip("0") if digits.isdecimal() else key.replace("-", ".").replace("/", ".")
 
 
 def locate(assets: pd.Index, names: Iterable[Hashable], what: str) -> np.ndarray:

@@ -41,15 +41,25 @@ def find_offsets(returns: pd.DataFrame, confirmed: Collection[Hashable] = ()) ->
     if len(unconfirmed) < 2 or series.shape[1] <= _LEAST_ROWS:
         return []
     found = []
+    choices = [np.ones(len(returns) - 1, bool)]
+    if row_unit(returns.index) == "trading day":
+        # Where a coin's weekend counts on Monday, a copy that is a day late shows fully only in midweek.
+        is_one_day = np.diff(returns.index.tz_localize(None).to_numpy()) < np.timedelta64(36, "h")
+        choices.append(is_one_day & np.r_[False, is_one_day[:-1]])
     for early, late in _candidates(series, unconfirmed):
         leader, follower = series[early], series[late]
-        correlation, rows = _correlation(leader[:-1], follower[1:])
-        margin = _STANDARD_ERRORS / np.sqrt(max(rows - 3, 1))
-        is_beyond = rows >= _LEAST_ROWS and abs(correlation) > np.tanh(np.arctanh(_TIME_ZONE_LIMIT) + margin)
+        correlation = max((_beyond_limit(leader[:-1][rows], follower[1:][rows]) for rows in choices), key=abs)
         # Levels and volatilities resemble each other at every lag.
-        if is_beyond and abs(_correlation(leader[:-1], leader[1:])[0]) < 0.5:
+        if correlation and abs(_correlation(leader[:-1], leader[1:])[0]) < 0.5:
             found.append(Offset(returns.columns[early], returns.columns[late], correlation))
     return sorted(found, key=lambda offset: -abs(offset.correlation))
+
+
+def _beyond_limit(leader: np.ndarray, follower: np.ndarray) -> float:
+    """The correlation if it is surely more than time zones give, else 0."""
+    correlation, rows = _correlation(leader, follower)
+    limit = np.tanh(np.arctanh(_TIME_ZONE_LIMIT) + _STANDARD_ERRORS / np.sqrt(max(rows - 3, 1)))
+    return correlation if rows >= _LEAST_ROWS and abs(correlation) > limit else 0.0
 
 
 def _candidates(series: np.ndarray, assets: np.ndarray) -> list[tuple[int, int]]:

@@ -6,10 +6,18 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.calendars import LONGEST_GAP, bridged_gaps, holes, kept_dates, row_unit, session_starts
+from odni_torch.data.calendars import (
+    LONGEST_GAP,
+    bridged_gaps,
+    holes,
+    kept_dates,
+    regular_unit,
+    row_unit,
+    session_starts,
+)
 from odni_torch.data.dataset import remembering
 from odni_torch.data.frames import as_table
-from odni_torch.data.health import report_dropped
+from odni_torch.data.health import doubt_frequencies, report_dropped
 from odni_torch.data.kinds import doubt_prices, series_kinds, usable
 from odni_torch.data.notes import Notes, listing
 from odni_torch.errors import require
@@ -75,6 +83,9 @@ def to_returns(
         rule = "Prices that are not positive and finite" if held == "prices" else "Infinite values"
         notes.warn(f"{rule} count as missing: {listing(table.columns[unusable])}.")
     table = resampled(table, held, frequency)
+    table, mixture = lined_up(table, held, notes) if calendar != "common" else (table, None)
+    if mixture:
+        notes.warn(mixture)
     returns, kept = returns_of(table, held, options)
     report_dropped(table, kept, held, options, notes)
     notes.issue()
@@ -148,6 +159,42 @@ def _carry_dropped(series: np.ndarray, whole: np.ndarray, kept: np.ndarray) -> N
         carried = pd.Series(to_sum(whole[asset, dropped[place]][lands])).groupby([asset[lands], date]).sum()
         cells = carried.index.get_level_values(0), carried.index.get_level_values(1)
         series[cells] = from_sum(to_sum(series[cells]) + carried.to_numpy())
+
+
+def lined_up(table: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFrame, str | None]:
+    """`table` with one row a period, where weekly or monthly series date a few periods differently.
+
+    Also gives the reason, if there is one, why the series cannot share a calendar.
+    """
+    present = ~np.isnan(table.to_numpy().T)
+    if present.all() or not isinstance(table.index, pd.DatetimeIndex):
+        return table, None
+    if mixture := doubt_frequencies(table, present):
+        return table, mixture
+    own = table.index[present[present.sum(axis=1).argmax()]]
+    if row_unit(own) == "trading day" and row_unit(table.index) == "bar":
+        return table, (
+            "Daily series are stamped at different times of day, so each day has several rows. "
+            "Give each its local dates, as tz_localize(None).normalize() does, before joining them."
+        )
+    if (unit := regular_unit(own)) not in ("week", "month"):
+        return table, None
+    frequency: Frequency = "weekly" if unit == "week" else "monthly"
+    days = pd.Series(table.index[present.any(axis=0)].tz_localize(None))
+    ends = days.groupby(days.dt.to_period(_PERIODS[frequency])).agg(["first", "last"])
+    apart = ends["last"] - ends["first"]
+    # Holidays and weekends move a period's last day by a few days, and only now and then.
+    wide = apart > pd.Timedelta(days=3 if unit == "week" else 4)
+    if wide.mean() > 0.1 or apart.median() > pd.Timedelta(days=1):
+        first, last = ends.loc[apart.idxmax()]
+        return table, (
+            f"The series are {frequency} but dated on different days, such as {listing([first, last])}. "
+            f"Pass --frequency {frequency} if such dates stand for the same {unit}, or choose one sort with --assets."
+        )
+    if len(ends) == len(days) or wide.any():
+        return table, None
+    notes.say(f"Some {unit}s end on different days in different series, and each was made one row.")
+    return resampled(table, kind, frequency), None
 
 
 def resampled(table: pd.DataFrame, kind: Kind, frequency: Frequency | None) -> pd.DataFrame:

@@ -81,8 +81,11 @@ def _is_heading(rows: list[list[str]], assets: list[Hashable]) -> bool:
     last = [row[-1] for row in rows]
     if last[0] in last[1:] or last[0][:1].isdigit() or classify(last[0], options) is Cell.NUMBER:
         return False
-    # An unknown asset and an unknown heading look alike, and neither is of use as a row.
-    return bool(assets) or any(cell[:1].isdigit() for cell in last[1:])
+    if any(cell[:1].isdigit() for cell in last[1:]):
+        return True
+    # An unknown ticker must stay, so that it is named as unmatched. A heading in capitals is so throughout.
+    is_ticker = first[0] == first[0].upper() and (not last[0].isupper() or not first[0].isalpha())
+    return bool(assets) and not (is_ticker and first[0].isascii())
 
 
 def _trimmed(rows: list[list[str]]) -> list[list[str]]:

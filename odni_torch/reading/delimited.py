@@ -36,7 +36,7 @@ class _Delimited(Grid):
 
     def body(self, first: int, floats: range = range(0), decimal: str = ".") -> Body:
         """Arrow reads whatever is rectangular. Python's reader takes ragged rows, and padding before quotes."""
-        lines = self.data.count(b"\n") + (self.data[-1] != 10)
+        lines = _count_lines(self.data)
         width = len(next(islice(self.rows(), first, None), []))
         require_shape(self.where, lines, width, len(self.data) - lines)
         if (
@@ -67,6 +67,13 @@ class _Delimited(Grid):
         widths = [note.count(mark) + 1 for note in notes]
         padded = [note + mark * (width - own) for note, own in zip(notes, widths, strict=True)]
         return b"\n".join([self.data[:end], *padded]) if notes else self.data, widths
+
+
+def _count_lines(data: bytes) -> int:
+    """In pieces that stay in the cache, this is several times faster than `bytes.count`."""
+    codes, piece = np.frombuffer(data, np.uint8), 2**18
+    breaks = sum(np.count_nonzero(codes[at : at + piece] == 10) for at in range(0, len(codes), piece))
+    return int(breaks) + (data[-1] != 10)
 
 
 def arrow_columns(

@@ -108,9 +108,9 @@ def _best_priced(fields: dict[int, str], options: ReadOptions) -> list[int]:
         ]
     ranking: Sequence[str] = words.PRICE_FIELDS
     if options.kind in ("returns", "percent"):
-        ranking = ["return", *ranking]
+        ranking = [*words.RETURNS, *ranking]
     elif options.kind in ("prices", "levels"):
-        ranking = sorted(ranking, key=lambda field: field == "return")
+        ranking = sorted(ranking, key=lambda field: field in words.RETURNS)
     sorts = {column: words.field_of(name) for column, name in fields.items()}
     return next((found for field in ranking if (found := [c for c in sorts if sorts[c] == field])), [])
 

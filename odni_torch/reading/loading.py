@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.health import doubt_frequencies
 from odni_torch.data.kinds import doubt_prices
 from odni_torch.data.notes import Notes, count, listing
-from odni_torch.data.returns import resampled
+from odni_torch.data.returns import lined_up, resampled
 from odni_torch.errors import InputError, listed, require
 from odni_torch.options.reading import Kind, ReadOptions
 from odni_torch.reading.assembly import Conflict, join
@@ -52,7 +51,7 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
     where = tables[0].where if len(tables) == 1 else f"{tables[0].where} and the other files"
     table, kind = _combine(tables, where, options, notes)
     is_stated = options.kind is not None or all(each.declared for each in tables)
-    doubt = None if is_stated else _doubt_kind(table, kind, notes)
+    doubt = None if is_stated else _doubt_kind(table, kind, tables, notes)
     if doubt and unsure:
         kind, doubt, holds = unsure, None, f"not prices but {KINDS[unsure]}"
     else:
@@ -68,15 +67,16 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
     table = resampled(shifted(table, options, notes), kind, options.frequency)
     if options.frequency:
         notes.say(f"Made {options.frequency}, which gives {count(len(table), 'row')}.")
-    mixture = doubt_frequencies(table) if options.calendar != "common" else None
+    table, mixture = lined_up(table, kind, notes) if options.calendar != "common" else (table, None)
     return Loaded(table, "values" if doubt else kind, notes, list(filter(None, [doubt, mixture])), inputs)
 
 
-def _doubt_kind(table: pd.DataFrame, guess: Kind, notes: Notes) -> str | None:
+def _doubt_kind(table: pd.DataFrame, guess: Kind, tables: list[Table], notes: Notes) -> str | None:
     """Why the analyses should not go by the `guess`, and what settles it."""
     if guess == "values":
         return _FLAGS
-    cause = doubt_prices(table, notes) if guess == "prices" else None
+    percentages = [name for each in tables for name in each.percentages]
+    cause = doubt_prices(table, notes, percentages) if guess == "prices" else None
     return cause and f"{cause} {_NOT_PRICES}"
 
 

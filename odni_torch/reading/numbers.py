@@ -92,7 +92,7 @@ def parse_numbers(
         if known is not None:
             column = pc.if_else(np.isnan(known), column, _NOTHING)
         if not pa.types.is_string(column.type):
-            values[place] = column.to_numpy()
+            np.concatenate([part.to_numpy(False) for part in column.chunks], out=values[place])
         elif (plain := _plain(column, options)) is not None:
             values[place] = plain
             proven.add(".")

@@ -1,4 +1,4 @@
-"""The files of Stata, R and SAS, each by one library call, and the other programs' files by name."""
+"""The files of Stata and R, each by one library call, and the other programs' files by name."""
 
 import io
 import re
@@ -19,6 +19,7 @@ _UNREAD = {
     "a Python pickle": rb"\x80[\x02-\x05]",
     "a NumPy": rb"\x93NUMPY",
     "an HDF5": rb"\x89HDF",
+    "a SAS": rb"\x00{12}\xc2\xea\x81\x60",
     "an SPSS": rb"\$FL[23]",
     "an SQLite": rb"SQLite format",
     "a Feather": rb"ARROW1|FEA1",
@@ -78,8 +79,4 @@ _READERS: dict[str, tuple[bytes, Callable[[Source], pd.DataFrame]]] = {
         lambda source: pd.read_stata(io.BytesIO(source.data)),
     ),
     "R": (rb"RDX[23]\n|X\n\x00\x00\x00[\x02\x03]", _r_frame),
-    "SAS": (
-        rb"\x00{12}\xc2\xea\x81\x60",
-        lambda source: pd.read_sas(io.BytesIO(source.data), format="sas7bdat", encoding="infer"),
-    ),
 }

@@ -66,13 +66,18 @@ def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataF
     )
     on_weekdays = row_unit(index) == "trading day" and index.day_of_week.max() < 5
     step = pd.offsets.BDay() if on_weekdays else pd.Series(index).diff().mode()[0]
+    # Further than the shift, since a series of weekdays may have to pass a weekend.
     ends = [
         end + step * way * rows
         for end, way in ((index[0], -1), (index[-1], 1))
-        for rows in range(1, reach + 1)
+        for rows in range(1, 3 * reach + 1)
     ]
     table = table.reindex(index.union(pd.Index(ends, dtype=index.dtype, name=index.name)))
-    table[list(shifts)] = np.column_stack([table[name].shift(rows) for name, rows in shifts.items()])
+    weekend = table.index.day_of_week > 4 if row_unit(index) == "trading day" else np.zeros(len(table), bool)
+    for name, rows in shifts.items():
+        # Beside series that trade all week, one that never does moves from Monday to Friday.
+        series = table[name]
+        table[name] = (series if series[weekend].count() else series[~weekend]).shift(rows)
     moves = (
         f"{name} ({count(abs(rows), 'row')} {'later' if rows > 0 else 'earlier'})"
         for name, rows in shifts.items()

@@ -23,7 +23,7 @@ from odni_torch.results.ownership import owned_files, read_header
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq"}
-_SUFFIXES |= {".dta", ".rda", ".rdata", ".rds", ".sas7bdat", ".gz", ".bz2", ".xz", ".zst", ".zip"}
+_SUFFIXES |= {".dta", ".rda", ".rdata", ".rds", ".gz", ".bz2", ".xz", ".zst", ".zip"}
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,

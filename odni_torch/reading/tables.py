@@ -53,6 +53,7 @@ class Table:
     holds: str
     offered: list[str]
     captions: dict[str, str]
+    percentages: list[str]
     headed: bool
     declared: bool
     clock: Clock
@@ -80,9 +81,8 @@ def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
         _read_part(block, *pair, options, notes) for pair in _by_timeline(block, timeline, layout, options)
     ]
     frame = join([part.frame for part in parts], [block.where] * len(parts), options)
-    frame, found, about = _settle_kind(
-        frame, [name for part in parts for name in part.percent], block, layout, options, notes
-    )
+    percentages = [name for part in parts for name in part.percent]
+    frame, found, about = _settle_kind(frame, percentages, block, layout, options, notes)
     remarks = dict.fromkeys([block.grid.form, layout.description, *parts[0].remarks])
     captions = {}
     if len(block.above) > 1:
@@ -103,6 +103,7 @@ def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
         holds=about,
         offered=offered,
         captions=captions,
+        percentages=percentages,
         headed=headed,
         declared=bool(declared),
         clock=parts[0].clock,
@@ -218,7 +219,8 @@ def _report_faults(block: Block, layout: Layout, numbers: Numbers, rows: np.ndar
     faults = []
     for place, unread in numbers.unread.items():
         if len(unread := np.intersect1d(unread, rows, assume_unique=True)):
-            name = layout.names[place] if layout.ticker is None else block.cell(unread[0], layout.ticker)
+            is_alone = layout.ticker is not None and len(unread) == 1
+            name = block.cell(unread[0], layout.ticker or 0) if is_alone else layout.names[place]
             example = label(block.cell(unread[0], layout.columns[place]))[:24]
             more = f" and {len(unread) - 1:,} more" if len(unread) > 1 else ""
             faults.append(f"{label(name)[:24]} ({example!r} in {block.line(unread[0])}{more})")
@@ -244,7 +246,7 @@ def _settle_kind(
     if options.kind in (None, "returns"):
         frame = without_crsp_codes(frame, notes)
     kind, odd = (options.kind, []) if options.kind else guess_kind(frame, block.where)
-    if kind == "prices" and field == "return" and not options.kind and frame.median().median() < 0.5:
+    if kind == "prices" and field in words.RETURNS and not options.kind and frame.median().median() < 0.5:
         kind = "returns"
     if odd:
         other = "returns among prices" if kind == "prices" else "prices among returns"

@@ -32,7 +32,8 @@ def find_ticker_column(block: Block, timeline: Timeline | None, options: ReadOpt
         is_coded = rank < 2 or (repeats and _may_be_code(block.cell(0, column), word))
         if sort is Cell.TEXT or (is_coded and _holds_codes(block, column)):
             candidates[column] = rank
-    if repeats and timeline is not None and candidates:
+    is_plain = len(candidates) == 1 and words.key(block.headings[min(candidates)]) in ("symbol", "ticker")
+    if repeats and timeline is not None and candidates and not is_plain:
         pairs = {
             column: len(
                 pd.unique(block.distinct(column)[0].astype(np.int64) * len(timeline.cells) + timeline.codes)

@@ -83,6 +83,7 @@ FIELDS = {
         "cours prix precio prezzo preço şimdi цена"
     ),
     "return": _keys("return returns ret logreturn logreturns logret dailyreturn dlyret mthret rendite"),
+    "price return": _keys("retx dlyretx mthretx"),
     # CRSP's price is unadjusted and signed, so its return comes first.
     "quote": _keys("prc dlyprc mthprc altprc"),
     "open": _keys(
@@ -101,7 +102,8 @@ FIELDS = {
     ),
     "other": _keys("bid ask change dividends stocksplits capitalgains openinterest openint vwap"),
 }
-PRICE_FIELDS = ("adjusted", "close", "price", "return", "quote")
+RETURNS = ("return", "price return")
+PRICE_FIELDS = ("adjusted", "close", "price", *RETURNS, "quote")
 _FIELD_OF = {word: field for field, words in FIELDS.items() for word in words}
 
 

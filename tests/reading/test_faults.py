@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from odni_torch.data import as_dataset
 from odni_torch.errors import InputError, OdniWarning
@@ -227,3 +228,79 @@ def test_a_negative_crsp_price_is_a_bid_ask_average():
 def test_crsps_current_layout(write):
     for path in (case("21"), write(pd.read_csv(case("21"), dtype={"PERMNO": float}).to_csv(index=False))):
         assert read_returns(path).loc["2019-01-03", "90002"] == 0.006381
+
+
+def walks(names, dates, size=0.01, start=100.0, seed=0):
+    moves = size * np.random.default_rng(seed).standard_normal((len(dates), len(names)))
+    return pd.DataFrame(start * np.exp(moves.cumsum(axis=0)), dates.rename("date"), names)
+
+
+def reverting(memory, size, rows=2000):
+    shocks = size * np.random.default_rng(1).standard_normal((rows, 3))
+    values = lfilter([1], [1, -memory], shocks, axis=0)
+    return pd.DataFrame(values, pd.bdate_range("2010-01-04", periods=rows, name="date"), ["us", "eu", "jp"])
+
+
+@pytest.mark.parametrize(
+    ("names", "start", "is_doubted"),
+    [
+        (["DGS2", "DGS10"], 6, True),
+        (["6 Mo", "10 Yr"], 6, True),
+        (["HY OAS", "Italy CDS"], 150, True),
+        (["^VIX", "VXNCLS"], 20, True),
+        (["SPX", "VIX"], 20, False),
+        (["10-Year Note", "High Yield"], 110, False),
+        (["3M", "VIXY", "Low Volatility ETF"], 20, False),
+    ],
+)
+def test_names_tell_yields_and_volatilities_far_from_zero(names, start, is_doubted, write):
+    table = walks(names, pd.bdate_range("2021-01-04", periods=60), start=start)
+    assert bool(read_panel(write(table.to_csv())).doubts) == is_doubted
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (18 * np.exp(reverting(0.97, 0.07)), "as volatility indices do"),
+        (reverting(0.9, 0.03), "go below zero"),
+        ((6 + reverting(0.99, 0.03)).map("{:.2f}%".format), "labelled as yields"),
+    ],
+)
+def test_unnamed_volatilities_spreads_and_rates_are_refused(table, message, write):
+    with pytest.raises(InputError, match=f"{message}.*--kind levels"):
+        read_returns(write(table.to_csv()))
+
+
+def test_an_offset_between_coins_shows_among_stocks_and_a_shift_passes_weekends(write):
+    days = pd.date_range("2021-01-04", periods=280)
+    coin, stocks = walks(["coin"], days, seed=1)["coin"], walks(list("PQRST"), days[days.day_of_week < 5])
+    table = pd.concat(
+        [stocks, stocks["P"].shift().rename("U"), coin, coin.shift().rename("copy")], axis=1, sort=True
+    )
+    path = write(table.to_csv())
+    with pytest.raises(InputError, match="--shift copy=-1"):
+        as_dataset(read_panel(path, exclude="U"))
+    returns = as_dataset(read_panel(path, shift="copy=-1,U=-1")).returns
+    np.testing.assert_allclose(returns["U"][:-1], returns["P"][:-1])
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "frequency"),
+    [("MS", "ME", "monthly"), ("W-MON", "W-FRI", "weekly"), ("BME", "ME", None)],
+)
+def test_periods_dated_on_different_days(one, other, frequency, write):
+    parts = [walks([step], pd.date_range("2018-01-01", periods=40, freq=step)) for step in (one, other)]
+    path = write(pd.concat(parts, axis=1, sort=True).to_csv())
+    if frequency:
+        with pytest.raises(InputError, match=f"dated on different days.*--frequency {frequency}"):
+            read_returns(path)
+    assert read_returns(path, frequency=frequency).count().tolist() == [39, 39]
+
+
+def test_crsps_return_without_dividends_comes_before_its_unadjusted_price(write):
+    text = (
+        pd.read_csv(case("21"))
+        .rename(columns={"DlyRet": "RETX"})
+        .filter(["PERMNO", "DlyCalDt", "DlyPrc", "RETX"])
+    )
+    assert read_returns(write(text.to_csv(index=False))).loc["2019-01-03", "90002"] == 0.006381

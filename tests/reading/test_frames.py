@@ -123,3 +123,19 @@ def test_a_call_in_memory_never_loads_the_readers():
         "sys.exit('odni_torch.reading' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_column_of_numbered_days_is_no_asset(prices):
+    newest_first = prices[::-1].assign(day=prices.index[::-1].strftime("%Y%m%d").astype(int))
+    with pytest.raises(InputError, match="column day of prices is not numeric data"):
+        to_returns(newest_first.reset_index(drop=True))
+
+
+def test_a_record_batch_is_a_table(prices):
+    np.testing.assert_array_equal(to_returns(pa.RecordBatch.from_pandas(prices[::-1])), to_returns(prices))
+
+
+def test_daily_series_joined_across_time_zones_warn(prices):
+    zones = {"AAA": "Asia/Tokyo", "CCC": "America/New_York"}
+    with pytest.warns(OdniWarning, match="stamped at different times of day"):
+        to_returns(pd.concat([prices[name].tz_localize(zones[name]) for name in zones], axis=1, sort=True))

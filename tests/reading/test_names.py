@@ -63,3 +63,10 @@ def test_weights_from_memory(weights):
 def test_bad_weights_are_refused(text, message, write):
     with pytest.raises(InputError, match=message):
         asset_weights(write(text), ASSETS, "portfolio")
+
+
+def test_an_unknown_ticker_in_the_first_row_is_no_heading(write):
+    assets = pd.Index(["AAPL", "BRK-B"])
+    groups = read_asset_table(write("ZZZ,Utilities\naapl,Tech\nBRK.B,Finance\n"), assets)
+    matched = by_asset(groups["1"], assets, "groups")
+    assert matched.unknown == ["ZZZ"] and matched.values.tolist() == ["Tech", "Finance"]

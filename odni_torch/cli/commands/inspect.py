@@ -32,7 +32,7 @@ def command(
     Parameters
     ----------
     files
-        Price files or folders of them: CSV, Excel, Parquet, Stata, R or SAS.
+        Price files or folders of them: CSV, Excel, Parquet, Stata or R.
     save
         Write the clean table to this CSV file.
     replace
