@@ -62,9 +62,8 @@ def against_nulls(null: pd.DataFrame) -> list[str]:
         least, passed = 1 / (surrogates + 1), int((rows["p_value"] <= _LEVEL).sum())
         if least > _LEVEL:
             option = "--retests" if selection == "fdr" else "--surrogates"
-            return [
-                f"{count(surrogates, 'null market')} cannot give a p-value under {least:.2g}. Raise {option} to 19 or more."
-            ]
+            markets = count(surrogates, "null market")
+            return [f"{markets} cannot give a p-value under {least:.2g}. Raise {option} to 19 or more."]
         sentence = f"{which} beat markets in which {meaning}, in {passed} of {count(len(rows), 'channel')}"
         if (rows["p_value"] <= least).any():
             sentence += f" (p = {least:.2g} is the least that {surrogates:,} such markets allow)"
