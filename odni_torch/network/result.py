@@ -149,7 +149,7 @@ class Network(Result):
 
     def facts(self) -> dict[str, Any]:
         named = {"assets": self.assets, "set_aside": self.set_aside.reset_index()}
-        return super().facts() | named | {"best_links": self._links.head(100)}
+        return super().facts() | named | {"best_links": self._links.head(100).copy()}
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {

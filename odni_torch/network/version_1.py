@@ -74,7 +74,7 @@ def _dates(labels: np.ndarray, name: Any, timezone: str | None) -> pd.Index:
         return dates
     # That release wrote a dateutil zone as its repr, such as tzfile('/usr/share/zoneinfo/Asia/Tokyo').
     if file := re.fullmatch(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", timezone):
-        timezone = f"dateutil/{file[1]}"
+        timezone = file[1]
     elif offset := re.fullmatch(r"tzoffset\(.*, (-?\d+)\)", timezone):
         timezone = int(offset[1])  # type: ignore[assignment]
     return dates.tz_localize("UTC").tz_convert("UTC" if timezone == "tzutc()" else timezone)

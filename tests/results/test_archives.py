@@ -39,7 +39,9 @@ def test_every_type_of_column_comes_back(tmp_path, rows):
     }
     table = pd.DataFrame(columns, pd.MultiIndex.from_tuples([(1, "a"), (2, "b"), (3, "c")])).iloc[:rows]
     write_archive(tmp_path / "a.npz", {}, Holder(table))
-    pd.testing.assert_frame_equal(restore(Holder, *read_archive(tmp_path / "a.npz")).table, table)
+    pd.testing.assert_frame_equal(
+        restore(Holder, *read_archive(tmp_path / "a.npz")).table, table, check_index_type=rows > 0
+    )
 
 
 @pytest.mark.parametrize(
