@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.calendars import is_intraday
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -38,11 +40,19 @@ def read_csv(path: Path) -> pd.DataFrame:
     table = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
     for column in table.select_dtypes(["object", "string"]):
         if column in ("date", "made_on"):
-            with_offsets = table[column].str.contains(r":\d\d[+-]\d\d:\d\d$").any()
-            table[column] = pd.to_datetime(table[column], format="ISO8601", utc=bool(with_offsets))
+            table[column] = _dates(table[column])
         elif len(table):
             table[column] = table[column].map(from_text)
     return table
+
+
+def _dates(text: pd.Series) -> pd.Series:
+    """An offset names no zone, so days keep their local date, and intraday times go to UTC."""
+    clock = text.str.replace(r"(?<=:\d\d)[+-]\d\d:\d\d$", "", regex=True)
+    local = pd.to_datetime(clock, format="ISO8601")
+    if clock.equals(text) or not is_intraday(pd.Index(local.unique())):
+        return local
+    return pd.to_datetime(text, format="ISO8601", utc=True)
 
 
 def to_json(record: Any, *, ascii_only: bool = False) -> str:

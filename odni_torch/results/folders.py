@@ -24,6 +24,8 @@ from odni_torch.results.ownership import HEADER, REPORT, owned_files, read_heade
 _STAGE = re.compile(r"\.odni-(?:(?P<process>\d+)-[0-9a-f]{8}|[a-z0-9_]{8})")
 # These kinds hold what cannot be computed again, so no other kind may take their folder.
 _HISTORIES = ("monitor",)
+# In seconds. A network drive stamps files by its own clock.
+_CLOCK_SLACK = 60
 
 
 def require_writable(folder: str | Path, kind: str, names: Iterable[str] = ()) -> None:
@@ -82,9 +84,17 @@ def recover(folder: Path) -> None:
     """Undo and remove whatever killed runs left in `folder`."""
     for stage in folder.glob(".odni-*"):
         match = _STAGE.fullmatch(stage.name)
-        if match and not (match["process"] and psutil.pid_exists(int(match["process"]))):
-            with suppress(OSError):
+        with suppress(OSError):
+            if match and not (match["process"] and _is_running(int(match["process"]), stage)):
                 _close(stage)
+
+
+def _is_running(process: int, stage: Path) -> bool:
+    """A process that is younger than the stage only shares its number, as every run in a container does."""
+    try:
+        return psutil.Process(process).create_time() < stage.stat().st_mtime + _CLOCK_SLACK
+    except psutil.Error as error:
+        return isinstance(error, psutil.AccessDenied)
 
 
 @contextmanager
@@ -125,9 +135,14 @@ def _replaceable(folder: Path, kind: str, names: list[str], inputs: set[str]) ->
     if clash := [path for path in wanted if path in read]:
         raise InputError(f"{clash[0]} is an input, and a result would replace it. Choose another folder.")
     if clash := [path for path in wanted if os.path.lexists(path) and path not in owned]:
+        require(
+            earlier_kind or not any(path.suffix == ".npz" for path in clash),
+            f"{listed(clash, 3)} would be replaced, and no readable {HEADER} says that odni wrote them. Choose "
+            f"another folder. If {folder} holds a result, odni.load(folder).save(other) rescues it.",
+        )
         raise InputError(
-            f"{listed(clash, 3)} would be replaced, but no odni run wrote it as it stands. "
-            "Move it away, or choose another folder."
+            f"{listed(clash, 3)} would be replaced. odni keeps a file that it did not write, or that was edited "
+            "since. Move it away, or choose another folder."
         )
     return owned - read
 

@@ -1,5 +1,6 @@
 """`load`: any saved result, by its kind."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def load(folder: str | Path) -> Any:
     """
     folder = Path(folder)
     recover(folder)
-    header = read_header(folder) or _lone_network(folder)
+    header = read_header(folder) or _lone_archive(folder)
     require(header["kind"] != "simulation", f"{folder} holds simulated returns. Read them with read_returns.")
     require(header["kind"] in KINDS, f"{folder} holds a {header['kind']}, which is new. Upgrade odni_torch.")
     kind: type[Result] = getattr(odni_torch, KINDS[header["kind"]])
@@ -63,16 +64,15 @@ def load(folder: str | Path) -> Any:
         return restore(kind, stored, arrays)
 
 
-def _lone_network(folder: Path) -> dict[str, Any]:
-    """network.npz opens without its run.json."""
-    path = folder / "network.npz"
-    if not path.is_file():
-        state = (
-            f"its {HEADER} is damaged or not odni's" if (folder / HEADER).exists() else f"it has no {HEADER}"
-        )
-        raise InputError(f"{folder} holds no result: {state}. Give a folder that save or a command wrote.")
-    with reporting_damage(path):
-        return {"kind": "network", "format_version": int(read_archive(path)[0]["format_version"])}
+def _lone_archive(folder: Path) -> dict[str, Any]:
+    """An archive opens without its run.json, if it states its own format version."""
+    for path in sorted(folder.glob("*.npz")):
+        kind = "monitor" if path.stem == "windows" else path.stem
+        if kind in KINDS:
+            with reporting_damage(path), suppress(KeyError):
+                return {"kind": kind, "format_version": int(read_archive(path)[0]["format_version"])}
+    state = f"its {HEADER} is damaged or not odni's" if (folder / HEADER).exists() else f"it has no {HEADER}"
+    raise InputError(f"{folder} holds no result: {state}. Give a folder that save or a command wrote.")
 
 
 def _require_known(path: Path, header: dict[str, Any], kind: type[Result]) -> None:

@@ -176,8 +176,10 @@ with folders.replacing(sys.argv[1], {"kind": "dag", "format_version": 2, "versio
 
 def test_stages_of_dead_runs_go_and_those_of_live_ones_stay(second, tmp_path):
     live = tmp_path / f".odni-{os.getpid()}-0123abcd"
-    for stage in (live, tmp_path / ".odni-k2_x81ab"):
+    same_number = tmp_path / f".odni-{os.getpid()}-4567abcd"
+    for stage in (live, same_number, tmp_path / ".odni-k2_x81ab"):
         stage.mkdir()
+    os.utime(same_number, (0, 0))
     second.save(tmp_path)
     assert list(tmp_path.glob(".odni-*")) == [live]
 
