@@ -116,18 +116,13 @@ def indicators_chart(result: Forecast) -> Chart | None:
     if (table := result.series).empty:
         return None
     (x, axis), names = times(table["date"]), result.predictors()
-    subplots = [index_subplot(table)]
+    level = series(x, table["index_return"].cumsum(), colour=INK)
+    subplots = [Subplot("The index", [level], axis, Axis("Summed log return"))]
     for role, model in (("density", "H1a"), ("distance", "H1b")):
         line = series(x, table[role], colour=BLUE, size=0.7)
         subplots.append(Subplot("", [line], axis, Axis(names[model].capitalize())))
     caption = "The indicators as the tests and forecasts use them."
-    return Chart("The indicators against the index", caption, subplots, height=125)
-
-
-def index_subplot(table: pd.DataFrame) -> Subplot:
-    x, axis = times(table["date"])
-    line = series(x, table["index_return"].cumsum(), colour=INK)
-    return Subplot("The index", [line], axis, Axis("Summed log return"))
+    return Chart("The indicators against the index", caption, subplots, height=125, holds_returns=True)
 
 
 def forecasts_chart(result: Forecast) -> Chart | None:

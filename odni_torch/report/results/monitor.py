@@ -1,5 +1,6 @@
 """The report of a monitor."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -73,7 +74,7 @@ def indicators_chart(result: Monitor, index: Any = None, connectedness: Any = No
     (x, axis), measured = times(table["date"]), table.dropna(axis=1, how="all")
     blind = shade(x, ~alert_possible(table), name="No alert possible")
     alerts = shade(x, table["alert"], RED, 0.25, name="Alert")
-    subplots = [_market(result, index, x, axis, [blind, alerts])]
+    subplots = [market_subplot(result, index, [blind, alerts])]
     for name in _shown(result):
         lines = [
             series(x, table[name + end], **look) for end, look in _LINES.items() if name + end in measured
@@ -111,8 +112,8 @@ def _shown(result: Monitor) -> list[str]:
     return [name for name in names if name in (*STRESS, "links")] if "breadth" in names else names
 
 
-def _market(result: Monitor, index: Any, x: np.ndarray, axis: Axis, shades: list[Layer]) -> Subplot:
-    level = result.market()
+def market_subplot(result: Monitor, index: Any = None, shades: Sequence[Layer] = ()) -> Subplot:
+    level, (x, axis) = result.market(), times(result.indicators["date"])
     if index is not None:
         title, level = "The index", _on_dates(pd.DataFrame(index).iloc[:, 0], level.index, "index")
         scale = Axis("Level", log=bool(level.min() > 0))

@@ -39,9 +39,8 @@ def rmse_chart(result: MonitorStudy) -> Chart:
 
 
 def indicators_chart(result: MonitorStudy) -> Chart:
-    # Release 0.1.0 did not store the index.
-    index = _first(result).series
-    subplots = [forecast.index_subplot(index)] if len(index) else []
+    # The index's own level would give its returns away on a page that is sent on.
+    subplots = [monitor.market_subplot(next(iter(result.monitors.values())))]
     for name in ("density", "distance"):
         layers = []
         for number, (ess, each) in enumerate(result.monitors.items()):
