@@ -12,10 +12,10 @@ from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, require
 from odni_torch.options.forecast import ForecastOptions
 from odni_torch.options.reading import ReadOptions
-from odni_torch.results import Result
+from odni_torch.results import load
 from odni_torch.results.archive import reporting_damage
 from odni_torch.results.exports import read_csv
-from odni_torch.results.ownership import sha256
+from odni_torch.results.ownership import read_header, sha256
 
 _STAND_INS = {"density": "triggered_share", "distance": "breadth"}
 # How a monitor's indicators.csv begins, until a spreadsheet rewrites it.
@@ -31,24 +31,33 @@ class Aligned(NamedTuple):
 def indicator_table(indicators: Any) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
     """The table that the caller means, and a record of the file that it came from."""
     if isinstance(indicators, str | Path):
-        file = Path(indicators) / "indicators.csv" if Path(indicators).is_dir() else Path(indicators)
+        path = Path(indicators)
+        # The archive has the whole history, while indicators.csv starts at the monitor's `since`.
+        if (read_header(path) or {}).get("kind") == "monitor":
+            monitor = load(path)
+            return monitor.history().table, [_record(path / monitor.archive_name())]
+        file = path / "indicators.csv" if path.is_dir() else path
         require(file.is_file(), f"{file}: no such file. Give the folder that odni monitor wrote.")
-        return _read(file), [{"path": str(file), "sha256": sha256(file), "bytes": file.stat().st_size}]
-    table = getattr(indicators, "indicators", None) if isinstance(indicators, Result) else indicators
+        return _read(file), [_record(file)]
+    table = indicators.history().table if hasattr(type(indicators), "history") else indicators
     require(
         isinstance(table, pd.DataFrame), "indicators must be a Monitor, its folder, a file or a DataFrame."
     )
     return table, []
 
 
+def _record(file: Path) -> dict[str, Any]:
+    return {"path": str(file), "sha256": sha256(file), "bytes": file.stat().st_size}
+
+
 def _read(file: Path) -> pd.DataFrame:
     with reporting_damage(file), file.open("rb") as stream:
         if _OWN_START.match(stream.read(4096)):
             return read_csv(file)
-    from odni_torch.reading.loading import load
+    from odni_torch.reading import loading
 
     # The numbers as they stand. A cell that is not one is missing, and `align` reports its date.
-    table = load(file, ReadOptions(kind="prices", layout="wide")).table
+    table = loading.load(file, ReadOptions(kind="prices", layout="wide")).table
     return table.rename(columns=str.lower).reset_index(names="date")
 
 

@@ -86,6 +86,12 @@ def alert_possible(table: pd.DataFrame) -> pd.Series:
     return table[[f"{name}_limit" for name in watched(table)]].notna().any(axis=1)
 
 
+def wide_rises(table: pd.DataFrame) -> pd.Series:
+    """Dates with no alert, on which breadth would have raised one if every series were turned over."""
+    measured = table.reindex(columns=["rising_breadth", "breadth_limit"])
+    return (measured["rising_breadth"] > measured["breadth_limit"]) & ~table["alert"]
+
+
 def list_alerts(table: pd.DataFrame) -> pd.DataFrame:
     """One row per alert: date, indicator, value, limit and floor. The index is the date's position."""
     tables = []

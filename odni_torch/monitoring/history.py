@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.calendars import is_intraday
 from odni_torch.data.notes import count, label
 from odni_torch.options.monitor import MonitorOptions
 
@@ -26,9 +27,20 @@ class History(NamedTuple):
         return self.table.set_index("date")["market_return"]
 
 
+def zoned_like(stored: pd.Index, dates: pd.Index) -> pd.Index:
+    """`stored` with a time zone only if `dates` have one. Without one, days are local and intraday times are UTC."""
+    if not (isinstance(stored, pd.DatetimeIndex) and isinstance(dates, pd.DatetimeIndex)):
+        return stored
+    if (stored.tz is None) == (dates.tz is None):
+        return stored
+    if is_intraday(dates):
+        return (stored if stored.tz else stored.tz_localize("UTC")).tz_convert(dates.tz)
+    return stored.tz_localize(dates.tz, ambiguous=np.ones(len(stored), bool), nonexistent="shift_forward")
+
+
 def locate(history: History, dates: pd.Index) -> np.ndarray:
     """The position of each stored date among `dates`: -1 before them, their length after them, and NaN if removed."""
-    found = dates.get_indexer(history.table["date"])
+    found = dates.get_indexer(zoned_like(pd.Index(history.table["date"]), dates))
     places, shared = np.where(found < 0, np.nan, found), np.flatnonzero(found >= 0)
     if len(shared):
         places[: shared[0]] = -1
@@ -45,12 +57,16 @@ def conflict(history: History, options: MonitorOptions, market: pd.Series) -> st
     stored, places = history.market, locate(history, market.index)
     shared = (places >= 0) & (places < len(market))
     if not shared.any():
-        return f"covers {label(stored.index[0])} to {label(stored.index[-1])}, and these data share no date with it"
+        span = f"{label(stored.index[0])} to {label(stored.index[-1])}"
+        return f"covers {span}, and these data share no date with it, as they must to continue it"
     if (removed := int(np.isnan(places).sum())) > _MOST_REMOVED:
         return f"has {count(removed, 'date')} that these data skip"
     change = stored.to_numpy()[shared] - market.to_numpy()[places[shared].astype(int)]
     if (moved := int((abs(change) > _TOLERANCE * market.std()).sum())) > max(1, _MOST_MOVED * shared.sum()):
-        return f"came from other data: the assets' mean return differs on {moved:,} of {shared.sum():,} shared dates"
+        return (
+            f"came from other data: the assets' mean return differs on {moved:,} of {shared.sum():,} shared dates. "
+            "If an asset has only left or joined, keep the earlier rows as they were"
+        )
     return None
 
 

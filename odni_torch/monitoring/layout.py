@@ -7,7 +7,7 @@ import pandas as pd
 
 from odni_torch.execution.stores import Arrays
 from odni_torch.monitoring.alerts import STRESS
-from odni_torch.monitoring.history import History
+from odni_torch.monitoring.history import History, zoned_like
 from odni_torch.options.monitor import MonitorOptions
 
 # The fingerprint of a date that no window has covered.
@@ -32,6 +32,7 @@ def measured(options: MonitorOptions) -> list[str]:
     stress = [
         *(name + floor for name in STRESS for floor in ("", "_floor")),
         "breadth_noise",
+        "rising_breadth",
         "moving_assets",
     ]
     return stress * (options.method == "odni") + network_columns(options)
@@ -73,7 +74,10 @@ def unmeasured(options: MonitorOptions, market: pd.Series) -> History:
 
 def relabelled(history: History, dates: pd.Index, assets: pd.Index) -> History:
     """`history` with dates and names of the same types as these."""
-    table, ranks = (part.astype({"date": dates.dtype}) for part in (history.table, history.ranks))
+    table, ranks = (
+        part.assign(date=zoned_like(pd.Index(part["date"]), dates)).astype({"date": dates.dtype})
+        for part in (history.table, history.ranks)
+    )
     if not pd.api.types.is_string_dtype(assets):
         names = {str(asset): asset for asset in assets}
         ranks["asset"] = [names.get(asset, asset) for asset in ranks["asset"]]

@@ -150,7 +150,11 @@ class Monitor(Result):
     @contextmanager
     def saving(self, folder: str | Path) -> Iterator[Path]:
         header = Path(folder) / HEADER
-        if header.is_file() and sha256(header) != self._supersedes and (earlier := read_history(folder)):
+        if (
+            read_header(Path(folder))
+            and sha256(header) != self._supersedes
+            and (earlier := read_history(folder))
+        ):
             market = self.history().market
             require_continued(folder, earlier, self.options, market)
             lost = dates_beyond(earlier, market.index)
@@ -210,7 +214,8 @@ def dates_since(dates: pd.Index, since: str) -> pd.Index:
 
 def read_history(folder: str | Path) -> History | None:
     """The history of the monitor that is saved in `folder`, if there is one."""
-    if (read_header(Path(folder)) or {}).get("kind") != Monitor.kind:
+    header, archive = read_header(Path(folder)), Path(folder, Monitor.archive_name())
+    if not (header["kind"] == Monitor.kind if header else archive.is_file()):
         return None
     try:
         return load(folder).history()

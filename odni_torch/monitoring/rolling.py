@@ -89,7 +89,7 @@ def monitor(
         result = run.result()
         return replace(result, problems=(f"Every date was computed again: {error}", *result.problems))
     if earlier and (reason := conflict(earlier, options, run.market)):
-        return replace(run.result(), reuse=(f"The previous run {reason}, so every date was computed.",))
+        return replace(run.result(), reuse=(f"Every date was computed, since the previous run {reason}.",))
     return run.result(earlier)
 
 
@@ -175,6 +175,12 @@ class Run:
             reuse.append(
                 f"Revised data changed the windows of {count(len(revised), 'earlier date')}, {span}."
             )
+            if "alert_possible" not in earlier.table:
+                reuse.append("A file that release 0.1.0 read in another way counts as revised too.")
+        if len(removed := earlier.table["date"][np.isnan(places)]):
+            reuse.append(f"Removed what these data no longer hold: {listing(removed)}.")
+        if places[-1] == len(dates):
+            reuse.append(f"These data end on {label(dates[-1])}. The later dates are the previous run's.")
         return history, len(new), reuse
 
     def _doubtful_windows(self, earlier: History, places: np.ndarray) -> int:

@@ -77,6 +77,7 @@ def _indicators(model: TiedModel, shuffled: Int[Tensor, " day"] | None, lag: int
     found = {
         "triggered_share": model.triggered_share(in_order, lag),
         "breadth": _breadth(falling, trading, weights),
+        "rising_breadth": _breadth(model.in_tail[:, 1].double(), trading, weights),
     }
     if shuffled is not None:
         usual = trading.mean(-1)
@@ -91,7 +92,7 @@ def _indicators(model: TiedModel, shuffled: Int[Tensor, " day"] | None, lag: int
 
 
 def _breadth(
-    falling: Float[Tensor, "window day"], trading: Float[Tensor, "window day"], weights: Float[Tensor, " day"]
+    in_tail: Float[Tensor, "window day"], trading: Float[Tensor, "window day"], weights: Float[Tensor, " day"]
 ) -> Float[Tensor, " window"]:
     # A ratio of sums, so that a day on which few assets trade counts for little.
-    return (falling @ weights) / (trading @ weights).clamp(min=1e-300)
+    return (in_tail @ weights) / (trading @ weights).clamp(min=1e-300)

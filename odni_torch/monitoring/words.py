@@ -3,7 +3,7 @@
 import pandas as pd
 
 from odni_torch.data.notes import count, label, listing, row_unit
-from odni_torch.monitoring.alerts import RISE_DAYS, alert_possible, list_alerts, stressed_periods
+from odni_torch.monitoring.alerts import RISE_DAYS, alert_possible, list_alerts, stressed_periods, wide_rises
 from odni_torch.options.monitor import MonitorOptions
 
 ALERT, QUIET, BLIND = "alert", "no alert", "no alert possible"
@@ -32,7 +32,8 @@ def reasons(table: pd.DataFrame, options: MonitorOptions) -> list[str]:
     if names:
         return [_reading(name, today, options, unit) for name in names]
     if pd.notna(today.get("breadth_limit")):
-        return [_reading("breadth", today, options, unit)]
+        rises = f"But {today['rising_breadth']:.1%} were extreme rises: if those are bad news, this is no all-clear."
+        return [_reading("breadth", today, options, unit), *[rises] * wide_rises(table.tail(1)).item()]
     return ["No indicator stands clear of both its own past and its noise floor."]
 
 
@@ -42,6 +43,7 @@ def finding(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptions)
     paragraphs = [
         " ".join([f"{headline} {date}.", *reasons(table, options)]),
         _past(table, unit),
+        _rises(table, unit),
         _who_leads(table, leaders, options),
     ]
     if alert_possible(table).any():
@@ -73,7 +75,7 @@ def _why_blind(today: pd.Series, options: MonitorOptions) -> str:
         return "Alerts need the noise floors, which were switched off."
     if not today["assets"]:
         return "Fewer than two assets have enough returns in its window."
-    if "breadth" not in today:
+    if pd.isna(today.get("breadth")):
         return "This network's alerts need about two and a half windows of history."
     if pd.isna(today["breadth_noise"]):
         return "Most assets have stopped trading, or their prices do not move."
@@ -104,6 +106,19 @@ def _past(table: pd.DataFrame, unit: str) -> str:
     if not table["alert"].iloc[-1] and len(periods) > 1:
         text += f" The last alert was on {label(dates[table['alert']].iloc[-1])}."
     return text
+
+
+def _rises(table: pd.DataFrame, unit: str) -> str:
+    if table.reindex(columns=["breadth_limit"]).isna().all(axis=None):
+        return ""
+    text = "Breadth counts only falls. Turn a series over (--invert) if a rise is its bad news, as for yen per dollar."
+    # Stock markets rebound within their crises, so a few such dates say nothing.
+    if 2 * len(dates := table["date"][wide_rises(table)]) <= table["alert"].sum():
+        return text
+    return (
+        f"{text} Extreme rises passed its alert level on {count(len(dates), unit)} that had no alert, "
+        f"most recently on {label(dates.iloc[-1])}."
+    )
 
 
 def _who_leads(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptions) -> str:

@@ -10,6 +10,7 @@ from benchmarks.monitor import hang_seng, jumping_market, signal_and_noise, stea
 from matplotlib import pyplot
 
 import odni_torch as odni
+from odni_torch.forecast.inputs import indicator_table
 from odni_torch.monitoring import monitor
 from odni_torch.monitoring.alerts import with_alerts
 from odni_torch.options.monitor import MonitorOptions
@@ -45,6 +46,17 @@ def test_alerts_come_within_days_from_the_first_window_and_after_a_crisis():
 def test_a_market_of_constant_volatility_seldom_alerts(assets, correlation):
     table = monitor(steady_market(2500, assets, correlation), pairwise=False).indicators
     assert table["alert_possible"].all() and table["alert"].mean() <= 0.01
+
+
+def test_a_crisis_of_rises_is_no_all_clear():
+    falls, rises = (monitor(sign * with_crises(520), pairwise=False) for sign in (1, -1))
+    np.testing.assert_allclose(rises.indicators["rising_breadth"], falls.indicators["breadth"])
+    quiet = monitor(steady_market(520, 14, 0.3), pairwise=False)
+    assert "extreme rises" not in (falls.finding() + quiet.finding()).lower()
+    rally = steady_market(520, 14, 0.3)
+    rally.iloc[-6:] += 0.05
+    result = monitor(rally, pairwise=False, alert_score=8)
+    assert result.state == "no alert" and "no all-clear" in result.facts()["reasons"][-1]
 
 
 def test_rises_that_pass_back_and_forth_raise_the_triggered_share():
@@ -135,6 +147,7 @@ def test_since_cuts_the_report_and_not_the_data(tmp_path):
     pd.testing.assert_frame_equal(result.indicators, expected)
     assert result.computed == 0 and len(result.periods) == 1 and str(since.date()) in result.finding()
     result.save(tmp_path)
+    assert all(len(indicator_table(source)[0]) == 501 for source in (result, tmp_path))
     assert len(monitor(with_crises()[-500:], pairwise=False, previous=tmp_path).indicators) == 501
 
 

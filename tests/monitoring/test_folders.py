@@ -11,6 +11,7 @@ from benchmarks.monitor import steady_market
 import odni_torch as odni
 from odni_torch.errors import InputError, OdniWarning
 from odni_torch.monitoring import Monitor, monitor, rolling
+from odni_torch.results.exports import read_csv
 
 RELEASED = Path(__file__).parents[1] / "released" / "folders"
 RETURNS = steady_market(260, 4, 0.3)
@@ -41,6 +42,33 @@ def test_a_shorter_download_keeps_every_date(rerun, saved, rows):
     assert rerun(RETURNS[rows], "--window", 100)[0] == 0
     expected = monitor(RETURNS[: max(240, rows.stop)], **QUICK).indicators
     pd.testing.assert_frame_equal(odni.load(saved).indicators, expected, atol=1e-8, check_dtype=False)
+
+
+def test_a_stale_download_and_a_removed_date_are_pointed_out(rerun):
+    assert f"These data end on {RETURNS.index[199].date()}" in rerun(RETURNS[:200], "--window", 100)[1]
+    date = RETURNS.index[230]
+    assert f"no longer hold: {date.date()}." in rerun(RETURNS.drop(date), "--window", 100)[1]
+
+
+def test_a_history_outlives_its_run_json(rerun, saved, tmp_path):
+    (saved / "run.json").write_text("{")
+    before = contents(saved)
+    status, _, message = rerun(RETURNS, "--window", 100)
+    assert status == 2 and "rescues" in message and contents(saved) == before
+    monitor(RETURNS[130:], previous=saved, **QUICK).save(tmp_path / "other")
+    assert len(odni.load(tmp_path / "other").indicators) == 161
+
+
+@pytest.mark.parametrize("step", ["D", "h"])
+def test_zoned_dates_keep_their_day_in_a_table_and_continue_unzoned_ones(tmp_path, step):
+    dates = pd.date_range("2020-03-20", periods=len(RETURNS), freq=step, tz="Europe/Berlin")
+    zoned = RETURNS.set_axis(dates)
+    monitor(zoned[:240], **QUICK).save(tmp_path)
+    plain = dates.tz_localize(None) if step == "D" else dates.tz_convert(None)
+    stored = read_csv(tmp_path / "indicators.csv")["date"]
+    assert stored.dt.tz_localize(None).tolist() == plain[99:240].tolist()
+    result = monitor(RETURNS.set_axis(plain)[130:], previous=tmp_path, **QUICK)
+    assert monitor(zoned[130:], previous=result, **QUICK).indicators["date"].tolist() == dates[99:].tolist()
 
 
 def test_a_short_download_corrects_the_last_close(saved):
