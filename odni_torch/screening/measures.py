@@ -17,6 +17,7 @@ from odni_torch.screening.quantile_regression import quantile_regression, quanti
 MEASURES = ("mes", "delta_covar", "exposure_covar")
 # What one day of one problem takes while it is measured.
 BYTES_PER_DAY = 200
+_ON_THE_LINE = 1e-12
 
 
 class Estimate(NamedTuple):
@@ -80,7 +81,9 @@ def _slope(x: Tensor, y: Tensor, seen: Tensor, level: float, width: Tensor) -> E
     slope, residuals = quantile_regression(x, y, seen, level)
     below, above = quantiles(*ascending(residuals), (level - width, level + width)).split(1, 1)
     scale = (above - below) / 2
-    near = (residuals / scale).abs_().neg_().add_(1.5).clamp_(min=0)
+    distance = (residuals / scale).abs_()
+    # The line passes through two points, often the furthest out. Counting them would overstate its precision.
+    near = (1.5 - distance).clamp_(min=0).mul_(distance > _ON_THE_LINE)
     centred = x - (near * x).sum(1, keepdim=True) / near.sum(1, keepdim=True)
     hessian = (near * centred.square()).sum(1, keepdim=True) / (1.5**2 * scale)
     return Estimate(slope, centred.mul_(level * seen - (residuals < 0).double()).div_(hessian))
