@@ -27,6 +27,10 @@ PANELS = {
     "11 indices": "panels/indices_stooq_11.csv.gz",
     "12 currencies": "panels/fx_h10_12.csv.gz",
 }
+BETAS = {
+    "Betas from -1 to 2": lambda place: 3 * place - 1,
+    "A fifth with beta 2, the rest 0.2": lambda place: np.where(place < 0.2, 2, 0.2),
+}
 
 
 def markets(name, runs, assets, days):
@@ -44,6 +48,15 @@ def no_pairs():
     for name in ("independent", "factor_volatility", "skewed", "stale"):
         found = [[len(edges(y)) > 0 for y in markets(name, runs, n, days)] for n, days, runs in sizes]
         yield name, *(f"{sum(each)} of {len(each)}" for each in found)
+    rng = np.random.default_rng(SEED)
+    for name, betas in BETAS.items():
+        cells = []
+        for assets, days, runs in sizes:
+            factors = markets("common_volatility", runs, 2, days)[..., :1]
+            noise = factors.std() * rng.normal(size=(runs, days, assets))
+            found = sum(len(edges(y)) > 0 for y in factors * betas(np.arange(assets) / assets) + noise)
+            cells.append(f"{found} of {runs}")
+        yield name, *cells
 
 
 def planted():
@@ -115,6 +128,15 @@ def ranks():
         yield f"{days:,}", *cells, f"{named} of 20"
 
 
+def movers():
+    """Clear changes of rank between two windows of 250 days, in 20 runs of 100 assets whose betas never change."""
+    yield "Market", *MEASURES
+    for name in ("factor", "factor_volatility", "skewed"):
+        results = [odni.systemic(y, window=250, step=250) for y in markets(name, 20, 100, 500)]
+        shares = (np.mean([each.movers(measure)["clear"].mean() for each in results]) for measure in MEASURES)
+        yield name, *(f"{share:.1%}" for share in shares)
+
+
 def group_links(returns, sector):
     market = prepare(as_dataset(returns), odni.InferOptions(), "cpu", None)
     links = sector_links(market, group_of(dict(enumerate(sector)), market.returns.columns))
@@ -154,7 +176,9 @@ def group_power():
             yield name, chance, f"{hits} of 10", false, f"{pairs} of 10"
 
 
-TABLES = {each.__name__: each for each in (no_pairs, planted, real, ranks, no_group_links, group_power)}
+TABLES = {
+    each.__name__: each for each in (no_pairs, planted, real, ranks, movers, no_group_links, group_power)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

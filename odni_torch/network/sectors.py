@@ -114,9 +114,8 @@ def _pooled_targets(
         residuals, usable = null.daily[:, depth, :3], null.covariates[:, :1]
         expected = to_tails @ null.coefficients[:, depth] @ null.covariates
         rows = torch.cat([residuals, usable, expected + to_tails @ residuals, expected], 1)
-        fitted = null.days >= max(FEWEST_DAYS, 2 * null.layout.total)
         belongs = codes[tile] == torch.arange(groups, device=codes.device)[:, None]
-        return torch.tensordot(belongs.float(), rows.where(fitted[:, None, None], 0), 1)
+        return torch.tensordot(belongs.float(), rows.where(null.testable[:, None, None], 0), 1)
 
     shared, each = pipeline.test_bytes(history.seen.shape[-1], history.assets)
     require_memory(shared + each, pipeline.budget, "pooling the groups")

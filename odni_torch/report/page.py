@@ -125,6 +125,8 @@ def _static_rows(table: Table, page: Page) -> str:
     for name, column in columns.items():
         if column.percent:
             rows[name] = rows[name].map("{:.2%}".format, na_action="ignore")
+        elif column.decimals is not None:
+            rows[name] = rows[name].map(f"{{:.{column.decimals}f}}".format, na_action="ignore")
     rows = rows.set_axis([column.label for column in columns.values()], axis=1)
     return rows.to_html(index=False, na_rep="-", float_format="{:.3g}".format, border=0)
 

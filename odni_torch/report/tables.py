@@ -16,12 +16,14 @@ class Column:
     """`label` heads the column, and `meaning` enters the glossary.
 
     A `percent` column holds fractions, such as probabilities. `words` replace the codes that a column holds.
+    Numbers have three significant digits, unless `decimals` is given.
     """
 
     label: str
     meaning: str = ""
     _: KW_ONLY
     percent: bool = False
+    decimals: int | None = None
     words: Mapping[Any, str] = field(default_factory=dict)
 
 

@@ -26,6 +26,7 @@ from odni_torch.screening.ranks import Ranked, ranked_measures
 from odni_torch.screening.result import Systemic
 
 _CPU_BYTES = 24 * 2**20
+_OUTSIZED = 20
 
 
 @verb(SystemicOptions)
@@ -185,13 +186,19 @@ def _remarks(nodes: pd.DataFrame, returns: pd.DataFrame) -> tuple[str, ...]:
     remarks = []
     if len(short := nodes.loc[nodes["short_history"], "asset"]):
         remarks.append(
-            f"Short histories give extreme measures by chance, so {count(len(short), 'asset')} with one are ranked "
-            f"without pushing others down, and are never named as leaders: {listing(short, 5)}."
+            "A short history gives extreme measures by chance, so it is ranked without pushing others down, and is "
+            f"never named as a leader. That holds for {count(len(short), 'asset')}: {listing(short, 5)}."
         )
     values = returns.to_numpy()
     if len(stale := returns.columns[(values == 0).sum(0) > 0.25 * (values == values).sum(0)]):
         remarks.append(
             f"Over a quarter of the returns of {listing(stale, 5)} are exactly 0. The test of pairs skips those "
             "days and the next. The measures keep them, and may understate the losses."
+        )
+    sizes = np.nanmean(abs(values), 0)
+    if len(outsized := returns.columns[sizes > _OUTSIZED * np.median(sizes)]):
+        remarks.append(
+            f"The returns of {listing(outsized, 5)} are over {_OUTSIZED} times the usual size, which decides the "
+            "ranks. If they are in percent, divide them by 100."
         )
     return tuple(remarks)

@@ -1,5 +1,7 @@
 """What the pairs add up to: clusters, and tickers that move as one."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,9 @@ _PAIRS_PER_ASSET = 10
 _TWIN_SCORE, _TWIN_CORRELATION = 2.0, 0.95
 # In mean absolute returns, so that one bad price or one crash does not decide a correlation.
 _CLIP = 4.0
+# Among so few, twins are most of the market and their score is low, so every pair is a candidate.
+_FEW_ASSETS = 6
+_LEAST_SHARED_DAYS = 20
 
 
 def clusters_of(pairs: pd.DataFrame, assets: int, seed: int) -> np.ndarray:
@@ -27,8 +32,11 @@ def clusters_of(pairs: pd.DataFrame, assets: int, seed: int) -> np.ndarray:
 
 
 def twins_of(pairs: pd.DataFrame, returns: np.ndarray) -> pd.DataFrame:
-    """Those of the assets' strongest `pairs` whose returns are almost the same, with their `correlation`."""
-    best = _strongest(pairs[pairs["z"] > _TWIN_SCORE], 1)[["first", "second"]]
+    """The pairs whose returns are almost the same, with their `correlation`. The candidates are the strongest."""
+    if returns.shape[1] > _FEW_ASSETS:
+        best = _strongest(pairs[pairs["z"] > _TWIN_SCORE], 1)[["first", "second"]]
+    else:
+        best = pd.DataFrame(combinations(range(returns.shape[1]), 2), columns=["first", "second"])
     correlation = [_correlation(returns[:, first], returns[:, second]) for first, second in best.to_numpy()]
     best = best.assign(correlation=np.array(correlation))
     return best[best["correlation"] >= _TWIN_CORRELATION]
@@ -43,5 +51,7 @@ def _strongest(pairs: pd.DataFrame, most: int) -> pd.DataFrame:
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     shared = np.isfinite(first + second)
+    if shared.sum() < _LEAST_SHARED_DAYS or not (first[shared].any() and second[shared].any()):
+        return 0.0
     x, y = (np.clip(each / abs(each).mean(), -_CLIP, _CLIP) for each in (first[shared], second[shared]))
     return float(x @ y / np.sqrt((x @ x) * (y @ y)))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data import Dataset
+from odni_torch.data.calendars import row_unit
 from odni_torch.data.dataset import as_dataset
 from odni_torch.data.frames import as_numbers, looks_like_levels
 from odni_torch.data.names import Weights, asset_weights, locate, positions_of
@@ -32,8 +33,10 @@ def split_market(dataset: Dataset, market: Any) -> tuple[Dataset, Dataset]:
         if positions_of([market], assets)[0] < 0 and Path(str(market)).is_file():
             from odni_torch.reading import read_panel
 
-            order = dataset.reading.date_order if dataset.reading else None
-            market = read_panel(str(market), ReadOptions(date_order=order))
+            like = dataset.reading or ReadOptions()
+            market = read_panel(
+                str(market), ReadOptions(date_order=like.date_order, frequency=like.frequency)
+            )
         else:
             name = assets[locate(assets, [market], "market")]
             dataset, market = (
@@ -59,6 +62,12 @@ def split_market(dataset: Dataset, market: Any) -> tuple[Dataset, Dataset]:
 def given_market(series: pd.DataFrame, dates: pd.Index, needed: int) -> MarketReturn:
     """The one column of `series` on the assets' `dates`."""
     require(series.index.is_unique, "market has two rows with one label. Give it the rows of the returns.")
+    spans = row_unit(series.dropna().index.sort_values()), row_unit(dates)
+    require(
+        spans[0] == spans[1] or "row" in spans,
+        f"market has a return for each {spans[0]}, and the assets for each {spans[1]}. Give both the same "
+        "frequency (--frequency).",
+    )
     values = series.iloc[:, 0].reindex(dates)
     require(
         values.count() >= needed,
@@ -70,7 +79,7 @@ def given_market(series: pd.DataFrame, dates: pd.Index, needed: int) -> MarketRe
     problem = (
         f"The market has a return on only {values.count():,} of {len(dates):,} dates. The measures use those."
     )
-    name = "the given series" if isinstance(values.name, int) else label(values.name)
+    name = "the given series" if isinstance(values.name, int | np.integer) else label(values.name)
     return MarketReturn(values.to_numpy(), name, (problem,) * bool(is_short))
 
 

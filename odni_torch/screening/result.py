@@ -83,7 +83,8 @@ class Systemic(Result):
         `like_first` marks those that cannot be told apart from the first, as their intervals overlap.
         """
         table = _one_measure(self._nodes, measure).sort_values("rank", ignore_index=True)
-        return table.assign(like_first=table["rank_low"] <= table["rank_high"].head(1).max())
+        overlaps = table["rank_low"] <= table["rank_high"].head(1).max()
+        return table.assign(like_first=overlaps | np.isclose(table[measure], table[measure].max(), 1e-6, 0))
 
     def clusters(self) -> pd.DataFrame:
         """A row per cluster, the largest first: its size, the pairs within it, and its members by their pairs."""
@@ -190,5 +191,5 @@ class Systemic(Result):
 def _one_measure(nodes: pd.DataFrame, measure: str) -> pd.DataFrame:
     require(measure in MEASURES, f"measure {measure!r} is unknown. Use {', '.join(MEASURES)}.")
     ranks = {f"{measure}_{name}": name for name in ("rank", "rank_low", "rank_high")}
-    table = nodes.loc[~nodes["short_history"], ["asset", measure, *ranks]].dropna()
+    table = nodes.loc[~nodes["short_history"], ["asset", measure, *ranks, "days"]].dropna()
     return table.rename(columns=ranks).astype(dict.fromkeys(ranks.values(), int))

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from odni_torch.screening.result import Systemic
 
 _NAMED = 3
+_SAME_PERIOD = 0.75
 
 
 def finding(result: "Systemic") -> list[str]:
@@ -71,13 +72,19 @@ def _leaders(heading: str, leaders: pd.DataFrame) -> list[str]:
         first = label(leaders["asset"].iloc[0])
         return [f"{heading}: {first} comes first, but cannot be told apart from any of the others."]
     top, alike = leaders.iloc[0], leaders["like_first"].sum() - 1
-    first, named = label(top["asset"]), ", ".join(map(label, leaders["asset"][:_NAMED]))
-    if not alike:
-        return [f"{heading}: {named}. {first} is clear of all the others."]
-    span = f" could rank anywhere from 1 to {top['rank_high']:,}, and" * bool(top["rank_high"] > 2)
-    return [
-        f"{heading}: {named}. {first}{span} cannot be told apart from {alike:,} of the other {len(leaders) - 1:,}."
-    ]
+    first, named = (
+        label(top["asset"]),
+        ", ".join(map(label, leaders["asset"][:_NAMED])),
+    )
+    span = f"could rank anywhere from 1 to {top['rank_high']:,}, and " * bool(top["rank_high"] > 2)
+    standing = f"{span}cannot be told apart from {alike:,} of the other {len(leaders) - 1:,}"
+    paragraph = f"{heading}: {named}. {first} {standing if alike else 'is clear of all the others'}."
+    if top["days"] < _SAME_PERIOD * (usual := leaders["days"].median()):
+        paragraph += (
+            f" It has {top['days']:,} returns against a usual {usual:,.0f}, so it may lead only because it is "
+            "measured on other crises."
+        )
+    return [paragraph]
 
 
 def _pairs(result: "Systemic", edges: pd.DataFrame) -> list[str]:
@@ -131,13 +138,14 @@ def _movers(result: "Systemic") -> str:
     span = f"From the window that ends on {before} to the one that ends on {now}"
     if before == now:
         return "There is only one window, so no rank can be compared. Give a shorter window or step."
-    clauses = []
+    clauses, caveat = [], ""
     for measure, role in (("delta_covar", "systemic"), ("exposure_covar", "exposure")):
         clear = result.movers(measure).query("clear")
         moves = {"rose": clear.query("rise > 0")["asset"], "fell": clear.query("rise < 0")["asset"][::-1]}
         parts = [f"{way} for {listing(names, _NAMED)}" for way, names in moves.items() if len(names)]
         if parts:
             clauses.append(f"the {role} rank clearly {', and '.join(parts)}")
+            caveat = " About 1 asset in 100 shows such a change by chance."
         else:
             clauses.append(f"no change in {role} rank can be told from chance")
-    return f"{span}, {'; '.join(clauses)}."
+    return f"{span}, {'; '.join(clauses)}.{caveat}"

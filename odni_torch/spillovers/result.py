@@ -10,8 +10,9 @@ from odni_torch.data.notes import count, label
 from odni_torch.options.connectedness import ConnectednessOptions
 from odni_torch.results import Result
 
-# A total is told from its floor when it passes this multiple of it by a point.
-_CLEAR_OF_FLOOR = 1.25
+# A total must pass its floor by a point, and by this share of the floor or of the room above it, whichever is less.
+_CLEAR_OF_FLOOR = 0.25
+_HIGH_FLOOR = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -94,12 +95,10 @@ class Connectedness(Result):
         return facts
 
     def finding(self) -> str:
-        nodes, share = (
-            self.summary(),
-            f"{self.overall:.2f}% of a typical series' surprises are shared with the others",
-        )
+        nodes = self.summary()
+        share = f"{self.overall:.2f}% of a typical series' surprises are shared with the others"
         floor = f"about {self.floor:.1f}%"
-        if self.overall > _CLEAR_OF_FLOOR * self.floor + 1:
+        if self.overall - self.floor > 1 + _CLEAR_OF_FLOOR * min(self.floor, 100 - self.floor):
             giver, taker = nodes.iloc[0], nodes.iloc[-1]
             answer = (
                 f"{share}. That is the total connectedness; unrelated series would give {floor}. "
@@ -107,9 +106,10 @@ class Connectedness(Result):
                 f"{label(taker['asset'])} takes most ({taker['net']:+.1f})."
             )
         else:
-            answer = (
-                f"There is little sign of spillovers. {share}, but unrelated series would give {floor}."
-                + " Fewer series or lags, or more dates, would lower that floor." * (self.floor > 10)
+            answer = f"There is little sign of spillovers. {share}, but unrelated series would give {floor}."
+        if self.floor > _HIGH_FLOOR:
+            answer += (
+                " So many series on so few dates inflate the total: give fewer series or lags, or more dates."
             )
         scope = (
             f"This covers the {self.measured} of {len(nodes):,} series on {count(len(self.dates), self.unit)}, "

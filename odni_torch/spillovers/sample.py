@@ -48,8 +48,9 @@ def complete_sample(dataset: Dataset, options: ConnectednessOptions) -> Sample:
     needed = options.dates_needed(len(kept))
     require(
         len(values) >= needed,
-        f"{len(kept):,} series with {count(options.lags, 'lag')} need {needed:,} dates on which all have a "
-        f"value, and there are {len(values):,}. Give more dates, fewer series (--assets) or fewer lags.",
+        f"{len(kept):,}{' usable' * bool(reasons)} series with {count(options.lags, 'lag')} need {needed:,} "
+        f"dates on which all have a value, and there are {len(values):,}. Give more dates, fewer series (--assets) "
+        "or fewer lags.",
     )
     if len(repeats := values.columns[_repeats(values.to_numpy())]):
         reasons |= dict.fromkeys(repeats, "adds nothing to the series before it")

@@ -124,6 +124,30 @@ def test_each_window_equals_a_run_on_its_days_and_a_riser_is_named():
     assert "exposure rank clearly rose for S11" in result.finding()
 
 
+def test_ranks_that_do_not_change_seldom_seem_to():
+    runs = [market(np.linspace(3, 0.5, 100), 500, seed)[0] for seed in range(6)]
+    clear = [odni.systemic(y, window=250, step=250).movers("exposure_covar")["clear"].mean() for y in runs]
+    assert np.mean(clear) < 0.02
+
+
+def test_a_leader_with_fewer_days_or_in_other_units_is_pointed_out():
+    returns, index = market(np.linspace(1, 0.5, 8))
+    result = odni.systemic(returns.assign(late=100 * returns["S0"].tail(600)), market=index)
+    assert "It has 600 returns against a usual 1,000" in result.finding()
+    assert "late are over 20 times" in result.remarks[0]
+
+
+def test_a_file_of_daily_market_prices_follows_the_assets_frequency(tmp_path):
+    returns, index = market(np.ones(5))
+    for name, table in (("assets", returns), ("index", index)):
+        np.exp(table.cumsum()).rename_axis("date").to_csv(tmp_path / f"{name}.csv")
+    weekly = odni.read_panel(tmp_path / "assets.csv", odni.ReadOptions(frequency="weekly"))
+    expected = odni.systemic(weekly, market=index.resample("W-FRI").sum()).nodes()["mes"]
+    np.testing.assert_allclose(odni.systemic(weekly, market=tmp_path / "index.csv").nodes()["mes"], expected)
+    with pytest.raises(InputError, match="same frequency"):
+        odni.systemic(weekly, market=index)
+
+
 def test_a_market_can_be_a_column_an_array_or_a_file_of_prices(tmp_path):
     returns, index = market(np.linspace(2, 0.5, 5))
     returns = returns.iloc[1:]

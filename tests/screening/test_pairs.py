@@ -35,6 +35,13 @@ def test_one_factor_markets_give_no_pairs(market):
     assert sum(len(odni.systemic(y, resamples=40).edges()) > 0 for y in runs) <= 1
 
 
+@pytest.mark.parametrize("betas", [np.linspace(-1, 2, 30), np.repeat([2, 0.2], [6, 24])])
+def test_betas_that_lie_far_apart_give_no_pairs(betas):
+    rng = np.random.default_rng(0)
+    runs = 0.01 * (rng.standard_t(4, (5, 4000, 1)) * betas + rng.normal(size=(5, 4000, 30)))
+    assert sum(len(odni.systemic(y, resamples=40).edges()) > 0 for y in runs) <= 1
+
+
 def test_the_null_model_explains_each_days_count_and_each_assets_total():
     tails = tail_days(torch.tensor(sectors().to_numpy()), 0.05, 7)
     model = fit_null_model(tails, 7)
@@ -95,6 +102,13 @@ def test_twins_are_pointed_out_and_bad_columns_set_aside():
         result = odni.systemic(table.assign(flat=0.0, price=100 + table["S2"].cumsum()))
     assert result.twins()[["asset_a", "asset_b"]].to_numpy().tolist() == [["S0", "S0 class B"]]
     assert result.edges()["twins"].sum() == 1 and "two tickers: S0 and S0 class B" in result.finding()
+
+
+def test_twins_among_three_assets_are_found_and_not_told_apart():
+    table = sectors()[["S0", "S1"]].assign(copy=lambda rows: rows["S0"])
+    result = odni.systemic(table)
+    assert "two tickers: S0 and copy" in result.finding()
+    assert result.leaders().query("like_first")["asset"].tolist() == ["S0", "copy"]
 
 
 @pytest.mark.parametrize(("assets", "words"), [(2, "at least four"), (3, "at least four"), (8, "None of 28")])

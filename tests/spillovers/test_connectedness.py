@@ -113,3 +113,10 @@ def test_the_2012_paper_through_python_and_the_command(real_data, odni_command):
     path = real_data / "panels" / "dy2012_log_variance.csv.gz"
     assert round(odni.connectedness(pd.read_csv(path, index_col="date")).total, 2) == 12.59
     assert "12.59%" in odni_command("connectedness", path)[1]
+
+
+@pytest.mark.parametrize(("beta", "opening"), [(0, "There is little sign"), (2, "9")])
+def test_a_high_floor_neither_hides_spillovers_nor_passes_for_them(beta, opening):
+    rng = np.random.default_rng(0)
+    result = odni.connectedness(beta * rng.normal(size=(300, 1)) + rng.normal(size=(300, 60)))
+    assert result.floor > 70 and result.finding().startswith(opening) and "inflate" in result.finding()

@@ -24,10 +24,11 @@ function records(columns) {
 
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
-function format(value, inPercent = false) {
+function format(value, inPercent = false, decimals = null) {
   if (value === null || value === undefined) return "–";
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number") return value;
+  if (decimals !== null) return value.toFixed(decimals);
   if (inPercent && Math.abs(value) >= 10) return `${WHOLE.format(100 * value)}%`;
   if (inPercent && Math.abs(value) < 5e-5) return value > 0 ? "<0.01%" : "0.00%";
   if (inPercent) return `${(100 * value).toFixed(Math.abs(value) < 0.1 ? 2 : 1)}%`;

@@ -52,7 +52,7 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
       const attributes = { scope: "col", class: kinds[at], title: meaning || undefined, "aria-sort": chosen.by === names[at] ? order : undefined };
       return html("th", attributes, medium.paper ? label : html("button", { class: label.length > 14 ? "long" : label.length < 9 ? "unbroken" : "", onclick: () => sort(at) }, label));
     };
-    const cell = (words, at) => html("td", { class: words.length > 32 ? "long" : kinds[at] }, words);
+    const cell = (words, at) => html("td", { class: words.length > 32 ? "long" : kinds[at] || (words.includes(" ") ? "" : "unbroken") }, words);
     const line = (row) => html("tr", rowAttributes(row.values), ...places.map((at) => cell(row.cells[at], at)));
     return html("table", {}, html("thead", {}, html("tr", {}, ...places.map(head))), html("tbody", {}, ...shown.map(line)));
   }
@@ -76,7 +76,7 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
 
   onLayout(() => drawnOnPaper !== medium.paper && draw());
   return (replacement) => {
-    rows = replacement.map((values) => ({ values, cells: names.map((name) => format(values[name], columns[name].percent)) }));
+    rows = replacement.map((values) => ({ values, cells: names.map((name) => format(values[name], columns[name].percent, columns[name].decimals)) }));
     draw();
   };
 }

@@ -26,12 +26,16 @@ _MOST_SERIES, _MOST_LINES = 40, 6
 _COLUMNS = {
     "target": Column("Target", "The series whose forecast-error variance the row divides."),
     "to": Column(
-        "To others", "Its shares of the other series' forecast-error variances, summed, in percent."
+        "To others",
+        "Its shares of the other series' forecast-error variances, summed, in percent.",
+        decimals=1,
     ),
     "from": Column(
-        "From others", "The share of its forecast-error variance that goes with others, in percent."
+        "From others",
+        "The share of its forecast-error variance that goes with others, in percent.",
+        decimals=1,
     ),
-    "net": Column("Net", "To others, less from others."),
+    "net": Column("Net", "To others, less from others.", decimals=1),
 }
 
 
@@ -103,11 +107,11 @@ def page(result: Connectedness) -> Page:
     if len(table := result.table) <= _MOST_SERIES:
         note = "In percent. A row is a target, and sums to 100; a column is a source."
         # Numbered columns, since a series may have any name.
-        columns = {f"source {place}": Column(str(name)) for place, name in enumerate(table)}
+        columns = {f"source {place}": Column(str(name), decimals=1) for place, name in enumerate(table)}
         shares = table.set_axis(list(columns), axis=1).reset_index()
         tables.append(Table("The connectedness table", shares, note, columns=columns))
     figures = {
-        "total connectedness": f"{result.overall:.1f}%",
+        "total connectedness": f"{result.overall:.2f}%",
         "for unrelated series": f"{result.floor:.1f}%",
         "series": f"{len(table):,}",
         "dates": f"{len(result.dates):,}",

@@ -148,6 +148,6 @@ def _assets(network: Network, groups: pd.Series | None) -> Table:
     if nodes["tested"].all():
         del nodes["tested"]
     nodes = nodes.sort_values(["out_degree", "in_degree"], ascending=False, kind="stable")
-    if len(nodes) <= MOST_ASSETS:
+    if len(nodes) <= MOST_ASSETS and (nodes["out_degree"].any() or closes is not None):
         return Table.of("Assets", nodes, _ASSET_COLUMNS)
     return Table.of("Assets with links", nodes[nodes["out_degree"] + nodes["in_degree"] > 0], _ASSET_COLUMNS)

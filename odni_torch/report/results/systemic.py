@@ -44,8 +44,8 @@ _ROLES = {"delta_covar": "Systemic", "exposure_covar": "Exposed"}
 _COLUMNS = {
     **_MEASURES,
     **{
-        f"{name}_rank": Column(f"{column.label} rank", "Rank 1 is the largest loss.")
-        for name, column in _MEASURES.items()
+        f"{name}_rank": Column("Rank", "On the measure to its left. 1 is the largest loss.")
+        for name in _MEASURES
     },
     **{
         f"{name}_range": Column(
@@ -127,10 +127,13 @@ def groups_chart(result: Systemic) -> Chart | None:
     """It needs groups, and a selected pair."""
     if result.groups is None or (totals := result.by_group(result.groups))["pairs"].sum() == 0:
         return None
-    names = pd.unique(totals[["group_a", "group_b"]].to_numpy().ravel())[:_MOST_GROUPS]
+    names = pd.unique(totals[["group_a", "group_b"]].to_numpy().ravel())
+    names, others = names[:_MOST_GROUPS], names[_MOST_GROUPS:]
     half = totals.pivot(index="group_a", columns="group_b", values="density").reindex(names, columns=names)
     shares = pd.DataFrame(100 * np.fmax(half.to_numpy(), half.to_numpy().T), names, names)
     caption = "Of all the pairs within or between groups, the share that was selected."
+    if len(others):
+        caption += f" The {_MOST_GROUPS} groups with the largest counts are shown; the table has the rest."
     return matrix("Pairs between groups", caption, shares, "Percent of pairs")
 
 
@@ -151,8 +154,8 @@ def movers_chart(result: Systemic) -> Chart | None:
         subplots.append(Subplot(title, layers, _rank_axis(shown), rows(list(shown["asset"]), "", 20)))
     before, now = map(day, result.compared)
     caption = (
-        f"Ranks in the windows of {result.options.window:,} days that end on {before} and {now}. Rank 1 is the "
-        "largest loss. Those that rose are on top."
+        f"Ranks in the windows of {result.options.window:,} {result.unit}s that end on {before} and {now}. "
+        "Rank 1 is the largest loss. Those that rose are on top."
     )
     return Chart("Who rose and who fell", caption, subplots, 2, 90 + 14 * tallest) if subplots else None
 

@@ -195,8 +195,8 @@ FIGURES = {
 
 
 def page(result: Validation) -> Page:
-    whole, held, null = network.page(result.network), result.held, result.null
-    holdout = _holdout(result)
+    whole, held, holdout = network.page(result.network), result.held, _holdout(result)
+    null = result.null.sort_values("selection", kind="stable")
     tables = [
         *([] if held is None else [Table.of("Each link on the later dates", held, _HELD, _split(result))]),
         Table.of("The later dates, by channel", holdout[holdout["links"] > 0], _HOLDOUT, _split(result)),
