@@ -1,6 +1,7 @@
 """`monitor`: keep the dates that are known, measure the rest, and raise the alerts."""
 
 import hashlib
+import shutil
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -153,8 +154,9 @@ class Run:
 
     def clear(self) -> None:
         """Remove the work that waited in the folder, once the result is saved."""
+        # What a killed run left goes too: tomorrow's data make another job, which would never take it up.
         if self._store:
-            self._store.clear()
+            shutil.rmtree(self._store.folder.parent, ignore_errors=True)
 
     def _continued(self, earlier: History) -> tuple[History, int, list[str]]:
         ends, dates, places = self.windows.ends, self.market.index, locate(earlier, self.market.index)

@@ -10,6 +10,7 @@ from benchmarks.monitor import steady_market
 
 import odni_torch as odni
 from odni_torch.errors import InputError, OdniWarning
+from odni_torch.execution.stores import ChunkStore
 from odni_torch.monitoring import Monitor, monitor, rolling
 from odni_torch.results.exports import read_csv
 
@@ -48,6 +49,11 @@ def test_a_stale_download_and_a_removed_date_are_pointed_out(rerun):
     assert f"These data end on {RETURNS.index[199].date()}" in rerun(RETURNS[:200], "--window", 100)[1]
     date = RETURNS.index[230]
     assert f"no longer hold: {date.date()}." in rerun(RETURNS.drop(date), "--window", 100)[1]
+
+
+def test_what_a_killed_run_left_goes_with_the_next_days_data(rerun, saved):
+    ChunkStore(saved / ".chunks", "yesterday").put(np.arange(2), {"density": np.zeros(2)})
+    assert rerun(RETURNS, "--window", 100)[0] == 0 and not (saved / ".chunks").exists()
 
 
 def test_a_history_outlives_its_run_json(rerun, saved, tmp_path):

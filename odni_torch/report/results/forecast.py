@@ -43,7 +43,8 @@ _COLUMNS = {
         "Error against moving average", "The change in RMSE. Negative is better.", percent=True
     ),
     "p_vs_ewma": Column(
-        "p-value of that change", "Diebold and Mariano's test, with no allowance for many tries."
+        "p-value against moving average",
+        "Diebold and Mariano's test of a change either way, with no allowance for many tries.",
     ),
     "forecast": Column("Forecast", "As a log return."),
 }
@@ -91,6 +92,8 @@ def rmse_chart(result: Forecast) -> Chart:
 
 def rmse_changes(table: pd.DataFrame, hypotheses: dict[str, str]) -> Chart:
     """A row per sample of days, named after column `prefix`."""
+    # In a short window, two high percentiles can pick the same days.
+    table = table.drop_duplicates(["prefix", "response", "model", "days", "rmse"])
     sample = table["percentile"].map("above {:g}%".format).where(table["sample"] != "all", "all days")
     table = table.assign(row=table["prefix"] + sample + table["days"].map(" ({:,})".format))
     subplots, models = [], hypotheses | _RIVALS
@@ -184,7 +187,6 @@ def page(result: Forecast) -> Page:
     ]
     figures = {
         f"dates tested, {day(dates.min())} to {day(dates.max())}": f"{dates.nunique():,}",
-        "forecasts scored": f"{result.forecasts['date'].nunique():,}",
         "dates in a window": f"{result.options.window:,}",
     }
     title = "Forecasts of an index from a monitor"
