@@ -154,10 +154,7 @@ class WalkForward(Result):
     def _summary(self) -> pd.DataFrame:
         forecasts = self.forecasts
         event, probability = forecasts["event"].to_numpy(), forecasts[list(MODELS)].to_numpy().T
-        losses = {
-            "log_loss": self._log_losses(),
-            "brier": (probability - event) ** 2,
-        }
+        losses = {"log_loss": self._log_losses(), "brier": (probability - event) ** 2}
         table = pd.DataFrame({"model": MODELS} | {name: loss.mean(-1) for name, loss in losses.items()})
         dates = pd.factorize(forecasts["date"])[0]
         for name, loss in losses.items():

@@ -15,6 +15,7 @@ NAMES = {
     "historical": "filtered historical simulation",
     "volatility": "volatility alone",
 }
+_OWNERS = {PORTFOLIO: "portfolio's", "assets": "assets'"}
 _CLEAR_T, _FAILS, _NEGLIGIBLE = 2, 0.05, 0.001
 # A breach rate within this share of its level is good enough to act on.
 _TOLERANCE = 0.3
@@ -25,7 +26,7 @@ def finding(result: "WalkForward") -> str:
     scores, dates = result.risk_scores(), result.forecasts["date"]
     network = scores[scores["model"] == "network"]
     lines = [_breaches(result, rows, scope) for scope, rows in network[::-1].groupby("scope", sort=False)]
-    lines += [_quantile_loss(scores)] if len(scores) else []
+    lines += [_quantile_loss(rows, scope) for scope, rows in scores.groupby("scope")]
     tested = (
         f"The test covers {count(dates.nunique(), result.unit)}, from {label(dates.iloc[0])} to "
         f"{label(dates.iloc[-1])}. Each forecast used earlier data alone. Links are predictive, not causal."
@@ -37,10 +38,9 @@ def _breaches(result: "WalkForward", scores: pd.DataFrame, scope: str) -> str:
     horizon, coverage = result.options.horizon, result.coverage()
     low, high = scores.sort_values("level")["breach_rate"]
     occasions = f"{result.unit}s" if horizon == 1 else f"spans of {count(horizon, result.unit)}"
-    owner = "portfolio's" if scope == PORTFOLIO else "assets'"
     text = (
-        f"The {owner} value at risk {_held(scores)}. Losses exceeded the 1% figure on {low:.2%} of {occasions}, "
-        f"and the 5% figure on {high:.2%}."
+        f"The {_OWNERS[scope]} value at risk {_held(scores)}. Losses exceeded the 1% figure on {low:.2%} of "
+        f"{occasions}, and the 5% figure on {high:.2%}."
     )
     is_portfolio = (coverage["asset"] == PORTFOLIO) & (result.weights is not None)
     tests = coverage[is_portfolio if scope == PORTFOLIO else ~is_portfolio & (coverage["level"] == 0.05)]
@@ -78,10 +78,10 @@ def _some(assets: pd.Series) -> str:
     return f"{len(assets):,} ({listing(assets, 3)})" if len(assets) else "none"
 
 
-def _quantile_loss(scores: pd.DataFrame) -> str:
-    rivals = scores.query("scope == 'assets' and level == 0.05 and model != 'network'")
+def _quantile_loss(scores: pd.DataFrame, scope: str) -> str:
+    rivals = scores.query("level == 0.05 and model != 'network'")
     verdicts = [_verdict(each.model, each.loss_ratio, each.loss_t) for each in rivals.itertuples()]
-    return f"By quantile loss, the assets' 5% value at risk {', and '.join(verdicts)}."
+    return f"By quantile loss, the {_OWNERS[scope]} 5% value at risk {', and '.join(verdicts)}."
 
 
 def _probabilities(summary: pd.DataFrame) -> str:

@@ -21,10 +21,12 @@ from odni_torch.risk.residuals import OUTLIER, Forecast
 WARM_UP = 400
 # Working memory for each asset's row, as the model advances.
 CELL_BYTES = 130
-# In mean absolute returns: a source's effect on the mean levels off around this size.
 # Falls may spread more than rises do. That is a smaller effect than the move's own, and so is shrunk harder.
 _SIZE_WEIGHT = 0.5
+# In mean absolute returns: a source's effect on the mean levels off around this size.
 _BEND = 6.0
+# How far a move carries over varies from day to day, so this share of the expected move is itself in doubt.
+_DOUBT = 0.5
 _ERROR_HALF_LIFE = 100.0
 # In usual scales. Beyond this the covariates all point one way, further than on any training row, so the scale
 # grows only as its square root.
@@ -250,6 +252,11 @@ class Response:
 
     def moments(self, signals: Signals) -> tuple[Tensor, Tensor]:
         """The mean and the scale of standardised returns."""
+        mean, scale = self.sure_moments(signals)
+        return mean, with_doubt(mean, scale)
+
+    def sure_moments(self, signals: Signals) -> tuple[Tensor, Tensor]:
+        """`moments` if the mean were known exactly."""
         mean, scale = self.mean.of(signals), signals.scale.clone()
         linked, slots = self.parents.source.shape
         # With as many parents at a time as there are assets, this takes no more memory than advancing does.
@@ -286,6 +293,11 @@ class Model:
 
     def to(self, device: torch.device | str) -> Self:
         return _moved(self, device)
+
+
+def with_doubt(mean: Tensor, scale: Tensor) -> Tensor:
+    """`scale`, widened where a large move is expected."""
+    return scale.square().addcmul_(mean, mean, value=_DOUBT**2).sqrt_()
 
 
 def _moved(value: Any, device: torch.device | str) -> Any:

@@ -11,8 +11,8 @@ from odni_torch.data.returns import returns_of
 from odni_torch.errors import require
 from odni_torch.network.hours import trading_hours
 
-# An asset with no return in this many last rows has stopped trading, and gets no forecast.
-RECENT_ROWS = 6
+# An asset has stopped trading if it has no return in this many last rows, or no move in that many.
+_RECENT_ROWS, _FROZEN_ROWS = 6, 20
 _USUAL_ROWS = 20
 # Enough earlier prices for a return across the longest holiday.
 _BRIDGE_ROWS = 300
@@ -77,6 +77,17 @@ def _with_dropped_row(dataset: Dataset) -> pd.DataFrame:
     return pd.concat([returns, moves.to_frame(later.index[-1]).T]).rename_axis(returns.index.name)
 
 
+def stopped_assets(returns: pd.DataFrame) -> dict[str, pd.Index]:
+    """By reason, the assets that no longer trade. Some vendors repeat the last price, which looks riskless."""
+    absent = returns.iloc[-_RECENT_ROWS:].isna().all()
+    frozen = returns.iloc[-_FROZEN_ROWS:].fillna(0).eq(0).all() & ~absent
+    reasons = {
+        f"no return in the last {_RECENT_ROWS} rows": absent,
+        f"an unchanged price for the last {_FROZEN_ROWS} rows": frozen,
+    }
+    return {reason: returns.columns[which] for reason, which in reasons.items() if which.any()}
+
+
 def staleness(dates: pd.Index, now: pd.Timestamp | None = None) -> str | None:
     """A sentence if newer rows should exist by `now`."""
     if not isinstance(dates, pd.DatetimeIndex):
@@ -89,6 +100,6 @@ def staleness(dates: pd.Index, now: pd.Timestamp | None = None) -> str | None:
     if not is_stale:
         return None
     return (
-        f"The data is stale: it ends on {label(dates[-1])}, {(now - last).days:,} days ago, "
-        "so the forecast is for the past. Update it for today's risk."
+        f"The data are stale: they end on {label(dates[-1])}, {(now - last).days:,} days ago, "
+        "so the forecast is for the past. Update them for today's risk."
     )

@@ -7,8 +7,8 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from odni_torch.options.risk import LEVELS, PredictOptions
-from odni_torch.risk.dynamics import Forecaster, Model, Signals
-from odni_torch.risk.paths import Origin, contributions, positive, scenario_losses, simulate
+from odni_torch.risk.dynamics import Forecaster, Model, Signals, with_doubt
+from odni_torch.risk.paths import Origin, contributions, positive, scenario_losses, simulate, tail_factor
 from odni_torch.risk.residuals import Forecast
 from odni_torch.risk.same_day import Dependence, correlation_factor
 
@@ -75,10 +75,11 @@ def outlook(
         losses = scenario_losses(totals)
     holdings = None
     if weights is not None:
-        if totals is None:
-            totals = forecast.returns(model.network.days)
         residuals = model.network.forecast(model.volatility, history).residuals(returns)
-        factor = correlation_factor(weights.float()[:, None] * forecast.scale, residuals, model.network.days)
+        exposures, days = weights.float()[:, None] * forecast.scale, model.network.days
+        factor = correlation_factor(exposures, residuals, days)
+        if totals is None:
+            totals, factor = forecast.returns(days), factor * tail_factor(exposures, days)
         holdings = contributions(totals, weights, factor)
         holdings = positive(holdings, holdings.sum(-1, keepdim=True))
     events, added = _parents_days(model, signals, forecast, bounds)
@@ -93,9 +94,13 @@ def _parents_days(
     target, source, lag = response.parents.target, response.parents.source, response.parents.lag
     shift, stretch = (effect[..., 0] for effect in response.effects(signals))
     regression = response.mean.due_to(signals, target, source) * (lag == 1)
-    moved = model.volatility.unit[target] * (regression + shift * signals.scale[target])
+    moved = regression + shift * signals.scale[target]
+    mean, scale = (each[target] for each in response.sure_moments(signals))
+    widened = with_doubt(mean, scale) / with_doubt(mean - moved, scale / stretch.exp())
     actual = Forecast(*(part[target] for part in forecast))
-    flat = Forecast(actual.mean - moved, actual.scale / stretch.exp(), actual.quantiles)
+    flat = Forecast(
+        actual.mean - model.volatility.unit[target] * moved, actual.scale / widened, actual.quantiles
+    )
     high, low = bounds[:, target]
     events = signals.lagged(source, lag)[..., :2, 0].movedim(-1, 0) > 0
     return events, actual.tail_probabilities(high, low) - flat.tail_probabilities(high, low)

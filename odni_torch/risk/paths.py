@@ -16,6 +16,8 @@ from odni_torch.risk.dynamics import CELL_BYTES, Forecaster, Past, Rows, Volatil
 _CPU_BYTES, _FEWEST_PATHS = 16 * 2**20, 128
 # Value at risk is at least this share of the distance from it to the expected shortfall. It is usually over 2.
 _LEAST_RISK = 0.1
+# Days beyond a quantile at which a portfolio's own tail gets half the weight.
+_HALF_WEIGHT = 10
 
 
 class Origin(NamedTuple):
@@ -93,6 +95,23 @@ def portfolio_losses(
     return (scenario_losses(returns) + mean) * factor - mean
 
 
+def tail_factor(
+    exposures: Float[Tensor, "asset origin"], days: Float[Tensor, "asset day"]
+) -> Float[Tensor, "level 2 origin"]:
+    """Raises a portfolio's losses on the residual `days`, where those few days happen to lack a tail.
+
+    They are drawn up to the holdings' own losses, less what diversification takes off the standard deviation.
+    They are never drawn down, since that figure ignores how assets crash together.
+    `exposures` are weights times scales. A single asset has the factor 1.
+    """
+    days = days - days.mean(-1, keepdim=True)
+    whole = exposures.T @ days
+    apart = scenario_losses(days) @ exposures.clamp(min=0) - scenario_losses(-days) @ exposures.clamp(max=0)
+    diversified = apart * whole.std(-1) / (days.std(-1) @ exposures.abs())
+    share = _HALF_WEIGHT / (_HALF_WEIGHT + days.new_tensor(LEVELS)[:, None, None] * days.shape[-1])
+    return 1 + share * (diversified / scenario_losses(whole) - 1).nan_to_num_(0, 0, 0).clamp_(min=0)
+
+
 def contributions(
     returns: Float[Tensor, "asset scenario"], weights: Float[Tensor, " asset"], factor: Tensor
 ) -> Float[Tensor, "level 2 asset"]:
@@ -102,15 +121,14 @@ def contributions(
     """
     on_ranks = _rank_weights(returns).double()
     ranked = (weights.float() @ returns).topk(on_ranks.shape[-1], largest=False).indices
-    worst = returns[:, ranked] * (weights * factor)[:, None]
     mean = returns.mean(-1) * weights
-    worst -= (mean * factor)[:, None]
+    worst = returns[:, ranked] * weights[:, None] - mean[:, None]
     # One scenario says little about who loses at the quantile, so its neighbours count too.
     count = worst.new_tensor(LEVELS)[:, None] * returns.shape[-1]
     rank = torch.arange(worst.shape[-1], device=worst.device) + 0.5
     around = ((rank - count).abs() <= (count / 2).clamp(min=1)).double() @ worst.T
     at_risk = around / around.sum(-1, keepdim=True) * (on_ranks[:, 0] @ worst.sum(0))[:, None]
-    return -torch.stack([at_risk.nan_to_num_(0), on_ranks[:, 1] @ worst.T], 1) - mean
+    return -torch.stack([at_risk.nan_to_num_(0), on_ranks[:, 1] @ worst.T], 1) * factor - mean
 
 
 def positive(

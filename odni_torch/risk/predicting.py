@@ -17,7 +17,8 @@ from odni_torch.execution.verbs import verb
 from odni_torch.options.risk import PredictOptions, RiskOptions
 from odni_torch.results import Provenance
 from odni_torch.risk.desk import Desk
-from odni_torch.risk.latest import RECENT_ROWS, Latest, split_last_row, staleness
+from odni_torch.risk.dynamics import WARM_UP
+from odni_torch.risk.latest import Latest, split_last_row, staleness, stopped_assets
 from odni_torch.risk.portfolios import portfolio_weights, require_forecasts
 from odni_torch.risk.prediction import Prediction
 from odni_torch.risk.reuse import as_model, check_fit, require_same_options
@@ -93,28 +94,32 @@ def predict(
     weights = portfolio_weights(portfolio, dataset.returns.columns)
     latest = split_last_row(dataset)
     if model is None:
-        model, problems = (
-            fit_dataset(latest.dataset, RiskOptions.among(options.keywords()), device, memory),
-            [],
-        )
+        model = fit_dataset(latest.dataset, RiskOptions.among(options.keywords()), device, memory)
+        problems = []
     else:
         model = as_model(model)
         require_same_options(options, model)
         options, problems = replace(options, **model.options.keywords()), check_fit(latest.dataset, model)
 
     table = latest.dataset.returns
-    stopped = model.fitted[table.iloc[-RECENT_ROWS:][model.fitted].isna().all()]
-    without = model.set_aside | dict.fromkeys(stopped, f"no return in the last {RECENT_ROWS} rows")
+    without = dict(model.set_aside)
+    for reason, names in stopped_assets(table.iloc[-WARM_UP:][model.fitted]).items():
+        without |= dict.fromkeys(names, reason)
+        problems.append(f"{reason.capitalize()}, and so no forecast: {listing(names)}.")
+    stopped = model.fitted[model.fitted.isin(without)]
     require_forecasts(shocks.index, without, "the what-if")
     if weights is not None:
         require_forecasts(weights.index, without, "the portfolio")
-    if len(stopped):
-        problems.append(f"No return in the last {RECENT_ROWS} rows, and so no forecast: {listing(stopped)}.")
 
     desk = Desk(model, latest, stopped, weights, options, device, memory_budget(device, memory))
     tables = desk.what_if(shocks) if len(shocks) else desk.forecast()
     dates = table.index if latest.morning is None else table.index.insert(len(table), latest.morning.name)
     remarks = _remarks(latest, model.fitted.difference(stopped, sort=False))
+    if dataset.kind == "levels":
+        remarks.append(
+            "A loss or a crash is a fall in the level. A bond loses when its yield rises: read the surges, and give "
+            "it a negative weight, its loss for a rise of 1."
+        )
     if options.horizon > _LONG_HORIZON:
         remarks.append(
             "Over so long a horizon, simulated turmoil feeds on itself, and the losses are on the high side."

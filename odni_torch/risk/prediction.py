@@ -83,12 +83,8 @@ class Prediction(Result):
         A what-if adds the `actual` and `assumed` moves, `var_1_actual`, and `lower_history` and `upper_history`.
         Here alone, moves and losses that are log returns are turned into changes in price.
         """
-        table, actual, moves, history = (
-            self.summary().set_index("asset"),
-            self.risk_actual,
-            self.moves,
-            self.history,
-        )
+        table = self.summary().set_index("asset")
+        actual, moves, history = self.risk_actual, self.moves, self.history
         as_change = np.expm1 if self.log_returns else np.positive
         for level, rows in self.risk.set_index("asset").groupby("level"):
             table[[f"var_{100 * level:g}", f"es_{100 * level:g}"]] = -as_change(-rows[["var", "es"]])
@@ -99,6 +95,30 @@ class Prediction(Result):
             followed = history.set_index("asset").drop(list(self.waiting), errors="ignore")
             table[["upper_history", "lower_history"]] = followed[["upper", "lower"]]
         return table.reset_index()
+
+    def holdings(self) -> pd.DataFrame | None:
+        """`contributions` at the 1% level, the largest first, in the units in which `finding` gives the whole."""
+        if (held := self.contributions) is None:
+            return None
+        held = held[held["level"] == 0.01].sort_values("share", ascending=False, ignore_index=True)
+        if self.is_invested():
+            whole = held[["var", "es"]].sum()
+            held[["var", "es"]] *= -np.expm1(-whole) / whole
+        return held[["asset", "weight", "var", "es", "share"]]
+
+    def is_invested(self) -> bool:
+        """Whether the portfolio is long only, in prices, and adds up to 1, so that a loss is a share of its value."""
+        if (held := self.contributions) is None or not self.log_returns:
+            return False
+        weights = held.loc[held["level"] == 0.01, "weight"]
+        return bool(abs(weights.sum() - 1) <= 0.005 and (weights > 0).all())
+
+    def leading_tail(self) -> str:
+        """``"upper"`` if a what-if supposes only rises, and otherwise ``"lower"``."""
+        if (moves := self.moves) is None:
+            return "lower"
+        named = moves[moves["cause"] != ""]
+        return "upper" if ((named["cause"] == "surge") | (named["assumed"] > 0)).all() else "lower"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {name: getattr(self, name) for name in _TABLES}

@@ -31,10 +31,16 @@ def finding(result: "Prediction") -> str:
         ]
         first = answers[0].replace("The portfolio", "the portfolio", result.contributions is not None)
         answers[:1] = [
-            f"Had {listing(named, _MOST_NAMED)} on {label(result.date)}, {first}",
+            f"Had {_together(named)} on {label(result.date)}, {first}",
             _what_if(result, moves),
         ]
     return "\n".join(filter(None, [*answers, _morning(result), _sources(result)]))
+
+
+def _together(events: list[str]) -> str:
+    if not 1 < len(events) <= _MOST_NAMED:
+        return listing(events, _MOST_NAMED)
+    return f"{', '.join(events[:-1])} and {events[-1]}"
 
 
 def span(result: "Prediction") -> str:
@@ -74,11 +80,16 @@ def _what_if(result: "Prediction", moves: pd.DataFrame) -> str:
     change = (others["assumed"] - others["actual"].fillna(0)).abs()
     if (change > 0).any():
         most = others.loc[change.nlargest(_MOST_NAMED).index]
-        moved = ", ".join(f"{label(each.asset)} {_move(result, each.assumed)}" for each in most.itertuples())
+        moved = ", ".join(_moved(result, each.asset, each.actual, each.assumed) for each in most.itertuples())
         sentences.append(
             f"The other assets move too, as they usually do on the same date, above all {moved}."
         )
     return " ".join(filter(None, sentences))
+
+
+def _moved(result: "Prediction", asset: object, actual: float, assumed: float) -> str:
+    real = "" if math.isnan(actual) else f" (really {_move(result, actual)})"
+    return f"{label(asset)} {_move(result, assumed)}{real}"
 
 
 def _supposed(
@@ -97,14 +108,12 @@ def _supposed(
 
 
 def _likeliest(result: "Prediction", table: pd.DataFrame) -> str:
-    moves, (usual_surge, usual_crash) = result.moves, result.options.usual_rates()
-    named = None if moves is None else moves[moves["cause"] != ""]
-    rises = named is not None and ((named["cause"] == "surge") | (named["assumed"] > 0)).all()
-    tail, event, usual = ("upper", "surge", usual_surge) if rises else ("lower", "crash", usual_crash)
+    tail, (usual_surge, usual_crash) = result.leading_tail(), result.options.usual_rates()
+    event, end, usual = ("surge", "best", usual_surge) if tail == "upper" else ("crash", "worst", usual_crash)
     leaders = table.nlargest(_MOST_NAMED, tail)
     asset, first = leaders.index[0], leaders.iloc[0]
     when = "at its next close" if result.waiting else _next(result)
-    if named is None:
+    if result.moves is None:
         when += "" if result.waiting else f" after {label(result.date)}"
         text = (
             f"{label(asset)} is the likeliest to {event} {when}: a probability of {first[tail]:.1%}, against a "
@@ -117,8 +126,20 @@ def _likeliest(result: "Prediction", table: pd.DataFrame) -> str:
         )
     if others := ", ".join(f"{label(name)} ({value:.1%})" for name, value in leaders[tail].iloc[1:].items()):
         text += f" Next come {others}."
+    if result.moves is not None:
+        text += _most_raised(table.drop(asset), tail, first[tail] - first[f"{tail}_actual"])
     beside = ", beside its recent volatility" if result.options.adaptive else ""
-    return f"{text} A {event} is a move among an asset's {'best' if rises else 'worst'} {100 * usual:g}%{beside}."
+    return f"{text} A {event} is a move among an asset's {end} {100 * usual:g}%{beside}."
+
+
+def _most_raised(table: pd.DataFrame, tail: str, least: float) -> str:
+    """The asset that the shock affects most, if it adds more than `least`. It need not be the riskiest."""
+    actual = table[f"{tail}_actual"]
+    added = table[tail] - actual
+    if not added.max() > max(least, 0.001):
+        return ""
+    asset = added.idxmax()
+    return f" The shock adds most for {label(asset)}: from {actual[asset]:.1%} to {table[tail][asset]:.1%}."
 
 
 def _history(result: "Prediction", asset: object, tail: str, event: str) -> str:
@@ -138,30 +159,34 @@ def _history(result: "Prediction", asset: object, tail: str, event: str) -> str:
 
 
 def _portfolio(result: "Prediction") -> str:
-    if (held := result.contributions) is None:
+    if (held := result.holdings()) is None:
         return ""
-    held = held[held["level"] == 0.01].set_index("asset")
-    total = held["weight"].sum()
-    is_whole = math.isclose(total, 1, abs_tol=0.005) and (held["weight"] > 0).all()
+    is_invested = result.is_invested()
 
     def amount(loss: float) -> str:
-        return f"{-math.expm1(-loss):.1%}" if is_whole and result.log_returns else _number(loss)
+        return f"{-math.expm1(-loss):.1%}" if is_invested else _number(loss)
 
     def rows(risk: pd.DataFrame) -> np.ndarray:
         return risk.loc[risk["asset"] == PORTFOLIO, ["var", "es"]].to_numpy()
 
     (var_1, es_1), (var_5, es_5) = rows(result.risk)
-    actual, top = result.risk_actual, held["share"].fillna(0).idxmax()
+    actual = result.risk_actual
     without = "" if actual is None else f" ({amount(rows(actual)[0, 0])} without the shock)"
     text = (
         f"The portfolio {'has' if actual is None else 'would have'} a 1 in 100 chance of losing more than "
         f"{amount(var_1)} {span(result)}{without}. Such losses average {amount(es_1)}. At 1 in 20 the figures are "
-        f"{amount(var_5)} and {amount(es_5)}. {label(top)} contributes most: {held['share'][top]:.0%} of the "
-        "1 in 100 average."
+        f"{amount(var_5)} and {amount(es_5)}."
     )
-    if not (is_whole and result.log_returns):
-        returns = "log returns" if result.log_returns else "returns"
-        text += f" These losses are weights times {returns}, and the weights add up to {_number(total)}."
+    if len(held) > 1:
+        text += (
+            f" {label(held['asset'][0])} contributes most: {held['share'][0]:.0%} of the 1 in 100 average."
+        )
+    if not is_invested:
+        moves, total = (
+            "log returns" if result.log_returns else "the data's moves",
+            round(held["weight"].sum(), 9),
+        )
+        text += f" These losses are weights times {moves}, and the weights add up to {total:,.9g}."
     return text
 
 
@@ -170,7 +195,7 @@ def _largest_loss(result: "Prediction") -> str:
         return ""
     first = result.overview().set_index("asset")["var_1"].nlargest(1)
     loss = f"{first.iloc[0]:.1%}" if result.log_returns else _number(first.iloc[0])
-    units = "" if result.log_returns else ", in the units of the returns"
+    units = "" if result.log_returns else ", in the data's units"
     verb = "has" if result.moves is None else "would have"
     return (
         f"{label(first.index[0])} {verb} the largest value at risk: a 1 in 100 chance of losing more than {loss} "

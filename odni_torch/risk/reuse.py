@@ -80,7 +80,7 @@ def check_fit(dataset: Dataset, model: RiskModel) -> list[str]:
 
 def _require_same_names(given: pd.Index, needed: pd.Index, known: pd.Index, what: str) -> None:
     absent, extra = needed.difference(given, sort=False), given.difference(known, sort=False)
-    faults = [f"the data lacks {listing(absent)}"] if len(absent) else []
+    faults = [f"the data lack {listing(absent)}"] if len(absent) else []
     faults += [f"the model does not know {listing(extra)}"] if len(extra) else []
     require(
         not faults,

@@ -8,11 +8,13 @@ from torch import Tensor
 
 from odni_torch.risk.residuals import OUTLIER, Forecast
 
-_CORRELATION_HALF_LIFE, _RECENT_SHARE = 40.0, 0.9
+_CORRELATION_HALF_LIFE, _RECENT_SHARE = 20.0, 0.9
 # Keeps near twins that are told to move apart from throwing every other asset about.
 _LEAST_RIDGE = 0.02
 # As under Student's t: a turbulent day in some markets widens the rest. A few markets say all that many do.
 _FREEDOM, _MOST_WITNESSES, _LARGEST_SQUARE = 8, 3, 25.0
+# In an asset's mean moves. A larger one, as when a peg breaks, says no more of how many of theirs the others make.
+_FARTHEST = 20.0
 
 
 def correlation_factor(
@@ -62,13 +64,27 @@ class Dependence(NamedTuple):
         used = slopes[known].trace() / count
         return cls(known, slopes, (days - slopes @ days[known]) / (1 - used), spread)
 
+    def carried(
+        self, residuals: Float[Tensor, "known time"], scale: Float[Tensor, "asset time"]
+    ) -> Float[Tensor, "asset time"]:
+        """The returns that go with the known assets' `residuals`.
+
+        Of a move beyond all experience, the excess is passed on at the scale of the calmer side.
+        """
+        within = residuals.clamp(-_FARTHEST, _FARTHEST)
+        excess = residuals - within
+        as_returns, as_residuals = self.slopes @ (excess * scale[self.known]), scale * (self.slopes @ excess)
+        return scale * (self.slopes @ within) + as_returns.where(
+            as_returns.abs() < as_residuals.abs(), as_residuals
+        )
+
     def given(self, forecast: Forecast, returns: Float[Tensor, "known time"]) -> tuple[Forecast, Tensor]:
         """`forecast` once the known assets' `returns` are in, and the scale of the remainders. NaN says nothing."""
         residuals = ((returns - forecast.mean[self.known]) / forecast.scale[self.known]).float()
         squares = (residuals / self.spread[self.known]).square_().clamp_(max=_LARGEST_SQUARE)
         witnesses = min(len(self.known), _MOST_WITNESSES)
         turbulence = (_FREEDOM + witnesses * squares.nan_to_num_(1).mean(0)) / (_FREEDOM + witnesses)
-        mean = forecast.mean + forecast.scale * (self.slopes @ residuals.nan_to_num_(0))
+        mean = forecast.mean + self.carried(residuals.nan_to_num_(0), forecast.scale)
         scale = forecast.scale * turbulence.sqrt()
         left = self.remainders.square().mean(-1, keepdim=True).sqrt() / self.spread
         return Forecast(mean, scale * left, forecast.quantiles), scale

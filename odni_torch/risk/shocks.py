@@ -1,6 +1,7 @@
 """What-ifs: the moves that a user supposes, those that go with them, and what followed such days."""
 
 import math
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -11,7 +12,7 @@ import torch
 from odni_torch.data import Dataset
 from odni_torch.data.names import locate
 from odni_torch.data.notes import label, listing
-from odni_torch.errors import InputError, require
+from odni_torch.errors import require
 from odni_torch.risk.dynamics import Model
 from odni_torch.risk.same_day import Dependence
 
@@ -21,6 +22,8 @@ Shocks: TypeAlias = Mapping[Any, float | str] | pd.Series | str | Sequence[str]
 # A shock may be this many times the asset's largest move, or this many times its mean one.
 _TIMES_LARGEST, _TIMES_USUAL = 3, 60
 _FEWEST_PRECEDENTS = 10
+# Names may hold spaces, so a space parts two shocks only after a percentage.
+_BETWEEN_SHOCKS = re.compile(r"[,;]|(?<=%)\s+(?=[^\s,;=].*=)")
 
 
 def named_shocks(shock: Shocks | None, crash: Names, surge: Names, dataset: Dataset) -> pd.DataFrame:
@@ -44,7 +47,7 @@ def _pairs(shock: Shocks | None) -> list[tuple[Any, Any]]:
     if isinstance(shock, Mapping | pd.Series):
         return list(shock.items())
     texts = [] if shock is None else shock if isinstance(shock, list | tuple) else [shock]
-    entries = [entry.strip() for text in texts for entry in str(text).split(",")]
+    entries = [entry.strip() for text in texts for entry in _BETWEEN_SHOCKS.split(str(text))]
     for entry in entries:
         require("=" in entry, f"shock {label(entry)!r} is not an asset and its move. Write it as SPX=-7%.")
     return [(name.strip(), value) for name, _, value in (entry.rpartition("=") for entry in entries)]
@@ -58,27 +61,27 @@ def _size(value: Any, returns: pd.Series, kind: str) -> float:
         size = float(text.removesuffix("%"))
     except ValueError:
         size = math.nan
-    if not math.isfinite(size):
-        raise InputError(f"{what} is not a move. Write it as -7% or -0.07.")
     largest, usual = returns.abs().max(), returns.abs().mean()
+    # Daily fractions are far below this, and returns in percent seldom are.
+    are_fractions = kind == "prices" or (kind == "returns" and not usual > 0.25)
+    remedy = (
+        "A fall of seven percent is -7% or -0.07."
+        if are_fractions
+        else f"Give it as a plain number in the data's units, in which a usual move is {usual:.3g}."
+    )
+    require(math.isfinite(size), f"{what} is not a move. {remedy}")
     if text.endswith("%"):
-        # Daily fractions are far below this, and returns in percent seldom are.
-        require(
-            kind == "prices" or (kind == "returns" and not usual > 0.25),
-            f"{what} is a percentage, and the data's moves are not fractions. Give it as a number in their "
-            f"units, in which a usual move is {usual:.3g}.",
-        )
+        require(are_fractions, f"{what} is a percentage, and the data's moves are not fractions. {remedy}")
         require(
             size > -100, f"{what} is beyond sense: a price cannot fall by 100% or more. Give a smaller fall."
         )
         size = math.log1p(size / 100) if kind == "prices" else size / 100
     most = max(_TIMES_LARGEST * largest, _TIMES_USUAL * usual)
-    if largest < 1 and kind != "levels" and not text.endswith("%"):
+    if largest < 1 and are_fractions and not text.endswith("%"):
         most = min(most, 0.999)
     require(
         not abs(size) > most,
-        f"{what} is beyond sense: the asset's largest return so far is {largest:.3g} in size. "
-        "A fall of seven percent is -7% or -0.07.",
+        f"{what} is beyond sense: the asset's largest move so far is {largest:.3g} in size. {remedy}",
     )
     return size
 
@@ -107,9 +110,11 @@ def assumed_moves(
         # To suppose a move on a holiday is to suppose that there was none.
         assumed[np.isnan(real) & ~is_open] = 0
     if len(named):
-        days = model.network.days * model.volatility.unit
-        slopes = Dependence.of(days, torch.tensor(named, device=days.device)).slopes.cpu().numpy()
-        assumed += slopes @ (supposed - np.nan_to_num(real))[named]
+        unit = model.volatility.unit
+        dependence = Dependence.of(model.network.days, torch.tensor(named, device=unit.device))
+        both = unit.new_tensor(np.c_[supposed, np.nan_to_num(real)][named]) / unit[dependence.known]
+        with_supposed, with_real = dependence.carried(both, unit.expand(-1, 2)).T.cpu().numpy()
+        assumed += with_supposed - with_real
     columns = {
         "cause": cause,
         "actual": real,

@@ -8,7 +8,7 @@ from odni_torch.core.tails import ascending
 from odni_torch.core.volatility import moving_mean
 from odni_torch.options.risk import LEVELS, WalkForwardOptions
 from odni_torch.risk.dynamics import Forecaster, Model, Past
-from odni_torch.risk.paths import Origin, portfolio_losses, scenario_losses, simulate
+from odni_torch.risk.paths import Origin, portfolio_losses, scenario_losses, simulate, tail_factor
 from odni_torch.risk.residuals import Forecast
 from odni_torch.risk.same_day import Dependence, correlation_factor
 
@@ -74,7 +74,8 @@ class Stretch:
         whole = []
         for forecaster, forecast, factor in self._with_factors(weights):
             mean, exposures = (weights * forecast.mean).sum(0), weights * forecast.scale
-            whole.append(portfolio_losses(exposures.T @ forecaster.days, factor) - mean)
+            steadied = factor * tail_factor(exposures, forecaster.days)
+            whole.append(portfolio_losses(exposures.T @ forecaster.days, steadied) - mean)
         return torch.cat([losses, torch.stack([whole[0], whole[-1]])[..., None, :]], -2)
 
     def path_losses(

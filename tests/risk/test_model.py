@@ -8,7 +8,7 @@ from scipy import stats
 
 import odni_torch as odni
 from odni_torch.risk.dynamics import Past, Rows
-from odni_torch.risk.paths import contributions, scenario_losses
+from odni_torch.risk.paths import contributions, scenario_losses, tail_factor
 from odni_torch.risk.residuals import Forecast, residual_days, residual_quantiles
 from odni_torch.risk.same_day import Dependence, correlation_factor
 
@@ -65,6 +65,15 @@ def test_a_portfolios_spread_follows_recent_correlation():
     assert single == pytest.approx(1)
 
 
+def test_a_portfolio_whose_days_lack_a_tail_is_drawn_up_to_its_holdings():
+    heavy = torch.from_numpy(np.random.default_rng(0).standard_t(3, 500)).float()
+    # Each asset has a heavy tail, and their difference has none.
+    days = torch.stack([heavy, heavy + torch.linspace(-1, 1, 500)])
+    alone, short, hedged = tail_factor(torch.tensor([[2.0, 0, 1], [0, -1, -1]]), days).unbind(-1)
+    torch.testing.assert_close(torch.stack([alone, short]), torch.ones(2, 2, 2))
+    assert hedged[0, 1] > hedged[0, 0] > 1.1 and (hedged >= 1).all()
+
+
 def test_scenario_losses_and_their_parts_match_numpy():
     returns, weights = correlated(2000, 0.5), torch.tensor([2.0, -0.5], dtype=torch.float64)
     total = (weights.float() @ returns).numpy()
@@ -119,5 +128,5 @@ def test_a_control_that_leads_the_assets_enters_their_forecast():
     fitted = odni.fit_risk(table, controls="LEAD")
     table.iloc[-1, 0] = -0.03
     assert (odni.predict(table, model=fitted, controls="LEAD").probabilities["lower"] > 0.15).all()
-    with pytest.raises(odni.InputError, match=r"controls do not match.*lacks LEAD"):
+    with pytest.raises(odni.InputError, match=r"controls do not match.*lack LEAD"):
         odni.predict(table[["A", "B"]], model=fitted)

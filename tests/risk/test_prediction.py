@@ -118,6 +118,37 @@ def test_losses_stay_positive_when_a_rise_is_all_but_sure():
     np.testing.assert_allclose(result.contributions.groupby("level")["var"].sum(), result.risk["var"][-2:])
 
 
+def test_a_large_expected_move_is_itself_in_doubt():
+    noise = np.random.default_rng(0).normal(0, 0.01, (600, 2))
+    noise[1:, 1] += noise[:-1, 0]
+    risk = [odni.predict(noise, shock={0: size}).risk.query("asset == 1") for size in (0, -0.04)]
+    flat, shocked = (-each["var"].diff().iloc[-1] for each in risk)
+    assert shocked > 1.5 * flat
+
+
+def test_a_broken_peg_is_not_multiplied_into_the_other_assets():
+    noise = np.random.default_rng(0).normal(0, 0.01, (600, 3))
+    noise[:, 0] = (noise[:, 0] + 0.4 * noise[:, 1]) / 100
+    noise[0, 0] = 0.04  # an earlier break, before the training rows
+    assumed = odni.predict(noise, shock={0: 0.1}, window=500).moves["assumed"]
+    assert 0.03 < assumed[1] < 0.15
+
+
+def test_a_price_that_is_only_repeated_gets_no_forecast(returns, model):
+    frozen = returns.copy()
+    frozen.loc[frozen.index[-30] :, "OIL"] = 0
+    result = odni.predict(frozen, model=model)
+    assert by_asset(result.risk, "var", 0.01).isna().to_dict() == {name: name == "OIL" for name in returns}
+    assert "unchanged price" in result.problems[0] and "OIL" in result.problems[0]
+
+
+@pytest.mark.parametrize("shock", ["BANKS=3%,OIL=2%", "BANKS=3%; OIL=2%", "BANKS=+3% OIL=2%"])
+def test_rises_are_answered_in_surges_and_the_parts_add_up_to_the_finding(prices, shock):
+    result = odni.predict(odni.read_panel(prices), shock=shock, portfolio={"BANKS": 0.6, "RETAIL": 0.4})
+    assert result.named("shock") == ["BANKS", "OIL"] and result.leading_tail() == "upper"
+    assert f"more than {result.holdings()['var'].sum():.1%} " in result.finding()
+
+
 def test_a_shock_on_a_holiday_moves_the_other_closed_markets(morning):
     table = morning[1][:-1].copy()
     table.iloc[-1, 2:] = np.nan
@@ -158,7 +189,7 @@ def test_a_saved_model_forecasts_new_days_without_a_fit(returns, model, tmp_path
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda table: table.drop(columns="OIL"), "the data lacks OIL"),
+        (lambda table: table.drop(columns="OIL"), "the data lack OIL"),
         (lambda table: table.assign(NEW=table["OIL"]), "does not know NEW"),
         (lambda table: 100 * table, "same units"),
         (lambda table: table.resample("W").sum(), "a row per week"),

@@ -133,14 +133,13 @@ def command(
 def _prediction_tables(result: "Prediction") -> list[str]:
     from odni_torch.risk.prediction_words import span
 
-    shown = result.overview()
-    what_if = result.moves is not None
-    probabilities = {
-        "lower": "crash",
-        "lower_actual": "no shock",
-        "lower_history": "history",
-        "upper": "surge",
-    }
+    what_if, tail, events = (
+        result.moves is not None,
+        result.leading_tail(),
+        {"lower": "crash", "upper": "surge"},
+    )
+    shown = result.overview().sort_values(tail, ascending=False, kind="stable")
+    probabilities = {tail: events[tail], f"{tail}_actual": "no shock", f"{tail}_history": "history"} | events
     losses = {
         "var_1": "VaR 1%",
         "var_1_actual": "no shock ",
@@ -149,7 +148,7 @@ def _prediction_tables(result: "Prediction") -> list[str]:
         "es_5": "ES 5%",
     }
     moves = {"actual": "real move", "assumed": "assumed"}
-    style = "{:.1%}" if result.log_returns else "{:.3g}"
+    style = "{:.2%}" if result.log_returns else "{:.3g}"
     table = shown[["asset"]].join(
         [
             _as_text(shown, moves, style),
@@ -162,17 +161,22 @@ def _prediction_tables(result: "Prediction") -> list[str]:
         f"VaR: the loss {span(result)} that is exceeded 1% or 5% of the time."
     )
     if what_if:
-        key += "\nno shock: the figure to its left, for the real day. history: how often a crash followed such days."
+        key += "\nno shock: the figure to its left, for the real day. "
+        key += f"history: how often a {events[tail]} followed such days."
     units = "Moves and losses" if what_if else "Losses"
     if result.log_returns:
         key += f"\n{units} are changes in price here, and log returns in the CSV and JSON."
     else:
         key += f"\n{units} are in the units of the data."
     paragraphs = [f"{table_text(table)}\n{key}"]
-    if (held := result.contributions) is not None:
-        held = held[held["level"] == 0.01].sort_values("share", ascending=False)
-        shares = held[["asset", "weight"]].join(_as_text(held, {"share": "share of ES 1%"}, "{:.1%}"))
-        paragraphs.append(table_text(shares, _MOST_HOLDINGS, digits=8))
+    if (held := result.holdings()) is not None:
+        amount = "{:.2%}" if result.is_invested() else "{:,.0f}" if held["es"].sum() >= 100 else "{:.3g}"
+        parts = [
+            _as_text(held, {"weight": "weight"}, "{:,.9g}"),
+            _as_text(held, {"var": "part of VaR 1%", "es": "part of ES 1%"}, amount),
+            _as_text(held, {"share": "share of ES 1%"}, "{:.1%}"),
+        ]
+        paragraphs.append(table_text(held[["asset"]].join(parts), _MOST_HOLDINGS))
     return paragraphs
 
 

@@ -119,9 +119,8 @@ def losses_chart(result: Prediction) -> Chart | None:
 
 def contributions_chart(result: Prediction) -> Chart | None:
     """No portfolio was given."""
-    if (held := result.contributions) is None:
+    if (held := result.holdings()) is None:
         return None
-    held = held[held["level"] == 0.01]
     shown = held.loc[held["share"].abs().nlargest(_MOST_ROWS).index]
     y, share = range(len(shown)), shown["share"]
     layers = [upright(0, len(shown)), *dots(share, y, 0, share, name="Share of the risk", colour=RED, size=6)]
@@ -183,7 +182,8 @@ def page(result: Prediction) -> Page:
         ),
     }
     moves = {
-        "assumed": Column("Assumed move", "What the what-if supposes for the last date.", percent=percent)
+        "actual": Column("Real move", "What the asset did on the last date.", percent=percent),
+        "assumed": Column("Assumed move", "What the what-if supposes for the last date.", percent=percent),
     }
     tables = [Table.of("Probabilities", overview, _PROBABILITIES)]
     if "var_1" in overview:
@@ -191,9 +191,12 @@ def page(result: Prediction) -> Page:
         tables.append(Table.of(f"Losses {span(result)}", riskiest, losses, units))
     if "assumed" in overview:
         tables.append(Table.of("Assumed moves", overview.sort_values("assumed"), moves, units))
-    if (held := result.contributions) is not None:
-        held = held[held["level"] == 0.01].sort_values("share", ascending=False)
-        tables.append(Table.of("Holdings", held, _HOLDINGS))
+    if (held := result.holdings()) is not None:
+        parts = {
+            name: Column(f"Part of the {loss}", "At 1%. The parts add up.", percent=result.is_invested())
+            for name, loss in (("var", "value at risk"), ("es", "expected shortfall"))
+        }
+        tables.append(Table.of("Holdings", held, _HOLDINGS | parts))
     tables.append(
         Table.of("Links whose source is in a tail", result.sources.query("state != 'quiet'"), _SOURCES)
     )
