@@ -102,7 +102,8 @@ def _pairs(result: "Systemic", edges: pd.DataFrame) -> list[str]:
         )
         return [
             f"None of {count(result.tested, 'pair')} is shown to {move} {beyond}, at a {100 * fdr:g}% false "
-            f"discovery rate.{closest} More dates, or a wider tail (--tail), would show weaker ties."
+            f"discovery rate.{closest} A pair must clearly beat {result.margin:.1f} times the expected odds, so "
+            "weaker ties may be there unseen. More dates, or a wider tail (--tail), would show more."
         ]
     strongest = edges.sort_values("twins", kind="stable").head(2)
     sentences = [
