@@ -39,8 +39,10 @@ def series_kinds(values: np.ndarray) -> np.ndarray:
 
     A return is as far from the last one as from zero. A price is not, even where adjustment has made it negative.
     """
-    kinds = np.where(np.fmax.reduce(values, axis=0, initial=0) > 0, "prices", "").astype("U7")
-    for column in np.flatnonzero(np.fmin.reduce(values, axis=0, initial=0) < 0):
+    lowest = np.fmin.reduce(values, axis=0, initial=np.nan)
+    highest = np.fmax.reduce(values, axis=0, initial=0) if (lowest <= 0).any() else lowest
+    kinds = np.where(highest > 0, "prices", "").astype("U7")
+    for column in np.flatnonzero(lowest < 0):
         series = _moving(values[:, column])
         step = len(series) // _SAMPLE + 1
         now, later = series[:-1:step], series[1::step]
@@ -112,7 +114,8 @@ def is_gross(series: np.ndarray) -> bool:
 def without_crsp_codes(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     """`table` without CRSP's codes for a missing return, if it holds them among returns in fractions."""
     values = table.to_numpy()
-    if np.fmin.reduce(values, axis=None, initial=0) > max(_CRSP_CODES):
+    # The last row spares a table of prices the whole search.
+    if 2 * (values[-1:] > 1).sum() > values.shape[1] + 4 or np.fmin.reduce(values, axis=None, initial=0) > max(_CRSP_CODES):
         return table
     codes = np.isin(values, _CRSP_CODES)
     others = values[~codes & ~np.isnan(values)]
@@ -177,8 +180,8 @@ def _named_as_rates(names: pd.Index, lowest: np.ndarray, percentages: Collection
         found = _GAUGE.search(name) or (low < _HIGHEST_RATE and _RATE.search(name))
         return bool(found) and not _TRADED.search(name)
 
-    named = [is_named(str(name).lower(), low) for name, low in zip(names.tolist(), lowest, strict=True)]
-    return (np.array(named, bool) | names.isin(percentages)) & np.isfinite(lowest)
+    named = [is_named(str(name).lower(), low) for name, low in zip(names.tolist(), lowest.tolist(), strict=True)]
+    return (np.array(named, bool) | (names.isin(percentages) if percentages else False)) & np.isfinite(lowest)
 
 
 def _reverting(values: np.ndarray, now: np.ndarray, later: np.ndarray) -> np.ndarray:
