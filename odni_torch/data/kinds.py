@@ -115,7 +115,9 @@ def without_crsp_codes(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     """`table` without CRSP's codes for a missing return, if it holds them among returns in fractions."""
     values = table.to_numpy()
     # The last row spares a table of prices the whole search.
-    if 2 * (values[-1:] > 1).sum() > values.shape[1] + 4 or np.fmin.reduce(values, axis=None, initial=0) > max(_CRSP_CODES):
+    if 2 * (values[-1:] > 1).sum() > values.shape[1] + 4 or np.fmin.reduce(
+        values, axis=None, initial=0
+    ) > max(_CRSP_CODES):
         return table
     codes = np.isin(values, _CRSP_CODES)
     others = values[~codes & ~np.isnan(values)]
@@ -180,7 +182,9 @@ def _named_as_rates(names: pd.Index, lowest: np.ndarray, percentages: Collection
         found = _GAUGE.search(name) or (low < _HIGHEST_RATE and _RATE.search(name))
         return bool(found) and not _TRADED.search(name)
 
-    named = [is_named(str(name).lower(), low) for name, low in zip(names.tolist(), lowest.tolist(), strict=True)]
+    named = [
+        is_named(str(name).lower(), low) for name, low in zip(names.tolist(), lowest.tolist(), strict=True)
+    ]
     return (np.array(named, bool) | (names.isin(percentages) if percentages else False)) & np.isfinite(lowest)
 
 

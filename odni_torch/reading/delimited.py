@@ -5,10 +5,11 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +21,13 @@ from odni_torch.options.reading import ReadOptions
 from odni_torch.reading.cells import Cell, classify
 from odni_torch.reading.grids import Body, Grid, NoTable
 from odni_torch.reading.limits import MOST_COLUMNS, require_shape
+from odni_torch.reading.numbers import MARKERS
 from odni_torch.reading.sources import Source
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _MOST_NOTES = 20
-_EMPTY = pa.scalar("")
+_BATCH_CELLS = 100_000
+_MOST_THREADS = 4
 _NULLS = ["", " ", ".", "-", "NA", "N/A", "#N/A", "#N/A N/A", "n/a", "ND", "NaN", "null", "NULL", "None"]
 _LONGEST_LINE = 160 * MOST_COLUMNS
 _SAMPLE_BYTES = 2**17
@@ -41,17 +44,20 @@ class _Delimited(Grid):
         require_shape(self.where, lines, width, len(self.data) - lines)
         if (
             width
+            and lines > first
             and self.separator != " "
             and f'{self.separator} "'.encode() not in self.data[:_SAMPLE_BYTES]
         ):
             data, last_widths = self._with_notes_padded(width, min(lines - first - 1, _MOST_NOTES))
+            widths = np.r_[np.full(lines - first - len(last_widths), width), last_widths].astype(int)
             # One word among the numbers makes them all text, which costs time but loses nothing.
-            for typed in (floats, range(0)) if floats else (floats,):
+            if floats and floats.stop < width:
                 with suppress(pa.ArrowInvalid):
-                    columns = arrow_columns(data, self.separator, first, width, typed, decimal)
-                    if len(columns[0]) == lines - first:
-                        widths = np.r_[np.full(lines - first - len(last_widths), width), last_widths]
-                        return Body(columns, widths.astype(int))
+                    return _wide_body(data, self.separator, first, widths, width, floats, decimal)
+            with suppress(pa.ArrowInvalid):
+                columns = arrow_columns(data, self.separator, first, width)
+                if len(columns[0]) == len(widths):
+                    return Body(columns, widths)
         return super().body(first)
 
     def _with_notes_padded(self, width: int, most: int) -> tuple[bytes, list[int]]:
@@ -81,13 +87,12 @@ def arrow_columns(
     separator: str,
     first: int,
     width: int,
-    floats: Sequence[int],
-    decimal: str = ".",
+    floats: Sequence[int] = (),
     only: Sequence[int] = (),
 ) -> list[pa.ChunkedArray]:
     """The rows from `first` on as columns of text, but for the `floats`. `only` chooses some of them."""
     names = [str(column) for column in range(width)]
-    types = dict.fromkeys(names, pa.string()) | {str(c): pa.float64() for c in floats if c < width}
+    types = dict.fromkeys(names, pa.string()) | {str(c): pa.float64() for c in floats}
     # Each block costs time for every column, so blocks grow with the width.
     block = max(2**22, 5000 * width)
     table = arrow_csv.read_csv(
@@ -100,18 +105,64 @@ def arrow_columns(
             column_types=types,
             include_columns=[names[column] for column in only],
             null_values=_NULLS if floats else [""],
-            # A ticker named NA must stay text.
-            strings_can_be_null=not floats,
-            decimal_point=decimal,
+            strings_can_be_null=True,
             check_utf8=False,
         ),
     )
-    return [
-        pc.if_else(pc.equal(column, _EMPTY), None, column)
-        if floats and not only and column.type == pa.string()
-        else column
-        for column in table.columns
-    ]
+    return table.columns
+
+
+def _wide_body(
+    data: bytes, separator: str, first: int, widths: np.ndarray, width: int, floats: range, decimal: str
+) -> Body:
+    """Cast the inner columns a few rows at a time, straight into the matrix that becomes the table.
+
+    Arrow's reader goes column by column, which on a wide file is slower and takes twice the memory.
+    """
+    mark, starts = separator.encode(), [0]
+    while len(starts) <= first + len(widths):
+        starts.append(data.find(b"\n", starts[-1]) + 1 or len(data))
+    matrix, step = np.empty((width, len(widths))), max(16, _BATCH_CELLS // width)
+
+    def read(top: int) -> bytes:
+        """Fill one batch of rows, and give the text of their outer columns."""
+        inner, outer = [], []
+        for start, stop in pairwise(starts[first + top : first + top + step + 1]):
+            *left, rest = data[start:stop].split(mark, floats.start)
+            middle, *right = rest.rsplit(mark, width - floats.stop)
+            inner.append(middle)
+            outer.append(mark.join(left + right))
+        matrix[floats.start : floats.stop, top : top + step] = _cast(inner, mark, len(floats), decimal).T
+        return b"".join(outer)
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+        edges = arrow_columns(
+            b"".join(pool.map(read, range(0, len(widths), step))), separator, 0, width - len(floats)
+        )
+    if len(edges[0]) != len(widths):
+        raise pa.ArrowInvalid("a row spans several lines")
+    has_gaps = np.isnan(matrix.min(axis=1)).tolist()
+    inner = [pa.chunked_array([pa.array(matrix[c], from_pandas=has_gaps[c])]) for c in floats]
+    return Body(edges[: floats.start] + inner + edges[floats.start :], widths, matrix=matrix)
+
+
+def _cast(lines: list[bytes], mark: bytes, width: int, decimal: str) -> np.ndarray:
+    """Lines of bare numbers and missing markers as [line, field]."""
+    if decimal == ",":
+        swap = bytes.maketrans(b".,", b",.")
+        lines, mark = [line.translate(swap) for line in lines], mark.translate(swap)
+    fields = pc.split_pattern(pa.array(lines, pa.binary()), mark)
+    if (fields.value_lengths().to_numpy() != width).any():
+        raise pa.ArrowInvalid("the lines differ in length")
+    cells = fields.flatten().view(pa.string())
+    if (empty := pc.binary_length(cells).to_numpy() == 0).any():
+        cells = pc.if_else(empty, None, cells)
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        cells = pc.ascii_trim(cells, ' "')
+        numbers = pc.if_else(pc.is_in(pc.ascii_lower(cells), MARKERS), None, cells).cast(pa.float64())
+    return numbers.to_numpy(zero_copy_only=False).reshape(len(lines), width)
 
 
 def text_grid(source: Source, options: ReadOptions) -> Grid:

@@ -29,12 +29,13 @@ class Body:
     """Columns of text, numbers or time stamps, null where empty.
 
     `widths` is each row's count of fields, where they may vary. `typed` holds, by column, the true numbers
-    that a workbook has among text.
+    that a workbook has among text. `matrix` [column, row] is the memory of a wide file's columns of numbers.
     """
 
     columns: list[pa.ChunkedArray]
     widths: np.ndarray | None = None
     typed: dict[int, np.ndarray] = field(default_factory=dict)
+    matrix: np.ndarray | None = None
 
 
 @dataclass

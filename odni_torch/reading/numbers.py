@@ -24,7 +24,7 @@ MISSING = frozenset(
 SENTINELS = (-99.99, -999.0, -999.99, -9999.0)
 CURRENCY = "[A-Z]{0,3}[$€£¥₹₩₽₺₪฿₫₱¢円元]|[A-Z]{3}|zł|Kč|kr\\.?|Fr\\.|Ft|Rs\\.?"
 
-_MARKERS = pa.array(sorted(MISSING))
+MARKERS = pa.array(sorted(MISSING))
 _NOTHING = pa.scalar(None, pa.string())
 _EXPONENT = r"([eE][-+]?\d+)?"
 _SPELLINGS = {
@@ -79,12 +79,14 @@ def parse_numbers(
     separator: str,
     where: str,
     options: ReadOptions,
+    matrix: np.ndarray | None = None,
 ) -> Numbers:
     """Read each column with the decimal mark that its cells prove, else with its neighbours'.
 
     `typed` gives the true numbers that a workbook holds among a column's text, with NaN for the other cells.
+    A `matrix` already holds the columns that are not text, and becomes the result.
     """
-    values = np.empty((len(columns), len(columns[0])))
+    values = np.empty((len(columns), len(columns[0]))) if matrix is None else matrix
     percent = np.zeros(len(columns), bool)
     texts, marks = {}, {}
     proven = set()
@@ -92,7 +94,8 @@ def parse_numbers(
         if known is not None:
             column = pc.if_else(np.isnan(known), column, _NOTHING)
         if not pa.types.is_string(column.type):
-            np.concatenate([part.to_numpy(False) for part in column.chunks], out=values[place])
+            if matrix is None:
+                values[place] = column.to_numpy()
         elif (plain := _plain(column, options)) is not None:
             values[place] = plain
             proven.add(".")
@@ -131,7 +134,7 @@ def _tidy(column: pa.ChunkedArray, options: ReadOptions) -> _Text:
     cells = pc.utf8_trim_whitespace(column)
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pc.utf8_normalize(cells, "NFKC")
-    marked = pc.is_in(pc.ascii_lower(cells), _MARKERS)
+    marked = pc.is_in(pc.ascii_lower(cells), MARKERS)
     if options.missing:
         marked = pc.or_(marked, pc.is_in(cells, pa.array(options.missing)))
     cells = pc.if_else(marked, _NOTHING, cells)

@@ -36,6 +36,7 @@ class Block:
     sorts: list[Cell]
     widths: np.ndarray | None
     typed: dict[int, np.ndarray]
+    matrix: np.ndarray | None
 
     @property
     def where(self) -> str:
@@ -68,6 +69,13 @@ class Block:
         """Each row's place in the column's distinct cells, which are in order of first appearance."""
         encoded = self.text(column).fill_null("").combine_chunks().dictionary_encode()
         return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+    def memory_of(self, columns: list[int]) -> np.ndarray | None:
+        """The part of the matrix that holds just these columns, if there is one."""
+        span = slice(columns[0], columns[-1] + 1)
+        if self.matrix is None or columns != list(range(len(self.matrix))[span]):
+            return None
+        return self.matrix[span]
 
     def of_sort(self, *sorts: Cell) -> list[int]:
         return [column for column, sort in enumerate(self.sorts) if sort in sorts]
@@ -121,7 +129,9 @@ def find_block(grid: Grid, options: ReadOptions) -> Block:
     absent = width - len(body.columns)
     columns = body.columns + [pa.chunked_array([pa.nulls(height, pa.string())])] * absent
     column_sorts += [Cell.EMPTY] * absent
-    return Block(grid, skip + start, above, names, columns, column_sorts, body.widths, body.typed)
+    return Block(
+        grid, skip + start, above, names, columns, column_sorts, body.widths, body.typed, body.matrix
+    )
 
 
 def _refuse(grid: Grid) -> Block:

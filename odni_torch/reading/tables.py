@@ -171,6 +171,7 @@ def _read_part(
         block.grid.separator,
         block.where,
         options,
+        block.memory_of(layout.columns),
     )
     if words.is_crsp_price(block.headings[layout.columns[0]]) and len(layout.columns) == 1:
         np.abs(numbers.values, out=numbers.values)

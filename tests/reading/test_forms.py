@@ -73,6 +73,8 @@ def test_the_inner_columns_of_a_wide_file_are_read_like_the_outer(decimal, price
     text = wide.to_csv(sep=";", decimal=decimal, na_rep="#N/A")
     same(read_prices(write(text)), wide)
     same(read_prices(write(f"Title\n{text}\nSource: none; made up\n".replace("\n", "\r\n"))), wide)
+    same(read_prices(write(f"Title\n{text}".replace("\n", "\r"))), wide)
+    same(read_prices(write(text.rstrip())), wide)
     same(read_prices(write(wide.to_csv(decimal=decimal, quoting=1))), wide)
     same(read_prices(write(text), exclude="NA7"), wide.drop(columns="NA7"))
     with pytest.warns(OdniWarning, match=r"AAA10 \('closed' in row 5 and 2 more\)"):
