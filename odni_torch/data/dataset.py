@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from odni_torch.data.frames import as_numbers
+from odni_torch.data.frames import REMEMBERED, as_numbers
 from odni_torch.data.kinds import without_crsp_codes
 from odni_torch.data.names import locate
 from odni_torch.data.notes import Notes
@@ -16,8 +16,6 @@ from odni_torch.errors import require
 from odni_torch.options.reading import Kind, ReadOptions
 
 Closes: TypeAlias = str | Path | Mapping[Hashable, str] | pd.DataFrame
-
-_REMEMBERED = "odni"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -84,7 +82,7 @@ def as_dataset(
     """
     notes = Notes()
     if isinstance(data, Dataset):
-        data = replace(data, returns=as_numbers(data.returns, "returns"))
+        data = replace(data, returns=remembering(as_numbers(data.returns, "returns"), data.kind))
     else:
         data = _of_table(data, notes)
     require(not data.doubts, " ".join(data.doubts))
@@ -113,7 +111,7 @@ def as_dataset(
 def remembering(returns: pd.DataFrame, kind: Kind, confirmed: Collection[str] = ()) -> pd.DataFrame:
     """`returns` with what its numbers cannot tell a verb: that they are no returns, and whose dates are right."""
     if kind in ("levels", "values") or confirmed:
-        returns.attrs[_REMEMBERED] = {
+        returns.attrs[REMEMBERED] = {
             "kind": kind if kind != "prices" else "returns",
             "dated": list(confirmed),
         }
@@ -129,7 +127,7 @@ def doubt_dates(dataset: Dataset) -> str | None:
 
 
 def _remembered(values: Any) -> dict[str, Any]:
-    return values.attrs.get(_REMEMBERED, {}) if isinstance(values, pd.DataFrame | pd.Series) else {}
+    return values.attrs.get(REMEMBERED, {}) if isinstance(values, pd.DataFrame | pd.Series) else {}
 
 
 def _of_table(values: Any, notes: Notes) -> Dataset:

@@ -11,6 +11,8 @@ from odni_torch.data.notes import label, listing
 from odni_torch.data.stamps import as_dates, number_dates
 from odni_torch.errors import InputError, require
 
+REMEMBERED = "odni"
+_MOST_MEMORY = 0.3
 _DATE_HEADINGS = ("date", "datetime", "timestamp")
 _PRICE_HEADINGS = ("adj close", "close")
 
@@ -131,6 +133,13 @@ def as_numbers(values: Any, what: str) -> pd.DataFrame:
 
 def require_returns(table: pd.DataFrame, tolerated: float = 0) -> np.ndarray:
     """Mark the columns of price levels, and refuse the table if they are more than the share `tolerated`."""
+    if table.attrs.get(REMEMBERED, {}).get("kind") == "values":
+        # Unrelated series that each stay high for months would seem to trigger one another.
+        require(
+            (table < 0).any(axis=None) and not table.corrwith(table.shift()).median() > _MOST_MEMORY,
+            "values as they are suit connectedness, but tail events need moves. "
+            "Pass --kind levels for their differences, or --kind prices for their log changes.",
+        )
     levels = looks_like_levels(table)
     require(
         levels.sum() <= tolerated * (table.count() > 0).sum(),

@@ -37,7 +37,7 @@ class ReadOptions(Options):
     end
         Last date to keep, as YYYY-MM-DD.
     invert
-        Series to turn over (1/price), such as exchange rates quoted the other way round.
+        Series to turn over (1/price), such as exchange rates quoted the other way round; or all.
     shift
         Rows to move a series by: ETH=-1 dates it a row earlier, and ETH=0 confirms its dates.
     frequency

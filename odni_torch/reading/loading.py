@@ -29,7 +29,7 @@ _FLAGS = (
     "Pass the returns behind them, or fit the flags in Python with odni.fit."
 )
 _NOT_PRICES = (
-    "Pass --kind levels for their differences, --kind values to take them as they are, "
+    "Pass --kind levels for their differences, --kind values to take them as they are in connectedness, "
     "or --kind prices if they are prices."
 )
 
@@ -52,12 +52,15 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
     table, kind = _combine(tables, where, options, notes)
     is_stated = options.kind is not None or all(each.declared for each in tables)
     doubt = None if is_stated else _doubt_kind(table, kind, tables, notes)
-    if doubt and unsure:
+    # Yields, and prices among them, wander too far to be taken as they are on a guess.
+    if doubt and unsure and not (unsure == "values" and (table.diff().std() < 0.1 * table.std()).any()):
         kind, doubt, holds = unsure, None, f"not prices but {KINDS[unsure]}"
     else:
         holds = "neither prices nor returns" if doubt else ""
     notes.sentences[:0] = _readings(tables, holds)
-    inverted = resolve(options.invert, dict.fromkeys(table.columns.tolist()), "--invert")
+    names = dict.fromkeys(table.columns.tolist())
+    is_all = options.invert == ("all",) and "all" not in names
+    inverted = list(names) if is_all else resolve(options.invert, names, "--invert")
     if inverted:
         series = table[inverted]
         table[inverted] = 1 / series.where(series != 0) if kind == "prices" else -series

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
+import odni_torch as odni
 from odni_torch.data import as_dataset
 from odni_torch.errors import InputError, OdniWarning
 from odni_torch.reading import read_panel, read_prices, read_returns
@@ -304,3 +305,20 @@ def test_crsps_return_without_dividends_comes_before_its_unadjusted_price(write)
         .filter(["PERMNO", "DlyCalDt", "DlyPrc", "RETX"])
     )
     assert read_returns(write(text.to_csv(index=False))).loc["2019-01-03", "90002"] == 0.006381
+
+
+@pytest.mark.parametrize("level", [-9, 20])
+def test_values_that_stay_high_for_months_have_no_tail_events(level, write):
+    path = write((level + reverting(0.97, 0.2, rows=300)).to_csv())
+    for values in (read_panel(path, kind="values"), read_returns(path, kind="values")):
+        with pytest.raises(InputError, match=r"tail events need moves.*--kind levels"):
+            odni.infer(values)
+
+
+def test_wandering_yields_are_not_guessed_to_be_values(write):
+    yields = walks(["DGS2", "DGS10"], pd.bdate_range("2010-01-04", periods=3000), start=5)
+    assert read_panel(write(yields.to_csv()), unsure="values").doubts
+
+
+def test_invert_all(prices, write, same):
+    same(read_prices(write(prices.to_csv()), invert="all"), 1 / prices)
