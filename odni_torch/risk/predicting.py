@@ -117,8 +117,8 @@ def predict(
     remarks = _remarks(latest, model.fitted.difference(stopped, sort=False))
     if dataset.kind == "levels":
         remarks.append(
-            "A loss or a crash is a fall in the level. A bond loses when its yield rises: read the surges, and give "
-            "it a negative weight, its loss for a rise of 1."
+            "A loss or a crash is a fall in the level. A bond loses when its yield rises: read the surges, and "
+            "weight it by its change in value when the yield rises by 1, which is negative."
         )
     if options.horizon > _LONG_HORIZON:
         remarks.append(

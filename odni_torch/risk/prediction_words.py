@@ -63,7 +63,8 @@ def _number(value: float) -> str:
 
 
 def _move(result: "Prediction", move: float) -> str:
-    return f"{'-' if move < 0 else '+'}{_size(result, move)}"
+    size = _size(result, move)
+    return "flat" if size in ("0", "0.0%") else f"{'-' if move < 0 else '+'}{size}"
 
 
 def _shock(result: "Prediction", asset: object, cause: str, size: float) -> str:
