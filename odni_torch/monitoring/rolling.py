@@ -249,7 +249,7 @@ def _require_usable(dataset: Dataset, options: MonitorOptions, where: str) -> No
         "or a shorter window (--window). To report from a date, use --since rather than --start.",
     )
     require(table.index.is_unique, f"{where}: two rows have one label. Index the rows by date.")
-    if dataset.kind not in ("levels", "values"):
+    if dataset.kind != "levels":
         require_returns(table)
     if options.since is not None:
         dates_since(table.index, options.since)
