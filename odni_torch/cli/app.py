@@ -1,5 +1,6 @@
 """The entry point: finds the commands, and turns a user's error into one message."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -68,6 +69,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 @contextmanager
 def _fewer_collections() -> Iterator[None]:
     """Loading torch and pandas makes millions of objects and no garbage, and looking for it takes 0.3 s."""
+    # For the same reason, exit need not look for it: that takes another 0.4 s.
+    atexit.register(gc.freeze)
     thresholds = gc.get_threshold()
     gc.set_threshold(200_000)
     try:

@@ -5,15 +5,17 @@ and one other busy program can make it ten times slower. Threads that take whole
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain
+from itertools import islice
 from typing import TypeVar
 
 import torch
 
 from odni_torch.execution.chunks import BudgetError, chunk_size, in_chunks
+from odni_torch.execution.progress import progress_bar
 
 Item = TypeVar("Item")
 Piece = TypeVar("Piece")
@@ -33,19 +35,31 @@ def torch_threads(count: int | None = None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+@contextmanager
+def _sharing(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose threads divide torch's among them. torch's setting is kept."""
+    share = torch.get_num_threads() // threads
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call resets its count, so it must not come later
+        torch.set_num_threads(share)
+
+    with torch_threads(), ThreadPoolExecutor(threads, initializer=take_share) as pool:
+        yield pool
+
+
 def in_threads(work: Callable[[Item], Piece], items: Iterable[Item], most: int | None = None) -> list[Piece]:
-    """`work` on each item, on up to `most` threads that divide torch's among them. torch's setting is kept."""
+    """`work` on each item, on up to `most` threads."""
     items, cores = list(items), torch.get_num_threads()
     threads = min(cores, len(items), most or cores)
     if threads <= 1:
         return [work(item) for item in items]
-
-    def take_share() -> None:
-        torch.get_num_threads()  # a thread's first call resets its count, so it must not come later
-        torch.set_num_threads(cores // threads)
-
-    with torch_threads(), ThreadPoolExecutor(threads, initializer=take_share) as pool:
+    with _sharing(threads) as pool:
         return list(pool.map(work, items))
+
+
+def _even_slices(total: int, count: int) -> list[slice]:
+    return [slice(total * k // count, total * (k + 1) // count) for k in range(count)]
 
 
 def in_shares(
@@ -55,8 +69,7 @@ def in_shares(
     threads = min(torch.get_num_threads(), total, _MOST_TENSOR_THREADS) if device.type == "cpu" else 1
     if threads > 1:
         # A few slices for each thread, so that none is left alone with much to do.
-        count = min(total, 4 * threads)
-        slices = [slice(total * k // count, total * (k + 1) // count) for k in range(count)]
+        slices = _even_slices(total, min(total, 4 * threads))
         try:
             return in_threads(lambda runs: work(runs, budget // threads), slices, threads)
         except BudgetError:
@@ -81,14 +94,18 @@ def side_by_side(
     size = chunk_size(item_bytes, budget, device, what, cpu_bytes)
     cores = min(torch.get_num_threads(), _MOST_TENSOR_THREADS) if device.type == "cpu" else 1
     threads = max(1, min(cores, math.ceil(total / size), budget // (size * item_bytes)))
-
     # Even slices leave no small remainder, which would cost as many operations as a full slice.
-    at_once = math.ceil(total / math.ceil(total / (size * threads)))
-
-    def together(part: slice) -> list[Piece]:
-        step = math.ceil((part.stop - part.start) / threads)
-        return in_threads(
-            work, [slice(at, min(at + step, part.stop)) for at in range(part.start, part.stop, step)]
-        )
-
-    return chain.from_iterable(in_chunks(together, total, at_once, label))
+    count = min(total, threads * math.ceil(total / (size * threads)))
+    if threads == 1:
+        yield from in_chunks(work, total, math.ceil(total / count), label)
+        return
+    slices = _even_slices(total, count)
+    with _sharing(threads) as pool, progress_bar(total, label) as bar:
+        # Enough slices wait that no thread idles, and few enough that memory stays flat and Ctrl-C is prompt.
+        submitted = (pool.submit(work, part) for part in slices)
+        ahead = deque(islice(submitted, 2 * threads))
+        for part in slices:
+            piece = ahead.popleft().result()
+            ahead.extend(islice(submitted, 1))
+            bar.update(part.stop - part.start)
+            yield piece

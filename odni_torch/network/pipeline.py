@@ -116,11 +116,9 @@ class Pipeline:
             tiles = self.evidence(self.history(runs, part), everyone, expected=False)
             return [torch.cat(fields, 1) for fields in zip(*tiles, strict=True)]
 
-        # Threads queue for Python between operations, so each wants more runs at once than a lone one does.
-        piece = TEST_PIECE_BYTES * min(torch.get_num_threads(), 2)
         run_bytes, label = min(shared + each * assets, self.budget), "Testing runs" if len(runs) > 1 else None
         pieces = side_by_side(
-            work, len(runs), run_bytes, self.budget, y.device, label, "testing one run", piece
+            work, len(runs), run_bytes, self.budget, y.device, label, "testing one run", TEST_PIECE_BYTES
         )
         joined = [torch.cat(fields) for fields in zip(*pieces, strict=True)]
         return self._select(Evidence(*(field.reshape(*batch, *field.shape[1:]) for field in joined)))

@@ -6,7 +6,7 @@ import torch
 
 import odni_torch as odni
 from odni_torch.execution.chunks import require_memory
-from odni_torch.execution.threads import in_shares, torch_threads
+from odni_torch.execution.threads import in_shares, side_by_side, torch_threads
 
 CPU = torch.device("cpu")
 
@@ -31,6 +31,29 @@ def test_work_that_needs_the_whole_budget_gets_it(two_threads):
     assert in_shares(lambda runs, budget: require_memory(80, budget, "a run") or runs, 5, 100, CPU) == [
         slice(0, 5)
     ]
+
+
+def one_by_one(work, total):
+    return side_by_side(
+        work, total, item_bytes=1, budget=2, device=CPU, label=None, what="an item", cpu_bytes=1
+    )
+
+
+def test_slices_come_in_order_and_few_are_held_for_a_slow_reader(two_threads):
+    begun = []
+    for number, part in enumerate(one_by_one(lambda part: begun.append(part) or part, 40)):
+        assert part == slice(number, number + 1)
+        assert len(begun) <= number + 5
+    assert len(begun) == 40
+    assert torch.get_num_threads() == 2
+
+
+def test_a_failure_stops_the_later_slices(two_threads):
+    begun = []
+    with pytest.raises(ZeroDivisionError):
+        list(one_by_one(lambda part: begun.append(part) or 1 / part.start, 40))
+    assert len(begun) <= 4
+    assert torch.get_num_threads() == 2
 
 
 def test_threads_change_no_figure_of_a_study(two_threads):
