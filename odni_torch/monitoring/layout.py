@@ -12,6 +12,8 @@ from odni_torch.options.monitor import MonitorOptions
 
 # The fingerprint of a date that no window has covered.
 UNMEASURED = 0
+# That of a measured date whose stored fingerprint cannot be compared.
+UNKNOWN = 1
 CHANNEL_SUFFIXES = ("", "_pos_pos", "_neg_neg", "_pos_neg", "_neg_pos")
 BY_ASSET = {"odni": ("sent", "received", "lead_score"), "bayes": ("median_order", "relative_order")}
 

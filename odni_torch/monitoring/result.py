@@ -11,7 +11,7 @@ import pandas as pd
 
 from odni_torch.data.notes import count, label
 from odni_torch.errors import InputError, require
-from odni_torch.monitoring import words
+from odni_torch.monitoring import layout, words
 from odni_torch.monitoring.alerts import NETWORK, STRESS, list_alerts, stressed_periods
 from odni_torch.monitoring.history import History, conflict, dates_beyond
 from odni_torch.monitoring.leaders import leaders
@@ -178,10 +178,14 @@ class Monitor(Result):
             raise ValueError("indicators.csv and the archive describe different windows")
         # Release 0.1.0 let these options stand where they had no effect.
         used = {"fdr": header["options"]["significant"], "alert_score": header["options"]["floors"]}
+        options = MonitorOptions(
+            **{name: value for name, value in header["options"].items() if used.get(name, True)}
+        )
+        if options.method == "odni":
+            # It hashed every bit of the returns, so its fingerprints hold on one kind of processor only.
+            stored["fingerprints"] = np.full(len(table), layout.UNKNOWN, np.uint64)
         return cls(
-            options=MonitorOptions(
-                **{name: value for name, value in header["options"].items() if used.get(name, True)}
-            ),
+            options=options,
             provenance=Provenance.from_version_1(header),
             remarks=tuple(header["notes"]),
             computed=0,

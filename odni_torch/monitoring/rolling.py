@@ -22,7 +22,7 @@ from odni_torch.monitoring import layout, spread
 from odni_torch.monitoring.alerts import with_alerts
 from odni_torch.monitoring.history import History, conflict, locate
 from odni_torch.monitoring.result import Monitor, dates_since, read_history
-from odni_torch.monitoring.windows import PRESENT_SHARE, Windows
+from odni_torch.monitoring.windows import PRESENT_SHARE, Windows, trailing_sum
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.dag import MAX_NODES
 from odni_torch.options.monitor import MonitorOptions
@@ -160,6 +160,7 @@ class Run:
 
     def _continued(self, earlier: History) -> tuple[History, int, list[str]]:
         ends, dates, places = self.windows.ends, self.market.index, locate(earlier, self.market.index)
+        earlier = earlier._replace(fingerprints=self._inferred_fingerprints(earlier, places))
         trusted_from = ends[0] + self._doubtful_windows(earlier, places)
         measured = earlier.fingerprints != layout.UNMEASURED
         beyond = (places < trusted_from) & (measured | (places < ends[0])) | (places == len(dates))
@@ -184,6 +185,23 @@ class Run:
         if places[-1] == len(dates):
             reuse.append(f"These data end on {label(dates[-1])}. The later dates are the previous run's.")
         return history, len(new), reuse
+
+    def _inferred_fingerprints(self, earlier: History, places: np.ndarray) -> np.ndarray:
+        """Unknown fingerprints become these data's, where no stored market return in their window has changed."""
+        inside = np.flatnonzero((places >= 0) & (places < len(self.market)))
+        rows = places[inside].astype(int)
+        unchanged = np.isclose(
+            earlier.market.iloc[inside], self.market.iloc[rows], atol=1e-12, equal_nan=True
+        )
+        changed = np.zeros(len(self.market), int)
+        changed[rows[0] : rows[-1]] = True  # a date among the stored ones that they lack
+        after_removed = np.diff(inside, prepend=inside[0]) > 1
+        changed[rows] = ~unchanged | after_removed
+        in_changed_window = trailing_sum(changed, self.options.days + 1)[rows] > 0
+        first, fingerprints = self.windows.ends[0], earlier.fingerprints.copy()
+        adopted = (fingerprints[inside] == layout.UNKNOWN) & (rows >= first) & ~in_changed_window
+        fingerprints[inside[adopted]] = self.fingerprints[rows[adopted] - first]
+        return fingerprints
 
     def _doubtful_windows(self, earlier: History, places: np.ndarray) -> int:
         """How many of the first windows the history knows better, since a shorter download lacks earlier prices."""

@@ -33,7 +33,7 @@ class Windows:
         present = ~np.isnan(values)
         if options.method == "bayes":
             values = np.where(present, values >= 0, np.float16("nan"))
-        members = _trailing_sum(present.astype(np.int32), days) >= PRESENT_SHARE[options.method] * days
+        members = trailing_sum(present.astype(np.int32), days) >= PRESENT_SHARE[options.method] * days
         members[: days - 1] = False
         members &= members.sum(1, keepdims=True) > 1
         dates = returns.index
@@ -59,16 +59,18 @@ class Windows:
         """For each of `ends`, a hash of the dates, names and values in its window and the one before."""
         rows = np.zeros(len(self.values), np.uint64)
         for name, column in zip(hash_array(_names(self.assets)), self.values.T, strict=True):
-            # Adding 0 makes -0.0 and 0.0 one value. A missing cell adds nothing, like an absent column.
-            rows += hash_array(hash_array(column.astype(float) + 0.0) ^ name) * ~np.isnan(column)
-        return _trailing_sum(hash_array(rows ^ self.stamps), self.options.days + 1)[self.ends]
+            # Processors differ in the last bit of a logarithm. Adding 0 makes -0.0 and 0.0 one value.
+            rounded = column.astype(np.float32).astype(float) + 0.0
+            # A missing cell adds nothing, like an absent column.
+            rows += hash_array(hash_array(rounded) ^ name) * ~np.isnan(column)
+        return trailing_sum(hash_array(rows ^ self.stamps), self.options.days + 1)[self.ends]
 
 
 def _names(labels: pd.Index) -> np.ndarray:
     return np.array([str(label) for label in labels], dtype=object)
 
 
-def _trailing_sum(values: np.ndarray, rows: int) -> np.ndarray:
+def trailing_sum(values: np.ndarray, rows: int) -> np.ndarray:
     sums = values.cumsum(0, dtype=values.dtype)
     sums[rows:] -= sums[:-rows].copy()
     return sums

@@ -189,6 +189,20 @@ def test_a_released_folder_extends_and_keeps_its_figures(tmp_path, name, start, 
         np.testing.assert_allclose(new.indicators[stress][-len(full) :], full[stress], atol=1e-8)
 
 
+@pytest.mark.parametrize(("revision", "recomputed"), [("last bit", 0), ("value", 30), ("removed date", 29)])
+def test_a_released_folder_notices_revisions_and_not_rounding(revision, recomputed):
+    old = odni.load(RELEASED / "monitor")
+    returns = odni.read_returns(RELEASED / "data" / "prices.csv", start="2021-01-01")
+    returns = np.nextafter(returns[: old.indicators["date"].iloc[-1]], 1)
+    if revision == "value":
+        returns.iloc[-30, 0] += 0.01
+    elif revision == "removed date":
+        returns = returns.drop(index=returns.index[-30])
+    extended = monitor(returns, previous=old, window=250)
+    assert extended.computed == recomputed
+    assert monitor(returns, previous=extended, window=250).computed == 0
+
+
 def test_a_released_study_is_run_again_from_its_monitors(odni_command, tmp_path):
     folder, data = shutil.copytree(RELEASED / "monitor_study", tmp_path / "study"), RELEASED / "data"
     files = [data / name for name in ("monitors.toml", "stocks.csv", "index.csv")]

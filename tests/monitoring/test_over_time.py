@@ -81,6 +81,10 @@ def test_a_rerun_computes_only_new_days_and_equals_a_full_run(method, tmp_path):
     assert quick(returns.tail(50), method, previous=longer, seed=1).computed == 51 - QUICK[method]["window"]
 
 
+def test_another_processors_last_bit_is_no_revision():
+    assert quick(np.nextafter(panel("odni"), 1), "odni", previous=whole("odni")).computed == 0
+
+
 @both_methods
 def test_revised_history_is_noticed_and_recomputed(method):
     returns = panel(method)
