@@ -1,6 +1,6 @@
 """Lifts: how many times likelier a target's tail event is after a source's than on any day."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from jaxtyping import Bool, Float
@@ -16,14 +16,33 @@ def lift(probability: Any, rate: Any) -> Any:
     return probability / rate
 
 
-def conditional_probabilities(
+class PairCounts(NamedTuple):
+    """The source's events while the target was quiet, those that the target's followed, and its plain rate."""
+
+    exposed: Float[Tensor, "run lag 4 asset asset"]
+    followed: Float[Tensor, "run lag 4 asset asset"]
+    rate: Float[Tensor, "run 1 4 asset 1"]
+
+    @property
+    def probability(self) -> Tensor:
+        """Eq. 8, and NaN where a pair is never at risk."""
+        return self.followed / self.exposed
+
+    @property
+    def lift(self) -> Tensor:
+        return lift(self.probability, self.rate)
+
+
+def pair_counts(
     events: Bool[Tensor, "run time channel"], observed: Bool[Tensor, "run time asset"] | None, timing: Timing
-) -> tuple[Float[Tensor, "run lag 4 asset asset"], Float[Tensor, "run 1 4 asset 1"]]:
-    """Eq. 8 for every pair, NaN where it is never at risk; and each target's plain rate."""
+) -> PairCounts:
     lagged, channels = Lagged(events, observed, timing), events.shape[-1]
     counts = lagged.counts(torch.arange(channels, device=events.device))
-    probability = (counts.followed / counts.exposed)[..., lagged.columns].unflatten(-1, (-1, channels))
-    return by_channel(probability.transpose(1, 2)), target_rates(lagged.rate)
+    exposed, followed = (
+        by_channel(each[..., lagged.columns].unflatten(-1, (-1, channels)).transpose(1, 2))
+        for each in (counts.exposed, counts.followed)
+    )
+    return PairCounts(exposed, followed, target_rates(lagged.rate))
 
 
 def target_rates(rate: Float[Tensor, "run channel"]) -> Float[Tensor, "run 1 4 asset 1"]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import torch
 
-from odni_torch.core.lifts import conditional_probabilities, lift
+from odni_torch.core.lifts import pair_counts
 from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
 from odni_torch.execution.executors import open_executor
@@ -93,7 +93,7 @@ def validate(
         events, observed = (
             torch.from_numpy(t.to_numpy(copy=True))[None] for t in (network.events, network.observed)
         )
-        lifts = lift(*conditional_probabilities(events, observed, pipeline.timing))
+        lifts = pair_counts(events, observed, pipeline.timing).lift
         edges = network.edges()
         ends = [network.assets.get_indexer(edges[end]) for end in ("target", "source")]
         task = Replicates(

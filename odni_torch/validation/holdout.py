@@ -4,7 +4,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from odni_torch.core.lifts import conditional_probabilities, lift
+from odni_torch.core.lifts import PairCounts, pair_counts
 from odni_torch.core.tails import tail_events
 from odni_torch.core.volatility import over_past_volatility
 from odni_torch.core.weights import CHANNELS, without_diagonal
@@ -48,28 +48,28 @@ def hold_out(market: Market, rule: Rule, cut: int) -> tuple[pd.DataFrame, pd.Dat
         "test": tail_events(scaled[:, cut:], *sides),
         "train": tail_events(scaled, *sides, cut)[:, cut:],
     }
-    measured = {name: conditional_probabilities(flags, observed, timing) for name, flags in events.items()}
+    measured = {name: pair_counts(flags, observed, timing) for name, flags in events.items()}
     # A pair that could not have been selected at a lag has no place among all pairs.
     everyone = torch.arange(y.shape[-1], device=y.device)
     candidates = without_diagonal(timing.allowed(everyone, len(everyone)).transpose(0, 1))[None, :, None]
     candidates = candidates.expand_as(chosen["top"])
     tables = [
-        _means(probability, rate, mask, candidates).assign(selection=selection, thresholds=thresholds)
+        _means(counts, mask, candidates).assign(selection=selection, thresholds=thresholds)
         for selection, mask in chosen.items()
-        for thresholds, (probability, rate) in measured.items()
+        for thresholds, counts in measured.items()
     ]
     table = pd.concat(tables, ignore_index=True)
     table = table[["channel", "selection", "thresholds", *table.columns[1:-2]]]
-    return table, _each_link(links, lift(*measured["test"]), candidates, market)
+    return table, _each_link(links, measured["test"], candidates, market)
 
 
-def _means(probability: Tensor, rate: Tensor, links: Tensor, candidates: Tensor) -> pd.DataFrame:
-    lifts = lift(probability, rate)
+def _means(counts: PairCounts, links: Tensor, candidates: Tensor) -> pd.DataFrame:
+    lifts = counts.lift
     measurable = links & lifts.isfinite()
     columns = {
         "links": links.sum((1, 3, 4)),
-        "baseline": mean_over(rate.expand_as(lifts), measurable),
-        "conditional": mean_over(probability, measurable),
+        "baseline": mean_over(counts.rate.expand_as(lifts), measurable),
+        "conditional": mean_over(counts.probability, measurable),
         "lift": mean_over(lifts, measurable),
         "share_above_one": mean_over((lifts > 1).double(), measurable),
         "all_pairs_lift": mean_over(lifts, candidates),
@@ -79,11 +79,12 @@ def _means(probability: Tensor, rate: Tensor, links: Tensor, candidates: Tensor)
     )
 
 
-def _each_link(links: Links, lifts: Tensor, candidates: Tensor, market: Market) -> pd.DataFrame:
+def _each_link(links: Links, later: PairCounts, candidates: Tensor, market: Market) -> pd.DataFrame:
     """Each link's later lift in its best channel, beside the median pair's, which half of all pairs beat."""
     target, source = links.selected[0].nonzero().unbind(-1)
     lag, channel = links.lag[0, target, source], links.channel[0, target, source]
     position = torch.searchsorted(lag.new_tensor(market.timing.lags), lag)
+    lifts, at = later.lift, (0, position, channel, target, source)
     usable = candidates & lifts.isfinite()
     typical = lifts.masked_fill(~usable, torch.nan)[0].flatten(-2).cpu().nanmedian(-1).values
     assets = market.returns.columns
@@ -94,7 +95,10 @@ def _each_link(links: Links, lifts: Tensor, candidates: Tensor, market: Market) 
             "channel": pd.Index(list(CHANNELS))[channel.tolist()],
             "lag": lag.cpu().numpy(),
             "training_q_value": links.q_value[0, target, source].cpu().numpy(),
-            "lift": lifts[0, position, channel, target, source].cpu().numpy(),
+            "exposures": later.exposed[at].long().cpu().numpy(),
+            "events": later.followed[at].long().cpu().numpy(),
+            "expected": (later.exposed * later.rate)[at].cpu().numpy(),
+            "lift": lifts[at].cpu().numpy(),
             "median_pair_lift": typical[position.cpu(), channel.cpu()].numpy(),
         }
     )

@@ -6,6 +6,8 @@ from scipy.special import bdtrc
 from odni_torch.data.notes import count
 
 _LEVEL = 0.05
+# Where chance alone gives fewer later events than this, links that double the rate are often missed.
+_FEWEST_EXPECTED = 5
 _NULLS = {
     "shuffle": "each asset's days are shuffled, which removes all dependence",
     "sign_flip": "each day's signs are flipped at random, which keeps shared volatility",
@@ -27,6 +29,14 @@ def held_out(links: pd.DataFrame, split: float, unit: str) -> list[str]:
         verdict = "The links held on later data."
     elif 2 * ahead > total:
         verdict = "The links mostly held on later data, but they are too few, or too weak, to be sure."
+    elif (expected := links["expected"].sum()) < _FEWEST_EXPECTED:
+        exposures = count(links["exposures"].sum(), "tail event")
+        return [
+            "The later data are too short to tell whether the links held.",
+            f"For the {count(total, 'link')} found on {first}, the rest hold {exposures} of a source while its "
+            f"target was quiet. The target followed {links['events'].sum()} of them, where chance gives "
+            f"{expected:.1f}. Use a longer history, or hold more of it out with --split.",
+        ]
     else:
         verdict = "The links did not hold on later data."
     return [

@@ -75,6 +75,22 @@ def test_the_finding_says_whether_the_links_held(result):
     assert odni.validate(faded[3500:], **quick).finding().startswith("There is nothing to confirm")
 
 
+def test_a_few_later_events_refute_no_link():
+    returns = odni.load_indices()
+    result = odni.validate(returns, surrogates=0, bootstrap=0)
+    assert result.finding().startswith("The later data are too short to tell")
+    link, later = result.held.iloc[0], returns.iloc[round(0.7 * len(returns)) :]
+    crashed = (later <= later.quantile(0.05)).astype(float).where(later.notna())
+    source, target = crashed[link["source"]], crashed[link["target"]]
+    followers = target.shift(-1)[(source == 1) & (target == 0)].dropna()
+    assert (link["channel"], link["exposures"], link["events"]) == (
+        "NEG->NEG",
+        len(followers),
+        followers.sum(),
+    )
+    assert link["expected"] == pytest.approx(len(followers) * target.mean(), rel=0.02)
+
+
 def test_results_ignore_the_memory_budget_and_the_default_device(result):
     with no_stray_tensors():
         again = odni.validate(RETURNS, **QUICK, memory="12MB")

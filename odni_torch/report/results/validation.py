@@ -44,6 +44,8 @@ _WHICH = {
 }
 _HELD = {
     "channel": CHANNEL,
+    "exposures": Column("Source's big moves", "On the later dates, while the target was quiet."),
+    "events": Column("Followed", "How many of those the target's big move followed."),
     "lift": Column("Later lift", "The lift on the later dates, which played no part in choosing the link."),
     "median_pair_lift": Column("Median pair's lift", "The later lift that half of all pairs beat."),
     "ahead": Column("Ahead"),
