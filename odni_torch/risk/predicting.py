@@ -23,7 +23,7 @@ from odni_torch.risk.portfolios import portfolio_weights, require_forecasts
 from odni_torch.risk.prediction import Prediction
 from odni_torch.risk.reuse import as_model, check_fit, require_same_options
 from odni_torch.risk.risk_model import RiskModel, fit_dataset
-from odni_torch.risk.shocks import Names, Shocks, named_shocks
+from odni_torch.risk.shocks import Names, Shocks, in_fractions, named_shocks
 
 _LONG_HORIZON = 20
 
@@ -135,6 +135,7 @@ def predict(
         date=dates[-1],
         unit=row_unit(dates),
         log_returns=dataset.kind == "prices",
+        fractions=in_fractions(table.iloc[-WARM_UP:].abs().mean().median(), dataset.kind),
         **tables,
     )
 

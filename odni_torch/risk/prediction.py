@@ -51,6 +51,8 @@ class Prediction(Result):
         What a row is, such as a trading day.
     log_returns
         Whether the returns were taken from prices, and so are log returns.
+    fractions
+        Whether a return of 0.01 is about 1%, as it is for a file in percent once that is read.
     """
 
     kind = "prediction"
@@ -69,6 +71,7 @@ class Prediction(Result):
     waiting: tuple[Hashable, ...] = ()
     unit: str = "row"
     log_returns: bool = False
+    fractions: bool = False
 
     def finding(self) -> str:
         return prediction_words.finding(self)

@@ -49,6 +49,11 @@ def span(result: "Prediction") -> str:
     return _next(result) if horizon == 1 else f"over the next {count(horizon, result.unit)}"
 
 
+def units(result: "Prediction") -> str:
+    """What a loss is measured in, where it cannot be given as a change in price."""
+    return "on a scale where 0.01 is about 1%" if result.fractions else "in the data's units"
+
+
 def _next(result: "Prediction") -> str:
     return f"{'on' if result.unit in ('trading day', 'bar', 'row') else 'in'} the next {result.unit}"
 
@@ -196,11 +201,11 @@ def _largest_loss(result: "Prediction") -> str:
         return ""
     first = result.overview().set_index("asset")["var_1"].nlargest(1)
     loss = f"{first.iloc[0]:.1%}" if result.log_returns else _number(first.iloc[0])
-    units = "" if result.log_returns else ", in the data's units"
+    suffix = "" if result.log_returns else f", {units(result)}"
     verb = "has" if result.moves is None else "would have"
     return (
         f"{label(first.index[0])} {verb} the largest value at risk: a 1 in 100 chance of losing more than {loss} "
-        f"{span(result)}{units}."
+        f"{span(result)}{suffix}."
     )
 
 

@@ -53,6 +53,12 @@ def _pairs(shock: Shocks | None) -> list[tuple[Any, Any]]:
     return [(name.strip(), value) for name, _, value in (entry.rpartition("=") for entry in entries)]
 
 
+def in_fractions(usual_move: float, kind: str) -> bool:
+    """Whether returns of this mean size are fractions, in which 0.01 is about 1%."""
+    # Daily fractions are far below this, and returns in percent seldom are.
+    return kind == "prices" or (kind == "returns" and not usual_move > 0.25)
+
+
 def _size(value: Any, returns: pd.Series, kind: str) -> float:
     """A number is in the units of the returns. A percentage is a change in price."""
     what = f"shock {label(returns.name)}={label(value)}"
@@ -62,8 +68,7 @@ def _size(value: Any, returns: pd.Series, kind: str) -> float:
     except ValueError:
         size = math.nan
     largest, usual = returns.abs().max(), returns.abs().mean()
-    # Daily fractions are far below this, and returns in percent seldom are.
-    are_fractions = kind == "prices" or (kind == "returns" and not usual > 0.25)
+    are_fractions = in_fractions(usual, kind)
     remedy = (
         "A fall of seven percent is -7% or -0.07."
         if are_fractions

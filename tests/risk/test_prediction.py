@@ -269,6 +269,14 @@ def test_a_holiday_in_an_earlier_market_is_no_morning(morning):
     assert result.date == table.index[-1] and result.waiting == () and result.risk["var"].notna().all()
 
 
+def test_losses_from_a_file_in_percent_are_not_said_to_be_in_its_units(odni_command, returns, tmp_path):
+    percent = returns / returns.std()
+    percent.to_csv(tmp_path / "percent.csv")
+    _, printed, _ = odni_command("predict", tmp_path / "percent.csv")
+    assert "0.01 is about 1%" in printed and "data's units" not in printed
+    assert "in the data's units" in odni.predict(percent).finding()
+
+
 def test_a_stale_file_warns(prices):
     with pytest.warns(odni.OdniWarning, match="stale"):
         odni.predict(odni.read_panel(prices))

@@ -131,7 +131,7 @@ def command(
 
 
 def _prediction_tables(result: "Prediction") -> list[str]:
-    from odni_torch.risk.prediction_words import span
+    from odni_torch.risk.prediction_words import span, units
 
     what_if, tail, events = (
         result.moves is not None,
@@ -163,11 +163,11 @@ def _prediction_tables(result: "Prediction") -> list[str]:
     if what_if:
         key += "\nno shock: the figure to its left, for the real day. "
         key += f"history: how often a {events[tail]} followed such days."
-    units = "Moves and losses" if what_if else "Losses"
+    figures = "Moves and losses" if what_if else "Losses"
     if result.log_returns:
-        key += f"\n{units} are changes in price here, and log returns in the CSV and JSON."
+        key += f"\n{figures} are changes in price here, and log returns in the CSV and JSON."
     else:
-        key += f"\n{units} are in the units of the data."
+        key += f"\n{figures} are {units(result)}."
     paragraphs = [f"{table_text(table)}\n{key}"]
     if (held := result.holdings()) is not None:
         amount = "{:.2%}" if result.is_invested() else "{:,.0f}" if held["es"].sum() >= 100 else "{:.3g}"

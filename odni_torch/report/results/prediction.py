@@ -19,7 +19,7 @@ from odni_torch.report.charts import (
 from odni_torch.report.page import Column, Page, Table, day, sentences
 from odni_torch.report.rings import tally
 from odni_torch.risk import Prediction
-from odni_torch.risk.prediction_words import span
+from odni_torch.risk.prediction_words import span, units
 
 _MOST_ROWS = 30
 _TAILS = (("lower", "crash", RED), ("upper", "surge", BLUE))
@@ -104,9 +104,7 @@ def losses_chart(result: Prediction) -> Chart | None:
         layers += dots(
             shown["var_1_actual"], y, name="1 in 100, without the shock", colour=INK, symbol="x", size=6
         )
-    x = Axis(
-        "Fall in price" if result.log_returns else "Loss, in the data's units", percent=result.log_returns
-    )
+    x = Axis("Fall in price" if result.log_returns else f"Loss, {units(result)}", percent=result.log_returns)
     caption = f"Value at risk and expected shortfall {span(result)}. {_caveat(result)}".strip()
     subplot = Subplot("", layers, x, rows(list(shown["asset"]), "Asset", 20))
     return Chart(
@@ -167,7 +165,7 @@ FIGURES = {
 
 def page(result: Prediction) -> Page:
     overview, percent = result.overview(), result.log_returns
-    units = "As changes in price." if percent else "In the units of the data."
+    measure = "As changes in price." if percent else f"{units(result).capitalize()}."
     losses = {
         "var_1": Column("Value at risk, 1%", "The loss that is exceeded 1 time in 100.", percent=percent),
         "var_1_actual": Column(
@@ -188,9 +186,9 @@ def page(result: Prediction) -> Page:
     tables = [Table.of("Probabilities", overview, _PROBABILITIES)]
     if "var_1" in overview:
         riskiest = overview.sort_values("var_1", ascending=False)
-        tables.append(Table.of(f"Losses {span(result)}", riskiest, losses, units))
+        tables.append(Table.of(f"Losses {span(result)}", riskiest, losses, measure))
     if "assumed" in overview:
-        tables.append(Table.of("Assumed moves", overview.sort_values("assumed"), moves, units))
+        tables.append(Table.of("Assumed moves", overview.sort_values("assumed"), moves, measure))
     if (held := result.holdings()) is not None:
         parts = {
             name: Column(f"Part of the {loss}", "At 1%. The parts add up.", percent=result.is_invested())
