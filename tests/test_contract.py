@@ -14,6 +14,7 @@ import pytest
 from matplotlib import pyplot
 
 import odni_torch as odni
+from odni_torch.results.archive import read_arrays
 from odni_torch.results.loading import KINDS
 
 RETURNS = odni.demo_market()[0].iloc[:800, [0, 3, 4, 7, 8]].set_axis(["A", "=B", "NA", "007", "日経"], axis=1)
@@ -155,6 +156,19 @@ def test_editing_a_table_never_changes_the_result(name):
     assert len(before) > 1
     for then, now in zip(before, tables_of(result), strict=True):
         pd.testing.assert_frame_equal(pd.DataFrame(now), pd.DataFrame(then))
+
+
+@pytest.mark.parametrize("name", ON_RETURNS)
+def test_a_verb_neither_edits_its_input_nor_follows_later_edits(name, tmp_path):
+    values = np.array(RETURNS, order="F")
+    table = pd.DataFrame(values, RETURNS.index, RETURNS.columns, copy=False)
+    result = getattr(odni, name)(table, **ON_RETURNS[name])
+    np.testing.assert_array_equal(values, RETURNS)
+    result.save(tmp_path / "before")
+    values.fill(0)
+    result.save(tmp_path / "after")
+    before, after = (read_arrays(tmp_path / each / result.archive_name()) for each in ("before", "after"))
+    np.testing.assert_equal(after, before)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

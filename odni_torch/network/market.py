@@ -82,7 +82,8 @@ def prepare(
         "Give more rows, or a larger tail.",
     )
 
-    y = torch.tensor(table.to_numpy(), device=device)
+    # On a CPU this shares the table's memory, to spare a large screen a copy. So it must only be read.
+    y = torch.from_dlpack(np.asfortranarray(table.to_numpy())).to(device)
     set_aside = _unusable(table, y, options, budget)
     if set_aside:
         usable = np.flatnonzero(~table.columns.isin(list(set_aside)))
