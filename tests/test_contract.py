@@ -160,7 +160,7 @@ def test_editing_a_table_never_changes_the_result(name):
 
 @pytest.mark.parametrize("name", ON_RETURNS)
 def test_a_verb_neither_edits_its_input_nor_follows_later_edits(name, tmp_path):
-    values = np.array(RETURNS, order="F")
+    values = RETURNS.to_numpy().copy(order="F")
     table = pd.DataFrame(values, RETURNS.index, RETURNS.columns, copy=False)
     result = getattr(odni, name)(table, **ON_RETURNS[name])
     np.testing.assert_array_equal(values, RETURNS)
