@@ -88,7 +88,7 @@ def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame |
 def _figures(network: Network, edges: pd.DataFrame) -> dict[str, str]:
     dates, lift = network.dates, network.detectable_lift()
     figures = {
-        f"links, of {network.pair_count:,} pairs tested": f"{len(edges):,}",
+        f"link{'s' * (len(edges) != 1)}, of {network.pair_count:,} pairs tested": f"{len(edges):,}",
         "assets": f"{len(network.assets):,}",
         f"{network.unit}s, {day(dates[0])} to {day(dates[-1])}": f"{len(dates):,}",
     }
