@@ -3,11 +3,9 @@
 Prints the tables of docs/evidence/risk.md. The real panels are read from the folder that ODNI_DATA names.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
-import warnings
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +13,7 @@ import numpy as np
 import pandas as pd
 from benchmarks import DATA, ROOT, release_tree
 from benchmarks.risk import FEWEST_RETURNS, garch_value_at_risk
+from evidence import print_tables
 
 import odni_torch as odni
 from odni_torch.risk.scores import quantile_loss
@@ -166,17 +165,5 @@ def picture():
     yield from ()
 
 
-TABLES = {
-    each.__name__: each for each in (probabilities, losses, breaches, five_days, what_if, closes, picture)
-}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", choices=[[], *TABLES])
-    warnings.simplefilter("ignore", odni.OdniWarning)
-    for table in map(TABLES.get, parser.parse_args().tables or TABLES):
-        print(f"\n{table.__doc__}\n")
-        for number, row in enumerate(table()):
-            print(f"| {' | '.join(map(str, row))} |", flush=True)
-            if number == 0:
-                print(f"|{'---|' * len(row)}")
+    print_tables(__doc__, probabilities, losses, breaches, five_days, what_if, closes, picture)

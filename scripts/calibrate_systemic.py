@@ -3,13 +3,11 @@
 Prints the tables of docs/evidence/systemic.md. The real panels are read from the folder that ODNI_DATA names.
 """
 
-import argparse
-import warnings
-
 import numpy as np
 import pandas as pd
 import torch
 from benchmarks import DATA
+from evidence import print_tables
 
 import odni_torch as odni
 from odni_torch.data.dataset import as_dataset
@@ -176,17 +174,5 @@ def group_power():
             yield name, chance, f"{hits} of 10", false, f"{pairs} of 10"
 
 
-TABLES = {
-    each.__name__: each for each in (no_pairs, planted, real, ranks, movers, no_group_links, group_power)
-}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", choices=[[], *TABLES])
-    warnings.simplefilter("ignore", odni.OdniWarning)
-    for table in map(TABLES.get, parser.parse_args().tables or TABLES):
-        print(f"\n{table.__doc__}\n")
-        for number, row in enumerate(table()):
-            print(f"| {' | '.join(map(str, row))} |", flush=True)
-            if number == 0:
-                print(f"|{'---|' * len(row)}")
+    print_tables(__doc__, no_pairs, planted, real, ranks, movers, no_group_links, group_power)

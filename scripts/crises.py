@@ -3,14 +3,13 @@
 It prints the tables of docs/evidence/crises.md: python scripts/crises.py [crises] [bayes] [others] [simulated]
 """
 
-import sys
-import warnings
 from functools import cache
 
 import numpy as np
 import pandas as pd
 from benchmarks import DATA
 from benchmarks.monitor import steady_market
+from evidence import print_tables
 
 import odni_torch as odni
 
@@ -132,11 +131,4 @@ def simulated():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", odni.OdniWarning)
-    parts = {part.__name__: part for part in (crises, bayes, others, simulated)}
-    for name in sys.argv[1:] or parts:
-        for number, cells in enumerate(parts[name]()):
-            print(
-                f"| {' | '.join(map(str, cells))} |" + f"\n{'|---' * len(cells)}|" * (number == 0), flush=True
-            )
-        print()
+    print_tables(__doc__, crises, bayes, others, simulated)

@@ -118,17 +118,3 @@ def tamed(x: Tensor) -> tuple[Tensor, Tensor]:
 def log_size(size: Tensor) -> Tensor:
     """The logarithm of one day's mean size, kept off zero."""
     return (size + 4 * _FLOOR).log_()
-
-
-def volatility_covariates(
-    moves: Moves, market_unit: Tensor, weights: Tensor, state: State | None = None
-) -> tuple[Float[Tensor, "*batch asset covariate time"], State]:
-    """All the covariates of every asset, a constant first. Column ``t`` forecasts row ``t + 1``.
-
-    `market_unit` and the peers' `weights` come from the training rows. Pass the returned state back with the
-    rows that follow. It broadcasts, so a market with one run continues along any number of paths.
-    """
-    own, own_state = asset_covariates(moves.x, moves.size, weights @ moves.size, state and state[:2])
-    shared, shared_state = market_covariates(moves.market / market_unit, moves.breadth, state and state[2:])
-    columns = torch.broadcast_tensors(torch.ones_like(moves.market), *own, *shared)
-    return torch.stack(columns, -2), own_state + shared_state

@@ -1,7 +1,7 @@
 """The sentences that say how a file was read."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +44,11 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     """Names or dates for a message, cut short where there are many."""
     items = list(values)
     return listed([*map(label, items[:most]), *items[most:]], most)
+
+
+def together(phrases: Sequence[str]) -> str:
+    """Phrases as a sentence lists them: A, B and C."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
 def count(number: int, noun: str) -> str:

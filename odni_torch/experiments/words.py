@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.core.intervals import wilson
-from odni_torch.data.notes import count
+from odni_torch.data.notes import count, together
 from odni_torch.experiments.tables import by_run, is_linkless, mean_interval, setting_keys
 from odni_torch.options.simulation import SimulationOptions
 from odni_torch.options.study import StudyOptions
@@ -117,7 +117,7 @@ def _recovery(f1: np.ndarray, rows: pd.DataFrame, study: StudyOptions) -> list[s
         margin += f" (95% interval {low[0, nearest]:.3f} to {high[0, nearest]:.3f})"
     if clear[0]:
         return [f"{best} recovers the links best: its F1 is {margin}.", listing]
-    tied = " and ".join([", ".join([best, *labels[level][:-1]]), labels[level][-1]])
+    tied = together([best, *labels[level]])
     return [
         f"No method is clearly ahead: these runs cannot tell {tied} apart.",
         f"The F1 of {best} is {margin}.",

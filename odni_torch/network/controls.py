@@ -44,7 +44,7 @@ def control_features(
     moves[levels.columns] = levels.ffill().diff().where(levels.notna())
 
     moves, levels = (torch.tensor(part.to_numpy(float), device=device)[None] for part in (moves, levels))
-    up, down = tail_events(moves, *options.sides(options.fit_depth), known)[0].T.chunk(2)
+    up, down = tail_events(moves, *options.fit_sides, known)[0].T.chunk(2)
     moves, levels = (
         Units.of(part[0, :known].T).standardise(part[0].T).nan_to_num(0) for part in (moves, levels)
     )

@@ -137,7 +137,7 @@ def _encode(
 
     def work(part: slice) -> list[Tensor]:
         scaled = over_past_volatility(runs[part]) if options.adaptive else runs[part]
-        events = tail_events(scaled, *options.sides(options.fit_depth))
+        events = tail_events(scaled, *options.fit_sides)
         return [events, scaled == scaled] if with_observed else [events]
 
     # A GPU's sort holds the values and their positions, twice over.

@@ -85,7 +85,7 @@ def infer_market(market: Market, groups: pd.Series | None = None) -> Network:
     require(pairs.count, "sources and targets name one asset, so there is no pair.")
     kept_bytes = 8 * pairs.shape[0] * pairs.shape[1]
     pipeline = Pipeline(options, timing, market.budget - kept_bytes, market.features())
-    most_events = int(days * max(options.sides(options.fit_depth))) + 1
+    most_events = int(days * max(options.fit_sides)) + 1
     fit_shared, fit_each = fit_bytes(days, 2 * assets, most_events, timing, options)
     needed = kept_bytes + max(sum(pipeline.test_bytes(days, assets)), fit_shared + fit_each)
     require_memory(needed, market.budget, f"a network of {assets:,} assets over {days:,} rows")

@@ -14,10 +14,10 @@ from scipy.sparse import csr_array
 from odni_torch.core.power import detectable_lift
 from odni_torch.core.weights import CHANNELS
 from odni_torch.data.names import locate
-from odni_torch.data.notes import count, label, row_unit
+from odni_torch.data.notes import row_unit
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
-from odni_torch.network import export, sectors, words
+from odni_torch.network import export, words
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
 from odni_torch.network.groups import Groups, group_of, totals
@@ -31,9 +31,6 @@ from odni_torch.results.archive import reporting_damage
 
 if TYPE_CHECKING:
     import networkx as nx
-
-# A result with fewer links than this also says what it could have missed.
-_THIN = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -90,41 +87,16 @@ class Network(Result):
 
     def finding(self) -> str:
         """Who leads whom, how sure that is, and what an empty result could have missed. A sentence a line."""
-        links, rule, unit = self._links, self.rule(), self.unit
-        span = f" ({label(self.dates[0])} to {label(self.dates[-1])})" * (unit != "row")
-        period = f"{count(len(self.dates), unit)}{span}"
-        if links.empty:
-            sentences = words.no_links(rule, len(self.assets), period, self.lags, unit)
-        else:
-            sample = f"{len(self.assets):,} assets over {period}"
-            sentences = [*words.leading(links, unit), words.how_sure(len(links), rule, sample)]
-            if (closes := self.closing_times) is not None:
-                sentences += words.order_of_closing(links, closes)
-            sentences += [*words.near_twins(links), words.CAUTION]
-        if self._group_links is not None:
-            sentences.append(sectors.describe(self._group_links, self.options.fdr))
-        if len(links) < _THIN and not rule.by_weight:
-            if (lift := self.detectable_lift()) is not None:
-                sentences.append(words.power(lift, sum(self.options.sides(self.options.fit_depth)) / 2))
-            scanned, grouped = len(self.options.depths) > 1, self.groups is not None
-            sentences.append(words.next_steps(scanned=scanned, grouped=grouped, assets=len(self.assets)))
-        return "\n".join(sentences)
+        return words.finding(self, self._links)
 
     def notes(self) -> list[str]:
         """Sentences on what was set aside or failed, on tied returns, on overlapping hours and on overfitting."""
-        wanted = self.options.sides(self.options.fit_depth)
-        found = [*super().notes(), *words.tied_returns(self._nodes, self._zero_share, wanted)]
-        hours = self._events.hours
-        if hours and (overlaps := int(hours.overlapping().sum())):
-            found.append(
-                f"The hours of {count(overlaps, 'pair')} overlap, so one piece of news can move both on the same "
-                "date. That never counts as a link, and is shown apart (same_date)."
-            )
-        if (self._nodes["upper_epsilon"] == 0).mean() > 0.5:
-            found.append(
-                "There are more sources than events, so the paper's weights overfit. Rely on the q-values."
-            )
-        return found
+        return [
+            *super().notes(),
+            *words.tied_returns(self._nodes, self._zero_share, self.options.fit_sides),
+            *words.overlaps(self._events.hours),
+            *words.overfitting(self._nodes),
+        ]
 
     def summary(self) -> pd.Series:
         """The main counts and settings, and the finding."""
@@ -303,7 +275,7 @@ class Network(Result):
         scores = self._scores
         if scores.days is None:
             return None
-        tests, tail = self.pair_count * scores.tests_per_pair, sum(self.options.sides(self.options.fit_depth))
+        tests, tail = self.pair_count * scores.tests_per_pair, sum(self.options.fit_sides)
         return detectable_lift(int(scores.days.median()), tests, tail, self.options.fdr)
 
     def lift_by_lag(self, source: Hashable, target: Hashable, lags: int = 10) -> pd.DataFrame:

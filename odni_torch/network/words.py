@@ -1,16 +1,46 @@
 """A network's answer in plain sentences."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.notes import count, label, listing
+from odni_torch.data.notes import count, label, listing, together
+from odni_torch.network import sectors
+from odni_torch.network.hours import Hours
 from odni_torch.network.selection import Rule
+
+if TYPE_CHECKING:
+    from odni_torch.network.result import Network
 
 CAUTION = "A link is predictive, not causal: news that reaches one market before the other makes one too."
 _NAMED_SOURCES, _NAMED_TARGETS = 3, 4
 _MANY_TIES = 0.3
+# A result with fewer links than this also says what it could have missed.
+_THIN = 3
+
+
+def finding(network: "Network", links: pd.DataFrame) -> str:
+    """A sentence a line. `links` are the network's own edges."""
+    options, dates, assets = network.options, network.dates, len(network.assets)
+    rule, unit = network.rule(), network.unit
+    span = f" ({label(dates[0])} to {label(dates[-1])})" * (unit != "row")
+    period = f"{count(len(dates), unit)}{span}"
+    if links.empty:
+        sentences = no_links(rule, assets, period, network.lags, unit)
+    else:
+        sentences = [*leading(links, unit), how_sure(len(links), rule, f"{assets:,} assets over {period}")]
+        if (closes := network.closing_times) is not None:
+            sentences += order_of_closing(links, closes)
+        sentences += [*near_twins(links), CAUTION]
+    if (group_links := network.group_links()) is not None:
+        sentences.append(sectors.describe(group_links, options.fdr))
+    if len(links) < _THIN and not rule.by_weight:
+        if (lift := network.detectable_lift()) is not None:
+            sentences.append(power(lift, sum(options.fit_sides) / 2))
+        scanned, grouped = len(options.depths) > 1, network.groups is not None
+        sentences.append(next_steps(scanned=scanned, grouped=grouped, assets=assets))
+    return "\n".join(sentences)
 
 
 def when(lags: Any, unit: str) -> str:
@@ -28,11 +58,11 @@ def when(lags: Any, unit: str) -> str:
 
 
 def in_words(names: list, most: int) -> str:
-    """Names as a sentence lists them: A, B and C."""
+    """Names in a sentence, with a count in place of those beyond `most`."""
     shown = [label(name) for name in names[: most if len(names) > most + 1 else None]]
     if len(shown) < len(names):
         shown.append(f"{len(names) - most:,} others")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    return together(shown)
 
 
 def leading(links: pd.DataFrame, unit: str) -> list[str]:
@@ -123,6 +153,21 @@ def tied_returns(nodes: pd.DataFrame, zero_share: np.ndarray, wanted: tuple[floa
         for i in shown[np.argsort(-zero_share[shown], kind="stable")]
     ]
     return [f"Tail rates of series with many tied returns: {listing(each, 4)}."] if each else []
+
+
+def overlaps(hours: Hours | None) -> list[str]:
+    if not (hours and (pairs := int(hours.overlapping().sum()))):
+        return []
+    return [
+        f"The hours of {count(pairs, 'pair')} overlap, so one piece of news can move both on the same "
+        "date. That never counts as a link, and is shown apart (same_date)."
+    ]
+
+
+def overfitting(nodes: pd.DataFrame) -> list[str]:
+    if not (nodes["upper_epsilon"] == 0).mean() > 0.5:
+        return []
+    return ["There are more sources than events, so the paper's weights overfit. Rely on the q-values."]
 
 
 def failures(untested: pd.Index, unconverged: pd.Index) -> tuple[str, ...]:

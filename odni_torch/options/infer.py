@@ -122,9 +122,14 @@ class InferOptions(Options):
         return self.depths.index(self.fit_depth)
 
     @property
+    def fit_sides(self) -> tuple[float, float]:
+        """`sides` at `fit_depth`."""
+        return self.sides(self.fit_depth)
+
+    @property
     def rows_needed(self) -> int:
         """The fewest returns that give an asset `min_events` events in a tail."""
-        return int((self.min_events - 1) / max(self.sides(self.fit_depth)) + 1e-9) + 1
+        return int((self.min_events - 1) / max(self.fit_sides) + 1e-9) + 1
 
     def sides(self, depth: float) -> tuple[float, float]:
         """Shares of days in the upper and the lower tail."""

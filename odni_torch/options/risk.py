@@ -62,7 +62,7 @@ class RiskOptions(Options):
     def usual_rates(self) -> tuple[float, float]:
         """Shares of days that are surges, and that are crashes."""
         options = self.of_links()
-        return options.sides(options.fit_depth)
+        return options.fit_sides
 
 
 @dataclass(frozen=True, kw_only=True)

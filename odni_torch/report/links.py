@@ -119,7 +119,7 @@ def returns_chart(
             layers.append(Layer("points", x[days], y[days], name=label, colour=colour, symbol=symbol, size=4))
         subplots.append(Subplot(short(name, 60), layers, axis, Axis("Return")))
     caption = f"{tail_words(network.options)} Returns from prices are log returns: -0.4 is a fall of 33%."
-    if len(x) * max(network.options.sides(network.options.fit_depth)) > _MOST_MARKS:
+    if len(x) * max(network.options.fit_sides) > _MOST_MARKS:
         caption += f" The largest {_MOST_MARKS:,} of each tail are marked."
     return Chart("Returns and their big moves", caption, subplots, height=165, holds_returns=True)
 

@@ -122,7 +122,7 @@ def _parents(returns: Tensor, pipeline: Pipeline) -> Parents:
 def _tails(history: Tensor, options: InferOptions, budget: int) -> Tails:
     def work(tile: slice) -> Tensor:
         series = over_past_volatility(history[tile].T).T if options.adaptive else history[tile]
-        high, low = thresholds(*ascending(series), *options.sides(options.fit_depth))
+        high, low = thresholds(*ascending(series), *options.fit_sides)
         sides = series >= high, series <= low
         typical = [series.where(side, torch.nan).nanmean(-1, True) for side in sides]
         rows = (~history[tile].isnan()).sum(-1, True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.notes import count, label, listing
+from odni_torch.data.notes import count, label, listing, together
 from odni_torch.risk.portfolios import PORTFOLIO
 
 if TYPE_CHECKING:
@@ -38,9 +38,7 @@ def finding(result: "Prediction") -> str:
 
 
 def _together(events: list[str]) -> str:
-    if not 1 < len(events) <= _MOST_NAMED:
-        return listing(events, _MOST_NAMED)
-    return f"{', '.join(events[:-1])} and {events[-1]}"
+    return together(events) if 1 < len(events) <= _MOST_NAMED else listing(events, _MOST_NAMED)
 
 
 def span(result: "Prediction") -> str:

@@ -42,7 +42,7 @@ def hold_out(market: Market, rule: Rule, cut: int) -> tuple[pd.DataFrame, pd.Dat
         "fdr": significant_links(links, market.timing.lags, options.fdr),
     }
 
-    scaled, sides = over_past_volatility(y) if options.adaptive else y, options.sides(options.fit_depth)
+    scaled, sides = over_past_volatility(y) if options.adaptive else y, options.fit_sides
     observed, timing = ~scaled[:, cut:].isnan(), market.timing.rows(slice(cut, None))
     events = {
         "test": tail_events(scaled[:, cut:], *sides),

@@ -7,7 +7,7 @@ from slow_twin import SlowTest
 
 import odni_torch as odni
 from odni_torch.core import stepwise
-from odni_torch.core.covariates import Moves, Units, peer_weights, volatility_covariates
+from odni_torch.core.covariates import Moves, Units, asset_covariates, market_covariates, peer_weights
 from odni_torch.core.power import detectable_lift
 from odni_torch.core.responses import quantiles
 from odni_torch.core.scale import fit_scale
@@ -69,6 +69,12 @@ def test_the_scale_is_the_laplace_regression():
     np.testing.assert_allclose(
         fit_scale(rows, torch.tensor(size)[None], rows @ rows.mT)[0], oracle, atol=2e-3
     )
+
+
+def volatility_covariates(moves, market_unit, weights, state=(None, None)):
+    own, own_state = asset_covariates(moves.x, moves.size, weights @ moves.size, state[0])
+    shared, shared_state = market_covariates(moves.market / market_unit, moves.breadth, state[1])
+    return torch.stack(torch.broadcast_tensors(*own, *shared), -2), (own_state, shared_state)
 
 
 def test_covariates_look_backwards_and_step_forward_along_paths():
