@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from odni_torch.results import Provenance, Result
 
+Switch = Annotated[bool, Parameter(negative=())]
 Figures = Annotated[
     bool,
     Parameter(negative=(), help="Also write each figure as PNG, SVG and PDF, into the subfolder figures."),

@@ -14,7 +14,6 @@ def fit_scale(
     covariates: Float[Tensor, "problem covariate time"],
     size: Float[Tensor, "problem time"],
     gram: Float[Tensor, "problem covariate covariate"],
-    prior: Tensor | float = 0.0,
     penalty: Tensor | float = RIDGE,
     steps: int = 3,
 ) -> Float[Tensor, "problem covariate"]:
@@ -22,13 +21,13 @@ def fit_scale(
 
     The covariates must be 0 on days that do not count, and `gram` is ``covariates @ covariates.mT``. That is
     also the information, whatever the coefficients, so one inverse serves every step. `penalty`, a number or
-    one per covariate, shrinks the coefficients to `prior`.
+    one per covariate, shrinks the coefficients to 0.
     """
     ridge = (penalty * torch.ones_like(gram[:, 0])).double()
     inverse = torch.linalg.inv_ex(ridged(gram) + ridge.diag_embed()).inverse
 
     def step(coefficients: Tensor, residual: Tensor) -> Tensor:
-        gradient = (residual[:, None] @ covariates.mT)[:, 0] - ridge * (coefficients - prior)
+        gradient = (residual[:, None] @ covariates.mT)[:, 0] - ridge * coefficients
         return coefficients + (inverse @ gradient[..., None])[..., 0].to(size.dtype)
 
     coefficients = step(torch.zeros_like(gram[:, 0], dtype=size.dtype), (size + 0.3).log_())

@@ -55,9 +55,9 @@ class Timing:
             return past
         return past * (self.session == self.session.roll(lag))[self.first :, None]
 
-    def stacked(self, values: Tensor, lags: tuple[int, ...] | None = None) -> Tensor:
-        """`shifted` for `lags`, or for every lag, side by side."""
-        blocks = [self.shifted(values, lag) for lag in lags or self.lags]
+    def stacked(self, values: Tensor) -> Tensor:
+        """`shifted` for every lag, side by side."""
+        blocks = [self.shifted(values, lag) for lag in self.lags]
         return blocks[0] if len(blocks) == 1 else torch.cat(blocks, -1)
 
     def allowed(self, targets: Int[Tensor, " target"], assets: int) -> Bool[Tensor, "target lag asset"]:

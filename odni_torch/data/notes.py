@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from odni_torch.data.calendars import row_unit as row_unit
 from odni_torch.errors import OdniWarning, listed
 
 

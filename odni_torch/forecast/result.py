@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from odni_torch.data.notes import count, row_unit
+from odni_torch.data.calendars import row_unit
+from odni_torch.data.notes import count
 from odni_torch.errors import require
 from odni_torch.forecast.accuracy import BENCHMARKS, rmse_table
 from odni_torch.forecast.models import PLACEBO_OF

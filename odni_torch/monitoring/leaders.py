@@ -21,9 +21,8 @@ def leaders(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -
         steady = (
             (first & (order > 0.5)).groupby(ranks["asset"], sort=False).rolling(_SEARCHES).min().droplevel(0)
         )
-        leading = (steady.reindex(ranks.index) == 1) & _order_is_clear(table, ranks, options).to_numpy()[
-            place
-        ]
+        clear = _order_is_clear(table, ranks, place, options).to_numpy()[place]
+        leading = (steady.reindex(ranks.index) == 1) & clear
     elif "lead_score" in ranks:
         by = "sent"
         clear = (table["strength"] > recent_level(table["strength_floor"])).to_numpy()[place]
@@ -35,9 +34,10 @@ def leaders(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -
     return ranks[leading].iloc[order].reset_index(drop=True)
 
 
-def _order_is_clear(table: pd.DataFrame, ranks: pd.DataFrame, options: MonitorOptions) -> pd.Series:
+def _order_is_clear(
+    table: pd.DataFrame, ranks: pd.DataFrame, place: np.ndarray, options: MonitorOptions
+) -> pd.Series:
     """For each date, whether the Bayesian network has more arcs than noise gives, and a second search agrees."""
-    place = pd.Index(table["date"]).get_indexer(ranks["date"])
     share = ranks["relative_order"] / ranks["relative_order"].groupby(place).transform("sum")
     by_date = share.groupby(place)
     # The order distance to the same places dealt out at random, which is twice their Gini coefficient.

@@ -5,6 +5,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.core.problems import count_true
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.devices import memory_budget
 from odni_torch.execution.stores import Arrays
@@ -41,7 +42,7 @@ def measure(windows: Windows, ends: np.ndarray, device: torch.device, memory: st
         present = (~returns.isnan()).unfold(2, days, 1).transpose(1, 2).flatten(0, 1)
         taking_part = _moving(returns, days) & torch.as_tensor(members[:, used], device=device)
         observed = present & taking_part[..., None]
-        counts = observed.view(torch.uint8).sum(-1, dtype=torch.int32)
+        counts = count_true(observed, -1).int()
         model = TiedModel(tail_days(returns, counts, days, options.tail / 2), observed)
         found = _indicators(model, shuffled if options.floors else None, options.lag)
         return found | {"moving_assets": taking_part.sum(-1)}

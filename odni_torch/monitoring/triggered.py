@@ -5,7 +5,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from odni_torch.core.newton import Progress, newton
-from odni_torch.core.problems import Rows
+from odni_torch.core.problems import Rows, count_true
 from odni_torch.monitoring.tail_days import TailDays
 
 _NEWTON_STEPS = 100
@@ -21,7 +21,7 @@ class TiedModel:
     def __init__(self, events: TailDays, observed: Bool[Tensor, "window asset day"]) -> None:
         self.events, self.observed = events, observed
         windows, self.assets, self.days = observed.shape
-        self.trading = observed.view(torch.uint8).sum(1, dtype=torch.int32)
+        self.trading = count_true(observed, 1).int()
         self.in_tail = self._by_day(events.real)
         flags = observed.new_zeros(windows, 2, self.assets, self.days)
         self._flags = flags.scatter_(-1, events.day, events.real)

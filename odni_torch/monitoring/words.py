@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from odni_torch.data.notes import count, label, listing, row_unit
+from odni_torch.data.calendars import row_unit
+from odni_torch.data.notes import count, label, listing
 from odni_torch.monitoring.alerts import RISE_DAYS, alert_possible, list_alerts, stressed_periods, wide_rises
 from odni_torch.options.monitor import MonitorOptions
 

@@ -13,8 +13,8 @@ from scipy.sparse import csr_array
 
 from odni_torch.core.power import detectable_lift
 from odni_torch.core.weights import CHANNELS
+from odni_torch.data.calendars import row_unit
 from odni_torch.data.names import locate
-from odni_torch.data.notes import row_unit
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
 from odni_torch.network import export, words

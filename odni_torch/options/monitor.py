@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-from annotated_types import Ge, Gt, Le, Lt
+from annotated_types import Ge, Le
 
 from odni_torch.errors import require
 from odni_torch.options.base import NonNegative, Options, Positive, Probability, Seed
@@ -70,7 +70,7 @@ class MonitorOptions(Options):
     floors: bool = True
     alert_score: Positive = 3.0
     seed: Seed = 0
-    tail: Annotated[float, Gt(0), Lt(1)] = 0.10
+    tail: Probability = 0.10
     lag: Annotated[int, Ge(1), Le(1000)] = 1
     pairwise: bool | None = None
     significant: bool = False

@@ -121,7 +121,7 @@ def channel_degrees_chart(network: Network, rule: RuleKeywords = None) -> Chart:
 
 
 def weights_chart(network: Network, groups: Groups | None = None) -> Chart:
-    links, nodes = network.edges(), network.nodes().set_index("asset")
+    edges, nodes = network.edges(), network.nodes().set_index("asset")
     order, most = ring_order(network, groups), rings.MOST_ASSETS
     busy = nodes.index[np.lexsort([-nodes["observations"], -nodes["out_degree"] - nodes["in_degree"]])]
     targets, sources = network.targets, network.sources
@@ -131,7 +131,7 @@ def weights_chart(network: Network, groups: Groups | None = None) -> Chart:
     )
     cells = network.sparse_weights[targets.get_indexer(down)][:, sources.get_indexer(across)].toarray()
     cells[np.equal.outer(down.to_numpy(object), across.to_numpy(object))] = np.nan
-    links = links[links["target"].isin(down) & links["source"].isin(across)]
+    links = edges[edges["target"].isin(down) & edges["source"].isin(across)]
     spots = across.get_indexer(links["source"]), down.get_indexer(links["target"])
     size = 7 if len(down) < 20 else 4
     marks = Layer("points", *spots, colour=RED, size=size, hollow=True, name="Selected link")
@@ -146,7 +146,7 @@ def weights_chart(network: Network, groups: Groups | None = None) -> Chart:
         pd.DataFrame(cells, down.rename("target"), across.rename("source")),
         "Weight",
         [marks],
-        network.edges().empty,
+        edges.empty,
     )
 
 

@@ -15,14 +15,14 @@ from odni_torch.report.tables import Table
 class Measure:
     """One figure of a column over the picked dates.
 
-    `count` counts the true values among those that are known, and dates the first and last. `highest` and
-    `lowest` come with their date. `change` and `fall` are for a price level: its change from first to last, and
+    `count` counts the true values among those that are known, and dates the first and last. `highest`
+    comes with its date. `change` and `fall` are for a price level: its change from first to last, and
     its deepest fall from an earlier peak. `commonest` gives the three most frequent names.
     """
 
     label: str
     column: str
-    how: Literal["count", "mean", "highest", "lowest", "change", "fall", "commonest"]
+    how: Literal["count", "highest", "change", "fall", "commonest"]
     _: KW_ONLY
     percent: bool = False
 
@@ -50,8 +50,7 @@ class Span:
         """The positions of the first and of the last date of each row, if the table is dated."""
         if table.dated is None:
             return None
-        ends = (table.dated,) * 2 if isinstance(table.dated, str) else table.dated
-        return [self._places(table.rows[end]) for end in ends]
+        return [self._places(table.rows[end]) for end in table.dated]
 
     def _places(self, dates: Any) -> np.ndarray:
         """A date that is not among the rows, such as the end of an open episode, counts as the last."""

@@ -29,14 +29,14 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """`columns` add to the page's. `dated` names a row's date, or its first and last, to follow the page's span."""
+    """`columns` add to the page's. `dated` names a row's first and last date, to follow the page's span."""
 
     title: str
     rows: pd.DataFrame
     note: str = ""
     _: KW_ONLY
     columns: Mapping[str, Column] = field(default_factory=dict)
-    dated: str | tuple[str, str] | None = None
+    dated: tuple[str, str] | None = None
 
     @classmethod
     def of(cls, title: str, rows: pd.DataFrame, columns: Mapping[str, Column], note: str = "") -> "Table":

@@ -96,7 +96,7 @@ def _page(result: Result, choices: Choices) -> Page:
     """The result's own page, with the notes and options that every result has."""
     page = _call(_view(result).page, result, choices)
     return dataclasses.replace(
-        page, notes=[*result.notes(), *page.notes], settings={"options": result.options, **page.settings}
+        page, notes=result.notes(), settings={"options": result.options, **page.settings}
     )
 
 

@@ -1,5 +1,6 @@
 """What a fitted model expects after the last row, on tensors."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -60,9 +61,9 @@ def outlook(
         if scenarios is None:
             return forecast, probabilities, None
         origin = Origin(past, scenarios, bounds, len(rows.controls))
-        totals = simulate(
-            model.volatility, forecaster, origin, options, budget // 2, morning and morning.late
-        )
+        # Probabilities need the second step and no more.
+        needed = options if with_losses else replace(options, horizon=1)
+        totals = simulate(model.volatility, forecaster, origin, needed, budget // 2, morning and morning.late)
         if morning is not None:
             probabilities = totals.second_step.where(morning.late, probabilities)
         return forecast, probabilities, totals.returns

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from odni_torch.data.calendars import row_unit
 from odni_torch.data.dataset import as_dataset
 from odni_torch.data.names import Weights
-from odni_torch.data.notes import count, listing, row_unit
+from odni_torch.data.notes import count, listing
 from odni_torch.errors import require
 from odni_torch.execution.chunks import chunk_size, require_memory
 from odni_torch.execution.verbs import verb

@@ -8,8 +8,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from odni_torch.data.calendars import row_unit
 from odni_torch.data.dataset import as_dataset
-from odni_torch.data.notes import count, label, row_unit
+from odni_torch.data.notes import count, label
 from odni_torch.errors import require
 from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
 from odni_torch.execution.devices import memory_budget, resolve_device

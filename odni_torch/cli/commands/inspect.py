@@ -3,10 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
-
 from odni_torch.cli.app import Flags
-from odni_torch.cli.output import Json, print_json
+from odni_torch.cli.output import Json, Switch, print_json
 from odni_torch.errors import require
 from odni_torch.options.reading import ReadOptions
 
@@ -22,7 +20,7 @@ _TAKEN = {"prices": "log returns", "returns": "returns", "levels": "differences"
 def command(
     *files: Path,
     save: Path | None = None,
-    replace: Annotated[bool, Parameter(negative=())] = False,
+    replace: Switch = False,
     all_series: bool = False,
     json: Json = False,
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),

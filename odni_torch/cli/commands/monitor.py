@@ -4,10 +4,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
-
 from odni_torch.cli.app import Flags
-from odni_torch.cli.output import Figures, Json, Output, table_text
+from odni_torch.cli.output import Figures, Json, Output, Switch, table_text
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.monitor import MonitorOptions
@@ -18,8 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from odni_torch.monitoring import Monitor
-
-Switch = Annotated[bool, Parameter(negative=())]
 
 # Status 1 is a crash, and 2 is bad input.
 _ALERT_STATUS, _BLIND_STATUS = 3, 4

@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
-
 from odni_torch.cli.app import Flags
 from odni_torch.cli.market import naming, read_dataset, split_names
-from odni_torch.cli.output import Figures, Json, Output, ShowReturns, table_text
+from odni_torch.cli.output import Figures, Json, Output, ShowReturns, Switch, table_text
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.reading import ReadOptions
@@ -36,7 +34,7 @@ def command(
     seed: int = 0,
     model: Path | None = None,
     save_model: Path | None = None,
-    walk_forward: Annotated[bool, Parameter(negative=())] = False,
+    walk_forward: Switch = False,
     first: int | None = None,
     refit: int | None = None,
     figures: Figures = False,

@@ -13,9 +13,7 @@
       const on = known.filter(([value]) => value).map(([, date]) => date);
       return [`${format(on.length)} of ${format(known.length)}`, on.length > 1 ? `first ${on[0]}, last ${on.at(-1)}` : on[0]];
     },
-    mean: (known, percent) => [format(known.reduce((sum, [value]) => sum + value, 0) / known.length, percent)],
     highest: (known, percent) => dateOf(known.reduce((best, each) => (each[0] > best[0] ? each : best)), percent),
-    lowest: (known, percent) => dateOf(known.reduce((best, each) => (each[0] < best[0] ? each : best)), percent),
     change: (known) => [signed(known.at(-1)[0] / known[0][0] - 1)],
     fall(known) {
       let peak = known[0], deepest = [0];
