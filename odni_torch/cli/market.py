@@ -1,5 +1,6 @@
 """What the commands that analyse price files share."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -34,10 +35,11 @@ def read_dataset(
     reading, context = reading or ReadOptions(), context or ContextOptions()
     dataset = read_panel(list(files), reading)
     returns = dataset.returns
-    sides = [Path(name) for name in (context.closes, *side_files) if name and Path(name).is_file()]
+    # Unlike pathlib, os.path takes text that is too long for a file's name, such as a list of assets.
+    sides = [Path(name) for name in (context.closes, *side_files) if name and os.path.isfile(name)]  # noqa: PTH113
     inputs = [*dataset.inputs, *map(fingerprint, sides)]
 
-    paths = [Path(name) for name in context.controls if name not in returns and Path(name).exists()]
+    paths = [Path(name) for name in context.controls if name not in returns and os.path.exists(name)]  # noqa: PTH110
     names = split_names([name for name in context.controls if Path(name) not in paths], returns.columns)
     controls = [returns.iloc[:, locate(returns.columns, names, "controls")]] if names else []
     if names:

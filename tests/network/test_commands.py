@@ -34,6 +34,22 @@ def test_infer_writes_what_python_gives(odni_command, prices, tmp_path):
     assert pd.read_csv(tmp_path / "out" / "groups.csv")["links"].sum() == 3
 
 
+def test_a_long_list_of_controls_is_not_taken_for_a_file(odni_command, prices):
+    long_names = {"C": "C" * 150, "D": "D" * 150}
+    pd.read_csv(prices).rename(columns=long_names).to_csv(prices, index=False)
+    status, printed, _ = odni_command("infer", prices, "--controls", ",".join(long_names.values()), "--json")
+    assert status == 0 and json.loads(printed)["assets"] == ["A", "B"]
+
+
+def test_a_side_file_with_an_equals_sign_in_its_path_is_recorded(odni_command, prices, tmp_path):
+    (weights := tmp_path / "date=2024.csv").write_text("asset,weight\nA,0.5\nB,0.5\n")
+    assert odni_command("predict", prices, "--portfolio", weights, "--out", tmp_path / "out")[0] == 0
+    assert [each["name"] for each in odni.load(tmp_path / "out").provenance.inputs] == [
+        prices.name,
+        weights.name,
+    ]
+
+
 def test_controls_come_from_files_or_from_the_input(odni_command, prices, tmp_path):
     pd.read_csv(prices, usecols=["date", "A"]).rename(columns={"A": "VIX"}).to_csv(
         tmp_path / "vix.csv", index=False

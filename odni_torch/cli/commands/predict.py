@@ -99,7 +99,7 @@ def command(
     output.check(risk.WalkForward if walk_forward else risk.Prediction)
     Output(save_model).check(risk.RiskModel)
     fitted = None if model is None else as_model(model)
-    dataset = read_dataset(files, reading, context, [] if "=" in (portfolio or "") else [portfolio])
+    dataset = read_dataset(files, reading, context, [portfolio])
     modelling = (options or RiskOptions()).keywords() | compute.keywords()
     chosen: dict[str, Any] = {
         "portfolio": portfolio,

@@ -54,8 +54,7 @@ def command(
 
     output = Output(out, figures, json)
     output.check(Systemic)
-    # Weights given as text can be too long to be looked up as a file.
-    dataset = read_dataset(files, reading, side_files=[groups, None if "=" in (weights or "") else weights])
+    dataset = read_dataset(files, reading, side_files=[groups, weights])
     keywords = (options or SystemicOptions()).keywords() | compute.keywords()
     with naming(files):
         result = systemic(
