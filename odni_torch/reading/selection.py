@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from odni_torch.data.calendars import row_unit
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
+
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
 
 
 def _named(entries: Sequence[str], known: Collection[str]) -> list[str]:
@@ -64,8 +67,8 @@ def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataF
     require(
         reach < len(index), f"--shift {reach} is past the {count(len(index), 'row')} of data. Give fewer."
     )
-    on_weekdays = row_unit(index) == "trading day" and index.day_of_week.max() < 5
-    step = pd.offsets.BDay() if on_weekdays else pd.Series(index).diff().mode()[0]
+    unit = row_unit(index)
+    step = _step(index, unit)
     # Further than the shift, since a series of weekdays may have to pass a weekend.
     ends = [
         end + step * way * rows
@@ -73,7 +76,7 @@ def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataF
         for rows in range(1, 3 * reach + 1)
     ]
     table = table.reindex(index.union(pd.Index(ends, dtype=index.dtype, name=index.name)))
-    weekend = table.index.day_of_week > 4 if row_unit(index) == "trading day" else np.zeros(len(table), bool)
+    weekend = table.index.day_of_week > 4 if unit == "trading day" else np.zeros(len(table), bool)
     for name, rows in shifts.items():
         # Beside series that trade all week, one that never does moves from Monday to Friday.
         series = table[name]
@@ -84,6 +87,15 @@ def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataF
     )
     notes.say(f"Shifted {listing(moves)}.")
     return table[in_range(table.index.to_numpy(), "", options)].dropna(how="all").copy()
+
+
+def _step(index: pd.Index, unit: str) -> Any:
+    """What leads from one row's label to the next."""
+    if months := _MONTHS.get(unit):
+        return pd.offsets.MonthEnd(months) if index.is_month_end.all() else pd.DateOffset(months=months)
+    if unit == "trading day" and index.day_of_week.max() < 5:
+        return pd.offsets.BDay()
+    return pd.Series(index).diff().mode()[0]
 
 
 def _moment(text: str) -> np.datetime64:

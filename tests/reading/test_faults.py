@@ -64,6 +64,13 @@ def test_a_midnight_snapshot_is_refused_until_shifted_or_confirmed(odni_command)
         as_dataset(read_returns(case("02")))
 
 
+@pytest.mark.parametrize("spacing", ["ME", "MS", "QE", "YS"])
+def test_a_shift_past_either_end_keeps_to_the_calendar(prices, write, spacing):
+    dates = pd.date_range("1990-02-01", periods=13, freq=spacing, name="date")
+    inner = prices.iloc[:11].set_axis(dates[1:-1])
+    assert read_prices(write(inner.to_csv()), shift="AAA=-1,CCC=+1").index.tolist() == dates.tolist()
+
+
 def test_a_shift_past_the_first_date_loses_no_value(prices, write):
     found = read_prices(write(prices.to_csv()), shift="AAA=-1,CCC=+1")
     assert list(found.index[[0, -1]]) == [pd.Timestamp("2021-02-12"), pd.Timestamp("2021-04-12")]
