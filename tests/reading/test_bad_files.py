@@ -24,7 +24,8 @@ GOOD = "date,A,B\n2021-03-01,1.5,2.5\n2021-03-02,1.6,2.6\n2021-03-03,1.7,2.7\n20
         ("date,A,B\n", "no rows of numbers"),
         ("<!DOCTYPE html>\n<html>Too many requests</html>", "this is HTML"),
         (GOOD.encode("utf-16-le"), "--encoding utf-16-le"),
-        (gzip.compress(GOOD.encode())[:-12], "cannot be unpacked"),
+        # A time stamp would enter the test's name, on which parallel workers must agree.
+        (gzip.compress(GOOD.encode(), mtime=0)[:-12], "cannot be unpacked"),
         (b"PAR1 cut short", "damaged"),
         (b"\xd0\xcf\x11\xe0 cut short", "damaged"),
         (GOOD.replace(",B", ",A"), "more than one column is named A"),
