@@ -70,7 +70,7 @@ def read_panel(
     paths
         A file, a folder or a list of either.
     options
-        The keywords below as one object. A keyword overrides it.
+        The keywords below as one object. A keyword overrides it, unless the keyword has its default value.
     unsure
         The kind to take where the numbers are plainly neither prices nor returns.
 

@@ -13,6 +13,8 @@ from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
+# A series of weekdays that moves by one row may have to pass a weekend.
+_ROWS_A_MOVE = 3
 
 
 def _named(entries: Sequence[str], known: Collection[str]) -> list[str]:
@@ -39,7 +41,16 @@ def is_wanted(names: Sequence[str], options: ReadOptions) -> np.ndarray:
     return np.array([name in wanted for name in names], bool)
 
 
-def in_range(moments: np.ndarray, where: str, options: ReadOptions) -> np.ndarray:
+def rows_to_read(moments: np.ndarray, where: str, options: ReadOptions) -> np.ndarray:
+    """The rows from `--start` to `--end`, and those that `--shift` may move there."""
+    keep = _in_range(moments, where, options)
+    if keep.all() or not keep.any() or not (spare := _ROWS_A_MOVE * _longest_shift(options)):
+        return keep
+    _, place = np.unique(moments, return_inverse=True)
+    return (place >= place[keep].min() - spare) & (place <= place[keep].max() + spare)
+
+
+def _in_range(moments: np.ndarray, where: str, options: ReadOptions) -> np.ndarray:
     keep = np.ones(len(moments), bool)
     if options.start or options.end:
         require(
@@ -63,17 +74,16 @@ def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataF
     if not (shifts := {name: rows for name, rows in shifts.items() if rows}):
         return table
     table = table.dropna(how="all")
-    index, reach = table.index, max(map(abs, shifts.values()))
+    index, reach = table.index, _longest_shift(options)
     require(
         reach < len(index), f"--shift {reach} is past the {count(len(index), 'row')} of data. Give fewer."
     )
     unit = row_unit(index)
     step = _step(index, unit)
-    # Further than the shift, since a series of weekdays may have to pass a weekend.
     ends = [
         end + step * way * rows
         for end, way in ((index[0], -1), (index[-1], 1))
-        for rows in range(1, 3 * reach + 1)
+        for rows in range(1, _ROWS_A_MOVE * reach + 1)
     ]
     table = table.reindex(index.union(pd.Index(ends, dtype=index.dtype, name=index.name)))
     weekend = table.index.day_of_week > 4 if unit == "trading day" else np.zeros(len(table), bool)
@@ -86,7 +96,11 @@ def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataF
         for name, rows in shifts.items()
     )
     notes.say(f"Shifted {listing(moves)}.")
-    return table[in_range(table.index.to_numpy(), "", options)].dropna(how="all").copy()
+    return table[_in_range(table.index.to_numpy(), "", options)].dropna(how="all").copy()
+
+
+def _longest_shift(options: ReadOptions) -> int:
+    return max(map(abs, options.shifts().values()), default=0)
 
 
 def _step(index: pd.Index, unit: str) -> Any:

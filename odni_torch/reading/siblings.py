@@ -10,7 +10,7 @@ from odni_torch.data.kinds import is_gross
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading.assembly import frame_of
 from odni_torch.reading.delimited import arrow_columns
-from odni_torch.reading.selection import in_range
+from odni_torch.reading.selection import rows_to_read
 from odni_torch.reading.sources import Source
 from odni_torch.reading.tables import Table
 from odni_torch.reading.timelines import iso_stamps
@@ -58,7 +58,7 @@ class Siblings:
         are_days = (dates == dates.astype("datetime64[D]")).all() and (dates[1:] > dates[:-1]).all()
         if not (are_days and np.fmin.reduce(prices) > 0) or is_gross(prices):
             return None
-        keep = in_range(dates, source.where, self.options)
+        keep = rows_to_read(dates, source.where, self.options)
         return frame_of(prices[keep][None], dates[keep], names) if keep.any() else None
 
 

@@ -19,7 +19,7 @@ from odni_torch.reading.cells import Cell
 from odni_torch.reading.layouts import Layout, find_layout, may_name_a_figure, refuse_unlabelled_bars
 from odni_torch.reading.numbers import Numbers, parse_numbers
 from odni_torch.reading.rows import data_rows, require_aligned
-from odni_torch.reading.selection import in_range, is_wanted
+from odni_torch.reading.selection import is_wanted, rows_to_read
 from odni_torch.reading.structure import Block
 from odni_torch.reading.tickers import read_tickers
 from odni_torch.reading.timelines import Clock, Timeline, find_timeline, read_timeline, timeline_at
@@ -195,7 +195,7 @@ def _read_part(
     backward = np.mean(moments[1:] < moments[:-1]) if assets is None and len(moments) > 1 else 0
     if backward:
         remarks.append("newest first" if backward > 0.9 else "rows put in order")
-    keep = in_range(moments, block.where, options)
+    keep = rows_to_read(moments, block.where, options)
     if assets is not None:
         offered = names
         keep &= is_wanted(names, options)[assets]

@@ -38,8 +38,9 @@ def test_q_values_match_scipy():
 
 
 def test_sparse_and_dense_sums_agree():
-    active = torch.rand(1, 300, 140, generator=torch.Generator().manual_seed(0)) < 0.05
-    values = torch.rand(1, 150, 300, dtype=torch.float64)
+    generator = torch.Generator().manual_seed(0)
+    active = torch.rand(1, 300, 140, generator=generator) < 0.05
+    values = torch.rand(1, 150, 300, dtype=torch.float64, generator=generator)
     assert Indicators(active).sparse
     torch.testing.assert_close(Indicators(active).sums(values), values @ active.double(), rtol=1e-6, atol=0)
     assert torch.equal(Indicators(active).sums(values.round()), values.round() @ active.double())

@@ -71,6 +71,21 @@ def test_a_shift_past_either_end_keeps_to_the_calendar(prices, write, spacing):
     assert read_prices(write(inner.to_csv()), shift="AAA=-1,CCC=+1").index.tolist() == dates.tolist()
 
 
+@pytest.mark.parametrize("form", ["wide", "long", "folder"])
+def test_a_range_of_dates_is_cut_after_the_shift(prices, write, form):
+    if form == "wide":
+        paths = write(prices.to_csv())
+    elif form == "long":
+        paths = write(prices.rename_axis(columns="ticker").stack().rename("price").to_csv())
+    else:
+        paths = [write(prices[name].rename("Close").to_csv(), f"{name}.csv") for name in prices]
+    start, end = prices.index[[10, -10]]
+    expected = prices.assign(AAA=prices["AAA"].shift(-2), CCC=prices["CCC"].shift(1))[start:end]
+    found = read_prices(paths, shift="AAA=-2,CCC=1", start=start, end=end)
+    assert found.index.tolist() == expected.index.tolist()
+    np.testing.assert_allclose(found[list(prices)], expected)
+
+
 def test_a_shift_past_the_first_date_loses_no_value(prices, write):
     found = read_prices(write(prices.to_csv()), shift="AAA=-1,CCC=+1")
     assert list(found.index[[0, -1]]) == [pd.Timestamp("2021-02-12"), pd.Timestamp("2021-04-12")]
