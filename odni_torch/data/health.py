@@ -19,11 +19,6 @@ from odni_torch.options.reading import Kind, ReadOptions
 _STALE_SHARE = 0.2
 _FROZEN_RUN = 20
 _SMALL_MOVES = 0.1
-# A fall of a third is more often a crash than three shares for two, and a doubling than one share for two.
-_RATIOS = np.log([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100, 1000])
-_SPLITS = np.r_[-_RATIOS, _RATIOS[1:]]
-_SPLIT_SLACK = 0.04
-_SPLIT_SIZE = 12
 
 
 def report_dropped(
@@ -47,13 +42,11 @@ def report_dropped(
     notes.warn(sentence)
 
 
-def report_faults(
-    table: pd.DataFrame, kind: Kind, returns: pd.DataFrame, notes: Notes
-) -> dict[str, np.ndarray]:
+def report_faults(table: pd.DataFrame, kind: Kind, notes: Notes) -> dict[str, np.ndarray]:
     """Warn of values that would distort a result. Gives the count of each fault by series."""
     values = table.to_numpy()
     none = np.zeros(table.shape[1], int)
-    faults = {"non_positive": none, "infinite": none, "suspected_splits": none.copy()}
+    faults = {"non_positive": none, "infinite": none}
     if np.fmax.reduce(values, axis=None) == np.inf or np.fmin.reduce(values, axis=None) <= 0:
         faults["infinite"] = np.isinf(values).sum(axis=0)
         faults["non_positive"] = (values <= 0).sum(axis=0) if kind == "prices" else none
@@ -61,37 +54,7 @@ def report_faults(
         if len(found := np.flatnonzero(faults[fault])):
             named = listing(f"{table.columns[column]} ({faults[fault][column]:,})" for column in found)
             notes.warn(f"{what} count as missing: {named}.")
-    # Over a month, a price may well halve.
-    is_judged = kind == "prices" and row_unit(returns.index) not in ("month", "quarter", "year")
-    splits = _suspected_splits(returns.to_numpy()) if is_judged else {}
-    for column, rows in splits.items():
-        faults["suspected_splits"][column] = len(rows)
-    if splits:
-        named = listing((f"{table.columns[c]} ({label(returns.index[r[0]])})" for c, r in splits.items()), 4)
-        notes.warn(f"Jumps that look like unadjusted splits were kept: {named}. If so, use adjusted prices.")
     return faults
-
-
-def _suspected_splits(returns: np.ndarray) -> dict[int, np.ndarray]:
-    """By column, the rows whose move is a usual split ratio, far beyond the series' own moves, amid calm."""
-    least = _RATIOS[0] - _SPLIT_SLACK
-    largest = np.fmax(np.fmax.reduce(returns, axis=0, initial=0), -np.fmin.reduce(returns, axis=0, initial=0))
-    found = {}
-    for column in np.flatnonzero(largest > least):
-        rows = np.flatnonzero(~np.isnan(returns[:, column]))
-        moves = returns[rows, column]
-        sizes = np.abs(moves)
-        usual = np.median(sizes)
-        slack = min(_SPLIT_SLACK, 4 * usual)
-        splits = [
-            rows[day]
-            for day in np.flatnonzero(sizes > max(least, _SPLIT_SIZE * usual))
-            # A crash is followed by wild days, and a split is not.
-            if np.abs(moves[day] - _SPLITS).min() < slack and sizes[day + 1 : day + 4].sum() < 9 * usual
-        ]
-        if splits:
-            found[int(column)] = np.array(splits)
-    return found
 
 
 def doubt_frequencies(table: pd.DataFrame, present: np.ndarray) -> str | None:
@@ -124,10 +87,14 @@ def assess(
     kind: Kind,
     returns: pd.DataFrame,
     kept: np.ndarray,
+    splits: np.ndarray,
     options: ReadOptions,
     notes: Notes,
 ) -> pd.DataFrame:
-    """One row per series. Adds a sentence to `notes` for each sort of finding. `kept` marks the dates used."""
+    """One row per series. Adds a sentence to `notes` for each sort of finding.
+
+    `kept` marks the dates used, and `splits` counts each series' suspected splits.
+    """
     absent = np.isnan(table.to_numpy().T)
     filled = ~absent.all(axis=1)
     first, last = absent.argmin(axis=1), len(table) - 1 - absent[:, ::-1].argmin(axis=1)
@@ -146,7 +113,8 @@ def assess(
             "longest_gap": longest_gap,
             "zero_share": zeros / np.maximum(observed, 1),
             "longest_flat": longest_flat,
-            **report_faults(table, kind, returns, notes),
+            **report_faults(table, kind, notes),
+            "suspected_splits": splits,
         }
     )
     traded = np.flatnonzero(~absent.all(axis=0))
@@ -155,7 +123,7 @@ def assess(
         "empty": ~filled,
         "non-positive": health.non_positive.to_numpy() > 0,
         "infinite": health.infinite.to_numpy() > 0,
-        "split?": health.suspected_splits.to_numpy() > 0,
+        "split?": splits > 0,
         "stale": stale,
         "frozen": ~stale & (longest_flat >= _FROZEN_RUN),
         "barely moves": _barely_moving(moves) & (kind in ("prices", "returns")),

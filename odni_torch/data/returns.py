@@ -18,6 +18,7 @@ from odni_torch.data.calendars import (
 from odni_torch.data.dataset import remembering
 from odni_torch.data.frames import as_table
 from odni_torch.data.health import doubt_frequencies, report_dropped
+from odni_torch.data.jumps import without_false_jumps
 from odni_torch.data.kinds import doubt_prices, series_kinds, usable
 from odni_torch.data.notes import Notes, listing
 from odni_torch.errors import require
@@ -38,7 +39,8 @@ def to_returns(
     """Log returns of a table of prices.
 
     Dates are dropped before differencing, with a warning. A return spans at most five dates that its asset
-    missed, or a whole market's holiday. Prices that are not positive and finite count as missing.
+    missed, or a whole market's holiday. Prices that are not positive and finite count as missing, and so do
+    slipped decimal points and the splits of plainly unadjusted prices.
 
     Parameters
     ----------
@@ -88,6 +90,7 @@ def to_returns(
         notes.warn(mixture)
     returns, kept = returns_of(table, held, options)
     report_dropped(table, kept, held, options, notes)
+    returns, _ = without_false_jumps(returns, held, notes)
     notes.issue()
     return remembering(returns, held)
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from odni_torch.data.dataset import Dataset, remembering
 from odni_torch.data.health import assess, report_dropped, report_faults
+from odni_torch.data.jumps import without_false_jumps
 from odni_torch.data.notes import Notes, listing
 from odni_torch.data.returns import returns_of
 from odni_torch.errors import require
@@ -97,7 +98,8 @@ def read_panel(
     returns, kept = returns_of(loaded.table, loaded.kind, options)
     if not loaded.doubts:
         report_dropped(loaded.table, kept, loaded.kind, options, notes)
-    health = assess(loaded.table, loaded.kind, returns, kept, options, notes)
+    returns, splits = without_false_jumps(returns, loaded.kind, notes)
+    health = assess(loaded.table, loaded.kind, returns, kept, splits, options, notes)
     return Dataset(
         returns=_without_empty(returns, loaded.table, notes),
         table=loaded.table,
@@ -218,7 +220,8 @@ def read_returns(
     require(not loaded.doubts, " ".join(loaded.doubts))
     returns, kept = returns_of(loaded.table, loaded.kind, options)
     report_dropped(loaded.table, kept, loaded.kind, options, loaded.notes)
-    report_faults(loaded.table, loaded.kind, returns, loaded.notes)
+    returns, _ = without_false_jumps(returns, loaded.kind, loaded.notes)
+    report_faults(loaded.table, loaded.kind, loaded.notes)
     returns = _without_empty(returns, loaded.table, loaded.notes)
     loaded.notes.issue(depth=2)
     return remembering(returns, loaded.kind, options.shifts())

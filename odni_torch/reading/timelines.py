@@ -193,7 +193,7 @@ def read_timeline(
             require(
                 np.median(numbers) < 1e5 or not words.names_dates(name),
                 f"{block.where}: column {name} holds {timeline.cells[0]}, which is no known form of date. "
-                "Pass a --date-format such as %d%m%Y.",
+                "Pass a --date-format such as %d%m%Y or %y%m%d.",
             )
             steps = numbers if (numbers % 1).any() else numbers.astype(np.int64)
             return steps[codes], f"in the order of {name}", Clock.NONE

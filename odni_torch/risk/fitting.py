@@ -46,6 +46,8 @@ _ZERO_RIDGE = 50.0
 _ALL_ASSETS, _FACTORS, _POWER_STEPS = 16, 8, 4
 # A larger regression must raise the log marginal likelihood by this much.
 _CLEAR_EVIDENCE = 4.0
+# In scales: one bad price must not set an asset's whole distribution.
+_LARGEST_RESIDUAL = 50.0
 # Working memory for each asset's row that lasts through a fit.
 _HELD_BYTES = 56
 
@@ -96,7 +98,7 @@ def _residuals(response: Response, signals: Signals, outcomes: Tensor, centre: T
     A long horizon would multiply that part. `centre` is the mean that standardising took out.
     """
     mean, scale = response.moments(signals)
-    residuals = (outcomes - mean).div_(scale)
+    residuals = (outcomes - mean).div_(scale).clamp_(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
     drift = residuals.nanmean(-1, True) + mean.add_(centre).div_(scale).mean(-1, True)
     del mean, scale
     variance = residuals.square().nanmean(-1, True) / (~residuals.isnan()).sum(-1, True)

@@ -21,6 +21,8 @@ _STUDENT = stdtrit(4, expit(_LOG_ODDS))
 # Residuals beyond a quantile at which an asset's own estimate, or the pool's, gets half the weight.
 _OWN_HALF_WEIGHT, _POOL_HALF_WEIGHT = 25, 3
 _MOST_POOLED = 100
+# In mean sizes. A larger move is a split, a bad price or a broken peg, and says nothing of other assets' tails.
+_LARGEST_POOLED = 25
 # New days bring errors in the mean and scale that fitted days do not show. They widen the far tails most.
 _WIDENING = 0.007
 _SHORTFALL_STEPS = 200
@@ -74,6 +76,7 @@ def residual_quantiles(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, 
         return prior.lerp(own, beyond / (beyond + half_weight))
 
     pool = relative[:: len(relative) // _MOST_POOLED + 1].reshape(1, -1)
+    pool = pool.where(pool.abs() < _LARGEST_POOLED, torch.nan)
     quantiles = shrunk(relative, shrunk(pool, student, _POOL_HALF_WEIGHT), _OWN_HALF_WEIGHT)
     return quantiles.sort().values * size * (1 + _WIDENING * log_odds.abs())
 

@@ -130,3 +130,14 @@ def test_a_control_that_leads_the_assets_enters_their_forecast():
     assert (odni.predict(table, model=fitted, controls="LEAD").probabilities["lower"] > 0.15).all()
     with pytest.raises(odni.InputError, match=r"controls do not match.*lack LEAD"):
         odni.predict(table[["A", "B"]], model=fitted)
+
+
+def test_false_jumps_leave_other_assets_losses_alone_and_their_own_nearly_so():
+    clean = np.random.default_rng(0).standard_t(5, (1500, 8)) * 0.01
+    faulty = clean.copy()
+    faulty[[300, 700, 900], [0, 1, 2]] = np.log([0.5, 0.25, 0.01])
+    before, after = (
+        odni.predict(each).risk.query("level == 0.01")["es"].to_numpy() for each in (clean, faulty)
+    )
+    np.testing.assert_allclose(after[3:], before[3:], rtol=0.05)
+    np.testing.assert_allclose(after[:3], before[:3], rtol=0.2)
