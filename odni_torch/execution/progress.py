@@ -31,7 +31,9 @@ def progress_bar(total: int, label: str | None) -> "Iterator[tqdm]":
     from tqdm import tqdm  # not at the top, which `odni --help` would pay for
 
     visible = _shown.get() and label is not None
-    pause = 0.5 if visible and sys.stderr.isatty() else 10  # a log file keeps every update
-    bar = tqdm(total=total, desc=label, disable=not visible, delay=2, mininterval=pause, leave=False)
+    # A log file keeps every update, and cannot erase the bar, which must therefore end its line.
+    logged = visible and not sys.stderr.isatty()
+    pause = 10 if logged else 0.5
+    bar = tqdm(total=total, desc=label, disable=not visible, delay=2, mininterval=pause, leave=logged)
     with bar, show_progress(_shown.get() and not visible):
         yield bar

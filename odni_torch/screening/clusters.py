@@ -7,6 +7,8 @@ import pandas as pd
 
 # An asset's strongest pairs settle its cluster, and keep the search quick however dense the network is.
 _PAIRS_PER_ASSET = 10
+# In a sparse network, Louvain's method would cut even a chain of four in two.
+_KEPT_WHOLE = 5
 _TWIN_SCORE, _TWIN_CORRELATION = 2.0, 0.95
 # In mean absolute returns, so that one bad price or one crash does not decide a correlation.
 _CLIP = 4.0
@@ -25,7 +27,10 @@ def clusters_of(pairs: pd.DataFrame, assets: int, seed: int) -> np.ndarray:
     graph = nx.Graph()
     strongest = _strongest(pairs[pairs["z"] > 0], _PAIRS_PER_ASSET)
     graph.add_weighted_edges_from(strongest[["first", "second", "z"]].itertuples(index=False))
-    communities = nx.community.louvain_communities(graph, seed=seed)
+    small = [part for part in nx.connected_components(graph) if len(part) <= _KEPT_WHOLE]
+    in_small = set().union(*small)
+    found = nx.community.louvain_communities(graph, seed=seed)
+    communities = small + [members for members in found if not members <= in_small]
     for number, members in enumerate(sorted(communities, key=lambda each: (-len(each), min(each))), 1):
         numbers[list(members)] = number
     return numbers

@@ -50,19 +50,26 @@ def main_group(cluster: pd.Series) -> str:
 
 
 def _headline(rankings: dict[str, pd.DataFrame]) -> str:
-    """A leader is named only if it can be told apart from most of the others."""
-    named = {
-        role: leaders["asset"].iloc[0]
-        for role, leaders in rankings.items()
-        if len(leaders) > 1 and leaders["like_first"][1:].mean() <= 0.5
-    }
-    if not named:
-        return "No asset stands out as the most systemic or the most exposed"
-    if len(named) == 2 and named["systemic"] == named["exposed"]:
-        return f"{label(named['systemic'])} ranks as the most systemic and the most exposed"
-    clauses = [f"{label(asset)} ranks as the most {role}" for role, asset in named.items()]
-    clauses += [f"none stands out as the most {role}" for role in rankings if role not in named]
-    return " and ".join(clauses)
+    """A leader is named only if it can be told apart from most of the others, and with those that rival it."""
+    clauses, leaderless = [], []
+    for role, leaders in rankings.items():
+        if len(leaders) < 2 or leaders["like_first"][1:].mean() > 0.5:
+            leaderless.append(f"the most {role}")
+            continue
+        rivals = _rivals(leaders)
+        doubt = f" (too close to call against {rivals})" if rivals else ""
+        clauses.append(f"{label(leaders['asset'].iloc[0])} ranks as the most {role}{doubt}")
+    if not clauses:
+        return f"No asset stands out as {' or '.join(leaderless)}"
+    return " and ".join(clauses + [f"none stands out as {role}" for role in leaderless])
+
+
+def _rivals(leaders: pd.DataFrame) -> str:
+    """Those that cannot be told apart from the first: by name if they are few."""
+    alike = leaders["asset"][1:][leaders["like_first"][1:]]
+    if len(alike) > _NAMED:
+        return f"{len(alike):,} of the other {len(leaders) - 1:,}"
+    return listing(alike, _NAMED) if len(alike) else ""
 
 
 def _leaders(heading: str, leaders: pd.DataFrame) -> list[str]:
@@ -71,14 +78,11 @@ def _leaders(heading: str, leaders: pd.DataFrame) -> list[str]:
     if leaders["like_first"].all():
         first = label(leaders["asset"].iloc[0])
         return [f"{heading}: {first} comes first, but cannot be told apart from any of the others."]
-    top, alike = leaders.iloc[0], leaders["like_first"].sum() - 1
-    first, named = (
-        label(top["asset"]),
-        ", ".join(map(label, leaders["asset"][:_NAMED])),
-    )
+    top, rivals = leaders.iloc[0], _rivals(leaders)
+    named = ", ".join(map(label, leaders["asset"][:_NAMED]))
     span = f"could rank anywhere from 1 to {top['rank_high']:,}, and " * bool(top["rank_high"] > 2)
-    standing = f"{span}cannot be told apart from {alike:,} of the other {len(leaders) - 1:,}"
-    paragraph = f"{heading}: {named}. {first} {standing if alike else 'is clear of all the others'}."
+    standing = f"{span}cannot be told apart from {rivals}" if rivals else "is clear of all the others"
+    paragraph = f"{heading}: {named}. {label(top['asset'])} {standing}."
     if top["days"] < _SAME_PERIOD * (usual := leaders["days"].median()):
         paragraph += (
             f" It has {top['days']:,} returns against a usual {usual:,.0f}, so it may lead only because it is "
@@ -96,7 +100,7 @@ def _pairs(result: "Systemic", edges: pd.DataFrame) -> list[str]:
         ]
     beyond = f"on the same {result.unit} more often than the market explains"
     if edges.empty:
-        nearest = result.pairs().head(1).query("p_value < 1")
+        nearest = result.pairs().head(1).query("p_value < 1 and events > expected + 1")
         closest = "".join(
             f" The closest, which may be chance: {_pair(each)}." for each in nearest.itertuples()
         )

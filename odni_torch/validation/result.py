@@ -71,6 +71,8 @@ class Validation(Result):
             sentences = words.channels_held_out(self.summary().query("selection == 'fdr'"))
         else:
             sentences = words.held_out(self.held, self.options.split, self.network.unit)
+            if self.held.empty:
+                sentences += words.largest_weights_held_out(self.summary().query("selection == 'top'"))
         sentences += words.against_nulls(self.null) + words.stable(self.stability, self.options.bootstrap)
         return "\n".join([*sentences, CAUTION])
 

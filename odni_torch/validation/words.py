@@ -58,6 +58,18 @@ def channels_held_out(table: pd.DataFrame) -> list[str]:
     ]
 
 
+def largest_weights_held_out(table: pd.DataFrame) -> list[str]:
+    """Whether selecting by weight gains anything. Shared volatility lets any pairs beat a null market."""
+    table = table.dropna(subset="lift")
+    if table.empty:
+        return []
+    return [
+        f"Among the pairs of largest weight, a target's tail event was {table['lift'].mean():.2f} times as frequent "
+        f"as usual after its source's on later data, against {table['all_pairs_lift'].mean():.2f} times among all "
+        "pairs. Only the difference is owed to the weights."
+    ]
+
+
 def against_nulls(null: pd.DataFrame) -> list[str]:
     """In how many channels the significant links, or else those of largest weight, stand out from each null."""
     tested = null.dropna(subset="p_value")

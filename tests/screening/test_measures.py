@@ -95,6 +95,13 @@ def test_rank_1_is_the_largest_loss_and_intervals_hold_the_true_ranks():
     assert f"{result.leaders('exposure_covar')['asset'][0]} ranks as the most" in result.finding()
 
 
+@pytest.mark.parametrize(("second", "doubt"), [(3, " (too close to call against S"), (1, " and ")])
+def test_the_headline_names_a_leaders_rivals(second, doubt):
+    returns, index = market(np.r_[3, second, np.full(8, 0.3)])
+    headline = odni.systemic(returns, market=index).finding().split(";")[0].split(". ")[0] + " and "
+    assert f"ranks as the most exposed{doubt}" in headline
+
+
 def test_equal_assets_are_not_told_apart():
     finding = odni.systemic(market(np.ones(60))[0]).finding()
     assert finding.startswith("No asset stands out") and "told apart from any of the others" in finding

@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.stats import false_discovery_control
 import odni_torch as odni
 from odni_torch import OdniWarning
 from odni_torch.screening import pairs as pair_tests
+from odni_torch.screening.clusters import clusters_of
 from odni_torch.screening.null_model import fit_null_model, tail_days
 
 SECTORS = {f"S{asset}": "abcd"[asset % 4] for asset in range(40)}
@@ -141,3 +143,10 @@ def test_pairs_of_real_stocks_lie_within_sectors_and_replicate(real_data):
     again = first.edges()[["asset_a", "asset_b"]].merge(second.pairs())
     assert (again["z"] > 1.64).mean() >= 0.85
     assert "ANTM and WLP" in whole.finding()
+
+
+def test_a_short_chain_is_one_cluster_and_joined_cliques_are_two():
+    cliques = [*combinations(range(4), 2), (3, 4), *combinations(range(4, 8), 2)]
+    for ends, expected in (([(0, 1), (1, 2), (2, 3)], [1] * 4 + [0] * 4), (cliques, [1] * 4 + [2] * 4)):
+        pairs = pd.DataFrame(ends, columns=["first", "second"]).assign(z=5.0)
+        assert clusters_of(pairs, 8, seed=0).tolist() == expected

@@ -72,7 +72,10 @@ def test_the_finding_says_whether_the_links_held(result):
     faded = linked.to_numpy(copy=True)
     faded[3500:] = np.random.default_rng(0).permuted(faded[3500:], axis=0)
     assert not odni.validate(faded, **quick).finding().startswith("The links held")
-    assert odni.validate(faded[3500:], **quick).finding().startswith("There is nothing to confirm")
+    unlinked = odni.validate(faded[3500:], **quick)
+    assert unlinked.finding().startswith("There is nothing to confirm")
+    all_pairs = unlinked.summary().query("selection == 'top'")["all_pairs_lift"].mean()
+    assert f"against {all_pairs:.2f} times among all pairs" in unlinked.finding()
 
 
 def test_a_few_later_events_refute_no_link():
