@@ -135,10 +135,15 @@ def _lead_score(events: Bool[Tensor, "window day channel"], lag: int) -> Float[T
 
     Shared volatility and same-day dependence raise both counts alike, so they leave it near zero.
     """
-    own = events.unflatten(-1, (2, -1)).float()
-    others = own.sum(-1, keepdim=True) - own
-    excess = (own[:, :-lag] * others[:, lag:] - others[:, :-lag] * own[:, lag:]).sum(2)
-    return excess.sum(1).double() / excess.square().sum(1).double().sqrt().clamp(min=1)
+    own = events.mT.contiguous().unflatten(1, (2, -1)).view(torch.uint8).float()
+    everyone = own.sum(2, keepdim=True)
+    # An asset's own events add the same to both products, so they need not be taken out.
+    excess = (
+        (own[..., :-lag] * everyone[..., lag:])
+        .addcmul_(own[..., lag:], everyone[..., :-lag], value=-1)
+        .sum(1)
+    )
+    return excess.sum(-1).double() / excess.square().sum(-1).double().sqrt().clamp(min=1)
 
 
 def _positive(weights: Tensor) -> Tensor:
