@@ -102,11 +102,12 @@ def breaches():
 
 def five_days():
     """Breach rates over their level, five days ahead, from every day."""
-    yield "Panel", "Separate spans", "Assets, 5%", "1%", "Portfolio, 5%", "1%"
+    yield "Panel", "Held", "Separate spans", "Assets, 5%", "1%", "Portfolio, 5%", "1%"
     for name, returns in list(panels().items())[:6]:
         first = max(len(returns) // 2, FEWEST_RETURNS)
-        risk = pd.concat([backtest(returns, horizon=5, first=first + day).risk for day in range(5)])
-        yield name, f"{risk['date'].nunique() // 5:,}", *_rates(risk)
+        for held, gains in (("Long", returns), ("Short", -returns)):
+            risk = pd.concat([backtest(gains, horizon=5, first=first + day).risk for day in range(5)])
+            yield name, held, f"{risk['date'].nunique() // 5:,}", *_rates(risk)
 
 
 def _rates(risk):

@@ -80,7 +80,7 @@ def test_a_return_spans_five_missing_dates_or_a_markets_holiday(assets, closed, 
 
 def test_a_weekend_session_joins_mondays_return():
     prices = ragged(np.ones((10, 3), bool))
-    saturday = pd.DataFrame({0: 5.0}, [pd.Timestamp("2020-01-04")])
+    saturday = pd.DataFrame({0: prices.iloc[2, 0] * 1.01}, [pd.Timestamp("2020-01-04")])
     with_saturday = pd.concat([prices, saturday])
     np.testing.assert_array_equal(to_returns(with_saturday), to_returns(prices))
     assert len(to_returns(with_saturday, calendar="all")) == 10
