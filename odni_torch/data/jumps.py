@@ -1,6 +1,6 @@
 """Jumps in prices that are no returns, and would count as crashes: share splits and slipped decimal points."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,19 @@ _FEWEST_TO_BE_SURE = 3
 Places = dict[int, np.ndarray]
 
 
+class _Series(NamedTuple):
+    """One column's filled rows, their moves, and the median size of those."""
+
+    column: int
+    rows: np.ndarray
+    moves: np.ndarray
+    usual: float
+
+    def jumps(self, least: float) -> np.ndarray:
+        """Which of the moves are above `least`, and far beyond the usual."""
+        return np.flatnonzero(np.abs(self.moves) > max(least, _LEAST_JUMP * self.usual))
+
+
 def without_false_jumps(returns: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFrame, np.ndarray]:
     """`returns` without the jumps that are plainly false, and how many splits each series is suspected of.
 
@@ -32,16 +45,18 @@ def without_false_jumps(returns: pd.DataFrame, kind: Kind, notes: Notes) -> tupl
     # Over a month, a price may well halve.
     if kind != "prices" or row_unit(returns.index) in ("month", "quarter", "year"):
         return returns, counts
-    if slips := _slips(returns.to_numpy()):
+    candidates = _candidates(returns)
+    if slips := _slips(candidates):
         notes.warn(
             f"Prices that slip by a power of ten and come back: {_named(returns, slips)}. Those jumps count as missing."
         )
         returns = _without(returns, slips)
+        candidates = _candidates(returns)
 
-    splits, other_jumps = _splits(returns.to_numpy(), _CLEAR_SPLITS)
+    splits, other_jumps = _splits(candidates, _CLEAR_SPLITS)
     suspects = sum(map(len, splits.values()))
     if suspects >= _FEWEST_TO_BE_SURE and suspects > other_jumps:
-        splits, _ = _splits(returns.to_numpy(), np.r_[_CLEAR_SPLITS, _DOUBTFUL_SPLITS])
+        splits, _ = _splits(candidates, np.r_[_CLEAR_SPLITS, _DOUBTFUL_SPLITS])
         jumps = count(sum(map(len, splits.values())), "jump")
         notes.warn(
             f"The prices are not adjusted for splits, so {jumps} by a split's ratio count as missing: "
@@ -55,41 +70,42 @@ def without_false_jumps(returns: pd.DataFrame, kind: Kind, notes: Notes) -> tupl
     return returns, counts
 
 
-def _slips(returns: np.ndarray) -> Places:
+def _candidates(returns: pd.DataFrame) -> list[_Series]:
+    """The series with a move as large as the smallest split."""
+    values, found = returns.to_numpy(), []
+    largest = np.fmax(np.fmax.reduce(values, axis=0, initial=0), -np.fmin.reduce(values, axis=0, initial=0))
+    for column in np.flatnonzero(largest > np.abs(_DOUBTFUL_SPLITS).min() - _SPLIT_SLACK):
+        rows = np.flatnonzero(~np.isnan(values[:, column]))
+        moves = values[rows, column]
+        found.append(_Series(int(column), rows, moves, float(np.median(np.abs(moves)))))
+    return found
+
+
+def _slips(candidates: list[_Series]) -> Places:
     """Jumps by a power of ten that another soon undoes, as when a few prices are in pence and the rest in pounds."""
     found = {}
-    for column, rows, moves, _, jumps in _jumping(returns, _DECIMAL_SLIPS[0] - _SLIP_SLACK):
+    for series in candidates:
+        moves, jumps = series.moves, series.jumps(_DECIMAL_SLIPS[0] - _SLIP_SLACK)
         jumps = jumps[_distance(np.abs(moves[jumps]), _DECIMAL_SLIPS) < _SLIP_SLACK]
         out, back = jumps[:-1], jumps[1:]
         undone = (back - out <= LONGEST_GAP) & (np.abs(moves[out] + moves[back]) < 2 * _SLIP_SLACK)
         if undone.any():
-            found[column] = rows[np.union1d(out[undone], back[undone])]
+            found[series.column] = series.rows[np.union1d(out[undone], back[undone])]
     return found
 
 
-def _splits(returns: np.ndarray, ratios: np.ndarray) -> tuple[Places, int]:
+def _splits(candidates: list[_Series], ratios: np.ndarray) -> tuple[Places, int]:
     """The jumps by one of the log `ratios` that come amid calm, and how many other jumps there are."""
-    found, others = {}, 0
-    for column, rows, moves, usual, jumps in _jumping(returns, np.abs(ratios).min() - _SPLIT_SLACK):
-        near = jumps[_distance(moves[jumps], ratios) < min(_SPLIT_SLACK, 4 * usual)]
+    found, others, least = {}, 0, np.abs(ratios).min() - _SPLIT_SLACK
+    for series in candidates:
+        moves, jumps = series.moves, series.jumps(least)
+        near = jumps[_distance(moves[jumps], ratios) < min(_SPLIT_SLACK, 4 * series.usual)]
         # A crash is followed by wild days, and a split is not.
-        splits = [day for day in near if np.abs(moves[day + 1 : day + 4]).sum() < 9 * usual]
+        splits = [day for day in near if np.abs(moves[day + 1 : day + 4]).sum() < 9 * series.usual]
         others += len(jumps) - len(splits)
         if splits:
-            found[column] = rows[splits]
+            found[series.column] = series.rows[splits]
     return found, others
-
-
-def _jumping(
-    returns: np.ndarray, least: float
-) -> Iterator[tuple[int, np.ndarray, np.ndarray, float, np.ndarray]]:
-    """Each column with a move above `least`: its filled rows, their moves, the median size, and which are jumps."""
-    largest = np.fmax(np.fmax.reduce(returns, axis=0, initial=0), -np.fmin.reduce(returns, axis=0, initial=0))
-    for column in np.flatnonzero(largest > least):
-        rows = np.flatnonzero(~np.isnan(returns[:, column]))
-        moves = returns[rows, column]
-        usual = float(np.median(np.abs(moves)))
-        yield int(column), rows, moves, usual, np.flatnonzero(np.abs(moves) > max(least, _LEAST_JUMP * usual))
 
 
 def _distance(moves: np.ndarray, ratios: np.ndarray) -> np.ndarray:
