@@ -4,7 +4,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from odni_torch.core.history import History, as_floats
+from odni_torch.core.history import History
+from odni_torch.core.indicators import as_floats
 
 
 def expected_events(

@@ -12,7 +12,7 @@ from odni_torch.core.covariates import (
     market_covariates,
     peer_weights,
 )
-from odni_torch.core.indicators import Indicators
+from odni_torch.core.indicators import Indicators, as_floats
 from odni_torch.core.schedules import take_out_timetables
 from odni_torch.core.timing import Timing
 
@@ -135,8 +135,3 @@ def _peer_sizes(moves: Moves) -> Float[Tensor, "run asset time"]:
     ):
         out.copy_(peer_weights(surprises, targets) @ moves.size)
     return peers
-
-
-def as_floats(flags: Tensor) -> Tensor:
-    """Flags as 0 and 1. A CPU converts bytes ten times as fast as it does bools."""
-    return flags.view(torch.uint8).float()

@@ -42,7 +42,7 @@ class Indicators:
 
     @cached_property
     def _matrix(self) -> Float[Tensor, "run time source"]:
-        return self._active.view(torch.uint8).to(self.dtype)
+        return as_floats(self._active, self.dtype)
 
     def sums(self, values: Float[Tensor, "run row time"]) -> Float[Tensor, "run row source"]:
         """Sum each row over the days on which each source of its run is active."""
@@ -61,7 +61,7 @@ class Indicators:
         if flags.device.type == "cpu" and self.runs > at_once:
             pieces = zip(self._active.split(at_once), flags.split(at_once), strict=True)
             return torch.cat([Indicators(active).counts(part) for active, part in pieces])
-        return self.sums(flags.view(torch.uint8).to(self.dtype)).double()
+        return self.sums(as_floats(flags, self.dtype)).double()
 
     def sums_for(
         self, run: Int[Tensor, " problem"], values: Float[Tensor, "problem row time"]
@@ -74,3 +74,8 @@ class Indicators:
         padded = values.new_zeros(self.runs, int(slot.max()) + 1, rows, days)
         padded[run, slot] = values
         return self.sums(padded.flatten(1, 2)).unflatten(1, (-1, rows))[run, slot]
+
+
+def as_floats(flags: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Flags as 0 and 1. A CPU converts bytes ten times as fast as it does bools."""
+    return flags.view(torch.uint8).to(dtype)

@@ -12,7 +12,8 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.history import History, as_floats
+from odni_torch.core.history import History
+from odni_torch.core.indicators import as_floats
 from odni_torch.core.null_model import IN_TAIL, NullModel, extended, footprint
 from odni_torch.core.significance import (
     ACROSS_DEPTHS,

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from odni_torch import network
+from odni_torch.core.indicators import as_floats
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.seeds import Streams
@@ -135,14 +136,11 @@ def _lead_score(events: Bool[Tensor, "window day channel"], lag: int) -> Float[T
 
     Shared volatility and same-day dependence raise both counts alike, so they leave it near zero.
     """
-    own = events.mT.contiguous().unflatten(1, (2, -1)).view(torch.uint8).float()
+    own = as_floats(events.mT.contiguous()).unflatten(1, (2, -1))
     everyone = own.sum(2, keepdim=True)
     # An asset's own events add the same to both products, so they need not be taken out.
-    excess = (
-        (own[..., :-lag] * everyone[..., lag:])
-        .addcmul_(own[..., lag:], everyone[..., :-lag], value=-1)
-        .sum(1)
-    )
+    followed = own[..., :-lag] * everyone[..., lag:]
+    excess = followed.addcmul_(own[..., lag:], everyone[..., :-lag], value=-1).sum(1)
     return excess.sum(-1).double() / excess.square().sum(-1).double().sqrt().clamp(min=1)
 
 

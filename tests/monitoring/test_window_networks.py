@@ -13,6 +13,7 @@ from odni_torch.bayesnet import learn_dag
 from odni_torch.errors import InputError, OdniWarning
 from odni_torch.monitoring import monitor
 from odni_torch.monitoring.bayes import modified_density
+from odni_torch.monitoring.pairwise import _lead_score
 from odni_torch.options.infer import InferOptions
 
 
@@ -181,3 +182,13 @@ def test_cuda_gives_the_cpus_indicators():
     on_gpu = torch.as_tensor(ragged(600).to_numpy(copy=True), device="cuda")
     cpu, cuda = (monitor(on_gpu, window=200, device=device).indicators for device in ("cpu", "cuda"))
     pd.testing.assert_frame_equal(cpu, cuda, atol=1e-6)
+
+
+@pytest.mark.parametrize("lag", [1, 3])
+def test_the_lead_score_matches_a_count_of_pairs(lag):
+    events = np.random.default_rng(0).random((2, 60, 2, 4)) < 0.2
+    scores = _lead_score(torch.tensor(events).flatten(2), lag)
+    for window, asset in np.ndindex(2, 4):
+        own, others = events[window, :, :, asset], np.delete(events[window], asset, -1).sum(-1)
+        excess = np.array([own[t] @ others[t + lag] - others[t] @ own[t + lag] for t in range(60 - lag)])
+        assert scores[window, asset].item() == pytest.approx(excess.sum() / np.sqrt(excess @ excess))
