@@ -10,11 +10,11 @@ from benchmarks import DATA
 from evidence import print_tables
 
 import odni_torch as odni
+from odni_torch.analyses.systemic.measures import MEASURES
 from odni_torch.data.dataset import as_dataset
 from odni_torch.network.groups import group_of
 from odni_torch.network.market import prepare
 from odni_torch.network.sectors import sector_links
-from odni_torch.screening.measures import MEASURES
 from odni_torch.simulation import MARKETS
 
 SEED = 2027

@@ -2,9 +2,9 @@
 
 import torch
 
+from odni_torch.analyses.connectedness.autoregression import Autoregression, fit, variance_shares, with_lags
 from odni_torch.baselines.batches import Returns, Scores, require_lag, without_loops
 from odni_torch.errors import require
-from odni_torch.spillovers.autoregression import Autoregression, fit, variance_shares, with_lags
 
 
 def var(y: Returns, *, lag: int = 1) -> Scores:

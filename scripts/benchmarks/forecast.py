@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import Row, seconds
-from odni_torch.forecast import forecast_index
-from odni_torch.forecast.granger import f_tests
-from odni_torch.forecast.models import hypotheses, responses
+from odni_torch.analyses.forecast_index import forecast_index
+from odni_torch.analyses.forecast_index.granger import f_tests
+from odni_torch.analyses.forecast_index.models import hypotheses, responses
 
 DAYS, WINDOW = 3373, 40
 WINDOWS = DAYS - WINDOW + 1

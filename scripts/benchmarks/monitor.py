@@ -13,9 +13,9 @@ import pandas as pd
 
 from benchmarks import DATA, STAND_IN, Row, current, indices, measure, released, seconds
 from odni_torch import network
+from odni_torch.analyses.monitor import monitor
+from odni_torch.analyses.monitor.study import shared_returns
 from odni_torch.bayesnet import learn_dag
-from odni_torch.monitoring import monitor
-from odni_torch.monitoring.study import shared_returns
 from odni_torch.options.config import from_table, read_toml
 from odni_torch.options.monitor import MonitorStudyOptions
 from odni_torch.reading import read_panel

@@ -8,8 +8,8 @@ import torch
 
 import odni_torch as odni
 from benchmarks import Row, current, measure, seconds
+from odni_torch.analyses.systemic.ranks import ranked_measures
 from odni_torch.options.systemic import SystemicOptions
-from odni_torch.screening.ranks import ranked_measures
 
 
 def stocks(assets, days):

@@ -256,5 +256,5 @@ def test_bad_input_is_named(values, options, message):
 
 
 def test_the_bayesian_monitor_loads_no_torch():
-    code = "import sys, odni_torch.monitoring.bayes; sys.exit('torch' in sys.modules)"
+    code = "import sys, odni_torch.analyses.monitor.bayes; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

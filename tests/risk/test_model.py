@@ -7,10 +7,10 @@ import torch
 from scipy import stats
 
 import odni_torch as odni
-from odni_torch.risk.dynamics import Past, Rows
-from odni_torch.risk.paths import contributions, scenario_losses, tail_factor
-from odni_torch.risk.residuals import Forecast, residual_days, residual_quantiles
-from odni_torch.risk.same_day import Dependence, correlation_factor
+from odni_torch.analyses.risk.dynamics import Past, Rows
+from odni_torch.analyses.risk.paths import contributions, scenario_losses, tail_factor
+from odni_torch.analyses.risk.residuals import Forecast, residual_days, residual_quantiles
+from odni_torch.analyses.risk.same_day import Dependence, correlation_factor
 
 BUDGET = 2**30
 

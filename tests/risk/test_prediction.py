@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import odni_torch as odni
-from odni_torch.risk.latest import staleness
+from odni_torch.analyses.risk.latest import staleness
 
 pytestmark = pytest.mark.filterwarnings("ignore::odni_torch.OdniWarning")
 
@@ -176,7 +176,7 @@ def test_a_saved_model_forecasts_new_days_without_a_fit(returns, model, tmp_path
     pd.testing.assert_frame_equal(odni.predict(returns, model=model).risk, odni.predict(returns).risk)
     earlier = odni.fit_risk(returns[:-50], lag=[1, 2])
     earlier.save(tmp_path)
-    monkeypatch.delattr("odni_torch.risk.training.fit_model")
+    monkeypatch.delattr("odni_torch.analyses.risk.training.fit_model")
     expected = odni.predict(returns, model=earlier, horizon=2, paths=500)
     loaded = odni.predict(returns.iloc[-400:, ::-1], model=tmp_path, horizon=2, paths=500)
     assert loaded.date == returns.index[-1] and loaded.options.lag == (1, 2)

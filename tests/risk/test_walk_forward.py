@@ -12,9 +12,9 @@ from scipy import stats
 from sklearn.metrics import brier_score_loss, log_loss, mean_pinball_loss
 
 import odni_torch as odni
-from odni_torch.risk import training
-from odni_torch.risk.scores import coverage_tests
-from odni_torch.risk.stretches import historical_simulation
+from odni_torch.analyses.risk import training
+from odni_torch.analyses.risk.scores import coverage_tests
+from odni_torch.analyses.risk.stretches import historical_simulation
 
 WEIGHTS = {"BANKS": 0.7, "RETAIL": 0.3}
 

@@ -4,8 +4,8 @@ import torch
 from scipy.stats import chisquare
 
 import odni_torch as odni
+from odni_torch.analyses.validation.surrogates import null_events, sign_flip
 from odni_torch.execution.seeds import Streams
-from odni_torch.validation.surrogates import null_events, sign_flip
 
 CPU = torch.device("cpu")
 

@@ -6,8 +6,8 @@ from device_checks import no_stray_tensors
 from oracles import design
 
 import odni_torch as odni
+from odni_torch.analyses.validation.surrogates import block_rows, shuffle, sign_flip
 from odni_torch.execution.seeds import Streams
-from odni_torch.validation.surrogates import block_rows, shuffle, sign_flip
 
 RETURNS = odni.demo_market()[0].iloc[:2000, [0, 3, 4, 7, 8]]
 QUICK = {"surrogates": 39, "retests": 3, "bootstrap": 4}

@@ -8,7 +8,7 @@ from odni_torch.options.connectedness import ConnectednessOptions
 from odni_torch.options.reading import ReadOptions
 
 if TYPE_CHECKING:
-    from odni_torch.spillovers import Connectedness
+    from odni_torch.analyses.connectedness import Connectedness
 
 # A wider table would wrap in a terminal.
 _WIDEST_TABLE = 12
@@ -34,8 +34,8 @@ def command(
     out
         Folder for the tables and the report.
     """
+    from odni_torch.analyses.connectedness import Connectedness, connectedness
     from odni_torch.reading import read_panel
-    from odni_torch.spillovers import Connectedness, connectedness
 
     output = Output(out, figures, json)
     output.check(Connectedness)

@@ -10,7 +10,7 @@ from odni_torch.options.forecast import ForecastOptions
 from odni_torch.options.reading import ReadOptions
 
 if TYPE_CHECKING:
-    from odni_torch.forecast import Forecast
+    from odni_torch.analyses.forecast_index import Forecast
 
 
 def command(
@@ -36,7 +36,7 @@ def command(
     out
         Folder for granger.csv, forecasts.csv, rmse.csv and the other results.
     """
-    from odni_torch.forecast import Forecast, forecast_index
+    from odni_torch.analyses.forecast_index import Forecast, forecast_index
     from odni_torch.reading import read_panel
 
     output = Output(out, figures, json, show_returns)

@@ -15,7 +15,7 @@ from odni_torch.options.workers import WorkerOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from odni_torch.monitoring import Monitor
+    from odni_torch.analyses.monitor import Monitor
 
 # Status 1 is a crash, and 2 is bad input.
 _ALERT_STATUS, _BLIND_STATUS = 3, 4
@@ -56,10 +56,10 @@ def command(
     require(out or not fresh, "--fresh discards a folder's history. Add --out DIR, or leave it out.")
     require(out or not connectedness, "--connectedness draws in the report. Add --out DIR.")
 
+    from odni_torch.analyses.monitor import Monitor, words
+    from odni_torch.analyses.monitor.result import read_history, require_continued
+    from odni_torch.analyses.monitor.rolling import Run
     from odni_torch.data.dataset import as_dataset
-    from odni_torch.monitoring import Monitor, words
-    from odni_torch.monitoring.result import read_history, require_continued
-    from odni_torch.monitoring.rolling import Run
     from odni_torch.reading import read_panel
 
     output, options = Output(out, figures, json), options or MonitorOptions()
@@ -79,7 +79,7 @@ def command(
 
 
 def _connectedness(returns: "pd.DataFrame", compute: ComputeOptions) -> Any:
-    from odni_torch.spillovers import connectedness
+    from odni_torch.analyses.connectedness import connectedness
 
     # It uses only complete dates, so one late listing would cut off all the years before it.
     counts = returns.count()
@@ -91,7 +91,7 @@ def _connectedness(returns: "pd.DataFrame", compute: ComputeOptions) -> Any:
 
 
 def _details(result: "Monitor") -> list[str]:
-    from odni_torch.monitoring.alerts import STRESS
+    from odni_torch.analyses.monitor.alerts import STRESS
 
     summary, periods = result.summary(), table_text(result.periods, most=8)
     if result.options.method == "odni":

@@ -15,7 +15,7 @@ from odni_torch.options.validation import ContextOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from odni_torch.risk import Prediction, WalkForward
+    from odni_torch.analyses.risk import Prediction, WalkForward
 
 _MOST_HOLDINGS = 10
 
@@ -92,8 +92,8 @@ def command(
     if out and (folder := model or save_model):
         require(out.resolve() != folder.resolve(), "--out would replace the model. Give it another folder.")
 
-    from odni_torch import risk
-    from odni_torch.risk.reuse import as_model
+    from odni_torch.analyses import risk
+    from odni_torch.analyses.risk.reuse import as_model
 
     output = Output(out, figures, json, show_returns)
     output.check(risk.WalkForward if walk_forward else risk.Prediction)
@@ -129,7 +129,7 @@ def command(
 
 
 def _prediction_tables(result: "Prediction") -> list[str]:
-    from odni_torch.risk.prediction_words import span, units
+    from odni_torch.analyses.risk.prediction_words import span, units
 
     what_if, tail, events = (
         result.moves is not None,

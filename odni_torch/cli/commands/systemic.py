@@ -9,7 +9,7 @@ from odni_torch.options.reading import ReadOptions
 from odni_torch.options.systemic import SystemicOptions
 
 if TYPE_CHECKING:
-    from odni_torch.screening import Systemic
+    from odni_torch.analyses.systemic import Systemic
 
 _KEY = (
     "mes: its mean loss when the market is in distress. delta_covar: what its distress adds to the market's loss.\n"
@@ -50,7 +50,7 @@ def command(
     group_column
         The column of that file to use, if not its sector column or else its first.
     """
-    from odni_torch.screening import Systemic, systemic
+    from odni_torch.analyses.systemic import Systemic, systemic
 
     output = Output(out, figures, json)
     output.check(Systemic)
@@ -64,7 +64,7 @@ def command(
 
 
 def _details(result: "Systemic") -> list[str]:
-    from odni_torch.screening.words import units
+    from odni_torch.analyses.systemic.words import units
 
     ranks = result.summary().iloc[:, :-1].convert_dtypes(convert_string=False, convert_floating=False)
     ranks.columns = ["rank" if name.endswith("_rank") else name for name in ranks]

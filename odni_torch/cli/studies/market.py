@@ -37,8 +37,8 @@ def run_study(
     workers: WorkerOptions | None,
 ) -> None:
     """Validate the files, or the built-in currencies if there are none."""
+    from odni_torch.analyses.validation import Validation, validate
     from odni_torch.data import FX_CREDIT, FX_FILE
-    from odni_torch.validation import Validation, validate
 
     study.infer.refuse(("sources", "targets"), "in validate, which tests all pairs")
     output.check(Validation)

@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from odni_torch.analyses.monitor.study import MonitorStudy, StudyRun
 from odni_torch.cli.output import Output, table_text
 from odni_torch.data.dataset import as_dataset
 from odni_torch.errors import require
-from odni_torch.monitoring.study import MonitorStudy, StudyRun
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.config import from_table
 from odni_torch.options.monitor import MonitorStudyOptions

@@ -25,9 +25,9 @@ def run(
     seed: int | None = None,
 ) -> None:
     require(not files, f"{config} is a Monte Carlo study, which simulates its data. Give it no files.")
-    from odni_torch.experiments.result import MonteCarlo
-    from odni_torch.experiments.study import planned, running
-    from odni_torch.experiments.words import brief_table
+    from odni_torch.analyses.studies.result import MonteCarlo
+    from odni_torch.analyses.studies.study import planned, running
+    from odni_torch.analyses.studies.words import brief_table
 
     if ":" in f"{methods}{generator}":
         # Last, so that a file here never stands in for a library.

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from odni_torch.analyses.connectedness import Connectedness
 from odni_torch.report.charts import (
     BLUE,
     GREY,
@@ -20,7 +21,6 @@ from odni_torch.report.charts import (
 )
 from odni_torch.report.matrices import matrix
 from odni_torch.report.page import Column, Page, Table, sentences
-from odni_torch.spillovers import Connectedness
 
 _MOST_SERIES, _MOST_LINES = 40, 6
 _COLUMNS = {

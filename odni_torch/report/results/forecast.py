@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from odni_torch.forecast import Forecast
+from odni_torch.analyses.forecast_index import Forecast
 from odni_torch.report.charts import (
     BLUE,
     GREY,

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.analyses.monitor import Monitor
+from odni_torch.analyses.monitor.alerts import STRESS, alert_possible
 from odni_torch.data.notes import count
 from odni_torch.errors import require
-from odni_torch.monitoring import Monitor
-from odni_torch.monitoring.alerts import STRESS, alert_possible
 from odni_torch.report.charts import (
     BLUE,
     GREEN,

@@ -4,9 +4,9 @@ import dataclasses
 
 import pandas as pd
 
+from odni_torch.analyses.forecast_index import Forecast
+from odni_torch.analyses.monitor import MonitorStudy
 from odni_torch.errors import require
-from odni_torch.forecast import Forecast
-from odni_torch.monitoring import MonitorStudy
 from odni_torch.report.charts import Axis, Chart, Subplot, series, style, times
 from odni_torch.report.page import Column, Page, Table, sentences
 from odni_torch.report.results import forecast, monitor

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.analyses.studies.result import MonteCarlo
+from odni_torch.analyses.studies.tables import is_linkless, setting_columns
+from odni_torch.analyses.studies.words import ORACLE, starred
 from odni_torch.errors import require
-from odni_torch.experiments.result import MonteCarlo
-from odni_torch.experiments.tables import is_linkless, setting_columns
-from odni_torch.experiments.words import ORACLE, starred
 from odni_torch.report import rings
 from odni_torch.report.charts import (
     BLUE,

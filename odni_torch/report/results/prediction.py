@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from odni_torch.analyses.risk import Prediction
+from odni_torch.analyses.risk.prediction_words import span, units
 from odni_torch.report.charts import (
     BLUE,
     GREY,
@@ -18,8 +20,6 @@ from odni_torch.report.charts import (
 )
 from odni_torch.report.page import Column, Page, Table, day, sentences
 from odni_torch.report.rings import tally
-from odni_torch.risk import Prediction
-from odni_torch.risk.prediction_words import span, units
 
 _MOST_ROWS = 30
 _TAILS = (("lower", "crash", RED), ("upper", "surge", BLUE))

@@ -1,9 +1,9 @@
 """The report of a fitted risk model."""
 
+from odni_torch.analyses.risk import RiskModel
 from odni_torch.data import row_unit
 from odni_torch.report.charts import BLUE, GREY, RED, Axis, Chart, Subplot, dots, rows, segments, upright
 from odni_torch.report.page import Column, Page, Table, sentences
-from odni_torch.risk import RiskModel
 
 _MOST_ROWS = 30
 

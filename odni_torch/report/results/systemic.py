@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from odni_torch.analyses.systemic import Systemic
+from odni_torch.analyses.systemic.words import main_group, units, verb
 from odni_torch.data.notes import count
 from odni_torch.report import rings
 from odni_torch.report.charts import (
@@ -24,8 +26,6 @@ from odni_torch.report.charts import (
 )
 from odni_torch.report.matrices import matrix
 from odni_torch.report.page import Column, Page, Table, day, sentences
-from odni_torch.screening import Systemic
-from odni_torch.screening.words import main_group, units, verb
 
 _MOST_NAMES, _MOST_CLUSTERS, _MOST_MOVERS, _MOST_GROUPS = 15, 8, 8, 30
 _MOST_PAIRS, _MOST_MEMBERS = 300, 120

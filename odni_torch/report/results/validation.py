@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.analyses.validation import Validation
 from odni_torch.errors import require
 from odni_torch.report import links, networks
 from odni_torch.report.charts import (
@@ -25,7 +26,6 @@ from odni_torch.report.link_tables import CHANNEL, CHANNEL_NAMES, ENDS, tail_wor
 from odni_torch.report.page import Column, Page, Table, sentences
 from odni_torch.report.results import network
 from odni_torch.report.rings import tally
-from odni_torch.validation import Validation
 
 _SELECTIONS = {"fdr": "Significant", "top": "Largest weight"}
 _HEADINGS = {"fdr": "Channel links that are significant", "top": "Pairs of largest weight (the paper's rule)"}

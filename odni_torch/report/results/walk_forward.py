@@ -4,6 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from odni_torch.analyses.risk import WalkForward
+from odni_torch.analyses.risk.backtest_words import NAMES
+from odni_torch.analyses.risk.portfolios import PORTFOLIO
+from odni_torch.analyses.risk.scores import rate_interval
 from odni_torch.data.names import locate
 from odni_torch.report.charts import (
     BLUE,
@@ -24,10 +28,6 @@ from odni_torch.report.charts import (
     upright,
 )
 from odni_torch.report.page import Column, Page, Table, sentences
-from odni_torch.risk import WalkForward
-from odni_torch.risk.backtest_words import NAMES
-from odni_torch.risk.portfolios import PORTFOLIO
-from odni_torch.risk.scores import rate_interval
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "volatility": {"colour": ORANGE, "symbol": "square", "size": 6},

@@ -1,0 +1,245 @@
+"""Fitting the risk model to the rows so far."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from odni_torch.analyses.risk.dynamics import (
+    Forecaster,
+    Mean,
+    Model,
+    Parents,
+    Past,
+    Response,
+    Rows,
+    Signals,
+    Tails,
+    Volatility,
+)
+from odni_torch.analyses.risk.residuals import OUTLIER, residual_days, residual_quantiles
+from odni_torch.core.covariates import Moves, Units, peer_weights
+from odni_torch.core.scale import fit_scale
+from odni_torch.core.tails import ascending, thresholds
+from odni_torch.core.volatility import over_past_volatility
+from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
+from odni_torch.network.pairs import Pairs
+from odni_torch.network.pipeline import Pipeline
+from odni_torch.network.scores import Scores
+from odni_torch.network.selection import Rule
+from odni_torch.options.infer import InferOptions
+
+# An asset is fitted if the training rows hold this many of its moves that follow a move.
+LEAST_MOVES = 40
+MOST_PARENTS = 8
+# Moving means are not yet informative on the first rows.
+_SKIPPED = 10
+# In days of evidence: how firmly scale coefficients are held to the pool's, jointly and one by one.
+_POOL_DAYS, _POOL_RIDGE = 5000, 200
+# In standard errors: a smaller mean return is taken for chance.
+_CLEAR_DRIFT = 3.0
+# And how firmly the pool's, which a few assets leave noisy, and the parents' are held to 0.
+_ZERO_RIDGE = 50.0
+_ALL_ASSETS, _FACTORS, _POWER_STEPS = 16, 8, 4
+# A larger regression must raise the log marginal likelihood by this much.
+_CLEAR_EVIDENCE = 4.0
+# In scales: one bad price must not set an asset's whole distribution.
+_LARGEST_RESIDUAL = 50.0
+# Working memory for each asset's row that lasts through a fit.
+_HELD_BYTES = 56
+
+
+def can_fit(returns: Float[Tensor, "asset time"]) -> Bool[Tensor, " asset"]:
+    moved = (returns > 0) | (returns < 0)
+    return (moved[:, 1:] & moved[:, :-1])[:, _SKIPPED:].sum(-1) >= LEAST_MOVES
+
+
+def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipeline) -> Model:
+    """Learn the thresholds from all of `history`, and the rest from its last `days` rows.
+
+    The pipeline's timing and controls cover those rows.
+    """
+    assets, returns = len(history), history[:, -days:]
+    held = assets * (_HELD_BYTES * days + 8 * assets)
+    needed = max(held + 1000 * days, sum(pipeline.test_bytes(days, assets)))
+    require_memory(needed, pipeline.budget, f"a risk model of {assets:,} assets over {days:,} rows")
+    budget = (pipeline.budget - held) // 3
+
+    parents = _parents(returns, pipeline)
+    tails = _tails(history, pipeline.options, budget)
+    rows, _ = tails.rows(returns, pipeline.controls)
+    # Column t says whether the forecast of row t + 1 can be checked.
+    usable = ~returns.isnan().roll(-1, -1)
+    usable[:, :_SKIPPED] = usable[:, -1] = False
+
+    volatility = _volatility(rows, usable, pipeline.options.lags[-1], budget)
+    signals, _ = volatility.follow(rows, budget)
+    outcomes = ((returns.float() - volatility.centre) / volatility.unit).roll(-1, -1)
+    outcomes.masked_fill_(~usable, torch.nan)
+
+    def forecaster(mean: Mean, parents: Parents) -> Forecaster:
+        response = _response(mean, parents, signals, outcomes, budget)
+        residuals = _residuals(response, signals, outcomes, volatility.centre / volatility.unit)
+        quantiles = residual_quantiles(residuals)
+        return Forecaster(response, quantiles, residual_days(residuals, quantiles, budget))
+
+    own_mean, network_mean = _means(signals, outcomes, budget)
+    alone = forecaster(own_mean, parents.take(slice(0)))
+    has_network = len(parents.target) or not torch.equal(own_mean.slopes, network_mean.slopes)
+    return Model(tails, volatility, alone, forecaster(network_mean, parents) if has_network else alone)
+
+
+def _residuals(response: Response, signals: Signals, outcomes: Tensor, centre: Tensor) -> Tensor:
+    """What `response` leaves, less the part of the mean return that is likely to be luck.
+
+    A long horizon would multiply that part. `centre` is the mean that standardising took out.
+    """
+    mean, scale = response.moments(signals)
+    residuals = (outcomes - mean).div_(scale).clamp_(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
+    drift = residuals.nanmean(-1, True) + mean.add_(centre).div_(scale).mean(-1, True)
+    del mean, scale
+    variance = residuals.square().nanmean(-1, True) / (~residuals.isnan()).sum(-1, True)
+    return residuals.sub_(drift * (_CLEAR_DRIFT**2 * variance / drift.square()).clamp(max=1))
+
+
+def _parents(returns: Tensor, pipeline: Pipeline) -> Parents:
+    """The links that `infer` would select, as each target's best supported sources."""
+    everyone = np.arange(len(returns))
+    pairs, targets = Pairs(everyone, everyone), torch.tensor(everyone, device=returns.device)
+    scores = Scores.of(pipeline.evidence(pipeline.history(returns.T[None]), targets), pairs, pipeline)
+    links = scores.ranked(scores.selected(Rule("fdr", pipeline.options.fdr)))
+    source, target = pairs.ends(links)
+    linked, row = np.unique(target, return_inverse=True)
+    slot = pd.Series(target).groupby(target).cumcount().to_numpy()
+    sources = np.full((len(linked), slot.max(initial=-1) + 1), -1)
+    lags = np.ones_like(sources)
+    sources[row, slot], lags[row, slot] = source, np.take(pipeline.timing.lags, scores.best_test(links)[0])
+    fields = linked, sources[:, :MOST_PARENTS], lags[:, :MOST_PARENTS]
+    return Parents(*(torch.tensor(each, device=returns.device) for each in fields))
+
+
+def _tails(history: Tensor, options: InferOptions, budget: int) -> Tails:
+    def work(tile: slice) -> Tensor:
+        series = over_past_volatility(history[tile].T).T if options.adaptive else history[tile]
+        high, low = thresholds(*ascending(series), *options.fit_sides)
+        sides = series >= high, series <= low
+        typical = [series.where(side, torch.nan).nanmean(-1, True) for side in sides]
+        rows = (~history[tile].isnan()).sum(-1, True)
+        rates = [(side.sum(-1, True).double() + 0.5) / (rows + 1) for side in sides]
+        return torch.stack([high, low, *typical, *rates])
+
+    size = chunk_size(64 * history.shape[-1], budget, history.device, "one asset's thresholds")
+    bounds, typical, rates = torch.cat(list(in_chunks(work, len(history), size)), 1).chunk(3)
+    # Ties can leave a tail empty.
+    return Tails(bounds, typical.where(~typical.isnan(), bounds), rates, options.adaptive)
+
+
+def _volatility(rows: Rows, usable: Tensor, longest_lag: int, budget: int) -> Volatility:
+    """Fit each asset's scale, then shrink its coefficients to those that fit all assets best."""
+    assets, days = usable.shape
+    returns = rows.returns.float()
+    units = Units.of(returns)
+    moves = Moves.of(units.standardise(returns))
+    peers = peer_weights(moves.surprises(), torch.arange(assets, device=usable.device))
+    volatility = Volatility(*units, moves.market_unit(), peers, peers[:, :0], longest_lag)
+
+    def work(tile: slice) -> tuple[Tensor, Tensor]:
+        shared, own, _ = volatility.covariates(moves, rows, Past(), tile)
+        blocks = [shared.expand(len(own[0]), -1, -1), *(covariate[:, None] for covariate in own)]
+        covariates = torch.cat(blocks, 1).mul_(usable[tile, None])
+        gram = covariates @ covariates.mT
+        return gram, fit_scale(covariates, moves.size[tile].roll(-1, -1), gram)
+
+    size = chunk_size(4 * days * (45 + len(rows.controls)), budget, usable.device, "fitting one asset")
+    pieces = in_chunks(work, assets, size, "Fitting volatility")
+    gram, own = (torch.cat(parts).double() for parts in zip(*pieces, strict=True))
+    # The Gram matrix is the information, so each asset's likelihood is a normal one around its own fit.
+    identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
+    evidence = gram @ own[..., None]
+    pooled = torch.linalg.solve(gram.sum(0) + _ZERO_RIDGE * identity, evidence.sum(0))
+    prior = _POOL_DAYS * gram.sum(0) / usable.sum() + _POOL_RIDGE * identity
+    shrunk = torch.linalg.solve(gram + prior, evidence + prior @ pooled)
+    return replace(volatility, coefficients=shrunk[..., 0].float())
+
+
+def _means(signals: Signals, outcomes: Tensor, budget: int) -> tuple[Mean, Mean]:
+    """The regression on an asset's own return and the controls; then with the other assets, where they help."""
+    assets, days = outcomes.shape
+    empty = Mean(_loadings(signals.moves), outcomes[:, :0])
+    shared, own_count = empty.shared(signals), 1 + len(signals.controls)
+
+    def work(tile: slice) -> Tensor:
+        scale = signals.scale[tile]
+        covariates = torch.cat([signals.moves[tile, None], shared.expand(len(scale), -1, -1)], 1)
+        gram, moment = _normal_equations(covariates.div_(scale[:, None]), outcomes[tile] / scale)
+        own, own_evidence = _ridge(gram[:, :own_count, :own_count], moment[:, :own_count])
+        own = torch.nn.functional.pad(
+            own * (own_evidence > _CLEAR_EVIDENCE), (0, 1 + len(shared) - own_count)
+        )
+        network, evidence = _ridge(gram, moment)
+        return torch.stack([own, network.where(evidence > own_evidence + _CLEAR_EVIDENCE, own)])
+
+    size = chunk_size(4 * days * (10 + len(shared)), budget, outcomes.device, "fitting one asset")
+    own, network = torch.cat(list(in_chunks(work, assets, size)), 1)
+    return replace(empty, slopes=own), replace(empty, slopes=network)
+
+
+def _loadings(moves: Float[Tensor, "asset time"]) -> Float[Tensor, "factor asset"]:
+    """Every asset of a small market. Of a large one, the leading principal components: a ridge mutes the rest."""
+    if len(moves) <= _ALL_ASSETS:
+        return torch.eye(len(moves), device=moves.device)
+    basis = moves[:, -_FACTORS:]
+    for _ in range(_POWER_STEPS):
+        basis = torch.linalg.qr(moves @ (moves.T @ basis)).Q
+    return basis.T.contiguous()
+
+
+def _response(mean: Mean, parents: Parents, signals: Signals, outcomes: Tensor, budget: int) -> Response:
+    """Fit what the parents add to `mean` and to the scale."""
+    (linked, slots), days = parents.source.shape, outcomes.shape[-1]
+    if not linked:
+        return Response(mean, parents, outcomes.new_zeros(0, slots, 3), outcomes.new_zeros(0, slots, 2))
+    unexplained = (outcomes - mean.of(signals)).div_(signals.scale)
+
+    def work(tile: slice) -> tuple[Tensor, Tensor]:
+        marks, residuals = parents.take(tile).covariates(signals), unexplained[parents.target[tile]]
+        shifts, _ = _ridge(*_normal_equations(marks.flatten(1, 2).clone(), residuals))
+        size = (residuals - (shifts[:, None] @ marks.flatten(1, 2))[:, 0]).abs_()
+        usable = ~size.isnan()[:, None]
+        # The constant is free, and then dropped: the residuals' quantiles take it up.
+        events = torch.cat([usable, marks[:, :, :2].flatten(1, 2) * usable], 1)
+        penalty = _ZERO_RIDGE * torch.arange(events.shape[1], device=size.device).clamp(max=1)
+        stretches = fit_scale(events, size.nan_to_num_(0), events @ events.mT, penalty=penalty)[:, 1:]
+        return shifts.unflatten(1, (slots, 3)), stretches.unflatten(1, (slots, 2))
+
+    size = chunk_size(4 * days * (10 + 14 * slots), budget, outcomes.device, "fitting one asset's links")
+    shifts, stretches = (torch.cat(parts) for parts in zip(*in_chunks(work, linked, size), strict=True))
+    return Response(mean, parents, shifts, stretches)
+
+
+def _normal_equations(
+    covariates: Float[Tensor, "target covariate time"], response: Float[Tensor, "target time"]
+) -> tuple[Tensor, Tensor]:
+    """The Gram matrix and the moments, over the response's variance. This overwrites `covariates`."""
+    response = response.clamp(-OUTLIER, OUTLIER)
+    response -= response.nanmean(-1, keepdim=True)
+    variance = response.square().nanmean(-1).clamp(min=1e-6)[:, None, None].double()
+    covariates *= ~response.isnan()[:, None]
+    gram, moment = covariates @ covariates.mT, covariates @ response.nan_to_num_(0)[..., None]
+    return gram / variance, moment / variance
+
+
+def _ridge(
+    gram: Tensor, moment: Tensor
+) -> tuple[Float[Tensor, "target covariate"], Float[Tensor, "target 1"]]:
+    """Ridge coefficients at the penalty of highest marginal likelihood, and its logarithm over no regression's."""
+    penalties = torch.logspace(0, 6, 25, dtype=gram.dtype, device=gram.device)[:, None, None]
+    spread, directions = torch.linalg.eigh(gram)
+    spread, along = spread.clamp(min=0), (directions.mT @ moment)[..., 0]
+    evidence = (along**2 / (spread + penalties) - (spread / penalties).log1p()).sum(-1) / 2
+    highest, best = evidence.max(0)
+    coefficients = directions @ (along / (spread + penalties[best, 0]))[..., None]
+    return coefficients[..., 0].float(), highest[:, None]

@@ -1,0 +1,115 @@
+"""The result of a Monte Carlo study."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pandas as pd
+
+from odni_torch.analyses.studies import latex, words
+from odni_torch.analyses.studies.tables import (
+    COUNTS,
+    differences_table,
+    labels_table,
+    setting_keys,
+    spread_table,
+    summary_table,
+)
+from odni_torch.options.base import Whole, checked
+from odni_torch.options.config import from_table
+from odni_torch.options.study import StudyOptions
+from odni_torch.results import Provenance, Result
+from odni_torch.results.exports import read_csv
+
+TableName = Literal["summary", "differences"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MonteCarlo(Result):
+    """How well each method recovered the true links.
+
+    Attributes
+    ----------
+    runs
+        One row per setting, method and run. Where `uses_true_graph`, the threshold is that of the best F1.
+    example
+        Run 0 of the first setting: each method's selected pairs and the true ones.
+    example_assets
+        The number of assets in that run.
+    """
+
+    kind = "monte_carlo"
+    files = ("runs.csv", "summary.csv", "differences.csv", "example.csv", "summary.tex", "differences.tex")
+
+    options: StudyOptions
+    runs: pd.DataFrame
+    example: pd.DataFrame
+    example_assets: int
+
+    def finding(self) -> str:
+        """Which method recovers links best. It names none unless its paired differences exclude 0."""
+        return words.finding(self.runs, self._summary, self.options)
+
+    def summary(self) -> pd.DataFrame:
+        """Means per setting and method, each with a 95% Monte Carlo interval in its `_low` and `_high` columns."""
+        return self._summary.copy()
+
+    def spread(self) -> pd.DataFrame:
+        """How far single runs stray from the summary's means: their standard deviations, row for row."""
+        return spread_table(self.runs, self.options)
+
+    def differences(self) -> pd.DataFrame:
+        """For each setting and pair of methods, the mean of `method` less `versus`, with 95% intervals.
+
+        Both ran on the same markets, so these paired intervals are the ones to compare methods by.
+        """
+        return self._differences.copy()
+
+    def to_latex(self, table: TableName = "summary", *, digits: int = 3) -> str:
+        """The summary or the differences as a LaTeX table, for the booktabs package."""
+        rows = self._summary if checked("table", table, TableName) == "summary" else self._differences
+        return latex.tabular(rows, self.options, checked("digits", digits, Whole))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            "runs": self.runs,
+            "summary": self.summary(),
+            "differences": self.differences(),
+            "example": self.example,
+        }
+
+    def notes(self) -> list[str]:
+        return [*super().notes(), *words.caveats(self._summary, self.options)]
+
+    def facts(self) -> dict[str, Any]:
+        return {"summary": self.summary(), "differences": self.differences()}
+
+    def export(self, folder: Path) -> None:
+        super().export(folder)
+        (folder / "summary.tex").write_text(self.to_latex(), encoding="utf-8")
+        (folder / "differences.tex").write_text(self.to_latex("differences"), encoding="utf-8")
+
+    @classmethod
+    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
+        options = from_table(StudyOptions, header["options"], str(folder))
+        runs = read_csv(folder / "runs.csv").astype(dict.fromkeys(COUNTS, "Int64"))
+        runs["error"] = runs["error"].astype(object).fillna("").astype(str)
+        # The options know each setting's labels exactly, where a CSV file cannot tell 1 from "1".
+        runs[setting_keys(options)] = labels_table(options)[setting_keys(options)]
+        return cls(
+            options=options,
+            runs=runs,
+            example=read_csv(folder / "example.csv").astype({"true": bool, "selected": bool}),
+            example_assets=options.settings[0].value("assets"),
+            problems=words.failures(runs),
+            provenance=Provenance.from_version_1(header),
+        )
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        return summary_table(self.runs, self.options)
+
+    @cached_property
+    def _differences(self) -> pd.DataFrame:
+        return differences_table(self.runs, self.options)

@@ -1,0 +1,149 @@
+"""The null comparison of the paper's Table 2, and link stability: the same selection on many made markets."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from odni_torch.analyses.validation.selection import (
+    SELECTIONS,
+    mean_over,
+    significant_links,
+    top_links,
+    weights_and_lifts,
+)
+from odni_torch.analyses.validation.surrogates import NULLS, NullEvents, block_rows, null_events
+from odni_torch.core.weights import CHANNELS
+from odni_torch.execution.chunks import CPU_PIECE_BYTES, chunk_size, in_chunks
+from odni_torch.execution.devices import memory_budget, resolve_device
+from odni_torch.execution.executors import Pool, run_chunks
+from odni_torch.execution.seeds import Streams
+from odni_torch.execution.threads import in_shares
+from odni_torch.network.fitting import fit_events
+from odni_torch.network.pipeline import Pipeline
+from odni_torch.network.selection import Rule
+from odni_torch.options.compute import ComputeOptions
+from odni_torch.options.validation import ValidateOptions
+
+_RETURNS_A_CHUNK = 30_000_000
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """The real market and its links, on the CPU, as a task for any worker."""
+
+    y: Tensor
+    pipeline: Pipeline
+    rule: Rule
+    settings: ValidateOptions
+    compute: ComputeOptions
+    links: dict[str, Tensor]  # by selection, as [1, lag, 4, target, source]
+    targets: np.ndarray  # with `sources`, the asset pairs that pass the false discovery rate
+    sources: np.ndarray
+
+    def null(
+        self, name: str, y: Tensor, shortcut: NullEvents | None, pipeline: Pipeline, numbers: np.ndarray
+    ) -> dict[str, Tensor]:
+        streams = Streams.of(self.settings.seed, numbers.tolist(), y.device).child(name)
+        if shortcut is None:
+            fit = pipeline.fit(NULLS[name](y, streams))
+        else:
+            events = getattr(shortcut, name)(streams)
+            observed = shortcut.observed.expand(len(events), -1, -1)
+            fit = fit_events(events, observed, pipeline.timing, pipeline.options, pipeline.budget)
+        weights, lifts = weights_and_lifts(fit)
+        top = top_links(weights, self.rule)
+        found = {f"{key} fixed": mean_over(lifts, links.to(y.device)) for key, links in self.links.items()}
+        found["top"], found["top links"] = mean_over(lifts, top), top.sum((1, 3, 4))
+        found["fdr"], found["fdr links"] = (torch.full_like(found["top"], torch.nan) for _ in range(2))
+        if retests := int((numbers < self.settings.retests).sum()):
+            # The link test reads whole returns, and its links are judged by the lifts of that same market.
+            made = NULLS[name](y, streams[:retests])
+            chosen = significant_links(pipeline.links(made), pipeline.timing.lags, pipeline.options.fdr)
+            found["fdr"][:retests] = mean_over(weights_and_lifts(pipeline.fit(made))[1], chosen)
+            found["fdr links"][:retests] = chosen.sum((1, 3, 4))
+        return found
+
+    def resample(self, y: Tensor, pipeline: Pipeline, numbers: np.ndarray) -> dict[str, Tensor]:
+        streams = Streams.of(self.settings.seed, numbers.tolist(), y.device).child("bootstrap")
+        rows = block_rows(len(y), self.settings.block, streams)
+        controls = None if pipeline.controls is None else pipeline.controls[:, rows].transpose(0, 1)
+        # Blocks start on any weekday, so the real rows' weekdays say nothing about a resample's.
+        pipeline = replace(pipeline, controls=controls, timing=replace(pipeline.timing, slots=None))
+        made = y[rows]
+        top = top_links(weights_and_lifts(pipeline.fit(made))[0], self.rule).any(1).cpu()
+        pairs = pipeline.links(made).selected.cpu()
+        return {"top": top[:, self.links["top"][0].any(0)], "fdr": pairs[:, self.targets, self.sources]}
+
+    def run(self, kind: str, numbers: np.ndarray) -> dict[str, np.ndarray]:
+        """The replicates `numbers` of a null, or of the bootstrap, in batches that fit the memory."""
+        device = resolve_device(self.compute.device)
+        budget, y = memory_budget(device, self.compute.memory), self.y.to(device)
+        if kind == "bootstrap":
+            work = partial(self.resample, y)
+        else:
+            work = partial(self.null, kind, y, null_events(y, self.pipeline.options, budget))
+        each = 32 * y.numel() + 300 * len(self.pipeline.timing.lags) * y.shape[1] ** 2
+
+        def share(part: slice, memory: int) -> list[dict[str, Tensor]]:
+            pipeline, mine = self.pipeline.to(device, memory // 2), numbers[part]
+            size = chunk_size(each, memory // 2, device, "one surrogate market", 2 * CPU_PIECE_BYTES)
+            return list(in_chunks(lambda batch: work(pipeline, mine[batch]), len(mine), size))
+
+        pieces = list(chain.from_iterable(in_shares(share, len(numbers), budget, device)))
+        return {name: torch.cat([piece[name] for piece in pieces]).cpu().numpy() for name in pieces[0]}
+
+    def spread(self, kind: str, count: int, pool: Pool) -> dict[str, np.ndarray]:
+        # A GPU wants one large batch; elsewhere chunks also pace the progress bar.
+        whole = not pool.remote and resolve_device(self.compute.device).type == "cuda"
+        chunks = pool.chunks(range(count), count if whole else max(_RETURNS_A_CHUNK // self.y.numel(), 4))
+        return run_chunks(partial(self.run, kind), chunks, pool, label=kind.replace("_", " ").capitalize())
+
+
+def null_table(task: Replicates, lifts: Tensor, pool: Pool) -> pd.DataFrame:
+    """Observed lifts against each null, with links selected anew on every surrogate and with them held fixed."""
+    rows, count = [], task.settings.surrogates or 0
+    for name in NULLS if count else ():
+        found = task.spread(name, count, pool)
+        for selection in SELECTIONS:
+            links = task.links[selection].sum((0, 1, 3, 4)).numpy()
+            observed = mean_over(lifts, task.links[selection])[0].numpy()
+            ran = ~np.isnan(found[f"{selection} links"][:, 0])
+            # A surrogate in which nothing is selected shows no lift.
+            anew = np.nan_to_num(found[selection][ran], nan=1), found[f"{selection} links"][ran]
+            for null, (drawn, held) in (
+                (name, anew),
+                (f"{name}_fixed", (found[f"{selection} fixed"], links[None])),
+            ):
+                for c, channel in enumerate(CHANNELS if len(drawn) else ()):
+                    mean, beaten = drawn[:, c].mean(), (drawn[:, c] >= observed[c] - 1e-12).sum()
+                    p_value = (1 + beaten) / (1 + len(drawn)) if links[c] else np.nan
+                    counts = (links[c], held[:, c].mean(), len(drawn))
+                    rows.append(
+                        (channel, selection, null, observed[c], mean, observed[c] / mean, p_value, *counts)
+                    )
+    columns = ["channel", "selection", "null", "observed_lift", "null_lift", "ratio", "p_value"]
+    table = pd.DataFrame(rows, columns=[*columns, "links", "null_links", "surrogates"])
+    return table.sort_values("selection", ascending=False, kind="stable", ignore_index=True)
+
+
+def stability_table(task: Replicates, assets: pd.Index, pool: Pool) -> pd.DataFrame:
+    """The share of resamples in which each link is selected again. Under fdr a link is a pair, in any channel."""
+    if not task.settings.bootstrap:
+        return pd.DataFrame(columns=["source", "target", "channel", "selection", "stability"])
+    found = task.spread("bootstrap", task.settings.bootstrap, pool)
+    channel, *top = task.links["top"][0].any(0).nonzero().numpy().T
+    ends = {"fdr": (task.targets, task.sources, "any"), "top": (*top, np.array(list(CHANNELS))[channel])}
+    tables = [
+        pd.DataFrame(
+            {"source": assets[source], "target": assets[target], "channel": label, "selection": name}
+        )
+        .assign(stability=found[name].mean(0))
+        .sort_values("stability", ascending=False, kind="stable")
+        for name, (target, source, label) in ends.items()
+    ]
+    return pd.concat(tables, ignore_index=True)

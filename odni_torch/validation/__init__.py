@@ -1,6 +1,0 @@
-"""Putting a network to the test: hold-out lifts, null markets and bootstrap stability."""
-
-from odni_torch.validation.checks import validate
-from odni_torch.validation.result import Validation
-
-__all__ = ["Validation", "validate"]
