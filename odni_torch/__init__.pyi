@@ -1,3 +1,5 @@
+from .analyses.compare import Comparison as Comparison
+from .analyses.compare import compare as compare
 from .analyses.connectedness import Connectedness as Connectedness
 from .analyses.connectedness import connectedness as connectedness
 from .analyses.forecast_index import Forecast as Forecast
@@ -11,6 +13,8 @@ from .analyses.risk import WalkForward as WalkForward
 from .analyses.risk import fit_risk as fit_risk
 from .analyses.risk import predict as predict
 from .analyses.risk import walk_forward as walk_forward
+from .analyses.stress import Stress as Stress
+from .analyses.stress import stress as stress
 from .analyses.studies import MonteCarlo as MonteCarlo
 from .analyses.studies import evaluate as evaluate
 from .analyses.studies import monte_carlo as monte_carlo
