@@ -25,13 +25,14 @@ Generator = Literal[
     "weekday",
     "hourly_opens",
     "announcements",
+    "last_trade",
 ]
 Matrix = tuple[tuple[float, ...], ...]
 _Several = Annotated[int, Ge(2)]
 _Fraction = Annotated[float, Ge(0), Le(1)]
 
-# The generators that have no links but the planted ones.
-MARKETS: tuple[Generator, ...] = get_args(Generator)[1:]
+# The generators in which no asset's past foretells another's return. In last_trade it does, through stale prices.
+MARKETS: tuple[Generator, ...] = get_args(Generator)[1:-1]
 _MATRICES = ("template", "shock_weights", "variance_weights")
 _RANDOM_TEMPLATE = ("density", "weight", "diagonal")
 _CROSS_GARCH = (

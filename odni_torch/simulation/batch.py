@@ -64,7 +64,8 @@ def working_bytes(run: SimulationOptions) -> int:
     if run.generator == "cross_garch":
         market = 8 * n * (rows + 8 * BLOCK + 14 * n)
     else:
-        market = 8 * (6 * n + 12) * (rows + run.burn_in)
+        copies = 12 if run.generator == "last_trade" else 6
+        market = 8 * (copies * n + 12) * (rows + run.burn_in)
     planting = rows * (8 * n + 32 * run.links + 56 * min(n, 2 * run.links))
     return max(market, planting) + 2 * n * n
 

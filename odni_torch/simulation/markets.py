@@ -173,6 +173,36 @@ def _announcements(parts: Parts) -> Tensor:
     return _factor(parts).mul_(1 + 4 * (row % 63 == asset % 63))
 
 
+def _last_trade(parts: Parts) -> Tensor:
+    """`factor`, with each bar priced at its last trade: of five to ten, by asset, at random times.
+
+    Whatever happens after that trade shows in the next bar, so assets that traded later seem to lead. They do
+    so in small moves and large alike, and the true prices have no lead at all.
+    """
+    trades = parts.per_asset("trades", 5, 11).floor_()
+    missed = 1 - parts.streams.child("last trade").uniform(parts.rows, parts.assets).pow_(1 / trades)
+
+    shocks = parts.noise("own", parts.assets)
+    own_bridge = parts.streams.child("own path").noise(parts.rows, parts.assets)
+    own_bridge *= (missed * (1 - missed)).sqrt_()
+    returns = parts.own(shocks)
+    late = own_bridge.div_(shocks).add_(missed).mul_(returns)
+
+    shocks = parts.noise("market", 1)
+    market = parts.factor(shocks)
+    late += _shared_bridge(parts, missed).div_(shocks).add_(missed).mul_(market)
+    return _changes(returns.add_(market).cumsum_(1).sub_(late))
+
+
+def _shared_bridge(parts: Parts, times: Tensor) -> Tensor:
+    """One Brownian bridge on [0, 1] for each bar, read at each asset's time."""
+    ordered, order = times.sort(-1)
+    waits = torch.cat([ordered[..., :1], ordered.diff(), 1 - ordered[..., -1:]], -1)
+    path = parts.streams.child("market path").noise(parts.rows, parts.assets + 1)
+    path.mul_(waits.sqrt_()).cumsum_(-1)
+    return torch.empty_like(times).scatter_(-1, order, path[..., :-1] - ordered * path[..., -1:])
+
+
 RECIPES: dict[str, Callable[[Parts], Tensor]] = {
     "independent": _independent,
     "factor": _factor,
@@ -187,4 +217,5 @@ RECIPES: dict[str, Callable[[Parts], Tensor]] = {
     "weekday": _weekday,
     "hourly_opens": _hourly_opens,
     "announcements": _announcements,
+    "last_trade": _last_trade,
 }

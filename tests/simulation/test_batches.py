@@ -24,7 +24,7 @@ MIXED = [
         {"burn_in": 0, "template": np.eye(5, k=1)},
         {"generator": "factor", "links": 9, "trigger_lag": 2, "jump_sign": "either", "late": 0.4},
         {"generator": "factor", "links": 1, "trigger_probability": 0.9},
-        *({"generator": market} for market in MARKETS),
+        *({"generator": market} for market in (*MARKETS, "last_trade")),
     )
 ]
 

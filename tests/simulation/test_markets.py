@@ -56,6 +56,22 @@ def test_filled_prices_stand_still_and_then_catch_up(market, flat, zeros):
     assert stats.spearmanr(y[:, 1:, 0][pause], y[:, :-1, 9][pause]).statistic > 0.08
 
 
+def test_last_trade_prices_lag_as_those_of_a_finely_sampled_market_do():
+    y, graph = simulate("last_trade", runs=6, assets=8, length=5000)
+    assert not graph.any()
+
+    random, ticks = np.random.default_rng(0), 200
+    market = random.normal(size=(20_000 * ticks)).cumsum().reshape(-1, ticks)
+    last = [random.integers(ticks, size=(len(market), trades)).max(1) for trades in (6, 9)]
+    first, second = (np.diff(market[np.arange(len(market)), tick]) for tick in last)
+    lagged_share = (first[1:] @ second[:-1] + second[1:] @ first[:-1]) / (2 * first @ second)
+
+    y, others = y.clamp(-0.05, 0.05), ~torch.eye(8, dtype=torch.bool)
+    lagged, same_bar = ((y[:, 1:].mT @ past)[:, others].sum() for past in (y[:, :-1], y[:, 1:]))
+    assert lagged / same_bar == pytest.approx(lagged_share, abs=0.02)
+    assert lagged_share > 0.04
+
+
 def test_penny_prices_move_in_whole_ticks():
     y = simulate("penny", length=3000).returns[0]
     ticks = y[:, 0] / y[y[:, 0] > 0, 0].min()
