@@ -12,8 +12,8 @@ from evidence import print_tables
 import odni_torch as odni
 from odni_torch.analyses.systemic.measures import MEASURES
 from odni_torch.data.dataset import as_dataset
-from odni_torch.network.groups import group_of
-from odni_torch.network.market import prepare
+from odni_torch.market import Needs, prepare
+from odni_torch.market.groups import group_of
 from odni_torch.network.sectors import sector_links
 from odni_torch.simulation import MARKETS
 
@@ -136,8 +136,10 @@ def movers():
 
 
 def group_links(returns, sector):
-    market = prepare(as_dataset(returns), odni.InferOptions(), "cpu", None)
-    links = sector_links(market, group_of(dict(enumerate(sector)), market.returns.columns))
+    market = prepare(as_dataset(returns), Needs.of_links(odni.InferOptions()), "cpu", None)
+    links = sector_links(
+        market, odni.InferOptions(), group_of(dict(enumerate(sector)), market.returns.columns)
+    )
     return links[links["selected"]]
 
 

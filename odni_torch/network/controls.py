@@ -10,28 +10,7 @@ from odni_torch.core.covariates import Units
 from odni_torch.core.null_model import footprint
 from odni_torch.core.tails import tail_events
 from odni_torch.data.frames import looks_like_levels
-from odni_torch.errors import require
 from odni_torch.options.infer import InferOptions
-
-MAX_CONTROLS = 30
-
-
-def aligned(controls: pd.DataFrame, days: pd.Index) -> pd.DataFrame:
-    """The controls on the returns' rows."""
-    require(0 < controls.shape[1] <= MAX_CONTROLS, f"give from 1 to {MAX_CONTROLS} controls.")
-    if isinstance(controls.index, pd.RangeIndex) or controls.index.equals(days):
-        require(len(controls) == len(days), f"undated controls need {len(days)} rows, as the returns have.")
-        controls = controls.set_axis(days)
-    else:
-        require(controls.index.is_unique, "controls have repeated row labels. Keep one row per date.")
-        controls = controls.reindex(days)
-    for name, series in controls.items():
-        require(
-            2 * series.count() >= len(days) and series.nunique() > 1,
-            f"control {name} is constant, or missing on most dates of the returns. "
-            "Check its dates, or shorten the returns to match.",
-        )
-    return controls
 
 
 def control_features(

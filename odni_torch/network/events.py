@@ -13,7 +13,7 @@ from odni_torch.core.lifts import lift
 from odni_torch.core.problems import Lagged
 from odni_torch.core.timing import Timing
 from odni_torch.core.weights import CHANNELS
-from odni_torch.network.hours import Hours
+from odni_torch.market.hours import Hours
 
 _TAILS = np.array(list(CHANNELS.values()))
 _WORDS_AT_ONCE = 2**18

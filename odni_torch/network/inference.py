@@ -1,6 +1,7 @@
 """`infer`: from a table of returns to a labelled network."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,10 +14,10 @@ from odni_torch.data.dataset import Closes
 from odni_torch.errors import require
 from odni_torch.execution.chunks import require_memory
 from odni_torch.execution.verbs import verb
+from odni_torch.market import Market, Needs, as_text, prepare
+from odni_torch.market.groups import Groups, group_of, unmatched
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
-from odni_torch.network.groups import Groups, group_of, unmatched
-from odni_torch.network.market import Market, prepare
 from odni_torch.network.pairs import Pairs
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.result import Network
@@ -74,21 +75,22 @@ def infer(
     options = InferOptions.among(locals())
     options.require_solver_options_apply()
     dataset = as_dataset(returns, controls=controls, closes=closes, cross_sessions=cross_sessions)
-    market = prepare(dataset, options, device, memory)
-    return infer_market(market, None if groups is None else group_of(groups, market.returns.columns))
+    market = prepare(dataset, Needs.of_links(options), device, memory)
+    return infer_market(market, options, None if groups is None else group_of(groups, market.returns.columns))
 
 
-def infer_market(market: Market, groups: pd.Series | None = None) -> Network:
+def infer_market(market: Market, options: InferOptions, groups: pd.Series | None = None) -> Network:
     """Run the pipeline on one checked market, and keep of each tile only what a network needs."""
-    options, timing, (days, assets) = market.options, market.timing, market.y.shape
+    pipeline = Pipeline.of(market, options)
+    timing, (days, assets) = pipeline.timing, market.y.shape
     pairs = Pairs(market.positions(options.targets, "targets"), market.positions(options.sources, "sources"))
     require(pairs.count, "sources and targets name one asset, so there is no pair.")
     kept_bytes = 8 * pairs.shape[0] * pairs.shape[1]
-    pipeline = Pipeline(options, timing, market.budget - kept_bytes, market.features())
+    pipeline = replace(pipeline, budget=market.memory_bytes - kept_bytes)
     most_events = int(days * max(options.fit_sides)) + 1
     fit_shared, fit_each = fit_bytes(days, 2 * assets, most_events, timing, options)
     needed = kept_bytes + max(sum(pipeline.test_bytes(days, assets)), fit_shared + fit_each)
-    require_memory(needed, market.budget, f"a network of {assets:,} assets over {days:,} rows")
+    require_memory(needed, market.memory_bytes, f"a network of {assets:,} assets over {days:,} rows")
 
     targets = torch.tensor(pairs.targets, device=market.y.device)
     history = pipeline.history(market.y[None])
@@ -105,13 +107,14 @@ def infer_market(market: Market, groups: pd.Series | None = None) -> Network:
         options=options,
         provenance=market.provenance,
         problems=market.problems + (() if groups is None else unmatched(groups)),
+        remarks=market.remarks,
         assets=market.returns.columns,
         dates=market.returns.index,
         groups=groups,
-        _set_aside=market.set_aside,
+        _set_aside=as_text(market.set_aside),
         _zero_share=(values == 0).sum(0) / np.isfinite(values).sum(0),
         _events=Events.of(events, observed, timing, market.hours),
         _effects=Effects.of(tiles, pairs, assets, len(timing.lags)),
         _scores=scores,
-        _group_links=None if groups is None else sector_links(market, groups),
+        _group_links=None if groups is None else sector_links(market, options, groups),
     )

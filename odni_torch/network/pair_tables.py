@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 
 from odni_torch.core import weights as equations
 from odni_torch.core.weights import CHANNELS
+from odni_torch.market.hours import DAY
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
-from odni_torch.network.hours import DAY
 from odni_torch.network.scores import Scores
 from odni_torch.network.selection import Rule
 from odni_torch.options.infer import InferOptions

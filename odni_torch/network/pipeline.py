@@ -14,6 +14,8 @@ from odni_torch.core.significance import TESTS_PER_CHANNEL, TESTS_PER_DEPTH
 from odni_torch.core.timing import Timing
 from odni_torch.execution.chunks import require_memory
 from odni_torch.execution.threads import side_by_side
+from odni_torch.market import Market
+from odni_torch.network.controls import control_features
 from odni_torch.network.evidence import (
     TEST_PIECE_BYTES,
     Evidence,
@@ -70,6 +72,14 @@ class Pipeline:
     def plain(cls, options: InferOptions, budget: int) -> Self:
         """For returns with no dates, hours or controls."""
         return cls(options, Timing(options.lags), budget)
+
+    @classmethod
+    def of(cls, market: Market, options: InferOptions, known: int | None = None) -> Self:
+        """For a market's returns, with its controls scaled on the first `known` rows."""
+        require_rows(len(market.returns), options.lags[-1])
+        controls = market.controls
+        covariates = None if controls is None else control_features(controls, options, market.device, known)
+        return cls(options, market.timing(options.lags), market.memory_bytes, covariates)
 
     def to(self, device: torch.device, budget: int) -> Self:
         controls = None if self.controls is None else self.controls.to(device)

@@ -17,10 +17,10 @@ from odni_torch.data.calendars import row_unit
 from odni_torch.data.names import locate
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
+from odni_torch.market.groups import Groups, group_of, totals
 from odni_torch.network import export, words
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
-from odni_torch.network.groups import Groups, group_of, totals
 from odni_torch.network.matrices import MatrixLabels, channel_labels
 from odni_torch.network.pair_tables import PairTables
 from odni_torch.network.scores import Scores

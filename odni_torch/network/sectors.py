@@ -14,10 +14,11 @@ from odni_torch.core.null_model import FEWEST_DAYS, fit_null
 from odni_torch.core.weights import CHANNELS
 from odni_torch.data.notes import count, label
 from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
-from odni_torch.network.groups import UNGROUPED
-from odni_torch.network.market import Market
+from odni_torch.market import Market
+from odni_torch.market.groups import UNGROUPED
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.sector_scores import TESTS, Target, group_scores
+from odni_torch.options.infer import InferOptions
 
 # Only this many of the largest groups are tested. The other assets still count as part of the market.
 MOST_GROUPS = 100
@@ -34,20 +35,20 @@ class _Pooled(NamedTuple):
     expected: Float[Tensor, "group 2 day"]
 
 
-def sector_links(market: Market, groups: pd.Series) -> pd.DataFrame:
+def sector_links(market: Market, options: InferOptions, groups: pd.Series) -> pd.DataFrame:
     """A row per ordered pair of different groups that could be tested, the best supported first.
 
     `events` counts the pairs of a source member's tail event and a target member's after it, in the strongest
     channel, and `expected` those that the targets' null models predict.
     """
-    options, timing, device = market.options, market.timing, market.y.device
+    pipeline = Pipeline.of(market, options)
+    timing, device = pipeline.timing, market.device
     names = groups[groups != UNGROUPED].value_counts().index[:MOST_GROUPS].sort_values()
     # The assets of no tested group form one more, the last.
     codes = torch.tensor(names.get_indexer(groups) % (len(names) + 1), device=device)
     belongs = (codes == torch.arange(len(names) + 1, device=device)[:, None]).float()
     sizes = belongs.sum(1).clamp(min=1)
 
-    pipeline = Pipeline(options, timing, market.budget, market.features())
     history = pipeline.history(market.y[None])
     targets = _pooled_targets(history, pipeline, codes, len(belongs))
     tails = history.events[options.fit_position, 0].unflatten(0, (2, -1)).float()
@@ -58,7 +59,7 @@ def sector_links(market: Market, groups: pd.Series) -> pd.DataFrame:
     shares = torch.stack([timing.past(footprints[:, :2], lag) for lag in timing.lags])
     counts = torch.stack([timing.past(belongs @ tails, lag) for lag in timing.lags])
     allowed = _allowed(history, belongs, targets.members)
-    tested = allowed & _asked(market, belongs)[:, None]
+    tested = allowed & _asked(market, options, belongs)[:, None]
     in_market = allowed * belongs.mean(1)
     in_market *= (in_market > 0).sum(-1, keepdim=True) >= _FEWEST_IN_MARKET
     source_tail, target_tail = codes.new_tensor(list(CHANNELS.values())).unbind(1)
@@ -133,10 +134,10 @@ def _allowed(history: History, belongs: Tensor, members: Tensor) -> Tensor:
     return allowed & ((members > 0).sum(1) >= FEWEST_DAYS)[:, None, None]
 
 
-def _asked(market: Market, belongs: Tensor) -> Tensor:
+def _asked(market: Market, options: InferOptions, belongs: Tensor) -> Tensor:
     """``[target, source]``: the named groups that hold any of the targets and sources that were asked for."""
     ends = []
-    for names, what in ((market.options.targets, "targets"), (market.options.sources, "sources")):
+    for names, what in ((options.targets, "targets"), (options.sources, "sources")):
         holds = belongs[:, torch.tensor(market.positions(names, what), device=belongs.device)].any(1)
         holds[-1] = False
         ends.append(holds)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from odni_torch.market import Reason, describe
+from odni_torch.market.hours import Hours
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
-from odni_torch.network.hours import Hours
-from odni_torch.network.market import describe
 from odni_torch.network.pairs import Pairs
 from odni_torch.network.scores import Scores
 from odni_torch.options.infer import InferOptions
@@ -36,10 +36,11 @@ def network_fields(path: Path) -> dict[str, Any]:
 
     session, values, best = tensors("session", "effect_values", "score")
     set_aside = {item["asset"]: item["reason"] for item in header["set_aside"]}
+    reasons = {name: Reason(*text.split(": ", 1)) for name, text in set_aside.items()}
     return {
         "options": options,
         "provenance": Provenance.from_version_1(header),
-        "problems": (f"Set aside: {describe(set_aside)}.",) if set_aside else (),
+        "problems": (f"Set aside: {describe(reasons)}.",) if set_aside else (),
         "assets": assets,
         "dates": dates,
         "_set_aside": set_aside,

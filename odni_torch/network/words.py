@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data.notes import count, label, listing, together
+from odni_torch.market.hours import Hours
 from odni_torch.network import sectors
-from odni_torch.network.hours import Hours
 from odni_torch.network.selection import Rule
 
 if TYPE_CHECKING:

@@ -126,11 +126,6 @@ class InferOptions(Options):
         """`sides` at `fit_depth`."""
         return self.sides(self.fit_depth)
 
-    @property
-    def rows_needed(self) -> int:
-        """The fewest returns that give an asset `min_events` events in a tail."""
-        return int((self.min_events - 1) / max(self.fit_sides) + 1e-9) + 1
-
     def sides(self, depth: float) -> tuple[float, float]:
         """Shares of days in the upper and the lower tail."""
         return self.upper or depth / 2, self.lower or depth / 2

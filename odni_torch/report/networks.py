@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from odni_torch.market.groups import Groups, group_of
 from odni_torch.network import Network
-from odni_torch.network.groups import Groups, group_of
 from odni_torch.report import rings
 from odni_torch.report.charts import (
     BLUE,

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import odni_torch as odni
-from odni_torch.network.hours import trading_hours
+from odni_torch.market.hours import trading_hours
 
 
 def noise(names, days=3000, seed=0):

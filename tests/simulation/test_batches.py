@@ -145,5 +145,7 @@ def test_every_option_is_a_keyword_with_the_same_default():
 
 def test_simulation_and_studies_import_on_a_bare_image():
     heavy = {"arch", "cyclopts", "plotly", "dask", "distributed", "numba"}
-    code = f"import sys, odni_torch.simulation, odni_torch.analyses.studies; print({heavy} & set(sys.modules))"
+    code = (
+        f"import sys, odni_torch.simulation, odni_torch.analyses.studies; print({heavy} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

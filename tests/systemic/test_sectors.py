@@ -5,16 +5,17 @@ import pytest
 import odni_torch as odni
 from odni_torch import InputError
 from odni_torch.data.dataset import as_dataset
-from odni_torch.network.groups import UNGROUPED, group_of, unmatched
-from odni_torch.network.market import prepare
+from odni_torch.market import Needs, prepare
+from odni_torch.market.groups import UNGROUPED, group_of, unmatched
 from odni_torch.network.sectors import describe, sector_links
 
 GROUPS = {asset: "ABCDEF"[asset % 6] for asset in range(60)}
 
 
 def links(returns, groups=GROUPS, closes=None, memory=None, **options):
-    market = prepare(as_dataset(returns, closes=closes), odni.InferOptions(**options), "cpu", memory)
-    return sector_links(market, group_of(groups, market.returns.columns))
+    options = odni.InferOptions(**options)
+    market = prepare(as_dataset(returns, closes=closes), Needs.of_links(options), "cpu", memory)
+    return sector_links(market, options, group_of(groups, market.returns.columns))
 
 
 def found(table):

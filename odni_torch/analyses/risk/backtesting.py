@@ -17,7 +17,7 @@ from odni_torch.data.notes import listing
 from odni_torch.errors import require
 from odni_torch.execution.progress import progress_bar
 from odni_torch.execution.verbs import verb
-from odni_torch.network.market import prepare
+from odni_torch.market import Needs, as_text, prepare
 from odni_torch.options.risk import WalkForwardOptions
 
 # An asset is scored once it has this many times the rows that `min_events` needs, so that its thresholds are firm.
@@ -77,12 +77,12 @@ def walk_forward(
     options = WalkForwardOptions.among(locals())
     dataset = as_dataset(returns, controls=controls, closes=closes, cross_sessions=cross_sessions)
     weights = portfolio_weights(portfolio, dataset.returns.columns)
-    market = prepare(dataset, options.of_links(), device, memory)
+    market = prepare(dataset, Needs.of_links(options.of_links()), device, memory)
     if weights is not None:
-        require_forecasts(weights.index, market.set_aside, "the portfolio")
+        require_forecasts(weights.index, as_text(market.set_aside), "the portfolio")
     days, needed = (
         len(market.y),
-        max(_EVENTS_FACTOR * market.options.rows_needed, market.options.lags[-1] + 1),
+        max(_EVENTS_FACTOR * market.needs.rows, options.of_links().lags[-1] + 1),
     )
     first = options.first or max(days // 2, needed)
     require(
@@ -96,7 +96,7 @@ def walk_forward(
     with progress_bar(days - first, "Walking forward") as bar:
         for known in range(first, days, options.refit):
             stop = min(known + options.refit, days)
-            if trained := train(market, known, options.window):
+            if trained := train(market, options.of_links(), known, options.window):
                 walk.score(trained, known, stop)
             bar.update(stop - known)
     forecasts, rivals = walk.tables()

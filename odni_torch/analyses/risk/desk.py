@@ -14,7 +14,7 @@ from odni_torch.analyses.risk.portfolios import PORTFOLIO
 from odni_torch.analyses.risk.risk_model import RiskModel
 from odni_torch.analyses.risk.shocks import assumed_moves, precedents
 from odni_torch.analyses.risk.training import control_covariates
-from odni_torch.network.controls import aligned
+from odni_torch.market.controls import aligned
 from odni_torch.options.risk import LEVELS, PredictOptions
 
 

@@ -9,7 +9,7 @@ from odni_torch.data import Dataset, row_unit
 from odni_torch.data.notes import label, listing
 from odni_torch.data.returns import returns_of
 from odni_torch.errors import require
-from odni_torch.network.hours import trading_hours
+from odni_torch.market.hours import trading_hours
 
 # An asset has stopped trading if it has no return in this many last rows, or no move in that many.
 _RECENT_ROWS, _FROZEN_ROWS = 6, 20

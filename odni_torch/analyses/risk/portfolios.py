@@ -6,7 +6,7 @@ import pandas as pd
 
 from odni_torch.data.names import Weights, asset_weights
 from odni_torch.errors import require
-from odni_torch.network.market import describe
+from odni_torch.market import Reason, describe
 
 PORTFOLIO = "portfolio"
 
@@ -24,5 +24,5 @@ def portfolio_weights(portfolio: Weights | None, assets: pd.Index) -> pd.Series 
 
 def require_forecasts(assets: pd.Index, without: Mapping[Hashable, str], what: str) -> None:
     """Refuse to hold or to shock any of the assets `without` a forecast."""
-    absent = {name: without[name] for name in assets if name in without}
+    absent = {name: Reason(without[name]) for name in assets if name in without}
     require(not absent, f"{what} names assets that cannot be forecast: {describe(absent)}. Leave them out.")

@@ -16,7 +16,7 @@ from odni_torch.data import Dataset, as_dataset, row_unit
 from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError
 from odni_torch.execution.verbs import verb
-from odni_torch.network.market import describe, prepare
+from odni_torch.market import Needs, Reason, as_text, describe, prepare
 from odni_torch.options.risk import RiskOptions
 from odni_torch.results import Result
 
@@ -150,18 +150,18 @@ def fit_dataset(
     dataset: Dataset, options: RiskOptions, device: str | torch.device, memory: str | int | None
 ) -> RiskModel:
     """`fit_risk` of a dataset whose rows are whole."""
-    market = prepare(dataset, options.of_links(), device, memory)
-    trained = train(market, len(market.y), options.window)
+    market = prepare(dataset, Needs.of_links(options.of_links()), device, memory)
+    trained = train(market, options.of_links(), len(market.y), options.window)
     too_few = f"under {LEAST_MOVES} moves that follow a move, in the last {min(len(market.y), options.window):,} rows"
     if trained is None:
         raise InputError(f"fewer than two assets can be fitted: the rest have {too_few}. Give more rows.")
-    set_aside = market.set_aside | dict.fromkeys(market.returns.columns.delete(trained.kept), too_few)
+    set_aside = market.set_aside | dict.fromkeys(market.returns.columns.delete(trained.kept), Reason(too_few))
     return RiskModel(
         options=options,
         provenance=market.provenance,
         problems=(f"Set aside, with no forecast: {describe(set_aside)}.",) if set_aside else (),
         assets=dataset.returns.columns,
-        set_aside=set_aside,
+        set_aside=as_text(set_aside),
         dates=market.returns.index[-options.window :],
         log_returns=dataset.kind == "prices",
         _model=trained.model.to("cpu"),

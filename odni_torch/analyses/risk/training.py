@@ -11,8 +11,8 @@ from torch import Tensor
 
 from odni_torch.analyses.risk.dynamics import Model
 from odni_torch.analyses.risk.fitting import can_fit, fit_model
+from odni_torch.market import Market
 from odni_torch.network.controls import control_features
-from odni_torch.network.market import Market
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.options.infer import InferOptions
 
@@ -25,7 +25,7 @@ class Trained(NamedTuple):
     controls: pd.DataFrame | None
 
 
-def train(market: Market, known: int, window: int) -> Trained | None:
+def train(market: Market, options: InferOptions, known: int, window: int) -> Trained | None:
     """Fit on the last `window` of the first `known` rows; None if fewer than two assets can be fitted."""
     rows, history = slice(max(known - window, 0), known), market.y[:known].T
     fits = can_fit(history[:, rows])
@@ -35,10 +35,10 @@ def train(market: Market, known: int, window: int) -> Trained | None:
     if len(kept) < len(history):
         history = history[fits]
     controls = None if market.controls is None else market.controls.iloc[rows]
-    covariates = control_covariates(controls, controls, market.options, history.device)
+    covariates = control_covariates(controls, controls, options, history.device)
     # Closing times enter a forecast through same-day dependence, so one model serves at any hour.
-    timing = replace(market.timing.rows(rows), earlier=None)
-    pipeline = Pipeline(market.options, timing, market.budget - market.y.nbytes, covariates)
+    timing = replace(market.timing(options.lags).rows(rows), earlier=None)
+    pipeline = Pipeline(options, timing, market.memory_bytes - market.y.nbytes, covariates)
     return Trained(fit_model(history, known - rows.start, pipeline), kept, controls)
 
 

@@ -14,7 +14,7 @@ from odni_torch.analyses.risk.stretches import Stretch, historical_simulation
 from odni_torch.analyses.risk.training import Trained, control_covariates
 from odni_torch.errors import require
 from odni_torch.execution.chunks import chunk_size, in_chunks
-from odni_torch.network.market import Market
+from odni_torch.market import Market
 from odni_torch.network.matrices import TAILS
 from odni_torch.options.risk import LEVELS, WalkForwardOptions
 
@@ -37,7 +37,7 @@ class Walk:
             self.weights = torch.tensor(
                 weights.reindex(assets, fill_value=0).to_numpy(), device=market.y.device
             )
-        self.seen, self.budget = ~market.y.T.isnan(), market.budget // 5
+        self.seen, self.budget = ~market.y.T.isnan(), market.memory_bytes // 5
         self.always_scored = np.ones(len(assets), bool)
         self._tails: list[Columns] = []
         self._losses: list[Columns] = []
@@ -51,10 +51,11 @@ class Walk:
             days = min(_LONGEST_STRETCH, stop - start)
             rows = slice(max(start - WARM_UP, 0), start + days)
             controls = None if market.controls is None else market.controls.iloc[rows]
-            covariates = control_covariates(trained.controls, controls, market.options, kept.device)
+            covariates = control_covariates(trained.controls, controls, self.options.of_links(), kept.device)
             stretch = Stretch(trained.model, market.y[rows].T[kept], covariates, days, self.budget)
-            if market.timing.earlier is not None:
-                stretch.use_earlier_closes(market.timing.earlier[kept][:, kept])
+            if market.hours is not None:
+                earlier = torch.tensor(market.hours.earlier(), device=market.device)
+                stretch.use_earlier_closes(earlier[kept][:, kept])
             # A return that spans a gap is in the tails more often than one row's.
             seen = self.seen[kept, start - 1 : start + days]
             usable = seen[:, 1:] & seen[:, :-1] & scored

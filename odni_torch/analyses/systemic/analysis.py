@@ -20,9 +20,8 @@ from odni_torch.data.notes import count, listing
 from odni_torch.errors import require
 from odni_torch.execution.chunks import chunk_size, require_memory
 from odni_torch.execution.verbs import verb
-from odni_torch.network.groups import Groups, group_of, unmatched
-from odni_torch.network.market import Market, prepare
-from odni_torch.options.infer import InferOptions
+from odni_torch.market import Market, Needs, as_text, prepare
+from odni_torch.market.groups import Groups, group_of, unmatched
 from odni_torch.options.systemic import SystemicOptions
 from odni_torch.results import Provenance
 
@@ -83,7 +82,9 @@ def systemic(
     dataset, given = as_dataset(returns), None
     if market is not None:
         dataset, given = split_market(dataset, market)
-    checked = prepare(dataset, InferOptions(tail=options.tail, min_events=options.min_events), device, memory)
+    tails = (options.tail / 2, options.tail / 2)
+    needs = Needs(analysis="a screen", tails=tails, tail_events=options.min_events, consecutive=True)
+    checked = prepare(dataset, needs, device, memory)
     table = checked.returns
     _require_days(table.index, options)
     labels = None if groups is None else group_of(groups, table.columns, group_column)
@@ -117,7 +118,7 @@ def systemic(
         market=market_return.name,
         dates=table.index,
         unit=row_unit(table.index),
-        set_aside=checked.set_aside,
+        set_aside=as_text(checked.set_aside),
         options=options,
         provenance=provenance,
         problems=tuple(problems),
@@ -146,10 +147,10 @@ def _co_crashes(market: Market, options: SystemicOptions) -> tuple[pd.DataFrame,
     """The tested pairs, by their assets' positions, and how many each asset is in."""
     days, assets = market.y.shape
     held, each = model_bytes(assets, days), 100 * days
-    require_memory(held + max(each, 100 * assets), market.budget, f"A screen of {assets:,} assets")
-    size = chunk_size(each, market.budget - held, market.y.device, "One asset's events", _CPU_BYTES)
+    require_memory(held + max(each, 100 * assets), market.memory_bytes, f"A screen of {assets:,} assets")
+    size = chunk_size(each, market.memory_bytes - held, market.y.device, "One asset's events", _CPU_BYTES)
     tails = tail_days(market.y if options.side == "lower" else -market.y, options.tail / 2, size)
-    pairs, tests = score_pairs(tails, fit_null_model(tails, size), options.fdr, market.budget - held)
+    pairs, tests = score_pairs(tails, fit_null_model(tails, size), options.fdr, market.memory_bytes - held)
     table = pd.DataFrame({name: column.cpu().numpy() for name, column in pairs._asdict().items()})
     return table.astype(dict.fromkeys(("first", "second", "events"), np.int32)), tests.cpu().numpy()
 
@@ -160,13 +161,13 @@ def _measures(
     """A row per asset over all days, and a row per window and asset if there is a window."""
     y, system = market.y.mT, torch.tensor(market_return, device=market.y.device)
     assets, dates = market.returns.columns.rename("asset"), market.returns.index
-    nodes = _labelled(ranked_measures(y[None], system[None], options, market.budget), assets)
+    nodes = _labelled(ranked_measures(y[None], system[None], options, market.memory_bytes), assets)
     if (window := options.window) is None:
         return nodes, None
     step = options.step or max(window // 10, 1)
     first = (len(dates) - window) % step
     windows = y[:, first:].unfold(1, window, step).transpose(0, 1)
-    ranked = ranked_measures(windows, system[first:].unfold(0, window, step), options, market.budget)
+    ranked = ranked_measures(windows, system[first:].unfold(0, window, step), options, market.memory_bytes)
     ends = dates[first + window - 1 :: step]
     rolling = _labelled(ranked, pd.MultiIndex.from_product([ends, assets], names=["date", "asset"]))
     return nodes, rolling

@@ -10,7 +10,7 @@ import pandas as pd
 from odni_torch.analyses.systemic import words
 from odni_torch.analyses.systemic.measures import MEASURES
 from odni_torch.errors import InputError, require
-from odni_torch.network.groups import UNGROUPED, Groups, group_of
+from odni_torch.market.groups import UNGROUPED, Groups, group_of
 from odni_torch.options.base import Share, checked
 from odni_torch.options.systemic import SystemicOptions
 from odni_torch.results import Result

@@ -15,8 +15,8 @@ from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
 from odni_torch.execution.executors import open_executor
 from odni_torch.execution.verbs import verb
+from odni_torch.market import Needs, prepare
 from odni_torch.network.inference import infer_market
-from odni_torch.network.market import prepare
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.infer import InferOptions
@@ -79,17 +79,17 @@ def validate(
     options.require_solver_options_apply()
     compute, rule = ComputeOptions.among(locals()), weight_rule(options)
     dataset = as_dataset(returns, controls=controls, closes=closes, cross_sessions=cross_sessions)
-    market = prepare(dataset, replace(options, threshold=None, top=None, share=None), device, memory)
-    cut = training_rows(market, settings.split)
+    options = replace(options, threshold=None, top=None, share=None)
+    market = prepare(dataset, Needs.of_links(options), device, memory)
+    cut = training_rows(market, options, settings.split)
     if settings.surrogates is None:
         small = market.y.shape[1] <= _SMALL_PANEL
         settings = replace(settings, surrogates=_MANY_SURROGATES if small else _FEW_SURROGATES)
 
     with open_executor(WorkerOptions.of(workers), compute) as pool:
-        holdout, held = hold_out(market, rule, cut)
-        network = infer_market(market)
-        pipeline = Pipeline(market.options, market.timing, market.budget, market.features())
-        pipeline = pipeline.to(torch.device("cpu"), market.budget)
+        holdout, held = hold_out(market, options, rule, cut)
+        network = infer_market(market, options)
+        pipeline = Pipeline.of(market, options).to(torch.device("cpu"), market.memory_bytes)
         events, observed = (
             torch.from_numpy(t.to_numpy(copy=True))[None] for t in (network.events, network.observed)
         )

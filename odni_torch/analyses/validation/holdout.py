@@ -15,15 +15,16 @@ from odni_torch.core.tails import tail_events
 from odni_torch.core.volatility import over_past_volatility
 from odni_torch.core.weights import CHANNELS, without_diagonal
 from odni_torch.errors import require
+from odni_torch.market import Market
 from odni_torch.network import Links
-from odni_torch.network.market import Market
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
+from odni_torch.options.infer import InferOptions
 
 
-def training_rows(market: Market, split: float) -> int:
-    options, rows = market.options, len(market.y)
-    cut, needed = round(split * rows), max(options.rows_needed, options.lags[-1] + 1)
+def training_rows(market: Market, options: InferOptions, split: float) -> int:
+    rows = len(market.y)
+    cut, needed = round(split * rows), max(market.needs.rows, options.lags[-1] + 1)
     require(
         min(cut, rows - cut) >= needed,
         f"a split of {split:g} leaves {cut} rows to select on and {rows - cut} to test on, and each part "
@@ -32,23 +33,26 @@ def training_rows(market: Market, split: float) -> int:
     return cut
 
 
-def hold_out(market: Market, rule: Rule, cut: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def hold_out(
+    market: Market, options: InferOptions, rule: Rule, cut: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The mean lifts after row `cut` by channel and selection, and each significant link's own."""
-    options, y, controls = market.options, market.y[None], market.features(cut)
+    whole = Pipeline.of(market, options, cut)
+    y, controls = market.y[None], whole.controls
     training = Pipeline(
         options,
-        market.timing.rows(slice(cut)),
-        market.budget,
+        whole.timing.rows(slice(cut)),
+        market.memory_bytes,
         None if controls is None else controls[:, :cut],
     )
     links = training.links(y[:, :cut])
     chosen = {
         "top": top_links(weights_and_lifts(training.fit(y[:, :cut]))[0], rule),
-        "fdr": significant_links(links, market.timing.lags, options.fdr),
+        "fdr": significant_links(links, whole.timing.lags, options.fdr),
     }
 
     scaled, sides = over_past_volatility(y) if options.adaptive else y, options.fit_sides
-    observed, timing = ~scaled[:, cut:].isnan(), market.timing.rows(slice(cut, None))
+    observed, timing = ~scaled[:, cut:].isnan(), whole.timing.rows(slice(cut, None))
     events = {
         "test": tail_events(scaled[:, cut:], *sides),
         "train": tail_events(scaled, *sides, cut)[:, cut:],
@@ -65,7 +69,7 @@ def hold_out(market: Market, rule: Rule, cut: int) -> tuple[pd.DataFrame, pd.Dat
     ]
     table = pd.concat(tables, ignore_index=True)
     table = table[["channel", "selection", "thresholds", *table.columns[1:-2]]]
-    return table, _each_link(links, measured["test"], candidates, market)
+    return table, _each_link(links, measured["test"], candidates, market, timing.lags)
 
 
 def _means(counts: PairCounts, links: Tensor, candidates: Tensor) -> pd.DataFrame:
@@ -84,11 +88,13 @@ def _means(counts: PairCounts, links: Tensor, candidates: Tensor) -> pd.DataFram
     )
 
 
-def _each_link(links: Links, later: PairCounts, candidates: Tensor, market: Market) -> pd.DataFrame:
+def _each_link(
+    links: Links, later: PairCounts, candidates: Tensor, market: Market, lags: tuple[int, ...]
+) -> pd.DataFrame:
     """Each link's later lift in its best channel, beside the median pair's, which half of all pairs beat."""
     target, source = links.selected[0].nonzero().unbind(-1)
     lag, channel = links.lag[0, target, source], links.channel[0, target, source]
-    position = torch.searchsorted(lag.new_tensor(market.timing.lags), lag)
+    position = torch.searchsorted(lag.new_tensor(lags), lag)
     lifts, at = later.lift, (0, position, channel, target, source)
     usable = candidates & lifts.isfinite()
     typical = lifts.masked_fill(~usable, torch.nan)[0].flatten(-2).cpu().nanmedian(-1).values

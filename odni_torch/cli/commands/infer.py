@@ -43,8 +43,8 @@ def command(
     """
     require(groups or not group_column, "--group-column needs --groups FILE.")
 
+    from odni_torch.market.groups import group_of
     from odni_torch.network import Network, infer
-    from odni_torch.network.groups import group_of
 
     output = Output(out, figures, json, show_returns)
     output.check(Network)

@@ -4,8 +4,8 @@ import math
 
 import pandas as pd
 
+from odni_torch.market.groups import Groups
 from odni_torch.network import Network
-from odni_torch.network.groups import Groups
 from odni_torch.report import link_tables, links, networks
 from odni_torch.report.explorer import explorer_data
 from odni_torch.report.glossary import GLOSSARY
