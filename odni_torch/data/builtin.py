@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from odni_torch.data.labels import Label, labelled
+
 FX_FILE = Path(__file__).with_name("ecb_fx_per_usd.csv.xz")
 FX_CREDIT = (
     "Source: European Central Bank, euro foreign exchange reference rates. "
@@ -36,7 +38,7 @@ def load_indices() -> pd.DataFrame:
     --------
     >>> network = odni.infer(odni.load_indices())
     """
-    return _read(INDICES_FILE)
+    return labelled(_read(INDICES_FILE), Label("log_returns"))
 
 
 def load_fx() -> pd.DataFrame:

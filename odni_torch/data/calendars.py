@@ -4,16 +4,18 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.errors import require
-from odni_torch.options.reading import Calendar
+from odni_torch.options.reading import Calendar, Kind
 
-# A return across more missing dates than this is missing, unless a whole market was closed.
+# A return spans this many missing rows, and in daily data a holiday or a halt.
 LONGEST_GAP = 5
-# Shanghai has closed for 13 weekdays at the lunar new year. A longer silence is a hole in the data.
+# Shanghai has closed for 13 weekdays at the lunar new year.
 LONGEST_HOLIDAY = 15
 # An asset is recently traded if it has a value in this many rows before today's, or today.
 RECENT_ROWS = 20
 
-_YEAR_ROWS = 260
+# A row is no trading day if the chance that all its series stand still at once is below this.
+_STILL_CHANCE = 0.05
+_SCREENED_SERIES = 8
 _HOUR = np.timedelta64(1, "h")
 _UNIT_HOURS = {
     "bar": (0, 20),
@@ -63,25 +65,38 @@ def gaps(absent: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return asset[inside], start[inside], stop[inside]
 
 
-def bridged_gaps(absent: np.ndarray, index: pd.Index) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The `gaps` that a return spans: the short ones, and the long holidays of an asset's market.
+def repeated_rows(table: pd.DataFrame, kind: Kind) -> np.ndarray:
+    """Mark the rows on which no price changed: filled weekends and holidays, or a feed that repeats itself.
 
-    A holiday differs from one stock's suspension in that a tenth of the others close during it too, or that in
-    the past year the asset has had holidays of its own, and so have a quarter of the others. No later date has
-    a say.
+    Where the series so often stand still that all may by chance, as with coarse ticks or short bars, such a row
+    is a quiet one and stays. That chance is the product of each series' share of unchanged values on the other rows.
     """
-    asset, start, stop = gaps(absent)
-    bridged = stop - start <= LONGEST_GAP
-    if row_unit(index) == "trading day":
-        for gap in np.flatnonzero(~bridged & (stop - start <= LONGEST_HOLIDAY)):
-            first, trading = start[gap], ~absent[:, start[gap] - 1]
-            others = max(trading.sum() - 1, 1)
-            recent, own = (stop < first) & (stop > first - _YEAR_ROWS), asset == asset[gap]
-            closed_now = absent[trading, first : stop[gap]].sum(axis=0).max() - 1
-            closed_before = np.bincount(start[recent & ~own]).max(initial=0)
-            has_own_calendar = (recent & own).sum() >= 2 and closed_before >= others / 4
-            bridged[gap] = has_own_calendar or closed_now >= others / 10
-    return asset[bridged], start[bridged], stop[bridged]
+    repeated = np.zeros(len(table), bool)
+    if kind == "values" or (table.shape[1] < 2 and is_intraday(table.index)):
+        return repeated
+    values, is_level = table.to_numpy(), kind in ("prices", "levels")
+    # A few series clear nearly every row of a wide table.
+    few = values[:, :: table.shape[1] // _SCREENED_SERIES + 1]
+    with np.errstate(invalid="ignore"):
+        rows = np.flatnonzero(~(np.abs(np.diff(few, axis=0) if is_level else few) > 0).any(axis=1)) + is_level
+        rows = rows[~(np.abs(values[rows] - (values[rows - 1] if is_level else 0)) > 0).any(axis=1)]
+    if not len(rows):
+        return repeated
+    present = ~np.isnan(values)
+    still = values == (table.ffill().shift().to_numpy() if is_level else 0)
+    # One series that stands still on the others' holiday proves nothing.
+    enough = present[rows].sum(axis=1) >= np.clip(present.any(axis=0).sum(), 1, 2)
+    rows = rows[(still[rows] == present[rows]).all(axis=1) & enough]
+    unchanged, seen = (marks.sum(axis=0) - marks[rows].sum(axis=0) for marks in (still, present))
+    chance = np.where(present[rows], unchanged / np.maximum(seen, 1), 1).prod(axis=1)
+    repeated[rows[chance < _STILL_CHANCE]] = True
+    return repeated
+
+
+def usual_step(index: pd.Index) -> pd.Timedelta | None:
+    """The usual time from one row to the next, such as a bar's length; None for undated data."""
+    spacing = _steps(index)
+    return None if spacing is None else pd.Timedelta(spacing[1])
 
 
 def _steps(index: pd.Index) -> tuple[np.ndarray, np.timedelta64] | None:
@@ -130,16 +145,16 @@ def session_starts(index: pd.Index) -> np.ndarray:
 
 
 def holes(index: pd.Index, rows: np.ndarray) -> np.ndarray:
-    """Mark the kept `rows` of `index` that follow a stretch with no kept row, too long for a holiday."""
-    kept = index[rows]
+    """For each kept row of `index`: 1, or how many usual steps it spans if that is too many for a holiday."""
+    kept, longest = index[rows], LONGEST_GAP
     spacing = _steps(kept)
     if spacing is None:
-        too_long = np.diff(rows) - 1 > LONGEST_GAP
+        steps = np.diff(rows)
     elif is_intraday(kept):
-        return np.zeros(len(rows), bool)
+        return np.ones(len(rows))
     elif spacing[1] < 48 * _HOUR:
         days = kept.tz_localize(None).to_numpy().astype("datetime64[D]")
-        too_long = np.busday_count(days[:-1] + 1, days[1:]) > LONGEST_HOLIDAY
+        steps, longest = np.busday_count(days[:-1] + 1, days[1:]) + 1, LONGEST_HOLIDAY
     else:
-        too_long = np.round(spacing[0] / spacing[1]) - 1 > LONGEST_GAP
-    return np.r_[False, too_long][: len(rows)]
+        steps = np.round(spacing[0] / spacing[1])
+    return np.r_[1, np.where(steps > longest + 1, steps, 1)][: len(rows)]

@@ -7,8 +7,11 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from odni_torch.data.frames import REMEMBERED, as_numbers
+from odni_torch.data.calendars import repeated_rows
+from odni_torch.data.frames import as_numbers
+from odni_torch.data.health import report_repeated
 from odni_torch.data.kinds import without_crsp_codes
+from odni_torch.data.labels import Label, label_of, labelled
 from odni_torch.data.names import locate
 from odni_torch.data.notes import Notes
 from odni_torch.data.offsets import describe_offsets, find_offsets
@@ -29,8 +32,14 @@ class Dataset:
     table
         The values as they were given, a row per date and a column per asset. Percentages are fractions.
     kind
-        What `table` holds: "prices", whose `returns` are log returns; "returns"; "levels", whose `returns`
-        are differences in the file's units; or "values", which are taken as they are.
+        What `table` holds: "prices", whose `returns` are log returns; "log_returns"; "returns", which are simple
+        ones; "levels", whose `returns` are differences in the file's units; or "values", taken as they are.
+    kind_assumed
+        Whether nobody said if the returns are simple or log returns. They are then taken as simple.
+    repeated_dates
+        The rows on which no price changed. They are no trading days, and are not in `returns`.
+    loss_doubts
+        For each series whose losses cannot be trusted, a sentence with the cause and the remedy.
     controls
         Series that links must beat as well as volatility.
     closes
@@ -56,6 +65,9 @@ class Dataset:
     returns: pd.DataFrame
     table: pd.DataFrame
     kind: Kind = "returns"
+    kind_assumed: bool = False
+    repeated_dates: pd.Index = field(default_factory=lambda: pd.Index([]))
+    loss_doubts: dict[Hashable, str] = field(default_factory=dict)
     controls: pd.DataFrame | None = None
     closes: Closes | None = None
     cross_sessions: bool = False
@@ -66,6 +78,11 @@ class Dataset:
     inputs: list[dict[str, Any]] = field(default_factory=list)
     reading: ReadOptions | None = None
     checked: bool = False
+
+    @property
+    def log_returns(self) -> bool:
+        """Whether `returns` are log returns."""
+        return self.kind in ("prices", "log_returns")
 
     def __repr__(self) -> str:
         rows, assets = self.returns.shape
@@ -82,11 +99,16 @@ def as_dataset(
     """
     notes = Notes()
     if isinstance(data, Dataset):
-        data = replace(data, returns=remembering(as_numbers(data.returns, "returns"), data.kind))
+        confirmed = list(data.reading.shifts()) if data.reading else []
+        data = replace(data, returns=as_numbers(data.returns, "returns"))
     else:
-        data = _of_table(data, notes)
+        table = as_numbers(data, "returns")
+        remembered = label_of(data, table)
+        data, confirmed = _of_table(table, remembered, notes), remembered.dated
+    if data.kind in ("levels", "values"):
+        labelled(data.returns, Label(data.kind))
     require(not data.doubts, " ".join(data.doubts))
-    if not data.checked and (offset := doubt_dates(data)):
+    if not data.checked and (offset := doubt_dates(data, confirmed)):
         require(data.reading is None, offset)
         notes.warn(offset)
     # The verb and its decorator lie between here and the caller.
@@ -108,32 +130,31 @@ def as_dataset(
     )
 
 
-def remembering(returns: pd.DataFrame, kind: Kind, confirmed: Collection[str] = ()) -> pd.DataFrame:
-    """`returns` with what its numbers cannot tell a verb: that they are no returns, and whose dates are right."""
-    if kind in ("levels", "values") or confirmed:
-        returns.attrs[REMEMBERED] = {
-            "kind": kind if kind != "prices" else "returns",
-            "dated": list(confirmed),
-        }
-    return returns
-
-
-def doubt_dates(dataset: Dataset) -> str | None:
-    """A sentence on the series whose dates seem a row apart, if there are any that nobody has confirmed."""
-    confirmed = dataset.reading.shifts() if dataset.reading else _remembered(dataset.table).get("dated", ())
+def doubt_dates(dataset: Dataset, confirmed: Collection[str]) -> str | None:
+    """A sentence on the series whose dates seem a row apart, if there are any that nobody has `confirmed`."""
     offsets = find_offsets(dataset.returns, confirmed)
     from_files = dataset.reading is not None
     return describe_offsets(offsets, dataset.returns.index, from_files=from_files) if offsets else None
 
 
-def _remembered(values: Any) -> dict[str, Any]:
-    return values.attrs.get(REMEMBERED, {}) if isinstance(values, pd.DataFrame | pd.Series) else {}
-
-
-def _of_table(values: Any, notes: Notes) -> Dataset:
-    table, kind = as_numbers(values, "returns"), _remembered(values).get("kind", "returns")
-    if kind == "returns":
+def _of_table(table: pd.DataFrame, remembered: Label, notes: Notes) -> Dataset:
+    """The dataset of a table of returns in memory, with what it `remembered` of the rows that it still has."""
+    kind, index = remembered.kind or "returns", table.index
+    if remembered.kind is None:
         table = without_crsp_codes(table, notes)
+    repeated = repeated_rows(table, "values" if kind == "values" else "returns")
+    report_repeated(index[repeated], notes)
+    rows = set(map(str, index)) if remembered.doubts else set()
+    names = {str(name): name for name in table.columns.tolist()}
     return Dataset(
-        returns=table, table=remembering(table, kind, _remembered(values).get("dated", ())), kind=kind
+        returns=table[~repeated] if repeated.any() else table,
+        table=table,
+        kind=kind,
+        kind_assumed=remembered.kind is None,
+        repeated_dates=index[repeated].union(remembered.repeated_within(index)),
+        loss_doubts={
+            names[doubt.series]: doubt.sentence
+            for doubt in remembered.doubts
+            if doubt.series in names and (doubt.date is None or doubt.date in rows)
+        },
     )

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from odni_torch.data.labels import label_of
 from odni_torch.data.notes import label, listing
 from odni_torch.data.stamps import as_dates, number_dates
 from odni_torch.errors import InputError, require
 
-REMEMBERED = "odni"
 _MOST_MEMORY = 0.3
 _DATE_HEADINGS = ("date", "datetime", "timestamp")
 _PRICE_HEADINGS = ("adj close", "close")
@@ -133,7 +133,7 @@ def as_numbers(values: Any, what: str) -> pd.DataFrame:
 
 def require_returns(table: pd.DataFrame, tolerated: float = 0) -> np.ndarray:
     """Mark the columns of price levels, and refuse the table if they are more than the share `tolerated`."""
-    if table.attrs.get(REMEMBERED, {}).get("kind") == "values":
+    if label_of(table, table).kind == "values":
         # Unrelated series that each stay high for months would seem to trigger one another.
         require(
             (table < 0).any(axis=None) and not table.corrwith(table.shift()).median() > _MOST_MEMORY,

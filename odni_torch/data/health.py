@@ -21,6 +21,15 @@ _FROZEN_RUN = 20
 _SMALL_MOVES = 0.1
 
 
+def report_repeated(dates: pd.Index, notes: Notes) -> None:
+    """Warn of the dates that are left out because no price changed on them."""
+    if len(dates):
+        last = f" The last is {label(dates[-1])}." * (len(dates) > 3)
+        notes.warn(
+            f"Dropped {count(len(dates), 'date')} on which no price changed: {listing(dates, 3)}.{last}"
+        )
+
+
 def report_dropped(
     table: pd.DataFrame, kept: np.ndarray, kind: Kind, options: ReadOptions, notes: Notes
 ) -> None:
@@ -126,7 +135,7 @@ def assess(
         "split?": splits > 0,
         "stale": stale,
         "frozen": ~stale & (longest_flat >= _FROZEN_RUN),
-        "barely moves": _barely_moving(moves) & (kind in ("prices", "returns")),
+        "barely moves": _barely_moving(moves) & (kind not in ("levels", "values")),
         "starts late": filled & (np.searchsorted(traded, first) > LONGEST_GAP),
         "ends early": filled & (np.searchsorted(traded, last) < len(traded) - 1 - LONGEST_GAP),
         "gaps": longest_gap > LONGEST_GAP,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,19 @@ _TRADED = re.compile(
 def usable(values: np.ndarray, kind: Kind) -> np.ndarray:
     """Mark the values that count: finite ones, and of prices only those above zero."""
     return np.isfinite(values) & (values > 0) if kind == "prices" else np.isfinite(values)
+
+
+def added_up(returns: pd.DataFrame, groups: Any, kind: Kind) -> pd.DataFrame:
+    """The total return of each of the rows' `groups`: log returns are summed, and simple ones compounded."""
+    if kind == "log_returns":
+        return returns.groupby(groups).sum(min_count=1)
+    require(
+        not (returns < -1).any(axis=None),
+        "some returns are below -100%, so they cannot be compounded as simple returns. "
+        "Pass --kind log-returns or --kind percent if they are those, or --kind values to take them as they are.",
+    )
+    with np.errstate(divide="ignore"):
+        return np.expm1(np.log1p(returns).groupby(groups).sum(min_count=1))
 
 
 def series_kinds(values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Series whose dates are a row apart, which would make one seem to trigger the other."""
 
 from collections.abc import Collection, Hashable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ _SCREEN = 0.5
 _SCREEN_ROWS = (160, 4000)
 _SCREEN_WORK = 10**8
 _BLOCK = 512
+_MOST_SIDE_SERIES = 100
 
 
 class Offset(NamedTuple):
@@ -120,3 +121,23 @@ def describe_offsets(offsets: list[Offset], index: pd.Index, *, from_files: bool
     if from_files:
         return f"{cause} Pass --shift {late}=-1 or --shift {early}=1, or --shift {late}=0 if the dates are right."
     return f"{cause} If so, move {late} a row earlier, as with shift(-1), or read its file with --shift {late}=-1."
+
+
+def doubt_side_dates(side: pd.DataFrame, returns: pd.DataFrame) -> str | None:
+    """A sentence if the moves of a `side` table, such as a market index, seem dated a row off the `returns`.
+
+    An index resembles the assets' mean far more than any one of them, so that is compared too.
+    """
+    step = max(side.shape[1], returns.shape[1]) // _MOST_SIDE_SERIES + 1
+    own = side.iloc[:, ::step].reindex(returns.index)
+    main = returns.iloc[:, ::step].assign(**{"the assets' mean": returns.mean(axis=1)})
+    names = [*own.columns, *main.columns]
+    for early, late, correlation in find_offsets(pd.DataFrame(np.c_[own, main], returns.index)):
+        if (is_late := late in range(own.shape[1])) != (early in range(own.shape[1])):
+            first, second = (label(names[cast(int, place)]) for place in (early, late))
+            unit = row_unit(returns.index).removeprefix("trading ")
+            return (
+                f"its dates seem a {unit} {'late' if is_late else 'early'}: {second} repeats the moves that {first} "
+                f"made a {unit} before (correlation {correlation:.2f}). Correct its dates."
+            )
+    return None

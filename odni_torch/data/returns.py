@@ -1,31 +1,34 @@
 """Prices to log returns. Missing stays missing: nothing is filled, and no gap becomes a zero."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from odni_torch.data.calendars import (
     LONGEST_GAP,
-    bridged_gaps,
+    LONGEST_HOLIDAY,
+    gaps,
     holes,
     kept_dates,
-    regular_unit,
+    repeated_rows,
     row_unit,
     session_starts,
 )
-from odni_torch.data.dataset import remembering
+from odni_torch.data.dataset import Dataset
 from odni_torch.data.frames import as_table
-from odni_torch.data.health import doubt_frequencies, report_dropped
+from odni_torch.data.health import assess, report_dropped, report_faults, report_repeated
 from odni_torch.data.jumps import without_false_jumps
-from odni_torch.data.kinds import doubt_prices, series_kinds, usable
-from odni_torch.data.notes import Notes, listing
+from odni_torch.data.kinds import added_up, doubt_prices, series_kinds, usable
+from odni_torch.data.labels import Doubt, Label, labelled
+from odni_torch.data.notes import Notes
+from odni_torch.data.periods import at_frequency
 from odni_torch.errors import require
 from odni_torch.options.reading import Calendar, Frequency, Kind, ReadOptions
 
-# Weeks end on Friday, so that a Sunday session opens the next one.
-_PERIODS = {"weekly": "W-FRI", "monthly": "M"}
+# A move over a long silence is a jump, and no drift, if it is this many times the mean move over so many rows.
+_JUMP = 5
+_YEAR_ROWS = 260
 
 
 def to_returns(
@@ -33,14 +36,14 @@ def to_returns(
     calendar: Calendar = "majority",
     *,
     cross_sessions: bool = False,
-    kind: Literal["prices", "levels"] | None = None,
+    kind: Kind | None = None,
     frequency: Frequency | None = None,
 ) -> pd.DataFrame:
-    """Log returns of a table of prices.
+    """Log returns of a table of prices, or a table of returns that says what sort they are.
 
-    Dates are dropped before differencing, with a warning. A return spans at most five dates that its asset
-    missed, or a whole market's holiday. Prices that are not positive and finite count as missing, and so do
-    slipped decimal points and the splits of plainly unadjusted prices.
+    Dates are dropped before differencing, with a warning: those that the calendar leaves out, and those on which
+    no price changed. A return spans a holiday or a trading halt. Prices that are not positive and finite count as
+    missing. The result remembers its kind, also when sliced, until arithmetic changes its values.
 
     Parameters
     ----------
@@ -54,7 +57,8 @@ def to_returns(
         Keep the return across each break in intraday data.
     kind
         ``"levels"`` gives first differences, for yields and spreads. ``"prices"`` confirms values that do not
-        look like prices, which otherwise warn.
+        look like prices, which otherwise warn. ``"log_returns"``, ``"returns"`` (simple ones) and ``"percent"``
+        declare a table that holds returns already, which the analyses otherwise take as simple ones.
     frequency
         ``"weekly"`` or ``"monthly"`` takes the last price of each period.
 
@@ -67,87 +71,144 @@ def to_returns(
     --------
     >>> returns = odni.to_returns(odni.load_fx(), frequency="weekly")
     """
-    require(kind in (None, "prices", "levels"), f"kind is {kind!r}, and must be 'prices' or 'levels'.")
-    options = ReadOptions(calendar=calendar, cross_sessions=cross_sessions, frequency=frequency)
+    options = ReadOptions(calendar=calendar, cross_sessions=cross_sessions, kind=kind, frequency=frequency)
     table, notes = as_table(prices, "prices"), Notes()
-    values = table.to_numpy()
     if kind is None:
-        kinds = series_kinds(values)
+        kinds = series_kinds(table.to_numpy())
         require(
             "prices" in kinds or "returns" not in kinds,
-            "these values change sign from row to row, so they are returns already. Use them as they are.",
+            "these values change sign from row to row, so they are returns already. "
+            "Say which sort, with kind='returns' or kind='log_returns'.",
         )
         if doubt := doubt_prices(table, notes):
             notes.warn(f"{doubt} Pass kind='levels' for differences, or kind='prices' if they are prices.")
-    held: Kind = kind or "prices"
-    unusable = (~np.isnan(values) & ~usable(values, held)).any(axis=0)
-    if unusable.any():
-        rule = "Prices that are not positive and finite" if held == "prices" else "Infinite values"
-        notes.warn(f"{rule} count as missing: {listing(table.columns[unusable])}.")
-    table = resampled(table, held, frequency)
-    table, mixture = lined_up(table, held, notes) if calendar != "common" else (table, None)
-    if mixture:
-        notes.warn(mixture)
-    returns, kept = returns_of(table, held, options)
-    report_dropped(table, kept, held, options, notes)
-    returns, _ = without_false_jumps(returns, held, notes)
+    held = options.held or "prices"
+    dataset = to_dataset(table / 100 if kind == "percent" else table, held, options, notes)
+    for doubt in dataset.doubts:
+        notes.warn(doubt)
     notes.issue()
-    return remembering(returns, held)
+    return dataset.returns
+
+
+def to_dataset(
+    table: pd.DataFrame,
+    kind: Kind,
+    options: ReadOptions,
+    notes: Notes,
+    *,
+    assumed: bool = False,
+    health: bool = False,
+    dates: np.ndarray | None = None,
+) -> Dataset:
+    """The one way from a table of values to the returns that are analysed, for files and for memory alike.
+
+    `assumed` says that the kind is a guess at simple returns, and `health` asks for that table. `dates` marks the
+    rows to keep, where another table's calendar has settled that.
+    """
+    repeated = repeated_rows(table, kind) if dates is None else np.zeros(len(table), bool)
+    repeated_dates = table.index[repeated]
+    report_repeated(repeated_dates, notes)
+    trading = table[~repeated] if repeated.any() else table
+    spaced, mixture = at_frequency(trading, kind, options, notes) if dates is None else (trading, None)
+    if spaced is not trading:
+        table = trading = spaced
+    returns, kept = _returns_on(trading, kind, options, dates)
+    if not mixture and dates is None:
+        report_dropped(trading, kept, kind, options, notes)
+    returns, splits = without_false_jumps(returns, kind, notes)
+    doubts: list[Doubt] = []
+    if health:
+        findings = assess(table, kind, returns, table.index.isin(trading.index[kept]), splits, options, notes)
+    else:
+        report_faults(table, kind, notes)
+    label = Label(
+        kind=None if assumed else "log_returns" if kind == "prices" else kind,
+        dated=list(options.shifts()),
+        repeated=list(map(str, repeated_dates)) if isinstance(table.index, pd.DatetimeIndex) else [],
+        last=str(returns.index[-1]) if len(returns) else None,
+        doubts=doubts,
+    )
+    return Dataset(
+        returns=labelled(returns, label),
+        table=table,
+        kind=kind,
+        kind_assumed=assumed,
+        repeated_dates=repeated_dates,
+        cross_sessions=options.cross_sessions,
+        doubts=[mixture] if mixture else [],
+        health=findings if health else None,
+    )
 
 
 def returns_of(table: pd.DataFrame, kind: Kind, options: ReadOptions) -> tuple[pd.DataFrame, np.ndarray]:
-    """What the analyses take from a clean table of this kind, and which of its rows the calendar kept."""
+    """The returns of a clean table of this kind, with no notes, and which of its rows the calendar kept."""
+    kept = ~repeated_rows(table, kind)
+    returns, kept[kept] = _returns_on(table[kept], kind, options)
+    return returns, kept
+
+
+def _returns_on(
+    table: pd.DataFrame, kind: Kind, options: ReadOptions, kept: np.ndarray | None = None
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The returns on the `kept` rows, by default those of the calendar, and those rows."""
     # Asset by asset in memory, as pandas holds it.
     series = table.to_numpy().T
     present = usable(series, kind)
-    kept = kept_dates(present.T, options.calendar)
+    kept = kept_dates(present.T, options.calendar) if kept is None else kept
     rows = np.flatnonzero(kept)
     index = table.index[rows]
     whole = series = series if present.all() else np.where(present, series, np.nan)
     if not kept.all():
         series, present = series.take(rows, axis=1), present.take(rows, axis=1)
-    void = np.zeros(len(rows), bool) if options.cross_sessions else session_starts(index)
+    breaks = np.zeros(len(rows), bool) if options.cross_sessions else session_starts(index)
     if kind in ("prices", "levels"):
-        if options.calendar != "common":
-            void |= holes(table.index, rows)
-        series, index = _changes(series, ~present, void, index, kind), index[1:]
+        spans = holes(table.index, rows) if options.calendar != "common" else np.ones(len(rows))
+        series, index = _changes(series, ~present, breaks, spans, index, kind), index[1:]
     else:
         series = series.copy()
         if kind != "values":
-            _carry_dropped(series, whole, kept)
-            series[:, 1:][:, void[1:]] = np.nan
+            _carry_dropped(series, whole, kept, kind)
+            series[:, 1:][:, breaks[1:]] = np.nan
     return pd.DataFrame(series.T, index, table.columns, copy=False), kept
 
 
 def _changes(
-    series: np.ndarray, absent: np.ndarray, void: np.ndarray, index: pd.Index, kind: Kind
+    series: np.ndarray, absent: np.ndarray, breaks: np.ndarray, spans: np.ndarray, index: pd.Index, kind: Kind
 ) -> np.ndarray:
-    """Changes along `series` [asset, date], over short gaps and holidays but never over a `void` step."""
-    asset, start, stop = bridged_gaps(absent, index)
-    stretch = np.cumsum(void)
-    unbroken = stretch[start - 1] == stretch[stop]
-    asset, before, after = asset[unbroken], start[unbroken] - 1, stop[unbroken]
-    compare = np.divide if kind == "prices" else np.subtract
-    with np.errstate(all="ignore"):
-        changes = compare(series[:, 1:], series[:, :-1])
-        changes[:, void[1:]] = np.nan
-        changes[asset, after - 1] = compare(series[asset, after], series[asset, before])
+    """Changes along `series` [asset, date]. `breaks` marks the sessions' starts, and `spans` are from `holes`.
+
+    A change spans a short gap, a holiday or a halt. Over a longer silence it would pass a drift of months for one
+    row's move, so it is missing, unless it is a jump that no drift explains, as when a suspended stock reopens.
+    """
+
+    def change(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         # Equal moves must give equal returns, or rounding error would decide which of them are in the tail.
-        if kind == "prices":
-            return np.log(changes, out=changes)
-        largest = np.fmax.reduce(np.abs(series), axis=1, initial=1e-100, keepdims=True)
-        scale = 10 ** (12 - np.ceil(np.log10(largest)))
-        return np.round(changes * scale) / scale
+        return np.log(ratio := later / earlier, out=ratio) if kind == "prices" else later - earlier
+
+    changes = change(series[:, 1:], series[:, :-1])
+    changes[:, (breaks | (spans > 1))[1:]] = np.nan
+    asset, start, stop = gaps(absent)
+    hole_asset, hole = np.nonzero(~absent[:, (ends := np.flatnonzero(spans > 1))] & ~absent[:, ends - 1])
+    asset, before, after = np.r_[asset, hole_asset], np.r_[start - 1, ends[hole] - 1], np.r_[stop, ends[hole]]
+    moves = change(series[asset, after], series[asset, before])
+    elapsed, session = np.cumsum(spans), np.cumsum(breaks)
+    rows = elapsed[after] - elapsed[before]
+    is_short = rows <= 1 + (LONGEST_HOLIDAY if row_unit(index) == "trading day" else LONGEST_GAP)
+    counts = is_short & (session[before] == session[after])
+    for gap in np.flatnonzero(~is_short):
+        past = np.abs(changes[asset[gap], max(before[gap] - _YEAR_ROWS, 0) : before[gap]])
+        past = past[past > 0]
+        counts[gap] = len(past) >= 10 and abs(moves[gap]) > _JUMP * past.mean() * np.sqrt(rows[gap])
+    changes[asset[counts], after[counts] - 1] = moves[counts]
+    if kind == "prices":
+        return changes
+    largest = np.fmax.reduce(np.abs(series), axis=1, initial=1e-100, keepdims=True)
+    scale = 10 ** (12 - np.ceil(np.log10(largest)))
+    return np.round(changes * scale) / scale
 
 
-def _compounding(returns: np.ndarray) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """The map under which returns add up, and its inverse. Values below -1 are logs or differences already."""
-    is_simple = np.fmin.reduce(returns, axis=None, initial=0) >= -1
-    return (np.log1p, np.expm1) if is_simple else (np.positive, np.positive)
-
-
-def _carry_dropped(series: np.ndarray, whole: np.ndarray, kept: np.ndarray) -> None:
-    """Compound the returns of `whole` [asset, date] on dropped dates into the next ones of the kept `series`."""
+def _carry_dropped(series: np.ndarray, whole: np.ndarray, kept: np.ndarray, kind: Kind) -> None:
+    """Add the returns of `whole` [asset, date] on dropped dates into the next ones of the kept `series`."""
     dropped = np.flatnonzero(~kept & (np.cumsum(kept) > 0))
     asset, place = np.nonzero(~np.isnan(whole[:, dropped]))
     if not len(asset):
@@ -157,66 +218,7 @@ def _carry_dropped(series: np.ndarray, whole: np.ndarray, kept: np.ndarray) -> N
     traded = inside & ~np.isnan(series[asset[:, None], following * inside])
     lands = traded.any(axis=1)
     date = following[lands, traded[lands].argmax(axis=1)]
-    to_sum, from_sum = _compounding(whole)
-    with np.errstate(divide="ignore"):
-        carried = pd.Series(to_sum(whole[asset, dropped[place]][lands])).groupby([asset[lands], date]).sum()
-        cells = carried.index.get_level_values(0), carried.index.get_level_values(1)
-        series[cells] = from_sum(to_sum(series[cells]) + carried.to_numpy())
-
-
-def lined_up(table: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFrame, str | None]:
-    """`table` with one row a period, where weekly or monthly series date a few periods differently.
-
-    Also gives the reason, if there is one, why the series cannot share a calendar.
-    """
-    present = ~np.isnan(table.to_numpy().T)
-    if present.all() or not isinstance(table.index, pd.DatetimeIndex):
-        return table, None
-    if mixture := doubt_frequencies(table, present):
-        return table, mixture
-    own = table.index[present[present.sum(axis=1).argmax()]]
-    if row_unit(own) == "trading day" and row_unit(table.index) == "bar":
-        return table, (
-            "Daily series are stamped at different times of day, so each day has several rows. "
-            "Give each its local dates, as tz_localize(None).normalize() does, before joining them."
-        )
-    if (unit := regular_unit(own)) not in ("week", "month"):
-        return table, None
-    frequency: Frequency = "weekly" if unit == "week" else "monthly"
-    days = pd.Series(table.index[present.any(axis=0)].tz_localize(None))
-    ends = days.groupby(days.dt.to_period(_PERIODS[frequency])).agg(["first", "last"])
-    apart = ends["last"] - ends["first"]
-    # Holidays and weekends move a period's last day by a few days, and only now and then.
-    wide = apart > pd.Timedelta(days=3 if unit == "week" else 4)
-    if wide.mean() > 0.1 or apart.median() > pd.Timedelta(days=1):
-        first, last = ends.loc[apart.idxmax()]
-        return table, (
-            f"The series are {frequency} but dated on different days, such as {listing([first, last])}. "
-            f"Pass --frequency {frequency} if such dates stand for the same {unit}, or choose one sort with --assets."
-        )
-    if len(ends) == len(days) or wide.any():
-        return table, None
-    notes.say(f"Some {unit}s end on different days in different series, and each was made one row.")
-    return resampled(table, kind, frequency), None
-
-
-def resampled(table: pd.DataFrame, kind: Kind, frequency: Frequency | None) -> pd.DataFrame:
-    """A row per week or month, under its last date: the last price, the compounded return or the mean value."""
-    if frequency is None:
-        return table
-    require(isinstance(table.index, pd.DatetimeIndex), f"a {frequency} frequency needs dates. Leave it out.")
-    unit = row_unit(table.index)
-    require(
-        unit not in ("quarter", "year") and (unit, frequency) != ("month", "weekly"),
-        f"the data has a value each {unit}, so it cannot be made {frequency}. Leave the frequency out.",
-    )
-    table = table.where(usable(table.to_numpy(), kind)).dropna(how="all")
-    days = table.index.tz_localize(None).normalize()
-    periods = days.to_period(_PERIODS[frequency])
-    if kind == "returns":
-        to_sum, from_sum = _compounding(table.to_numpy())
-        with np.errstate(divide="ignore"):
-            table = from_sum(to_sum(table).groupby(periods).sum(min_count=1))
-    else:
-        table = table.groupby(periods).agg("mean" if kind == "values" else "last")
-    return table.set_axis(days[~periods.duplicated(keep="last")])
+    cells = np.ravel_multi_index((asset[lands], date), series.shape)
+    targets = np.unique(cells)
+    parts = pd.DataFrame(np.r_[whole[asset, dropped[place]][lands], series.flat[targets]])
+    series.flat[targets] = added_up(parts, np.r_[cells, targets], kind)[0].to_numpy()

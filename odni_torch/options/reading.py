@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Literal
+from typing import Literal, cast
 
 from odni_torch.errors import InputError, require
 from odni_torch.options.base import Options, Whole
 
 Calendar = Literal["majority", "common", "all"]
 Frequency = Literal["weekly", "monthly"]
-Kind = Literal["prices", "returns", "percent", "levels", "values"]
+Kind = Literal["prices", "returns", "log_returns", "percent", "levels", "values"]
+RETURN_KINDS = ("returns", "log_returns", "percent")
 Layout = Literal["wide", "long", "single"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Duplicates = Literal["first", "last"]
@@ -41,12 +42,13 @@ class ReadOptions(Options):
     shift
         Rows to move a series by: ETH=-1 dates it a row earlier, and ETH=0 confirms its dates.
     frequency
-        Take the last price of each week or month, and compound returns.
+        Take the last price of each whole week or month, and compound returns.
     cross_sessions
         Keep the return across each break in intraday data, so that one session runs on into the next.
     kind
-        What the numbers are: prices; returns (0.01 is 1%); percent (1 is 1%); levels, such as yields and
-        spreads, whose differences are taken; or values, such as volatilities, to use as they are.
+        What the numbers are: prices; simple returns (0.01 is 1%); log-returns; percent (simple, and 1 is 1%);
+        levels, such as yields and spreads, whose differences are taken; or values, such as volatilities, to use
+        as they are.
     layout
         wide (a column per asset), long (a row per date and asset) or single (one asset's open, close, ...).
     date_column
@@ -84,7 +86,7 @@ class ReadOptions(Options):
     shift: tuple[str, ...] = ()
     frequency: Frequency | None = None
     cross_sessions: bool = False
-    kind: Kind | None = None
+    kind: Kind | Literal["log-returns"] | None = None
     layout: Layout | None = None
     date_column: str | None = None
     ticker_column: str | None = None
@@ -121,6 +123,11 @@ class ReadOptions(Options):
         except LookupError:
             raise InputError(f"encoding {self.encoding!r} is not known. Try cp1252 or utf-16.") from None
 
+    @property
+    def held(self) -> Kind | None:
+        """The kind of a table once it is read, when percentages have become fractions."""
+        return "returns" if self.kind == "percent" else cast(Kind | None, self.kind)
+
     def shifts(self) -> dict[str, int]:
         """The rows by which each named series moves."""
         for entry in self.shift:
@@ -147,6 +154,8 @@ class ReadOptions(Options):
 
     def _normalise(self) -> None:
         """Take what Python callers pass naturally: one name, a list, a mapping, a number or a date."""
+        if self.kind == "log-returns":
+            object.__setattr__(self, "kind", "log_returns")
         if isinstance(self.shift, Mapping):
             object.__setattr__(self, "shift", [f"{name}={rows}" for name, rows in self.shift.items()])
         for name in ("assets", "exclude", "invert", "shift", "missing"):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.errors import InputError, require
-from odni_torch.options.reading import ReadOptions
+from odni_torch.options.reading import RETURN_KINDS, ReadOptions
 from odni_torch.reading import words
 from odni_torch.reading.cells import Cell
 from odni_torch.reading.grids import NoTable
@@ -107,7 +107,7 @@ def _best_priced(fields: dict[int, str], options: ReadOptions) -> list[int]:
             column for column, name in fields.items() if words.key(name) == words.key(options.value_column)
         ]
     ranking: Sequence[str] = words.PRICE_FIELDS
-    if options.kind in ("returns", "percent"):
+    if options.kind in RETURN_KINDS:
         ranking = [*words.RETURNS, *ranking]
     elif options.kind in ("prices", "levels"):
         ranking = sorted(ranking, key=lambda field: field in words.RETURNS)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from odni_torch.data.kinds import doubt_prices
 from odni_torch.data.notes import Notes, count, listing
-from odni_torch.data.returns import lined_up, resampled
 from odni_torch.errors import InputError, listed, require
 from odni_torch.options.reading import Kind, ReadOptions
 from odni_torch.reading.assembly import Conflict, join
@@ -36,8 +35,11 @@ _NOT_PRICES = (
 
 @dataclass(frozen=True)
 class Loaded:
+    """The files' values. `assumed` says that nothing tells whether their returns are simple or log returns."""
+
     table: pd.DataFrame
     kind: Kind
+    assumed: bool
     notes: Notes
     doubts: list[str]
     inputs: list[dict[str, Any]]
@@ -67,11 +69,9 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
         notes.say(f"Inverted {listing(inverted)}.")
     captions = {name: caption for each in tables for name, caption in each.captions.items()}
     report_quoting(table.columns.tolist(), captions, set(inverted), notes)
-    table = resampled(shifted(table, options, notes), kind, options.frequency)
-    if options.frequency:
-        notes.say(f"Made {options.frequency}, which gives {count(len(table), 'row')}.")
-    table, mixture = lined_up(table, kind, notes) if options.calendar != "common" else (table, None)
-    return Loaded(table, "values" if doubt else kind, notes, list(filter(None, [doubt, mixture])), inputs)
+    assumed = kind == "returns" and not is_stated
+    table = shifted(table, options, notes)
+    return Loaded(table, "values" if doubt else kind, assumed, notes, [doubt] if doubt else [], inputs)
 
 
 def _doubt_kind(table: pd.DataFrame, guess: Kind, tables: list[Table], notes: Notes) -> str | None:

@@ -8,14 +8,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.dataset import Dataset, remembering
-from odni_torch.data.health import assess, report_dropped, report_faults
-from odni_torch.data.jumps import without_false_jumps
-from odni_torch.data.notes import Notes, listing
-from odni_torch.data.returns import returns_of
+from odni_torch.data.dataset import Dataset
+from odni_torch.data.notes import listing
+from odni_torch.data.periods import at_frequency
+from odni_torch.data.returns import to_dataset
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
 from odni_torch.options.reading import (
+    RETURN_KINDS,
     Calendar,
     DateOrder,
     Decimal,
@@ -25,7 +25,7 @@ from odni_torch.options.reading import (
     Layout,
     ReadOptions,
 )
-from odni_torch.reading.loading import load
+from odni_torch.reading.loading import Loaded, load
 from odni_torch.reading.sources import Paths
 
 Names = str | Sequence[str]
@@ -93,25 +93,7 @@ def read_panel(
     options = replace(
         options or ReadOptions(), **{key: given[key] for key in given if given[key] != defaults[key]}
     )
-    loaded = load(paths, options, hashed=True, unsure=unsure)
-    notes = loaded.notes
-    returns, kept = returns_of(loaded.table, loaded.kind, options)
-    if not loaded.doubts:
-        report_dropped(loaded.table, kept, loaded.kind, options, notes)
-    returns, splits = without_false_jumps(returns, loaded.kind, notes)
-    health = assess(loaded.table, loaded.kind, returns, kept, splits, options, notes)
-    return Dataset(
-        returns=_without_empty(returns, loaded.table, notes),
-        table=loaded.table,
-        kind=loaded.kind,
-        cross_sessions=options.cross_sessions,
-        notes=notes.sentences,
-        warnings=notes.warnings,
-        doubts=loaded.doubts,
-        health=health,
-        inputs=loaded.inputs,
-        reading=options,
-    )
+    return _dataset(load(paths, options, hashed=True, unsure=unsure), options, health=True)
 
 
 @verb(ReadOptions)
@@ -156,16 +138,18 @@ def read_prices(
     --------
     >>> prices = odni.read_prices("prices.csv", assets=["EUR", "JPY"])
     """
-    loaded = load(paths, ReadOptions.among(locals()))
+    options = ReadOptions.among(locals())
+    loaded = load(paths, options)
     require(
-        loaded.kind != "returns",
+        loaded.kind not in RETURN_KINDS,
         f"{loaded.notes.sentences[0]} These are not prices: use read_returns, or pass kind='prices' if they are.",
     )
-    for doubt in loaded.doubts:
-        require(not (loaded.table < 0).any(axis=None), doubt)
+    table, mixture = at_frequency(loaded.table, loaded.kind, options, loaded.notes)
+    for doubt in filter(None, [*loaded.doubts, mixture]):
+        require(not (table < 0).any(axis=None), doubt)
         loaded.notes.warn(doubt)
     loaded.notes.issue(depth=2)
-    return loaded.table
+    return table
 
 
 @verb(ReadOptions)
@@ -217,19 +201,24 @@ def read_returns(
     """
     options = ReadOptions.among(locals())
     loaded = load(paths, options)
-    require(not loaded.doubts, " ".join(loaded.doubts))
-    returns, kept = returns_of(loaded.table, loaded.kind, options)
-    report_dropped(loaded.table, kept, loaded.kind, options, loaded.notes)
-    returns, _ = without_false_jumps(returns, loaded.kind, loaded.notes)
-    report_faults(loaded.table, loaded.kind, loaded.notes)
-    returns = _without_empty(returns, loaded.table, loaded.notes)
+    dataset = _dataset(loaded, options)
+    require(not dataset.doubts, " ".join(dataset.doubts))
     loaded.notes.issue(depth=2)
-    return remembering(returns, loaded.kind, options.shifts())
+    return dataset.returns
 
 
-def _without_empty(returns: pd.DataFrame, table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    empty = np.isnan(np.fmax.reduce(table.to_numpy(), axis=0))
-    if not empty.any():
-        return returns
-    notes.warn(f"Set aside {listing(table.columns[empty])}: no values.")
-    return returns.loc[:, ~empty]
+def _dataset(loaded: Loaded, options: ReadOptions, *, health: bool = False) -> Dataset:
+    notes = loaded.notes
+    dataset = to_dataset(loaded.table, loaded.kind, options, notes, assumed=loaded.assumed, health=health)
+    empty = np.isnan(np.fmax.reduce(dataset.table.to_numpy(), axis=0))
+    if empty.any():
+        notes.warn(f"Set aside {listing(dataset.table.columns[empty])}: no values.")
+    return replace(
+        dataset,
+        returns=dataset.returns.loc[:, ~empty] if empty.any() else dataset.returns,
+        notes=notes.sentences,
+        warnings=notes.warnings,
+        doubts=loaded.doubts + dataset.doubts,
+        inputs=loaded.inputs,
+        reading=options,
+    )

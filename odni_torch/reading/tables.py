@@ -25,10 +25,11 @@ from odni_torch.reading.tickers import read_tickers
 from odni_torch.reading.timelines import Clock, Timeline, find_timeline, read_timeline, timeline_at
 
 # A saved table whose names or values would mislead the guesses says what it is in its first heading.
-_DECLARED = re.compile(r"(?:date|row) \[(prices|returns|levels|values)\]")
+_DECLARED = re.compile(r"(?:date|row) \[(prices|returns|log_returns|levels|values)\]")
 KINDS = {
     "prices": "prices",
     "returns": "returns",
+    "log_returns": "log returns",
     "percent": "percent returns, divided by 100",
     "levels": "levels, whose differences are taken",
     "values": "values, taken as they are",
@@ -116,7 +117,7 @@ def first_heading(dataset: Dataset) -> str:
     """The heading over a saved table's dates, which states its kind where names or values might mislead."""
     table, options = dataset.table, dataset.reading or ReadOptions()
     heading = str(table.index.name)
-    is_told = options.kind or options.layout or dataset.kind in ("levels", "values")
+    is_told = options.kind or options.layout or dataset.kind in ("log_returns", "levels", "values")
     # Returns above 15% a row would pass for percentages, and short rises for prices.
     is_odd = dataset.kind == "returns" and not (
         table.abs().median().max() < 0.15 and table.min().between(-1, 0).all()
@@ -246,9 +247,16 @@ def _settle_kind(
     field = words.field_of(block.headings[layout.columns[0]]) if len(layout.columns) == 1 else None
     if options.kind in (None, "returns"):
         frame = without_crsp_codes(frame, notes)
-    kind, odd = (options.kind, []) if options.kind else guess_kind(frame, block.where)
+    kind, odd = (cast(Kind, options.kind), []) if options.kind else guess_kind(frame, block.where)
     if kind == "prices" and field in words.RETURNS and not options.kind and frame.median().median() < 0.5:
         kind = "returns"
+    if (
+        kind == "returns"
+        and field
+        and not options.kind
+        and "log" in block.headings[layout.columns[0]].lower()
+    ):
+        kind = "log_returns"
     if odd:
         other = "returns among prices" if kind == "prices" else "prices among returns"
         notes.warn(f"{block.where}: set aside {listing(odd)}: {other}. Read them apart with --assets.")

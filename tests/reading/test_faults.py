@@ -119,7 +119,7 @@ def test_the_monitor_refuses_flags_as_infer_does(odni_command):
 
 
 def test_levels_give_differences_in_the_files_units(write):
-    lowest = read_returns(case("03"), kind="levels")["3 Mo"].nsmallest(6)
+    lowest = read_panel(case("03"), kind="levels").returns["3 Mo"].nsmallest(6)
     assert lowest.between(-0.8, -0.5).all()
     changes = read_returns(case("04"), kind="levels")
     assert changes.shape == (55, 3) and as_dataset(changes).kind == "levels"
@@ -230,7 +230,7 @@ def test_a_frozen_run_is_dated():
 
 
 def test_a_common_frequency_settles_a_mixed_one():
-    assert read_returns(case("14"), frequency="monthly").count().tolist() == [12, 12, 11]
+    assert read_panel(case("14"), frequency="monthly").returns.count().tolist() == [11, 11, 11]
 
 
 def test_crsp_codes_are_missing():

@@ -61,14 +61,14 @@ def test_panels_have_their_known_days_pegs_and_ragged_ends(real_data):
     common = ReadOptions(calendar="common")
     assert read_panel(real_data / "panels" / "indices_stooq_11.csv.gz", common).returns.shape == (6685, 11)
     currencies = read_panel(real_data / "panels" / "fx_h10_12.csv.gz", common)
-    assert len(currencies.returns) == 4753
+    assert len(currencies.returns) == 4750
     assert list(currencies.health.asset[currencies.health.findings.str.contains("stale|frozen|barely")]) == [
         "CNY",
         "HKD",
     ]
     stocks = read_panel(real_data / "panels" / "stocks_sp500_ragged.csv.gz")
     assert stocks.returns.shape[1] == 640
-    assert any(note.startswith("Dropped 2 dates") for note in stocks.notes)
+    assert len(stocks.table) - len(stocks.returns) == 3
 
 
 def test_chinas_crash_after_its_holiday_is_kept(real_data):
@@ -92,7 +92,7 @@ def test_chinas_crash_after_its_holiday_is_kept(real_data):
 )
 def test_ordinary_panels_are_accepted_with_few_notes(file, frequency, real_data):
     dataset = as_dataset(read_panel(real_data / file, frequency=frequency))
-    assert len(dataset.notes) <= 5
+    assert len(dataset.notes) <= 7
     assert "split" not in " ".join(dataset.notes) or "sp500" in file
 
 

@@ -1,6 +1,5 @@
 """The gap, calendar and session rules, and the built-in panel."""
 
-from collections import Counter
 from itertools import pairwise
 
 import numpy as np
@@ -18,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
 
 
 def ragged(present):
-    values = np.exp(np.random.default_rng(0).normal(0, 0.01, present.shape).cumsum(axis=0))
+    values = np.exp(np.random.default_rng(0).normal(0, 0.01, present.shape))
     return pd.DataFrame(np.where(present, values, np.nan), pd.bdate_range("2020-01-01", periods=len(present)))
 
 
@@ -32,19 +31,10 @@ def literal_returns(prices):
     ]
     returns = np.full((len(rows), prices.shape[1]), np.nan)
     days = [[k for k, t in enumerate(rows) if traded[t, asset]] for asset in range(prices.shape[1])]
-    breaks = [(asset, a, b) for asset, seen in enumerate(days) for a, b in pairwise(seen) if b - a > 1]
     for asset, seen in enumerate(days):
         for before, now in pairwise(seen):
-            trading = traded[rows[before]]
-            others = max(trading.sum() - 1, 1)
-            closed_now = max((trading & ~traded[t]).sum() for t in rows[before:now]) - 1
-            ended = [(other, a) for other, a, b in breaks if b <= before]
-            own = sum(other == asset for other, _ in ended)
-            closed_before = max(Counter(a for other, a in ended if other != asset).values(), default=0)
-            is_holiday = now - before <= 16 and (
-                closed_now >= others / 10 or (own >= 2 and closed_before >= others / 4)
-            )
-            if (now - before <= 6 or is_holiday) and (np.diff(rows[before : now + 1]) <= 16).all():
+            spans = np.diff(rows[before : now + 1])
+            if now - before <= 16 and (spans <= 16).all():
                 returns[now, asset] = np.log(prices.iloc[rows[now], asset] / prices.iloc[rows[before], asset])
     return pd.DataFrame(returns[1:], prices.index[rows[1:]])
 
@@ -63,14 +53,15 @@ def test_returns_follow_the_rules_and_ignore_later_data(present, cut):
     ("assets", "closed", "gap", "bridged"),
     [
         (3, 1, 5, True),
-        (3, 1, 6, False),
+        (3, 1, 15, True),
+        (3, 1, 16, False),
         (4, 2, 15, True),
         (4, 2, 16, False),
         (1, 1, 15, True),
         (1, 1, 16, False),
     ],
 )
-def test_a_return_spans_five_missing_dates_or_a_markets_holiday(assets, closed, gap, bridged):
+def test_a_return_spans_a_holiday_or_a_halt_but_no_drift_of_months(assets, closed, gap, bridged):
     present = np.ones((30, assets), bool)
     present[5 : 5 + gap, :closed] = False
     prices = ragged(present)
@@ -115,7 +106,10 @@ def test_daily_and_undated_data_have_no_sessions():
 def test_unusable_prices_are_missing_and_named(prices):
     prices.iloc[5, 0], prices.iloc[9, 2] = 0, np.inf
     untouched = prices.copy()
-    with pytest.warns(OdniWarning, match="AAA, CCC"):
+    with (
+        pytest.warns(OdniWarning, match="zero count as missing: AAA"),
+        pytest.warns(OdniWarning, match="CCC"),
+    ):
         returns = to_returns(prices)
     assert list(returns.isna().sum()) == [1, 0, 1]
     pd.testing.assert_frame_equal(prices, untouched)
@@ -177,12 +171,15 @@ def test_a_dropped_last_date_is_named(prices):
 @pytest.mark.parametrize(("frequency", "rule"), [("weekly", "W-FRI"), ("monthly", "ME")])
 def test_a_lower_frequency_takes_last_prices_and_compounds_returns(frequency, rule, prices, write):
     prices.iloc[9, 0] = np.nan
-    last = prices.resample(rule).last()
-    np.testing.assert_allclose(to_returns(prices, frequency=frequency), np.log(last).diff()[1:], atol=1e-14)
-    path = write(prices.apply(lambda series: series.dropna().pct_change()).to_csv())
-    found = read_returns(path, frequency=frequency)
-    np.testing.assert_allclose(found[1:], last.pct_change()[1:], atol=1e-14)
-    assert found.index[-1] == prices.index[-1]
+    whole = prices[: "2021-04-09" if frequency == "weekly" else "2021-03-31"]
+    last = whole.resample(rule).last()
+    np.testing.assert_allclose(to_returns(whole, frequency=frequency), np.log(last).diff()[1:], atol=1e-14)
+    simple = whole.apply(lambda series: series.dropna().pct_change())
+    for kind, convert in (("returns", np.positive), ("log-returns", np.log1p)):
+        with pytest.warns(OdniWarning, match="Left out the .* to 2021-02-(19|26): the data cover only part"):
+            found = read_returns(write(convert(simple).to_csv()), frequency=frequency, kind=kind)
+        np.testing.assert_allclose(found, convert(last.pct_change()[1:]), atol=1e-14)
+        assert found.index[-1] == whole.index[-1]
 
 
 def test_equal_moves_of_levels_are_equal_differences():

@@ -14,7 +14,13 @@ if TYPE_CHECKING:
     from odni_torch.data import Dataset
 
 _SHOWN = 60
-_TAKEN = {"prices": "log returns", "returns": "returns", "levels": "differences", "values": "values"}
+_TAKEN = {
+    "prices": "log returns",
+    "log_returns": "log returns",
+    "returns": "returns",
+    "levels": "differences",
+    "values": "values",
+}
 
 
 def command(
@@ -48,7 +54,7 @@ def command(
     )
     dataset = read_panel(files, reading)
     assert dataset.health is not None
-    doubts = dataset.doubts or list(filter(None, [doubt_dates(dataset)]))
+    doubts = dataset.doubts or list(filter(None, [doubt_dates(dataset, reading.shifts())]))
     finding = _finding(dataset, doubts)
     if save is not None:
         _save(dataset, save, replace)
@@ -72,7 +78,7 @@ def _finding(dataset: "Dataset", doubts: list[str]) -> str:
     if doubts:
         return "\n".join([f"{series} {span}. The analyses will refuse them as they stand:", *doubts])
     rows = count(len(returns), row_unit(returns.index))
-    return f"{series} of {dataset.kind} {span}, giving {rows} of {_TAKEN[dataset.kind]}."
+    return f"{series} of {dataset.kind.replace('_', ' ')} {span}, giving {rows} of {_TAKEN[dataset.kind]}."
 
 
 def _health_text(health: "pd.DataFrame", all_series: bool) -> str:
