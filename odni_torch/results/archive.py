@@ -1,14 +1,13 @@
 """A whole result in one .npz file: plain arrays under a JSON header, never pickled.
 
-The header describes a tree of dataclasses, containers, tables and scalars, whose arrays it names.
+The header describes a tree of containers, tables and scalars, whose arrays it names.
 """
 
-import dataclasses
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,17 +30,14 @@ def read_arrays(path: Path) -> Arrays:
 
 
 def read_archive(path: Path) -> tuple[dict[str, Any], Arrays]:
-    """The header, and the arrays that `restore` needs."""
+    """The header, and the arrays that `content_of` needs."""
     arrays = read_arrays(path)
     return json.loads(arrays.pop("header").tobytes()), arrays
 
 
-def restore(root: type, header: dict[str, Any], arrays: Arrays) -> Any:
-    """The stored `root`. A file can ask for no class but those that `root` declares as its fields."""
-    content = _decode(header["content"], arrays, _declared_classes(root, {}))
-    if not isinstance(content, root):
-        raise TypeError(f"not a {root.__name__}")
-    return content
+def content_of(header: dict[str, Any], arrays: Arrays) -> Any:
+    """What `write_archive` was given."""
+    return _decode(header["content"], arrays)
 
 
 @contextmanager
@@ -56,17 +52,6 @@ def reporting_damage(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path} is damaged, or odni did not write it. Restore it from a copy, or run the analysis again."
         ) from error
-
-
-def _declared_classes(hint: Any, found: dict[str, type]) -> dict[str, type]:
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint) and hint.__name__ not in found:
-        found[hint.__name__] = hint
-        hints = get_type_hints(hint)
-        for field in dataclasses.fields(hint):
-            _declared_classes(hints[field.name], found)
-    for part in get_args(hint):
-        _declared_classes(part, found)
-    return found
 
 
 def _encode(value: Any, arrays: Arrays) -> Any:
@@ -102,16 +87,13 @@ def _encode(value: Any, arrays: Arrays) -> Any:
         return {"levels": each(map(value.get_level_values, range(value.nlevels)))}
     if isinstance(value, pd.Index):
         return {"index": [_encode(value.name, arrays), _encode_column(value, arrays)]}
-    if dataclasses.is_dataclass(value):
-        fields = {field.name: vars(value)[field.name] for field in dataclasses.fields(value)}
-        return {"record": [type(value).__name__, _encode(fields, arrays)]}
     # Labels of any other type, such as a row's, read back as they print.
     return str(value)
 
 
-def _decode(node: Any, arrays: Arrays, classes: dict[str, type]) -> Any:
+def _decode(node: Any, arrays: Arrays) -> Any:
     def inner(part: Any) -> Any:
-        return _decode(part, arrays, classes)
+        return _decode(part, arrays)
 
     def column(part: dict[str, Any]) -> pd.Index:
         return _decode_column({key: inner(item) for key, item in part.items()})
@@ -145,8 +127,8 @@ def _decode(node: Any, arrays: Arrays, classes: dict[str, type]) -> Any:
             return pd.MultiIndex.from_arrays(inner(levels))
         case {"index": [name, values]}:
             return column(values).rename(inner(name))
-        case {"record": [name, fields]}:
-            return classes[name](**inner(fields))
+        case {"record": [_, fields]}:  # format version 2, which named classes and their private attributes
+            return {name.lstrip("_"): value for name, value in inner(fields).items()}
         case dict():
             raise ValueError(f"unknown entry {list(node)}")
     return node

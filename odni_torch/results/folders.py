@@ -2,7 +2,7 @@
 
 A result is written into ``.odni-PID-TOKEN/new`` inside its folder. The files that it replaces are kept in
 ``old`` beside that, while the new ones move into place, run.json last. Until run.json has moved, a failure is
-undone at once, and a killed run is undone by the next one.
+undone at once, and a killed run is undone by the next one. A lock keeps a second writer waiting meanwhile.
 """
 
 import os
@@ -10,22 +10,48 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from odni_torch.errors import InputError, listed, require
 from odni_torch.results.exports import to_json
-from odni_torch.results.ownership import HEADER, REPORT, owned_files, read_header, sha256, stays_inside
+from odni_torch.results.ownership import (
+    FORMAT_VERSION,
+    HEADER,
+    REPORT,
+    edited_report,
+    owned_files,
+    read_header,
+    sha256,
+    stays_inside,
+)
 
 # Release 0.1.0 named its stages with eight random characters.
-_STAGE = re.compile(r"\.odni-(?:(?P<process>\d+)-[0-9a-f]{8}|[a-z0-9_]{8})")
-# These kinds hold what cannot be computed again, so no other kind may take their folder.
-_HISTORIES = ("monitor",)
-# In seconds. A network drive stamps files by its own clock.
-_CLOCK_SLACK = 60
+_STAGE = re.compile(r"\.odni-(\d+-[0-9a-f]{8}|[a-z0-9_]{8})")
+_LOCK = ".odni.lock"
+# Later runs build on these kinds, so no other kind may take their folder.
+_KEPT = {"monitor": "a monitor's history", "risk_model": "a saved risk model"}
+# How long a second writer waits for the first, in seconds.
+_PATIENCE = 600
+
+
+@contextmanager
+def locked(folder: str | Path) -> Iterator[None]:
+    """Keep every other writer out of `folder`, in this process or another, until the block ends.
+
+    Hold it from reading a result to saving its successor, so that no other run's work is lost in between. The
+    holder may save, and may lock the folder again. A folder that is still empty afterwards is not left behind.
+    """
+    folder = Path(folder)
+    with ExitStack() as stack:
+        with _reporting_refusal(folder):
+            nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+            require(nearest.is_dir(), f"{nearest} is a file, and results need a folder. Choose another path.")
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.callback(_remove_empty, folder, until=nearest)
+            stack.enter_context(_holding(folder, _PATIENCE))
+        yield
 
 
 def require_writable(folder: str | Path, kind: str, names: Iterable[str] = ()) -> None:
@@ -47,7 +73,8 @@ def replacing(folder: str | Path, header: Mapping[str, Any]) -> Iterator[Path]:
         new.mkdir()
         yield new
         files = {name: sha256(new / name) for name in _names_in(new)}
-        _write_header(new, {**header, "files": files})
+        # An edited report stays listed as it was written, so that later runs know it for the user's too.
+        _write_header(new, {**header, "files": edited_report(folder) | files})
         inputs = {each["sha256"] for each in header.get("inputs", ())}
         earlier = _replaceable(folder, header["kind"], [*files, HEADER], inputs)
         _keep_copies(earlier, folder, stage / "old")
@@ -69,48 +96,76 @@ def adding(folder: str | Path) -> Iterator[Path]:
     with _staged(folder) as stage:
         yield stage
         names = _names_in(stage)
+        require(
+            REPORT not in names or not edited_report(folder),
+            f"{folder / REPORT} was edited since odni wrote it. Move it away, or choose another path.",
+        )
         for name in names:
             _move(stage / name, folder / name)
         home = folder.parent if folder.name == "figures" else folder
         views = [folder / name for name in names if name == REPORT or home != folder]
         header = read_header(home)
-        if views and header and header["format_version"] > 1:
+        if views and header and 1 < header["format_version"] <= FORMAT_VERSION:
             header["files"] |= {path.relative_to(home).as_posix(): sha256(path) for path in views}
             _write_header(stage, header)
             _move(stage / HEADER, home / HEADER)
 
 
 def recover(folder: Path) -> None:
-    """Undo and remove whatever killed runs left in `folder`."""
-    for stage in folder.glob(".odni-*"):
-        match = _STAGE.fullmatch(stage.name)
-        with suppress(OSError):
-            if match and not (match["process"] and _is_running(int(match["process"]), stage)):
-                _close(stage)
+    """Undo whatever killed runs left in `folder`. A reader waits for no writer, and needs no right to write."""
+    if _stages(folder):
+        with suppress(OSError), _holding(folder, patience=0):
+            pass
 
 
-def _is_running(process: int, stage: Path) -> bool:
-    """A process that is younger than the stage only shares its number, as every run in a container does."""
-    try:
-        return psutil.Process(process).create_time() < stage.stat().st_mtime + _CLOCK_SLACK
-    except psutil.Error as error:
-        return isinstance(error, psutil.AccessDenied)
+@contextmanager
+def _holding(folder: Path, patience: float) -> Iterator[None]:
+    """Hold the folder's lock. The system frees that of a killed run, so any stage that is found then is dead."""
+    from filelock import FileLock  # only a writer waits for its import
+
+    path = folder.resolve() / _LOCK
+    lock = FileLock(path, is_singleton=True)
+    if lock.is_locked:
+        yield
+        return
+    with lock.acquire(timeout=patience):
+        try:
+            for stage in _stages(folder):
+                with suppress(OSError):
+                    _close(stage)
+            yield
+        finally:
+            # Removed while it is held: a waiting writer notices that, and locks a new file.
+            with suppress(OSError):
+                path.unlink()
+
+
+def _stages(folder: Path) -> list[Path]:
+    return [path for path in folder.glob(".odni-*") if _STAGE.fullmatch(path.name)]
 
 
 @contextmanager
 def _staged(folder: Path) -> Iterator[Path]:
-    try:
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        require(nearest.is_dir(), f"{nearest} is a file, and results need a folder. Choose another path.")
-        recover(folder)
+    with locked(folder), _reporting_refusal(folder):
         # Not mkdtemp, whose owner-only rights would follow the files out on Windows.
         stage = folder / f".odni-{os.getpid()}-{secrets.token_hex(4)}"
-        stage.mkdir(parents=True)
+        stage.mkdir()
         try:
             yield stage
         finally:
             _close(stage)
-            _remove_empty(folder, until=nearest)
+
+
+@contextmanager
+def _reporting_refusal(folder: Path) -> Iterator[None]:
+    """Turn the system's refusal to write into a message."""
+    try:
+        yield
+    except TimeoutError as error:
+        raise InputError(
+            f"another odni run has been writing to {folder} for over {_PATIENCE // 60} minutes. "
+            "Let it end, or choose another folder."
+        ) from error
     except OSError as error:
         file = Path(error.filename2 or error.filename or folder)
         if (folder / file.name).is_file() and isinstance(error, PermissionError):
@@ -123,12 +178,18 @@ def _staged(folder: Path) -> Iterator[Path]:
 
 def _replaceable(folder: Path, kind: str, names: list[str], inputs: set[str]) -> set[Path]:
     """The files of the earlier result, which the new one may remove. Refuses if other files are in its way."""
-    earlier_kind = (read_header(folder) or {}).get("kind")
+    earlier = read_header(folder) or {}
+    earlier_kind = earlier.get("kind")
     require(
-        earlier_kind == kind or earlier_kind not in _HISTORIES,
-        f"{folder} holds a {earlier_kind}'s history, which this result would replace. "
-        f"Give it a folder of its own, such as {folder / kind}.",
+        earlier.get("format_version", 0) <= FORMAT_VERSION,
+        f"{folder} was written by a newer release, and this one would replace it. "
+        "Upgrade odni_torch, or choose another folder.",
     )
+    if earlier_kind in _KEPT and earlier_kind != kind:
+        raise InputError(
+            f"{folder} holds {_KEPT[earlier_kind]}, which this result would replace. "
+            f"Give it a folder of its own, such as {folder / kind}."
+        )
     owned = owned_files(folder)
     read = {path for path in owned if inputs and sha256(path) in inputs}
     wanted = [folder / name for name in names]
@@ -162,8 +223,14 @@ def _close(stage: Path) -> None:
     """Remove a stage. If its files had begun to move into place, but not all had, put the old ones back first."""
     folder, new, old = stage.parent, stage / "new", stage / "old"
     if old.is_dir() and (header := read_header(new)):
-        for name in filter(stays_inside, header["files"]):
-            if not (new / name).exists() and (folder / name).exists():
+        for name, written in header["files"].items():
+            path = folder / name
+            if (
+                stays_inside(name)
+                and not (new / name).exists()
+                and path.is_file()
+                and sha256(path) == written
+            ):
                 _move(folder / name, new / name)
                 _remove_empty((folder / name).parent, until=folder)
         for name in _names_in(old):

@@ -5,10 +5,16 @@ import json
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from odni_torch.results import version_1
+from odni_torch.results.migrations import version_1
 
+FORMAT_VERSION = 3
 HEADER = "run.json"
 REPORT = "report.html"
+
+
+def archive_of(kind: str) -> str:
+    """The file that holds a whole result of this kind."""
+    return "windows.npz" if kind == "monitor" else f"{kind}.npz"
 
 
 def read_header(folder: Path) -> dict[str, Any] | None:
@@ -39,10 +45,18 @@ def owned_files(folder: Path) -> set[Path]:
             continue
         if path.name == HEADER and path.parent != folder:
             owned |= owned_files(path.parent)
-        # Nobody edits the archive or the page: one that differs is damaged, or was drawn again.
-        elif old or path.suffix == ".npz" or path.name == REPORT or sha256(path) == recorded:
+        # Nobody edits an archive: one that differs is damaged.
+        elif old or path.suffix == ".npz" or sha256(path) == recorded:
             owned.add(path)
     return owned
+
+
+def edited_report(folder: Path) -> dict[str, str]:
+    """The entry of the folder's report in its list of files, if somebody has edited that report. Else nothing."""
+    header = read_header(folder)
+    recorded = header["files"].get(REPORT) if header and header["format_version"] > 1 else None
+    is_edited = recorded and (folder / REPORT).is_file() and sha256(folder / REPORT) != recorded
+    return {REPORT: str(recorded)} if is_edited else {}
 
 
 def stays_inside(name: str) -> bool:

@@ -64,26 +64,13 @@ class Provenance:
         first = datasets[0]
         inputs = [entry for each in datasets for entry in each.inputs or [_digest(each.returns)]]
         return cls(
-            inputs=_named(inputs),
+            inputs=named_inputs(inputs),
             reading={} if first.reading is None else dict(vars(first.reading)),
-            reading_notes=_without_folders([note for each in datasets for note in each.notes], inputs),
-            reading_warnings=_without_folders([note for each in datasets for note in each.warnings], inputs),
+            reading_notes=without_folders([note for each in datasets for note in each.notes], inputs),
+            reading_warnings=without_folders([note for each in datasets for note in each.warnings], inputs),
             health=first.health,
             controls=() if first.controls is None else tuple(first.controls.columns.tolist()),
             device=str(device),
-        )
-
-    @classmethod
-    def from_version_1(cls, header: Mapping[str, Any]) -> "Provenance":
-        """What a header of format version 1 recorded."""
-        inputs = header.get("inputs", ())
-        return cls(
-            inputs=_named(inputs),
-            reading=header.get("reading", {}),
-            reading_notes=_without_folders(header.get("reading_notes", ()), inputs),
-            controls=tuple(header.get("controls", ())),
-            device=header.get("device", "not recorded"),
-            versions=header["versions"],
         )
 
 
@@ -96,7 +83,8 @@ def _digest(table: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _named(inputs: Iterable[Mapping[str, Any]]) -> tuple[dict[str, Any], ...]:
+def named_inputs(inputs: Iterable[Mapping[str, Any]]) -> tuple[dict[str, Any], ...]:
+    """Each input's name, hash and size, without its folder."""
     # A Windows path splits at either slash, so it serves for a result from any system.
     return tuple(
         {"name": each.get("name") or PureWindowsPath(each["path"]).name}
@@ -105,7 +93,7 @@ def _named(inputs: Iterable[Mapping[str, Any]]) -> tuple[dict[str, Any], ...]:
     )
 
 
-def _without_folders(sentences: Iterable[str], inputs: Iterable[Mapping[str, Any]]) -> tuple[str, ...]:
+def without_folders(sentences: Iterable[str], inputs: Iterable[Mapping[str, Any]]) -> tuple[str, ...]:
     folders = {str(PurePath(each["path"]).parent) for each in inputs if "path" in each} - {"."}
     for folder in sorted(folders, key=len, reverse=True):
         sentences = [sentence.replace(folder + os.sep, "") for sentence in sentences]

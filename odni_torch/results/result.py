@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import sparray
 
-from odni_torch.errors import InputError
 from odni_torch.results.archive import write_archive
 from odni_torch.results.exports import write_csv
 from odni_torch.results.folders import replacing
+from odni_torch.results.ownership import FORMAT_VERSION, archive_of
 from odni_torch.results.provenance import Provenance
+from odni_torch.results.schemas import schema_of, to_fields
 
 FIGURE_FORMATS = ("png", "svg", "pdf")
 # From version 3, pandas copies a table's values only when one of its holders edits them.
@@ -39,9 +40,9 @@ class Result:
         Further sentences on how to read it.
     """
 
-    # The name in run.json, and the module of `report.results` that draws it.
+    # The name in run.json, and of its modules in `results.schemas`, `results.migrations` and `report.results`.
     kind: ClassVar[str]
-    format_version: ClassVar[int] = 2
+    format_version: ClassVar[int] = FORMAT_VERSION
     # What `export` may write, so that a file in the way is noticed before the work.
     files: ClassVar[tuple[str, ...]] = ()
 
@@ -88,9 +89,15 @@ class Result:
     def saving(self, folder: str | Path) -> Iterator[Path]:
         """`save`, with any files that the block writes into the folder that it is given."""
         with replacing(folder, self.record()) as stage:
-            write_archive(stage / self.archive_name(), self._identity(), self)
+            write_archive(
+                stage / self.archive_name(), self._identity(), to_fields(self, schema_of(self.kind))
+            )
             self.export(stage)
             yield stage
+
+    def for_storage(self) -> Self:
+        """The result as it is stored. One that puts off some of its work until it is needed completes it here."""
+        return self
 
     def export(self, folder: Path) -> None:
         """Write the files that other programs read into an empty folder."""
@@ -100,14 +107,7 @@ class Result:
     @classmethod
     def archive_name(cls) -> str:
         """The file that holds the whole result."""
-        return f"{cls.kind}.npz"
-
-    @classmethod
-    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
-        """The result in a folder of format version 1, whose run.json is `header`."""
-        raise InputError(
-            f"{folder}: no {cls.kind} was ever stored in format version 1. Run the analysis again."
-        )
+        return archive_of(cls.kind)
 
     def plot(self, figure: str | None = None, ax: Any = None, **choices: Any) -> Any:
         """Draw the named figure, or the first, and return its matplotlib axes: an array for several panels.

@@ -1,7 +1,7 @@
 """What is saved loads whole, and what is damaged gets a message."""
 
-import dataclasses
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,15 +11,10 @@ import pytest
 from dateutil import tz
 
 import odni_torch as odni
-from odni_torch.results.archive import read_archive, restore, write_archive
+from odni_torch.results.archive import content_of, read_archive, write_archive
 
 RELEASED = Path(__file__).resolve().parents[1] / "released" / "folders"
 RETURNS = odni.demo_market()[0].iloc[:600, [0, 3, 4]]
-
-
-@dataclasses.dataclass
-class Holder:
-    table: pd.DataFrame
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +33,9 @@ def test_every_type_of_column_comes_back(tmp_path, rows):
         "flag": [True, False, True],
     }
     table = pd.DataFrame(columns, pd.MultiIndex.from_tuples([(1, "a"), (2, "b"), (3, "c")])).iloc[:rows]
-    write_archive(tmp_path / "a.npz", {}, Holder(table))
+    write_archive(tmp_path / "a.npz", {}, table)
     pd.testing.assert_frame_equal(
-        restore(Holder, *read_archive(tmp_path / "a.npz")).table, table, check_index_type=rows > 0
+        content_of(*read_archive(tmp_path / "a.npz")), table, check_index_type=rows > 0
     )
 
 
@@ -96,10 +91,21 @@ def test_a_network_opens_without_its_run_json(archive):
     assert odni.load(archive.parent).finding() == expected
 
 
-def test_an_archive_cannot_ask_for_other_classes(tmp_path):
-    write_archive(tmp_path / "a.npz", {}, Holder(odni.InferOptions()))
-    with pytest.raises(KeyError, match="InferOptions"):
-        restore(Holder, *read_archive(tmp_path / "a.npz"))
+def test_an_archive_names_no_class_and_no_private_attribute(network, tmp_path):
+    network.save(tmp_path)
+    text = json.dumps(read_archive(tmp_path / "network.npz")[0])
+    assert '"scores"' in text
+    assert not re.findall(r'"(?:Network|Scores|Events|InferOptions|Provenance|_\w+)"', text)
+
+
+def test_no_default_stands_in_for_a_field_that_an_archive_lacks(network, tmp_path):
+    network.save(tmp_path)
+    header, arrays = read_archive(tmp_path / "network.npz")
+    fields = content_of(header, arrays)
+    del fields["remarks"]
+    write_archive(tmp_path / "network.npz", header, fields)
+    with pytest.raises(odni.InputError, match="damaged"):
+        odni.load(tmp_path)
 
 
 def test_loading_names_what_it_cannot_read(network, tmp_path):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import odni_torch as odni
 from odni_torch.results import folders
 
 RELEASED = Path(__file__).resolve().parents[1] / "released" / "folders"
+FORMAT_2 = RELEASED.with_name("format_2")
 RETURNS = odni.demo_market()[0].iloc[:900, [0, 3, 4, 8]].set_axis(list("ABCD"), axis=1)
 QUICK = ["--surrogates", 0, "--bootstrap", 0]
 
@@ -174,14 +176,74 @@ with folders.replacing(sys.argv[1], {"kind": "dag", "format_version": 2, "versio
     assert contents(tmp_path) == before
 
 
-def test_stages_of_dead_runs_go_and_those_of_live_ones_stay(second, tmp_path):
-    live = tmp_path / f".odni-{os.getpid()}-0123abcd"
-    same_number = tmp_path / f".odni-{os.getpid()}-4567abcd"
-    for stage in (live, same_number, tmp_path / ".odni-k2_x81ab"):
-        stage.mkdir()
-    os.utime(same_number, (0, 0))
-    second.save(tmp_path)
-    assert list(tmp_path.glob(".odni-*")) == [live]
+def test_stages_of_dead_runs_go_and_those_of_live_ones_stay(first, second, tmp_path):
+    for name in (f".odni-{os.getpid()}-0123abcd", ".odni-k2_x81ab"):
+        (tmp_path / name).mkdir()
+    first.save(tmp_path)
+    with second.saving(tmp_path) as stage, ThreadPoolExecutor(1) as pool:
+        assert pool.submit(odni.load, tmp_path).result().finding() == first.finding()
+        assert list(tmp_path.glob(".odni-*")) == [stage.parent]
+    assert set(contents(tmp_path)) == listed(tmp_path)
+
+
+def test_writers_take_turns(tmp_path):
+    """Each adds one to a count that it has read, as a monitor adds a day to its history."""
+    count = tmp_path / "count"
+    count.write_text("0")
+
+    def add_one(_):
+        with folders.locked(tmp_path):
+            before = int(count.read_text())
+            with folders.adding(tmp_path) as stage:
+                (stage / count.name).write_text(str(before + 1))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add_one, range(40)))
+    assert contents(tmp_path) == {"count": b"40"}
+
+
+def test_a_lock_holds_against_another_process_until_that_is_killed(first, tmp_path, monkeypatch):
+    code = "import filelock, sys; lock = filelock.FileLock(sys.argv[1]); lock.acquire(); print(flush=True); input()"
+    command = [sys.executable, "-c", code, tmp_path / ".odni.lock"]
+    monkeypatch.setattr(folders, "_PATIENCE", 0.1)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        with pytest.raises(odni.InputError, match="another odni run"):
+            first.save(tmp_path)
+        holder.kill()
+    first.save(tmp_path)
+    assert set(contents(tmp_path)) == listed(tmp_path)
+
+
+def test_no_other_result_replaces_a_saved_model(tmp_path):
+    out = shutil.copytree(FORMAT_2 / "risk_model", tmp_path / "out")
+    with pytest.raises(odni.InputError, match="a saved risk model"):
+        odni.load(FORMAT_2 / "prediction").save(out)
+    assert contents(out) == contents(FORMAT_2 / "risk_model")
+    odni.load(FORMAT_2 / "risk_model_controls").save(out)
+
+
+def test_a_folder_of_a_newer_format_is_not_replaced(first, tmp_path):
+    first.save(tmp_path)
+    header = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(header | {"format_version": first.format_version + 1}))
+    before = contents(tmp_path)
+    with pytest.raises(odni.InputError, match="newer release"):
+        first.save(tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_an_edited_report_is_not_replaced(odni_command, first, second, prices, tmp_path):
+    report = tmp_path / "out" / "report.html"
+    first.save(report.parent)
+    first.report(report)
+    report.write_text("with my comments")
+    second.save(report.parent)
+    with pytest.raises(odni.InputError, match="was edited"):
+        second.report(report)
+    status, _, message = odni_command("infer", prices, "--out", report.parent)
+    assert (status, report.read_text()) == (2, "with my comments")
+    assert "report.html would be replaced" in message
 
 
 def test_an_unwritable_folder_is_found_before_the_work(odni_command, tmp_path, monkeypatch):

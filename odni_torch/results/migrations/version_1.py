@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from odni_torch.results.provenance import named_inputs, without_folders
+
 _FILES = {
     "network": "network.npz edges.csv nodes.csv channels.csv lags.csv set_aside.csv weights.csv edges.parquet "
     "network.graphml",
@@ -20,6 +22,7 @@ _FIGURES = (
     "probabilities sources reliability advantage comparison precision_recall robustness recovery indicators "
     "orders granger rmse forecasts shares"
 )
+_RISK_OPTIONS = ("tail", "upper", "lower", "adaptive", "lag", "fdr", "min_events")
 _GROUP_TOTALS = b"source,target,links,pairs,density,weight"
 
 
@@ -46,3 +49,35 @@ def files_of(folder: Path, header: dict[str, Any]) -> list[str]:
     if totals.is_file() and totals.read_bytes().startswith(_GROUP_TOTALS):
         names.append(totals.name)
     return names
+
+
+def result(header: dict[str, Any]) -> dict[str, Any]:
+    """The fields that every result has."""
+    inputs = header.get("inputs", ())
+    provenance = {
+        "inputs": named_inputs(inputs),
+        "reading": header.get("reading", {}),
+        "reading_notes": without_folders(header.get("reading_notes", ()), inputs),
+        "controls": tuple(header.get("controls", ())),
+        "device": header.get("device", "not recorded"),
+        "versions": header["versions"],
+    }
+    return {
+        "options": _with_tuples(header["options"]),
+        "provenance": provenance,
+        "problems": (),
+        "remarks": (),
+    }
+
+
+def risk_options(header: dict[str, Any]) -> dict[str, Any]:
+    """Its forecasts recorded every option of `infer`, and looked one row ahead."""
+    used = {name: header["options"][name] for name in _RISK_OPTIONS}
+    return _with_tuples(used) | {"window": 2000, "horizon": 1, "paths": 10_000, "seed": 0}
+
+
+def _with_tuples(value: Any) -> Any:
+    """Options hold tuples, which JSON wrote as lists."""
+    if isinstance(value, dict):
+        return {name: _with_tuples(item) for name, item in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

@@ -1,0 +1,17 @@
+"""What a `Monitor` stores."""
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.results.schemas import RESULT
+
+SCHEMA = {
+    **RESULT,
+    "computed": int,
+    "reuse": tuple,
+    "log_returns": bool,
+    "table": pd.DataFrame,
+    "ranks": pd.DataFrame,
+    "fingerprints": np.ndarray,
+    "supersedes": str,
+}

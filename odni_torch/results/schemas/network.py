@@ -1,0 +1,19 @@
+"""What a `Network` stores."""
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.results.schemas import RESULT, link_test
+
+SCHEMA = {
+    **RESULT,
+    "assets": pd.Index,
+    "dates": pd.Index,
+    "groups": pd.Series | None,
+    "set_aside": dict,
+    "zero_share": np.ndarray,
+    "events": link_test.EVENTS,
+    "effects": link_test.EFFECTS,
+    "scores": link_test.SCORES,
+    "group_links": pd.DataFrame | None,
+}

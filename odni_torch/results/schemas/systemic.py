@@ -1,0 +1,20 @@
+"""What a `Systemic` stores."""
+
+import pandas as pd
+
+from odni_torch.results.schemas import RESULT
+
+SCHEMA = {
+    **RESULT,
+    "tested": int,
+    "margin": float,
+    "market": str,
+    "dates": pd.Index,
+    "unit": str,
+    "set_aside": dict,
+    "groups": pd.Series | None,
+    "rolling": pd.DataFrame | None,
+    "pairs": pd.DataFrame,
+    "twins": pd.DataFrame,
+    "nodes": pd.DataFrame,
+}
