@@ -29,7 +29,7 @@ def read_dataset(
     import pandas as pd
 
     from odni_torch.data.names import locate
-    from odni_torch.reading import read_panel
+    from odni_torch.reading import read_panel, read_side_file
     from odni_torch.reading.sources import fingerprint
 
     reading, context = reading or ReadOptions(), context or ContextOptions()
@@ -44,12 +44,22 @@ def read_dataset(
     controls = [returns.iloc[:, locate(returns.columns, names, "controls")]] if names else []
     if names:
         returns = returns.drop(columns=controls[0].columns)
+    notes, warnings = dataset.notes, dataset.warnings
     for path in paths:
-        extra = read_panel(path, ReadOptions(calendar="all", date_order=reading.date_order))
+        extra = read_side_file(path, dataset, gauges=True)
         controls.append(extra.table if extra.kind == "prices" else extra.returns)
+        notes, warnings = notes + extra.notes, warnings + extra.warnings
         inputs += extra.inputs
     joined = pd.concat(controls, axis=1, sort=True) if controls else None
-    return replace(dataset, returns=returns, controls=joined, closes=context.closes, inputs=inputs)
+    return replace(
+        dataset,
+        returns=returns,
+        controls=joined,
+        closes=context.closes,
+        inputs=inputs,
+        notes=notes,
+        warnings=warnings,
+    )
 
 
 @contextmanager

@@ -1,4 +1,9 @@
-"""Returns to tail events (Eqs. 5-7)."""
+"""Returns to tail events (Eqs. 5-7): the one rule for what a tail day is.
+
+A tail with the share s of n observations holds the floor((n - 1) s) + 1 most extreme, which are those at or
+beyond the interpolated quantile. Rounded prices give many equal returns, and a block of them at the tail's edge
+joins whole or not at all, whichever leaves the tail's rate nearer to s.
+"""
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -46,21 +51,31 @@ def thresholds(
     No value is in both tails. A series with no observations gets NaN, which no value reaches.
     """
     last, infinity = (counts - 1).clamp(min=0), ordered.new_full((), torch.inf)
-
-    def depth(share: float) -> Tensor:
-        # The values at or beyond the interpolated quantile are those up to this order statistic.
-        return (last.double() * share + _NUDGE).long()
-
-    def joins(beyond: Tensor, through: Tensor, share: float) -> Tensor:
-        # A block of ties joins whole or not at all, whichever leaves the rate nearer the share.
-        return (through == beyond + 1) | (through + beyond <= 2 * share * counts.double() + _NUDGE)
-
-    ends = ordered.gather(-1, torch.cat([last - depth(upper), depth(lower)], -1))
+    ends = ordered.gather(-1, torch.cat([last - edge_rank(counts, upper), edge_rank(counts, lower)], -1))
     below, through = torch.searchsorted(ordered, ends), torch.searchsorted(ordered, ends, right=True)
     high, low = ends.chunk(2, -1)
-    high = high.where(
-        joins(counts - through[..., :1], counts - below[..., :1], upper), high.nextafter(infinity)
-    )
-    low = low.where(joins(below[..., 1:], through[..., 1:], lower), low.nextafter(-infinity))
+    high_joins = edge_joins(counts - through[..., :1], counts - below[..., :1], counts, upper)
+    high = high.where(high_joins, high.nextafter(infinity))
+    low = low.where(edge_joins(below[..., 1:], through[..., 1:], counts, lower), low.nextafter(-infinity))
     high, low = high.maximum(low.nextafter(infinity)), low.minimum(high.nextafter(-infinity))
     return high.where(counts > 0, torch.nan), low.where(counts > 0, torch.nan)
+
+
+def edge_rank(counts: Tensor, share: float) -> Tensor:
+    """The rank, from 0 for the most extreme, of the value at the edge of a tail among `counts` observations."""
+    return ((counts - 1).clamp(min=0).double() * share + _NUDGE).long()
+
+
+def edge_joins(beyond: Tensor, through: Tensor, counts: Tensor, share: float) -> Tensor:
+    """Whether the values that equal a tail's edge belong to it: `beyond` lie past them, and `through` include them."""
+    return (through == beyond + 1) | (through + beyond <= 2 * share * counts.double() + _NUDGE)
+
+
+def quantiles(
+    ordered: Float[Tensor, "*batch time"], counts: Int[Tensor, "*batch 1"], levels: tuple[float | Tensor, ...]
+) -> Float[Tensor, "*batch level"]:
+    """Interpolated quantiles, as NumPy's, from what `ascending` gives."""
+    last = (counts - 1).clamp(min=0).to(ordered.dtype)
+    position = torch.cat([level * last for level in levels], -1)
+    low, high = (ordered.gather(-1, end.long()) for end in (position.floor(), position.ceil()))
+    return low.lerp(high, position.frac())

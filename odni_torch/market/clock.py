@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.calendars import row_unit, session_starts
+from odni_torch.data.calendars import row_unit, session_starts, usual_step
 from odni_torch.data.notes import count
 
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
@@ -32,8 +32,7 @@ class Step:
 
     @classmethod
     def of(cls, dates: pd.Index) -> Self:
-        unit = row_unit(dates)
-        length = dates.diff().median() if unit == "bar" else None
+        unit, length = row_unit(dates), usual_step(dates)
         return cls(unit, length.total_seconds() if unit == "bar" and length else None)
 
     @property

@@ -36,10 +36,9 @@ class Meaning:
         if dataset.kind == "prices":
             return cls("log_returns")
         # No price falls by more than 100%, so such numbers cannot be the simple returns that are assumed.
-        assumed = getattr(dataset, "kind_assumed", dataset.kind == "returns")
-        if assumed and np.fmin.reduce(dataset.returns.to_numpy(), axis=None, initial=0) < -1:
+        if dataset.kind_assumed and np.fmin.reduce(dataset.returns.to_numpy(), axis=None, initial=0) < -1:
             return cls("levels", assumed=True)
-        return cls(dataset.kind, assumed)
+        return cls(dataset.kind, dataset.kind_assumed)
 
     @property
     def is_returns(self) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from odni_torch.data import Dataset
 from odni_torch.data.names import locate
-from odni_torch.data.notes import count, label
+from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import require
 from odni_torch.market import usable
 from odni_torch.market.clock import Clock
@@ -124,14 +124,15 @@ class Market:
         """The usable series that no longer trade at the end of the data."""
         return usable.stopped(self.returns)
 
+    def trading(self, rows: np.ndarray) -> np.ndarray:
+        """``[row, asset]``: whether each series had not `stopped` as of each of these row positions."""
+        is_absent, is_frozen = usable.stopped_on(self.returns.to_numpy(), rows)
+        return ~(is_absent | is_frozen)
+
     @property
     def loss_doubts(self) -> dict[Hashable, str]:
         """The usable series whose losses cannot be trusted, each with a sentence that names the remedy."""
-        return {
-            name: doubt
-            for name, doubt in getattr(self.dataset, "loss_doubts", {}).items()
-            if name in self.returns
-        }
+        return {name: doubt for name, doubt in self.dataset.loss_doubts.items() if name in self.returns}
 
     def require_sound_losses(self, held: Iterable[Hashable] = ()) -> None:
         """Refuse to give losses if a `held` asset's are in doubt, or if every series' are."""
@@ -141,20 +142,53 @@ class Market:
         require(not sentences, " ".join(sentences[:5]))
 
     def staleness(self, now: pd.Timestamp | None = None) -> str | None:
-        """A sentence if the data do not describe `now`: the feed has frozen, or newer rows should exist."""
-        dates, repeated = self.clock.dates, getattr(self.dataset, "repeated_dates", ())
-        if isinstance(dates, pd.DatetimeIndex) and len(repeated):
-            frozen = repeated[repeated > dates[-1]]
-            # A filled weekend at the end of daily data is no frozen feed.
-            if (self.clock.is_intraday and len(frozen)) or (frozen.day_of_week < 5).any():
-                return (
-                    f"The data are stale: no price has changed since {label(dates[-1])}, though the data go on "
-                    f"to {label(frozen[-1])}. The figures are those of {label(dates[-1])}. Check the feed."
-                )
+        """A sentence if the data do not describe `now`: the feed has frozen, or newer rows should exist.
+
+        By default `now` is today, or the earlier date on which the user asked the data to end.
+        """
+        return self._frozen_feed() or self._overdue(now)
+
+    def freshness(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The problems and the remarks that a result about the last date must add, on stale data and frozen series.
+
+        A table in memory is often cut short on purpose, to look at a past day, so its age is only remarked on.
+        """
+        if feed := self._frozen_feed():
+            return (feed,), ()
+        names = usable.just_frozen(self.returns)
+        frozen = (f"These prices have stopped changing, which is no sign of calm: {listing(names)}.",)
+        problems, overdue = frozen * bool(len(names)), tuple(filter(None, [self._overdue(None)]))
+        return (problems + overdue, ()) if self.dataset.inputs else (problems, overdue)
+
+    def _frozen_feed(self) -> str | None:
+        dates, repeated = self.clock.dates, self.dataset.repeated_dates
+        later = (
+            repeated[repeated > dates[-1]]
+            if len(repeated) and dates.is_monotonic_increasing
+            else repeated[:0]
+        )
+        if isinstance(later, pd.DatetimeIndex) and not self.clock.is_intraday and dates.day_of_week.max() < 5:
+            later = later[later.day_of_week < 5]  # a filled weekend is no frozen feed
+        if len(later):
+            return (
+                f"The data are stale: no price has changed since {label(dates[-1])}, though the rows go on "
+                f"to {label(later[-1])}. The figures are those of {label(dates[-1])}. Check the feed."
+            )
+        names = usable.just_frozen(self.returns)
+        if 2 * len(names) > self.returns.iloc[-1].count():
+            return (
+                f"The data are stale: most prices have stopped changing ({listing(names)}). Check the feed."
+            )
+        return None
+
+    def _overdue(self, now: pd.Timestamp | None) -> str | None:
+        end = self.dataset.reading and self.dataset.reading.end
+        if now is None and end:
+            now = min(pd.Timestamp(end).tz_localize(None), pd.Timestamp.now())
         if (days := self.clock.days_overdue(now)) is None:
             return None
         return (
-            f"The data are stale: they end on {label(dates[-1])}, {count(days, 'day')} ago, "
+            f"The data are stale: they end on {label(self.clock.dates[-1])}, {count(days, 'day')} ago, "
             "so the figures are for the past. Update them for today's."
         )
 

@@ -25,6 +25,8 @@ _RECENT_ROWS, _FROZEN_ROWS = 6, 20
 ABSENT = Reason(f"no return in the last {_RECENT_ROWS} rows")
 FROZEN = Reason(f"an unchanged price for the last {_FROZEN_ROWS} rows")
 
+_USUAL_ROWS, _CHANCE = 500, 1e-4
+
 # A series can be tested if this share of its returns, and this many, are moves that follow a move.
 _CONSECUTIVE_SHARE, _CONSECUTIVE_ROWS = 0.02, 50
 
@@ -129,11 +131,26 @@ def count_tail_events(
 
 def stopped(returns: pd.DataFrame) -> dict[Hashable, Reason]:
     """The series that no longer trade. Some vendors repeat the last price, which looks riskless."""
-    is_absent = returns.iloc[-_RECENT_ROWS:].isna().all()
-    is_frozen = returns.iloc[-_FROZEN_ROWS:].fillna(0).eq(0).all() & ~is_absent
-    return dict.fromkeys(returns.columns[is_absent], ABSENT) | dict.fromkeys(
-        returns.columns[is_frozen], FROZEN
-    )
+    (is_absent,), (is_frozen,) = stopped_on(returns.to_numpy(), np.array([len(returns) - 1]))
+    names = returns.columns
+    return dict.fromkeys(names[is_absent], ABSENT) | dict.fromkeys(names[is_frozen], FROZEN)
+
+
+def stopped_on(values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """``[row, asset]``, as of each of these `rows` of `values`: which series are absent, and which are frozen."""
+    recent = values[(rows[:, None] + np.arange(1 - _FROZEN_ROWS, 1)).clip(min=0)]
+    is_absent = np.isnan(recent[:, -_RECENT_ROWS:]).all(1)
+    return is_absent, ~(abs(recent) > 0).any(1) & ~is_absent
+
+
+def just_frozen(returns: pd.DataFrame) -> pd.Index:
+    """The series whose last prices repeat for longer than chance explains, given how often they repeat at all."""
+    values = returns.to_numpy()[-_USUAL_ROWS:]
+    is_unchanged = values == 0
+    run = np.logical_and.accumulate(is_unchanged[::-1]).sum(0)
+    usual_share = (is_unchanged.sum(0) - run + 1) / ((values == values).sum(0) - run + 2)
+    # One repeat may be a holiday that the vendor filled.
+    return returns.columns[(run > 1) & (usual_share**run < _CHANCE)]
 
 
 def _seldom_moves(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
