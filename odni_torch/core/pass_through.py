@@ -1,0 +1,166 @@
+"""Pass-through: the share of a source's move that reappears in the target's return.
+
+For each link the target's return is regressed on the source's earlier one::
+
+    target[t] = slope * source[t - lag] + constant + own * target[t - lag] + (anything else given) + error
+
+A slope of 0.5 says that a fall of 1% is followed, on average, by one of 0.5%. Unlike a correlation it stays put
+when only volatility changes. Three things make it fit for returns:
+
+- Each day is weighted by one over the target's scale, so that a turbulent year does not outvote ten calm ones.
+- The source is instrumented by a copy of itself clipped at four of its scales. One wild day then cannot decide the
+  slope, which is still unbiased, as it would not be if the regressor itself were clipped.
+- Errors are HC3 (MacKinnon and White, 1985), which assumes nothing of how the variance moves from day to day.
+"""
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from odni_torch.core.timing import Timing
+from odni_torch.core.volatility import SCALE_HALF_LIFE, exponential_means
+
+# The kinds of day by which a source's returns are split.
+FALL, RISE, ORDINARY = range(3)
+CLIP = 4.0
+# The share of a scale that is the series' overall mean size. It keeps the days of a peg from taking all the weight.
+LONG_RUN_SHARE = 0.25
+
+
+class Slopes(NamedTuple):
+    """Each link's slope on each kind of day, and their covariance. A kind with no days has NaN.
+
+    `information` is the weighted sum of instrument times source. Slopes averaged by it are the pooled slope.
+    """
+
+    slope: Float[Tensor, "link kind"]
+    covariance: Float[Tensor, "link kind kind"]
+    information: Float[Tensor, "link kind"]
+    days: Float[Tensor, " link"]
+
+
+class Sources(NamedTuple):
+    """Series by their row in `Regressions`, each at a lag in rows. A row of -1 is no series."""
+
+    row: Int[Tensor, "link *slot"]
+    lag: Int[Tensor, "link *slot"]
+
+
+class Regressions:
+    """A batch of markets, ready for the pass-through of any of their links.
+
+    Series are numbered ``run * assets + asset``, so one call takes links from many runs. With `tails`, the upper
+    and the lower tail days of each series, a source gets a slope for each kind of day; without, one for all days.
+    `controls` are moves, 0 where missing, that enter every regression at the link's lag, or at 1 if that is 0.
+    """
+
+    def __init__(
+        self,
+        y: Float[Tensor, "run time asset"],
+        timing: Timing,
+        tails: Bool[Tensor, "run 2 asset time"] | None = None,
+        controls: Float[Tensor, "control time"] | None = None,
+    ) -> None:
+        returns = y.mT.flatten(0, 1).to(torch.float32, memory_format=torch.contiguous_format)
+        self.rows, self.longest = returns.shape[-1], timing.lags[-1]
+        seen, x = (returns == returns).float(), returns.nan_to_num(0)
+        scale = scales(x, seen)
+        clipped = x.clamp(-CLIP * scale, CLIP * scale)
+        self.weight = seen / scale
+        self.standardised = clipped * self.weight
+        self._x, self._clipped, self._seen = map(self._lagged, (x, clipped, seen))
+        self._tails = None if tails is None else self._lagged(tails.transpose(1, 2).flatten(0, 1).flip(1).float())
+        self._controls = None if controls is None else self._lagged(controls.float())
+        self._session = None if timing.session is None else self._lagged(timing.session)
+
+    def link_bytes(self, given: int = 0) -> int:
+        """Working memory that `slopes` takes for each link, with this many other sources `given`."""
+        controls = 0 if self._controls is None else len(self._controls)
+        return 4 * self.rows * (26 + 4 * (controls + given))
+
+    def slopes(self, target: Int[Tensor, " link"], source: Sources, given: Sources | None = None) -> Slopes:
+        """The pass-through from each `source` to its `target`, holding the other sources `given` fixed."""
+        back = self.longest - source.lag
+        own_back = self.longest - source.lag.clamp(min=1)
+        usable = self._seen[source.row, back].mul_(self._seen[target, own_back])
+        if self._session is not None:
+            usable *= self._session[own_back] == self._session[self.longest]
+        weight = self.weight.index_select(0, target).mul_(usable)
+
+        others = [self._x[target, own_back][:, None]]
+        if self._controls is not None:
+            others.append(self._controls[:, own_back].transpose(0, 1))
+        if given is not None:
+            others.append(self._x[given.row, self.longest - given.lag] * (given.row >= 0)[..., None])
+        kinds, shared = 1 if self._tails is None else 3, 1 + sum(part.shape[1] for part in others)
+
+        # The rows are the instruments, what is its own instrument, the regressors, and the target.
+        rows = weight.new_empty(len(target), 2 * kinds + shared + 1, self.rows)
+        instruments, own, regressors, response = rows.split([kinds, shared, kinds, 1], 1)
+        own[:, 0] = weight
+        for part, out in zip(others, own[:, 1:].split([part.shape[1] for part in others], 1), strict=True):
+            torch.mul(part, weight[:, None], out=out)
+        torch.mul(self._x[:, -1].index_select(0, target), weight, out=response[:, 0])
+        tails = None if self._tails is None else self._tails[source.row, :, back]
+        for series, out in ((self._clipped, instruments), (self._x, regressors)):
+            torch.mul(series[source.row, back], weight, out=out[:, -1])
+            if tails is not None:
+                torch.mul(out[:, -1:], tails, out=out[:, :ORDINARY])
+                out[:, ORDINARY].sub_(out[:, FALL]).sub_(out[:, RISE])
+        return Slopes(*_instrumented(rows, kinds), weight.sign_().sum(-1).double())
+
+    def _lagged(self, series: Tensor) -> Tensor:
+        """A view ``[..., place, time]`` whose place ``longest - lag`` holds the series `lag` rows ago, or 0."""
+        return torch.nn.functional.pad(series, (self.longest, 0)).unfold(-1, self.rows, 1)
+
+
+def scales(x: Float[Tensor, "series time"], seen: Float[Tensor, "series time"]) -> Float[Tensor, "series time"]:
+    """Each day's expected absolute return: mostly the exponential mean of earlier ones, partly their overall mean.
+
+    A missing return, which is 0 in `x`, counts as one of the overall mean size.
+    """
+    size = x.abs()
+    usual = (size.sum(-1, keepdim=True) / seen.sum(-1, keepdim=True).clamp(min=1)).clamp_(min=1e-12)
+    excess = torch.nn.functional.pad(size.addcmul_(seen, usual, value=-1), (1, -1))
+    return torch.add(usual, exponential_means(excess, (SCALE_HALF_LIFE,), 0.0)[0], alpha=1 - LONG_RUN_SHARE)
+
+
+def _instrumented(rows: Float[Tensor, "link row time"], kinds: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The slopes of the instrumented regressors, with their HC3 covariance and information.
+
+    With instruments Z and regressors X, the coefficients are ``inverse(Z X') Z y``. Column t of ``inverse(Z X') Z``
+    is how far day t's error moves them. HC3 sums the squares of those moves, taking for each error the residual
+    over one less the day's leverage, which is what the residual would be had the day been left out of the fit.
+    """
+    instruments, regressors = rows[:, : -kinds - 1], rows[:, kinds:-1]
+    moments = (instruments @ rows[:, kinds:].mT).double()
+    # Bring each regressor's own instrument onto the diagonal. One that is always 0 gets a coefficient of 0.
+    information = moments.roll(-kinds, 1).diagonal(dim1=1, dim2=2)
+    absent = information <= 0
+    inverse = torch.linalg.inv_ex(moments[..., :-1] + absent.diag_embed().roll(kinds, 1)).inverse
+    coefficients = inverse @ moments[..., -1:]
+
+    influence = inverse.float() @ instruments
+    spare = (influence * regressors).sum(1, keepdim=True).neg_().add_(1).clamp_(min=0.01)
+    left_out = torch.baddbmm(rows[:, -1:], coefficients.mT.float(), regressors, alpha=-1).div_(spare)
+    moves = influence[:, -kinds:].mul_(left_out)
+    slope = coefficients[:, -kinds:, 0].masked_fill(absent[:, -kinds:], torch.nan)
+    return slope, (moves @ moves.mT).double(), information[:, -kinds:]
+
+
+def tail_contrasts(fit: Slopes) -> tuple[Float[Tensor, "link 6"], Float[Tensor, "link 6"]]:
+    """Estimates and standard errors of what a link's three slopes say.
+
+    In order: the slope after a tail fall, after a tail rise, on ordinary days, and after either tail; then that
+    last less the ordinary slope, and the fall's slope less the rise's.
+    """
+    fall, rise, ordinary = torch.eye(3, dtype=fit.slope.dtype, device=fit.slope.device)
+    tail = fit.information * (fall + rise)
+    tail = tail / tail.sum(-1, keepdim=True)
+    weights = torch.stack(torch.broadcast_tensors(fall, rise, ordinary, tail, tail - ordinary, fall - rise), 1)
+    # A slope that is missing spoils only the contrasts that use it.
+    estimates = (weights * fit.slope[:, None]).masked_fill_(weights == 0, 0).sum(-1)
+    variances = ((weights @ fit.covariance) * weights).sum(-1)
+    return estimates, variances.sqrt().masked_fill_(estimates.isnan(), torch.nan)
