@@ -27,17 +27,25 @@ FALL, RISE, ORDINARY = range(3)
 CLIP = 4.0
 # The share of a scale that is the series' overall mean size. It keeps the days of a peg from taking all the weight.
 LONG_RUN_SHARE = 0.25
+# What `tail_contrasts` gives, in order.
+CONTRASTS = ("fall", "rise", "ordinary", "tail", "excess", "asymmetry")
+# In standard errors. Two assets whose same-day slope is well below this are taken not to move together.
+CLEARLY_TOGETHER = 3.0
 
 
 class Slopes(NamedTuple):
     """Each link's slope on each kind of day, and their covariance. A kind with no days has NaN.
 
-    `information` is the weighted sum of instrument times source. Slopes averaged by it are the pooled slope.
+    `information` is the weighted sum of instrument times source: slopes averaged by it give the pooled slope.
+    `together` is the slope of the target's own earlier return on the source, which is how far the two had
+    already moved together, and `together_variance` is its variance were they unrelated.
     """
 
     slope: Float[Tensor, "link kind"]
     covariance: Float[Tensor, "link kind kind"]
     information: Float[Tensor, "link kind"]
+    together: Float[Tensor, "link kind"]
+    together_variance: Float[Tensor, "link kind"]
     days: Float[Tensor, " link"]
 
 
@@ -109,7 +117,7 @@ class Regressions:
             if tails is not None:
                 torch.mul(out[:, -1:], tails, out=out[:, :ORDINARY])
                 out[:, ORDINARY].sub_(out[:, FALL]).sub_(out[:, RISE])
-        return Slopes(*_instrumented(rows, kinds), weight.sign_().sum(-1).double())
+        return _instrumented(rows, kinds, weight.sign_().sum(-1).double())
 
     def _lagged(self, series: Tensor) -> Tensor:
         """A view ``[..., place, time]`` whose place ``longest - lag`` holds the series `lag` rows ago, or 0."""
@@ -127,8 +135,8 @@ def scales(x: Float[Tensor, "series time"], seen: Float[Tensor, "series time"]) 
     return torch.add(usual, exponential_means(excess, (SCALE_HALF_LIFE,), 0.0)[0], alpha=1 - LONG_RUN_SHARE)
 
 
-def _instrumented(rows: Float[Tensor, "link row time"], kinds: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The slopes of the instrumented regressors, with their HC3 covariance and information.
+def _instrumented(rows: Float[Tensor, "link row time"], kinds: int, days: Float[Tensor, " link"]) -> Slopes:
+    """Solve the regressions that `Regressions.slopes` has laid out.
 
     With instruments Z and regressors X, the coefficients are ``inverse(Z X') Z y``. Column t of ``inverse(Z X') Z``
     is how far day t's error moves them. HC3 sums the squares of those moves, taking for each error the residual
@@ -136,30 +144,49 @@ def _instrumented(rows: Float[Tensor, "link row time"], kinds: int) -> tuple[Ten
     """
     instruments, regressors = rows[:, : -kinds - 1], rows[:, kinds:-1]
     moments = (instruments @ rows[:, kinds:].mT).double()
-    # Bring each regressor's own instrument onto the diagonal. One that is always 0 gets a coefficient of 0.
-    information = moments.roll(-kinds, 1).diagonal(dim1=1, dim2=2)
-    absent = information <= 0
+    # Rolling brings each regressor's own instrument onto the diagonal. One that is always 0 gets no coefficient.
+    diagonal = moments.roll(-kinds, 1).diagonal(dim1=1, dim2=2)
+    absent, information = diagonal <= 0, diagonal[:, -kinds:]
     inverse = torch.linalg.inv_ex(moments[..., :-1] + absent.diag_embed().roll(kinds, 1)).inverse
     coefficients = inverse @ moments[..., -1:]
 
     influence = inverse.float() @ instruments
-    spare = (influence * regressors).sum(1, keepdim=True).neg_().add_(1).clamp_(min=0.01)
-    left_out = torch.baddbmm(rows[:, -1:], coefficients.mT.float(), regressors, alpha=-1).div_(spare)
-    moves = influence[:, -kinds:].mul_(left_out)
-    slope = coefficients[:, -kinds:, 0].masked_fill(absent[:, -kinds:], torch.nan)
-    return slope, (moves @ moves.mT).double(), information[:, -kinds:]
+    left_out = torch.baddbmm(rows[:, -1:], coefficients.mT.float(), regressors, alpha=-1)
+    leverage = regressors.mul_(influence).sum(1, keepdim=True)
+    moves = influence[:, -kinds:].mul_(left_out.div_(leverage.neg_().add_(1).clamp_(min=0.01)))
+    return Slopes(
+        slope=coefficients[:, -kinds:, 0].masked_fill(absent[:, -kinds:], torch.nan),
+        covariance=(moves @ moves.mT).double(),
+        information=information,
+        together=moments[:, :kinds, 1] / information,
+        together_variance=diagonal[:, 1:2] / days[:, None] / information,
+        days=days,
+    )
 
 
 def tail_contrasts(fit: Slopes) -> tuple[Float[Tensor, "link 6"], Float[Tensor, "link 6"]]:
-    """Estimates and standard errors of what a link's three slopes say.
+    """Estimates and standard errors of the `CONTRASTS` of each link's three slopes.
 
-    In order: the slope after a tail fall, after a tail rise, on ordinary days, and after either tail; then that
-    last less the ordinary slope, and the fall's slope less the rise's.
+    After the three come the slope over both tails, its excess over what catching up would give, and the fall's
+    slope less the rise's.
+
+    A source's move is part common news and part its own, and its tail days often hold more of the common part.
+    A target that only catches up with common news then has a steeper slope in the tails, with no contagion at
+    all. But its same-day slope on the source is steeper there in the same proportion. So the excess is the tail
+    slope less the ordinary one times that proportion, where the proportion is above 1.
     """
     fall, rise, ordinary = torch.eye(3, dtype=fit.slope.dtype, device=fit.slope.device)
     tail = fit.information * (fall + rise)
     tail = tail / tail.sum(-1, keepdim=True)
-    weights = torch.stack(torch.broadcast_tensors(fall, rise, ordinary, tail, tail - ordinary, fall - rise), 1)
+
+    usual = fit.together[:, ORDINARY, None]
+    steeper_by = (tail * fit.together).nansum(-1, keepdim=True) - usual
+    # This is steeper_by / usual, damped so that two assets that do not move together never divide noise by noise.
+    damping = CLEARLY_TOGETHER**2 * fit.together_variance[:, ORDINARY, None]
+    proportion = 1 + (steeper_by * usual / (usual.square() + damping)).clamp_(min=0)
+
+    excess = tail - proportion * ordinary
+    weights = torch.stack(torch.broadcast_tensors(fall, rise, ordinary, tail, excess, fall - rise), 1)
     # A slope that is missing spoils only the contrasts that use it.
     estimates = (weights * fit.slope[:, None]).masked_fill_(weights == 0, 0).sum(-1)
     variances = ((weights @ fit.covariance) * weights).sum(-1)
