@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -16,12 +17,16 @@ from odni_torch.errors import InputError, require
 
 Weights: TypeAlias = str | Path | Mapping[Any, float | str] | pd.Series
 
+# Another country's suffix may mark another company, so only these are dropped.
+_US_MARKET = re.compile(r"^\^|^(nyse|nasdaq|nysearca|amex): ?|( u[snwpq])? (equity|index)$|[ .]us$")
+_CLASS_MARK = re.compile(r"[-./_ ](?=[a-z]$)")
+
 
 def positions_of(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.ndarray:
     """Where each name is among `assets`, or -1.
 
-    An exact match comes first. Otherwise case, spaces, the mark in BRK.B or BRK-B and a number's leading zeros are
-    ignored, so long as only one asset fits.
+    An exact match comes first. Otherwise case, spaces, the mark in BRK.B, BRK-B or BRK_B and a number's leading
+    zeros are ignored, so long as only one asset fits.
     """
     wanted = [str(name) for name in names]
     exact = {str(asset): position for position, asset in enumerate(assets)}
@@ -35,7 +40,29 @@ def positions_of(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.nd
 def _loose(name: str) -> str:
     key = "".join(unicodedata.normalize("NFKC", name).casefold().split())
     digits = key.removesuffix(".0")
-    return digits.lstrip("0") if digits.isdecimal() else key.replace("-", ".").replace("/", ".")
+    return digits.lstrip("0") if digits.isdecimal() else re.sub("[-/_]", ".", key)
+
+
+def match_holdings(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.ndarray:
+    """`positions_of`, and for the names that it misses, a match as brokers and vendors spell tickers.
+
+    They drop the mark of a share class (BRKB, BRK B), or add a market (AAPL US Equity, AAPL.US, ^SPX).
+    """
+    names, assets = list(names), list(assets)
+    positions = positions_of(names, assets)
+    if (positions < 0).any():
+        bare: dict[str, int] = {}
+        for position, asset in enumerate(assets):
+            bare[_bare(asset)] = -1 if _bare(asset) in bare else position
+        bare.pop("", None)
+        for row in np.flatnonzero(positions < 0):
+            positions[row] = bare.get(_bare(names[row]), -1)
+    return positions
+
+
+def _bare(name: Hashable) -> str:
+    ticker = _US_MARKET.sub("", str(name).strip().casefold())
+    return _CLASS_MARK.sub("", ticker)
 
 
 def locate(assets: pd.Index, names: Iterable[Hashable], what: str) -> np.ndarray:
@@ -75,12 +102,12 @@ def by_asset(entries: Mapping[Any, Any] | pd.Series, assets: pd.Index, what: str
     found: dict[int, Any] = {}
     unknown = []
     spelled = set(map(str, names))
-    for (name, value), position in zip(pairs, positions_of(names, assets).tolist(), strict=True):
+    for (name, value), position in zip(pairs, match_holdings(names, assets).tolist(), strict=True):
         # Beside an entry for AB, one for ab is some other asset's.
         if position < 0 or (str(name) != str(assets[position]) and str(assets[position]) in spelled):
             unknown.append(name)
             continue
-        require(position not in found, f"{what} has two entries for {label(assets[position])}. Keep one.")
+        require(position not in found, f"{what} has two entries for {label(assets[position])}. Give it one.")
         found[position] = value
     require(
         found,
@@ -101,9 +128,9 @@ def asset_weights(weights: Weights, assets: pd.Index, what: str, *, allow_unknow
         pairs = [entry.rpartition("=") for entry in weights.split(",") if entry.strip()]
         weights = pd.Series([value for _, _, value in pairs], [name.strip() for name, _, _ in pairs])
     elif isinstance(weights, str | os.PathLike):
-        from odni_torch.reading.asset_tables import read_weights
+        from odni_torch.market.book import asset_weights as read
 
-        what, weights = str(weights), read_weights(Path(weights), assets)
+        return read(weights, assets, what, allow_unknown=allow_unknown)
     require(
         isinstance(weights, Mapping | pd.Series),
         f"{what} must give a number for each asset's name: pass a mapping, a Series or a file.",

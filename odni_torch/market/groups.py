@@ -10,18 +10,21 @@ import pandas as pd
 from odni_torch.data.names import by_asset
 from odni_torch.data.notes import listing
 from odni_torch.errors import require
+from odni_torch.options.reading import ReadOptions
 
 Groups: TypeAlias = str | Path | Mapping[Hashable, str] | pd.Series | pd.DataFrame
 UNGROUPED = "(no group)"
 
 
-def group_of(groups: Groups, assets: pd.Index, column: str | None = None) -> pd.Series:
+def group_of(
+    groups: Groups, assets: pd.Index, column: str | None = None, reading: ReadOptions | None = None
+) -> pd.Series:
     """Each asset's group. A table gives `column`, or else its sector column, or else its first."""
     where = "groups"
     if isinstance(groups, str | Path):
         from odni_torch.reading.asset_tables import read_asset_table
 
-        where, groups = str(groups), read_asset_table(groups, assets)
+        where, groups = str(groups), read_asset_table(groups, assets, reading)
     if isinstance(groups, pd.DataFrame):
         columns = ", ".join(map(str, groups.columns))
         require(columns, f"{where} needs a column of groups beside the assets.")
@@ -33,7 +36,9 @@ def group_of(groups: Groups, assets: pd.Index, column: str | None = None) -> pd.
         isinstance(groups, Mapping | pd.Series),
         "groups must give a group for each asset's name: pass a mapping, a Series, a table or a file.",
     )
-    known = {name: str(group) for name, group in groups.items() if pd.notna(group) and group != ""}
+    known = {
+        name: UNGROUPED if pd.isna(group) or group == "" else str(group) for name, group in groups.items()
+    }
     return by_asset(known, assets, where).values.reindex(assets, fill_value=UNGROUPED).rename("group")
 
 

@@ -3,8 +3,9 @@
 import pandas as pd
 import pytest
 
-from odni_torch.data.names import asset_weights, by_asset, positions_of
+from odni_torch.data.names import by_asset, match_holdings, positions_of
 from odni_torch.errors import InputError
+from odni_torch.market.book import asset_weights
 from odni_torch.reading import read_asset_table
 
 ASSETS = pd.Index(["SPX", "New York", "000731"])
@@ -13,6 +14,12 @@ ASSETS = pd.Index(["SPX", "New York", "000731"])
 def test_names_match_exactly_and_else_loosely():
     assert list(positions_of(["spx ", "NEWYORK", 731, 731.0, "DAX"], ASSETS)) == [0, 1, 2, 2, -1]
     assert list(positions_of(["a", "A", " a", "7"], ["A", "a", 7])) == [1, 0, -1, 2]
+
+
+def test_holdings_match_as_brokers_spell_them():
+    spellings = ["BRK.B", "BRK_B", "BRK/B", "BRK B", "BRKB", "BRK/B US Equity", "brk-b.us"]
+    assert set(match_holdings(spellings, ["BRK-A", "BRK-B"])) == {1}
+    assert list(match_holdings(["BHP.AX", "BRK", "", "ABC"], ["BHP", "BRK-B", "AB-C", "AB.C"])) == [-1] * 4
 
 
 def test_what_is_unmatched_is_named():
@@ -54,10 +61,9 @@ def test_weights_from_memory(weights):
     ("text", "message"),
     [
         ("SPX,0.6\nDAX,0.4\n", "no asset is called DAX"),
-        ("SPX,0.6\nNew York,lots\n", "the weight of New York is 'lots'"),
-        ("SPX,0.5\nSPX,0.5\n", "two entries for SPX"),
+        ("SPX,0.6\nNew York,lots\n", "the position in New York is 'lots'"),
         ("SPX,0\n", "every weight is 0"),
-        ("asset,shares,price\nSPX,1,2\n", "shares, price all hold numbers"),
+        ("asset,shares,price\nSPX,1,2\n", "shares holds counts"),
     ],
 )
 def test_bad_weights_are_refused(text, message, write):

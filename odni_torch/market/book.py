@@ -1,0 +1,396 @@
+"""A portfolio as amounts of the market's assets, whether it was given as a mapping, a table or a broker's file."""
+
+import math
+import os
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.data import Dataset
+from odni_torch.data.names import Matched, locate, match_holdings, positions_of
+from odni_torch.data.notes import count, label, listing, together
+from odni_torch.errors import InputError, require
+from odni_torch.options.book import BookOptions
+from odni_torch.options.reading import ReadOptions
+
+if TYPE_CHECKING:
+    from odni_torch.reading.positions import Positions
+
+Portfolio: TypeAlias = str | Path | Mapping[Any, float | str] | pd.Series | pd.DataFrame
+Weights: TypeAlias = Portfolio
+
+# What a result's tables call the whole book.
+PORTFOLIO = "portfolio"
+PRICED, PROXY, CASH, LEFT_OUT = "priced", "proxy", "cash", "left out"
+_EVERY_UNPRICED = "unpriced"
+# Numbers that nothing names are weights up to this gross sum, which is ample leverage, and money beyond it.
+_MOST_WEIGHT = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Book:
+    """What is held. Its profit in a scenario is `amounts` times the assets' simple returns.
+
+    Attributes
+    ----------
+    holdings
+        A row for each holding, with its lots added up: the signed `amount`; its `status`, which is "priced", "proxy",
+        "cash" or "left out"; and the `asset` whose returns it takes, if any.
+    is_money
+        Whether the amounts are money. Otherwise they are weights, in which 1 is the whole book.
+    currency
+        The money's currency, or "" if nothing said.
+    column
+        The heading that the positions were read from, if they had one.
+    remarks
+        Sentences on how they were read.
+    """
+
+    holdings: pd.DataFrame
+    is_money: bool
+    currency: str = ""
+    column: str | None = None
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def at_risk(self) -> pd.DataFrame:
+        """The `holdings` that move with an asset."""
+        return self.holdings[self.holdings["status"].isin([PRICED, PROXY])]
+
+    @property
+    def amounts(self) -> pd.Series:
+        """The amount in each asset, with what it stands in for, in the data's order. None is 0."""
+        amounts = self.at_risk.groupby("asset", sort=False)["amount"].sum()
+        return amounts[amounts != 0].rename_axis(None).rename(None)
+
+    @property
+    def cash(self) -> float:
+        return float(self._having(CASH).sum())
+
+    @property
+    def gross(self) -> float:
+        """Longs plus shorts, without cash. What was left out counts."""
+        return float(self.holdings.loc[self.holdings["status"] != CASH, "amount"].abs().sum())
+
+    @property
+    def net(self) -> float:
+        """Longs less shorts, plus cash: what the book is worth."""
+        return float(self.holdings["amount"].sum())
+
+    def text(self, amount: float, *, signed: bool = False) -> str:
+        """An amount or a profit as sentences and tables give it: 12,345 of money, or 2.10% of the book."""
+        sign = "+" if signed else ""
+        if math.isnan(amount):
+            return "-"
+        if not self.is_money:
+            return f"{amount:{sign}z.2%}"
+        return f"{amount:{sign}z,.0f}" if self.gross >= 5000 else f"{amount:{sign}z,.2f}"
+
+    def description(self) -> str:
+        """The book in one sentence: where it was read from, and its gross and net value."""
+        held = count(int((self.holdings["status"] != CASH).sum()), "holding")
+        source = f", read from the column {label(self.column)}" if self.column else ""
+        unit = f" {self.currency}" if self.currency else ""
+        cash = f", with {self.text(self.cash)} of cash, which has no risk" if self.cash else ""
+        return f"The book has {held}{source}: {self.text(self.gross)}{unit} gross and {self.text(self.net)} net{cash}."
+
+    def notes(self) -> tuple[str, ...]:
+        """What a result must say of the book."""
+        return (self.description(), *self.remarks)
+
+    def problems(self) -> tuple[str, ...]:
+        """What a result must warn of: the part of the book that its figures omit, or take from a proxy."""
+        problems = []
+        if len(absent := self._having(LEFT_OUT)):
+            problems.append(
+                f"Left out: {listing(absent.index)}, {self.share(absent)}. The figures omit that risk."
+            )
+        if len(proxied := self._having(PROXY)):
+            pairs = [f"{label(self.holdings['asset'][name])} for {label(name)}" for name in proxied.index]
+            problems.append(
+                f"Proxies stand in for {self.share(proxied)}: {listing(pairs)}. "
+                "The figures omit those holdings' own risk."
+            )
+        return tuple(problems)
+
+    def share(self, amounts: pd.Series) -> str:
+        """How much of the book some of its `amounts` are, in words."""
+        if amounts.hasnans:
+            return "an unknown share of the book, since there is no price to value it at"
+        share = amounts.abs().sum() / self.gross
+        return f"{'under 0.1%' if share < 0.0005 else f'{share:.1%}'} of the book's gross value"
+
+    def _having(self, status: str) -> pd.Series:
+        return self.holdings.loc[self.holdings["status"] == status, "amount"]
+
+
+def read_book(portfolio: Portfolio, dataset: Dataset, options: BookOptions | None = None) -> Book:
+    """Match a portfolio to the dataset's assets.
+
+    Lots of one holding add up, counts are valued at the last prices, and cash is riskless. Nothing is dropped
+    unasked: a holding that the data lacks needs a proxy or must be left out by name, and several currencies need
+    exchange rates.
+    """
+    assets, options = dataset.returns.columns, options or BookOptions()
+    require(
+        PORTFOLIO not in assets, f"an asset is called {PORTFOLIO}, as the portfolio's rows are. Rename it."
+    )
+    positions = _positions(portfolio, assets, PORTFOLIO, options, dataset.reading)
+    where, rows = positions.where, _matched(positions.rows, assets)
+    rows.loc[_is_cash_series(rows, dataset), "status"] = CASH
+    rows, valuation = _valued(rows, dataset)
+    rows = _with_choices(rows[rows["amount"] != 0], assets, options)
+    rows, currency, conversion = _in_one_currency(rows, where, options)
+    holdings = _with_lots_added(rows, assets)
+    _require_prices(holdings, where, assets)
+
+    gross = holdings.loc[holdings["status"] != CASH, "amount"].abs().sum()
+    is_money = gross > _MOST_WEIGHT if positions.kind is None else positions.kind != "weights"
+    remarks = (*positions.notes, *valuation, *conversion, *_matching_notes(rows, assets))
+    book = Book(holdings, bool(is_money), currency, positions.column, remarks)
+    require(
+        len(book.amounts),
+        f"{where}: nothing is at risk, since every weight is 0, cash or left out. Give some asset a weight.",
+    )
+    return book
+
+
+def asset_weights(
+    weights: Weights,
+    assets: pd.Index,
+    what: str,
+    *,
+    allow_unknown: bool = False,
+    reading: ReadOptions | None = None,
+) -> Matched:
+    """Weights or market values by asset, from whatever a portfolio may be given as. They are not rescaled.
+
+    Cash is dropped. A name that fits no asset is refused, unless `allow_unknown` is set.
+    """
+    positions = _positions(weights, assets, what, BookOptions(), reading)
+    where, rows = positions.where, _matched(positions.rows, assets)
+    require(
+        positions.kind != "counts",
+        f"{where}: the column {label(positions.column)} holds counts of shares. Give weights or market values.",
+    )
+    rows = _in_one_currency(rows[rows["status"] != CASH], where, None)[0]
+    holdings = _with_lots_added(rows, assets)
+    is_known = holdings["status"] == PRICED
+    require(
+        is_known.any(),
+        f"{where} names none of the assets: it has {listing(holdings.index, 4) or 'no entry'}, "
+        f"and the assets are {listing(assets, 4)}. Check the names.",
+    )
+    values, unknown = holdings.loc[is_known, "amount"].rename(None), holdings.index[~is_known].tolist()
+    if not allow_unknown:
+        locate(assets, unknown, where)
+    require(values.fillna(0).any(), f"{where}: every weight is 0. Give some asset a weight.")
+    require(
+        not values.hasnans, f"{where}: {listing(values.index[values.isna()])} has no weight. Give it one."
+    )
+    return Matched(values, unknown, assets.difference(values.index, sort=False).tolist())
+
+
+def _positions(
+    portfolio: Portfolio, assets: pd.Index, what: str, options: BookOptions, reading: ReadOptions | None
+) -> "Positions":
+    # Reading loads on first use, since few analyses hold a portfolio.
+    from odni_torch.reading import asset_tables, positions
+
+    # Unlike pathlib, os.path takes text that is too long for a file's name.
+    if isinstance(portfolio, str) and "=" in portfolio and not os.path.exists(portfolio):  # noqa: PTH110
+        return positions.positions_written(portfolio, what, options)
+    if isinstance(portfolio, Mapping | pd.Series):
+        return positions.positions_given(list(portfolio.items()), what, options)
+    if isinstance(portfolio, pd.DataFrame):
+        table = asset_tables.table_in_frame(portfolio, list(assets), what)
+    elif isinstance(portfolio, str | os.PathLike):
+        table = asset_tables.table_in_file(Path(portfolio), list(assets), reading)
+    else:
+        raise InputError(
+            f"{what} must give a number for each asset's name: pass a mapping, a table or a file."
+        )
+    return positions.positions_in(table, list(assets), options, reading)
+
+
+def _matched(rows: pd.DataFrame, assets: pd.Index) -> pd.DataFrame:
+    """`rows` with each one's `place` among the assets, or -1, and its `status`, which is "" if it has no prices."""
+    places = match_holdings(rows.index, assets)
+    # CASH and USD are tickers too, but "Cash" is not that company.
+    is_exact = rows.index.map(str).isin(assets.map(str))
+    is_cash = rows["is_cash"].to_numpy() & ~is_exact
+    places = np.where(is_cash, -1, places)
+    status = np.select([is_cash, places >= 0], [CASH, PRICED], "").astype(object)
+    return rows.assign(place=places, status=status)
+
+
+def _is_cash_series(rows: pd.DataFrame, dataset: Dataset) -> np.ndarray:
+    """The rows that are called cash and have a series in the data, which never falls."""
+    is_cash = rows["is_cash"].to_numpy() & (rows["place"] >= 0).to_numpy()
+    is_cash[is_cash] = ~(dataset.returns.iloc[:, rows["place"][is_cash]] < 0).any().to_numpy()
+    return is_cash
+
+
+def _valued(rows: pd.DataFrame, dataset: Dataset) -> tuple[pd.DataFrame, list[str]]:
+    """`rows` with counts valued at the data's last prices, or else at the file's own."""
+    is_count = rows["amount"].isna().to_numpy()
+    if not is_count.any():
+        return rows, []
+    last = np.full(len(rows), np.nan)
+    if dataset.kind == "prices":
+        wanted = is_count & (rows["place"] >= 0).to_numpy()
+        prices = dataset.table[dataset.returns.columns[rows["place"][wanted]]]
+        last[wanted] = prices.where((prices > 0) & np.isfinite(prices)).ffill().iloc[-1].to_numpy()
+    own = rows["price"].mask(rows["price"].isna() & (rows["status"] == CASH), 1.0).to_numpy()
+    amounts = np.where(is_count, rows["count"] * np.where(np.isnan(last), own, last), rows["amount"])
+    notes = []
+    if np.isfinite(last).any():
+        notes.append(f"Counts are valued at the data's last prices, up to {label(dataset.table.index[-1])}.")
+    if (by_own := is_count & np.isnan(last) & np.isfinite(own) & (rows["status"] != CASH)).any():
+        notes.append(
+            f"The counts of {listing(rows.index[by_own].unique())} are valued at the portfolio's own prices."
+        )
+    return rows.assign(amount=np.where(is_count & (rows["count"] == 0), 0, amounts)), notes
+
+
+def _with_choices(rows: pd.DataFrame, assets: pd.Index, options: BookOptions) -> pd.DataFrame:
+    """`rows` with the user's proxies, and without what the user leaves out. A name comes before "unpriced"."""
+    rows = rows.copy()
+    choices: list[tuple[str, str, str | None]] = [("proxy", *pair) for pair in options.pairs("proxy").items()]
+    for text in options.leave_out:
+        names = [text] if text in rows.index else text.split(",")
+        choices += [("leave_out", name.strip(), None) for name in names]
+    for option, name, series in sorted(choices, key=lambda choice: choice[1] == _EVERY_UNPRICED):
+        chosen = (
+            (rows["status"] == "").to_numpy()
+            if name == _EVERY_UNPRICED
+            else _rows_of(name, rows, assets, option)
+        )
+        if series is None:
+            rows.loc[chosen, "status"] = LEFT_OUT
+        elif series.lower() == CASH and series not in assets:
+            rows.loc[chosen, "status"] = CASH
+        else:
+            rows.loc[chosen, "status"] = PROXY
+            rows.loc[chosen, "place"] = locate(assets, [series], "proxy")[0]
+    return rows
+
+
+def _rows_of(name: str, rows: pd.DataFrame, assets: pd.Index, option: str) -> np.ndarray:
+    """The lots of the holding that the user names, as the portfolio or as the data spell it."""
+    names = rows.index.unique()
+    held, place = positions_of([name], names)[0], positions_of([name], assets)[0]
+    chosen = ((rows["place"] == place) & (rows["status"] == PRICED)).to_numpy()
+    if held >= 0:
+        chosen = chosen | (rows.index == names[held])
+    require(
+        chosen.any(), f"{option}: no holding is called {label(name)}. The holdings are {listing(names, 12)}."
+    )
+    return chosen
+
+
+def _in_one_currency(
+    rows: pd.DataFrame, where: str, options: BookOptions | None
+) -> tuple[pd.DataFrame, str, list[str]]:
+    """`rows` in the book's currency, that currency, and a sentence if any were converted."""
+    given = {
+        name.upper(): _rate(name, text)
+        for name, text in (options or BookOptions()).pairs("exchange_rates").items()
+    }
+    currencies = rows["currency"]
+    held = [name for name in currencies.unique() if name]
+    if unused := sorted(given.keys() - {*held, "ALL"}):
+        raise InputError(
+            f"exchange_rates: {where} has no position in {listing(unused)}. Leave that rate out."
+        )
+    if len(held) <= 1 and not given:
+        return rows, "".join(held), []
+    rates = currencies.map(given).astype(float).fillna(rows["rate"]).fillna(given.get("ALL", math.nan))
+    unrated = [name for name in currencies[rates.isna()].unique() if name]
+    if len(unrated) > 1:
+        remedy = (
+            f"Give --exchange-rates for all but one, such as {unrated[1]}=0.9 for what one {unrated[1]} is worth in "
+            f"{unrated[0]}; or all=1 if the amounts are in one currency already."
+        )
+        raise InputError(
+            f"{where}: the positions are in {together(held)}, which cannot be added up. "
+            + (remedy if options else "Give them in one currency.")
+        )
+    rates = rates.fillna(1)
+    own = [name for name in currencies[rates == 1].unique() if name]
+    converted = [name for name in held if name not in own]
+    note = f"Amounts in {listing(converted)} are converted at fixed rates, so the figures omit currency risk."
+    return (
+        rows.assign(amount=rows["amount"] * rates),
+        own[0] if len(own) == 1 else "",
+        [note] * bool(converted),
+    )
+
+
+def _rate(currency: str, text: str) -> float:
+    numerator, _, denominator = text.partition("/")
+    try:
+        rate = float(numerator) / float(denominator or 1)
+    except (ValueError, ZeroDivisionError):
+        rate = math.nan
+    require(
+        0 < rate < math.inf,
+        f"exchange_rates: {label(currency)}={label(text)} is not a rate. Write it as JPY=0.0067 or JPY=1/150.",
+    )
+    return rate
+
+
+def _with_lots_added(rows: pd.DataFrame, assets: pd.Index) -> pd.DataFrame:
+    """A row a holding, in the assets' order. One that has its own prices takes its asset's name."""
+    holdings: dict[Hashable, dict[str, Any]] = {}
+    is_held = rows["status"].isin([PRICED, PROXY])
+    ordered = rows.iloc[np.argsort(rows["place"].where(is_held, len(assets)).to_numpy(), kind="stable")]
+    for row in ordered.itertuples():
+        asset = assets[row.place] if row.status in (PRICED, PROXY) else None
+        holding = holdings.setdefault(
+            asset if row.status == PRICED else row.Index,
+            {"asset": asset, "amount": 0.0, "status": row.status},
+        )
+        holding["amount"] += row.amount
+    table = pd.DataFrame(
+        list(holdings.values()), pd.Index(list(holdings)), ["asset", "amount", "status"], object
+    )
+    return table.astype({"amount": float, "status": str})
+
+
+def _require_prices(holdings: pd.DataFrame, where: str, assets: pd.Index) -> None:
+    """Refuse a holding that has no returns to take, or no value."""
+    unknown = holdings.loc[holdings["status"] == "", "amount"]
+    if len(unknown):
+        first = label(unknown.abs().fillna(0).idxmax())
+        share = Book(holdings, is_money=True).share(unknown)
+        raise InputError(
+            f"{where}: no asset is called {listing(unknown.abs().sort_values(ascending=False).index)}, {share}. "
+            f"The assets are {listing(assets, 12)}. Add the prices, or name a series that moves alike "
+            f"(--proxy '{first}=SERIES'). Leaving a holding out (--leave-out '{first}') omits its risk. "
+            "Both options take unpriced for all of them."
+        )
+    unvalued = holdings.index[holdings["amount"].isna() & (holdings["status"] != LEFT_OUT)]
+    require(
+        unvalued.empty,
+        f"{where}: {listing(unvalued)} is held as a count of shares, and there is no price to value it at. Give "
+        "prices rather than returns (in Python, what read_panel gives), or a column of market values.",
+    )
+
+
+def _matching_notes(rows: pd.DataFrame, assets: pd.Index) -> list[str]:
+    """What was inferred from the names: lots, other spellings and cash."""
+    notes = []
+    risky = rows[rows["status"] == PRICED]
+    if len(lots := risky.index[risky["place"].duplicated()].unique()):
+        notes.append(f"The lots of {listing(lots)} are added up.")
+    spellings = dict(zip(map(str, risky.index), map(str, assets[risky["place"]]), strict=True))
+    if others := [f"{name} is {asset}" for name, asset in spellings.items() if name.lower() != asset.lower()]:
+        notes.append(f"In the data, {listing(others)}.")
+    if len(cash := rows.index[rows["status"] == CASH].unique()):
+        notes.append(f"Taken as cash: {listing(name or 'a row without a name' for name in cash)}.")
+    return notes

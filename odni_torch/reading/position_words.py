@@ -1,0 +1,122 @@
+"""What the headings and cells of brokers' and funds' files of positions mean."""
+
+import re
+from typing import Literal
+
+from odni_torch.reading import words
+
+Role = Literal[
+    "weight", "value", "share of book", "notional", "count", "amount", "position", "price", "multiplier",
+    "side", "currency", "local currency", "rate", "description", "class", "right", "detail", "date", "other",
+]  # fmt: skip
+
+_IN_CURRENCY = "(in)?(base|usd|eur|gbp|chf|jpy|cad|aud|hkd|local)?(currency|ccy)?"
+# Each pattern must fit the whole of a heading's key, so that "Weighted Avg Cost" is no weight.
+_ROLES: dict[Role, str] = {
+    "weight": "(portfolio|port|fund|index|net|current)?(weights?|weighting|wt|wgt|gewicht(ung)?|poids|peso)"
+    "(in)?(pct|percent(age)?)?",
+    "value": "(total|current|net|position|ending|base|usd|eur|gbp)?"
+    f"((market|mkt|fair|position)?(value|val|valuation|cap|capitali[sz]ation)|mv|(kurs|markt)?wert|valeur|valor){_IN_CURRENCY}",
+    "share of book": "(percent(age)?|pct)?(of)?(total|net)?(account|acct|portfolio|funds?|nav|assets|holdings)"
+    "(percent(age)?|pct)|(percent(age)?|pct)(of)?(total|net)?(account|acct|portfolio|funds?|nav|assets|holdings)?"
+    "|allocation|share|anteil",
+    "notional": f"(net|delta)?(notional|exposure)(value|amount)?{_IN_CURRENCY}",
+    "count": "(no|num|number|total|share|net|current|position)?(of)?(quantity|qty|shares|units|contracts)"
+    "(held|owned|parvalue)?|sharecount|nominal|stuck(zahl)?|anzahl|quantite|cantidad|aantal|antal",
+    "amount": f"(amount|amt|dollars|money|betrag|montant){_IN_CURRENCY}",
+    "position": "(net)?(positions?|pos|holdings?|size|balance|bestand)",
+    "price": "(last|current|market|mkt|mark|share|close|closing|unit)?price|last|close|kurs|cours",
+    "multiplier": "(contract)?(mult|multiplier)|contractsize|pointvalue",
+    "side": "(position)?(side|direction)|long(or)?short(flag|indicator)?|ls|buysell|bs",
+    "currency": "(position|value)?(currency|ccy|curr|cur|crncy)(primary|code)?|wahrung|devise|moneda|valuta",
+    "local currency": "(local|market|trading|price|quote)(currency|ccy)",
+    "rate": "(fx|exchange)?ratetobase",
+    "description": "(security|investment|holding|fund|issuer|product)?(name|description)|company|product",
+    "class": "(asset|security|instrument|investment|product)(class|category|type)",
+    "right": "putcall|callput|optiontype",
+    "detail": "datadiscriminator|levelofdetail",
+    "date": "(report|position|valuation|holdings?|asof)?date|asof",
+    "other": ".*(cost|price|gain|loss|change|chng|pnl|profit|yield|return|dividend|volume|beta|cusip|sedol|account).*"
+    "|.*(pl|id)|no|nr|rank|row",
+}
+_ASSET_HEADING = re.compile(
+    "(holding|stock|security|instrument)?(ticker|symbol)(symbol|cusip)?|financialinstrument"
+)
+# Tax lots are held for the long or the short term, which is no side.
+_TERM = re.compile("term|period|duration|maturity|tax|gain")
+
+LONG = frozenset({"long", "l", "buy", "b", "bought", "1", "+1", "+"})
+SHORT = frozenset({"short", "s", "sell", "sold", "sell short", "short sell", "-1"})
+
+_CASH = re.compile(
+    r"((us|[a-z]{3}|net|total|free|core|settled|other|cad|eur) )?"
+    r"(cash|sweep|unsettled|pending activity|margin balance|money market|liquidity|us dollars?)"
+    r"((( (and|or))+| ) ?(cash|equivalents?|investments?|balance|sweep|money market|other|derivatives|funds?"
+    r"|collateral|account|usd|eur|gbp|activity|trades?))*"
+    r"|.*\b(money market|bank sweep|deposit sweep|cash sweep)\b.*"
+)
+# Nasdaq gives five letters that end in XX to money-market funds alone. Fidelity stars its cash accounts.
+_CASH_TICKER = re.compile(r"[A-Z]{3}XX|\w+\*\*")
+_CURRENCIES = frozenset(
+    {"USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "NZD", "HKD", "SGD", "SEK", "NOK", "DKK", "CNY", "CNH"}
+)
+_TOTAL = re.compile(r"\b(sub ?)?totals?\b|\b(sum|summe|gesamt)\b")
+_ONLY_TOTAL = re.compile(
+    r"((grand|account|accounts|portfolio|positions|fund|net|overall) )?((sub ?)?totals?|summe|gesamt)"
+    r"( (account|portfolio|positions|holdings|net|market|value|assets))*"
+)
+
+
+def role_of(heading: str) -> Role | None:
+    """What a column holds, if its heading says."""
+    # "% of Account" and "Market Value (%)" hold shares of the book, and "Weight (%)" is still a weight.
+    key = words.key(heading)
+    if "%" in heading:
+        is_share = re.fullmatch(_ROLES["value"], key) or re.fullmatch(
+            _ROLES["share of book"], "pct" + key.removeprefix("percent")
+        )
+        if is_share:
+            return "share of book"
+    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, key)), None)
+
+
+def names_assets(heading: str) -> bool:
+    """Whether a heading is that of the tickers."""
+    key = words.key(heading)
+    return key in words.TICKERS or bool(_ASSET_HEADING.fullmatch(key))
+
+
+def names_one_currency(heading: str) -> bool:
+    """Whether a column's heading says that all its amounts are in one currency, as "Value (USD)" does."""
+    return any(word == "base" or word.upper() in _CURRENCIES for word in _plain(heading).split()) or any(
+        sign in heading for sign in "$€£¥"
+    )
+
+
+def is_tax_term(heading: str) -> bool:
+    return bool(_TERM.search(words.key(heading)))
+
+
+def says_cash(text: str) -> bool:
+    """Whether a description is that of cash, as "USD CASH" is and "US Cash Cows ETF" is not."""
+    return bool(_CASH.fullmatch(_plain(text)))
+
+
+def names_cash(name: str) -> bool:
+    """Whether a name in the column of tickers stands for cash."""
+    return says_cash(name) or name in _CURRENCIES or bool(_CASH_TICKER.fullmatch(name))
+
+
+def mentions_total(text: str) -> bool:
+    return bool(_TOTAL.search(_plain(text)))
+
+
+def is_only_total(text: str) -> bool:
+    """Whether a name can be nothing but a total. "Total SA" can."""
+    return bool(_ONLY_TOTAL.fullmatch(_plain(text)))
+
+
+def _plain(text: str) -> str:
+    """Lower-case words between single spaces."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).replace("&", " and ")
+    return " ".join(re.findall(r"[a-z0-9]+", words.plain(spaced)))

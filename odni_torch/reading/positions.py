@@ -1,0 +1,389 @@
+"""A broker's or a fund's table to its positions: which column holds them, and which rows are no holdings."""
+
+import math
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from odni_torch.data.names import match_holdings, positions_of
+from odni_torch.data.notes import label, listing
+from odni_torch.errors import InputError, require
+from odni_torch.options.book import BookOptions, PositionKind
+from odni_torch.options.reading import ReadOptions
+from odni_torch.reading import position_words as terms
+from odni_torch.reading.asset_tables import AssetTable
+from odni_torch.reading.cells import Cell, classify
+from odni_torch.reading.numbers import CURRENCY, decimal_mark, parse_numbers
+from odni_torch.reading.position_words import Role
+
+# The columns that may hold positions, the most trusted first. None leaves the kind to the numbers' size.
+_KINDS: dict[Role, PositionKind | None] = {
+    "weight": None,
+    "value": "money",
+    "notional": "money",
+    "amount": None,
+    "share of book": None,
+    "count": "counts",
+}
+_SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY", "GBp": "GBX"}
+
+
+@dataclass(frozen=True)
+class Positions:
+    """The rows of a portfolio, before they are matched to prices.
+
+    Attributes
+    ----------
+    rows
+        Indexed by name, which repeats for lots. `amount` is signed money or weight, and NaN where only the `count`
+        of units is known. `price` is the file's own, `rate` its exchange rate, and `currency` "" where none is
+        given. `is_cash` says what the file calls the row.
+    where
+        The file, for messages.
+    column
+        The heading of the positions.
+    kind
+        What they are, where that is known.
+    notes
+        What else was read off the table.
+    """
+
+    rows: pd.DataFrame
+    where: str
+    column: str | None = None
+    kind: PositionKind | None = None
+    notes: tuple[str, ...] = ()
+
+
+def positions_written(text: str, where: str, options: BookOptions) -> Positions:
+    """The positions of text such as ``SPX=0.6,NKX=40%``. A comma inside a number groups its thousands."""
+    entries = re.split(r",(?!\d{3}(?:\.\d*)?\s*(?:,|$))", text)
+    pairs = [entry.rpartition("=") for entry in entries if entry.strip()]
+    for name, _, value in pairs:
+        require(
+            name.strip(), f"{where}: {label(value)!r} is not an asset and its position. Write it as SPX=0.6."
+        )
+    return positions_given(
+        [(name.strip(), value.replace(",", "")) for name, _, value in pairs], where, options
+    )
+
+
+def positions_given(pairs: list[tuple[Any, Any]], where: str, options: BookOptions) -> Positions:
+    """The positions of a mapping's items. A value is a number, or text such as "25%"."""
+    require(pairs, f"{where} is empty. Give each asset a position, such as SPX=0.6.")
+    options.refuse(["position_column"], "on positions that are no table")
+    names = [name for name, _ in pairs]
+    figures = [_number(name, value, where) for name, value in pairs]
+    in_percent = all(isinstance(value, str) and "%" in value for _, value in pairs)
+    kind = options.position_kind or ("weights" if in_percent else None)
+    columns = {
+        "amount": math.nan if kind == "counts" else figures,
+        "count": figures if kind == "counts" else math.nan,
+        "is_cash": [terms.names_cash(str(name)) for name in names],
+    }
+    rows = pd.DataFrame(columns, pd.Index(names, object, tupleize_cols=False))
+    return Positions(rows.assign(price=math.nan, rate=math.nan, currency=""), where, kind=kind)
+
+
+def _number(name: Hashable, value: Any, where: str) -> float:
+    try:
+        is_percent = isinstance(value, str) and value.strip().endswith("%")
+        number = float(value.strip()[:-1]) / 100 if is_percent else float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise _not_a_number(name, value, where)
+    return number
+
+
+def _not_a_number(name: Hashable, value: Any, where: str) -> InputError:
+    return InputError(
+        f"{where}: the position in {label(name)} is {label(value)!r}. Write it as a number, such as 5000, 0.25 or 25%."
+    )
+
+
+def positions_in(
+    table: AssetTable, assets: list[Hashable], options: BookOptions, reading: ReadOptions | None
+) -> Positions:
+    """The positions of a table. Totals, titles and notes are dropped, and a short position is negative."""
+    columns = _Columns(table, reading)
+    heading, kind = _position_column(columns, options)
+    names, is_asset = _names(columns, assets)
+    is_cash = _is_cash(columns, names)
+    figures = columns.numbers(heading, kind)
+    counts = columns.numbers(columns.first("count"), "counts")
+    amounts, counts = (np.full(len(names), np.nan), figures) if kind == "counts" else (figures, counts)
+    rows = pd.DataFrame(
+        {"amount": _with_futures(columns, amounts), "count": counts, "is_cash": is_cash}, names
+    )
+    rows["price"] = columns.numbers(columns.first("price"))
+    rows["rate"] = columns.numbers(columns.first("rate"))
+    rows["count"] *= np.nan_to_num(columns.numbers(columns.first("multiplier"), "counts"), nan=1)
+
+    is_kept = ~_is_lot_of_summary(columns) & ~_is_total(columns, names, is_asset, figures)
+    has_figure = rows[["amount", "count"]].notna().any(axis=1).to_numpy()
+    cells = columns.text(heading)
+    # Inside the table, a word in place of a number is a mistake. Below it, it is a note.
+    is_mistake = np.isnan(figures) & (cells != "") & ~table.is_apart & ~is_cash & (names != "")
+    for row in np.flatnonzero(is_kept & (is_asset | is_mistake) & ~has_figure & ~is_cash):
+        raise _not_a_number(names[row], cells[row], table.where)
+    is_kept &= has_figure
+    require(is_kept.any(), f"{table.where}: no row holds a position. Give each asset one, such as SPX,0.6.")
+    for row in np.flatnonzero(is_kept & (names == "") & ~is_cash & (figures != 0)):
+        raise InputError(
+            f"{table.where}: the position of {label(cells[row])} has no name. Give it its ticker."
+        )
+    _require_one_date(columns, names, is_kept)
+
+    rows, notes = _signed(rows[is_kept], columns, is_kept)
+    rows, kind = _as_fractions(rows, columns, heading, kind, is_kept)
+    rows["currency"] = "" if kind == "weights" else _currencies(columns, heading, kind)[is_kept]
+    if table.unread:
+        notes.append(f"A further table in {table.where}, headed {listing(table.unread, 4)}, is not read.")
+    return Positions(rows, table.where, heading if table.is_headed else None, kind, tuple(notes))
+
+
+class _Columns:
+    """A table's columns by what their headings say, as text or as numbers."""
+
+    def __init__(self, table: AssetTable, reading: ReadOptions | None) -> None:
+        self.table, self.where, self.cells = table, table.where, table.cells
+        self.roles = {heading: terms.role_of(heading) for heading in self.cells}
+        plain = ReadOptions()
+        self.numeric = [
+            heading
+            for heading in self.cells
+            if any(classify(cell, plain) is Cell.NUMBER for cell in self.cells[heading])
+        ]
+        self.decimal = reading.decimal if reading else None
+
+    def having(self, role: Role | None) -> list[str]:
+        return [heading for heading, own in self.roles.items() if own == role]
+
+    def first(self, role: Role) -> str | None:
+        return next(iter(self.having(role)), None)
+
+    def text(self, heading: str | None) -> np.ndarray:
+        return (
+            np.full(len(self.cells), "", object) if heading is None else self.cells[heading].to_numpy(object)
+        )
+
+    def numbers(self, heading: str | None, kind: PositionKind | None = None) -> np.ndarray:
+        """A column as numbers, with NaN where it holds none. 25% is 0.25."""
+        if heading not in self.numeric:
+            return np.full(len(self.cells), np.nan)
+        column = pa.chunked_array([pa.array(self.cells[heading].tolist(), pa.string())])
+        options = ReadOptions(decimal=self._decimal_mark(heading, kind))
+        separator = self.table.separator or ","
+        numbers = parse_numbers([column], [None], [heading], separator, self.where, options)
+        return np.where(np.isfinite(numbers.values[0]), numbers.values[0], np.nan)
+
+    def _decimal_mark(self, heading: str, kind: PositionKind | None) -> str | None:
+        """The mark that the column proves, else the user's, else that which the table proves, else its custom's."""
+        if self._proven([heading]):
+            return None
+        if mark := (self.decimal if self.table.separator else None) or self._proven(self.numeric):
+            return mark
+        cells = " ".join(self.cells[heading])
+        if self.table.separator in ("", ",") or re.search("[$£]", cells):
+            return "."
+        example = re.search(r"\d+[.,]\d{3}\b", cells)
+        require(
+            not (example and kind in ("money", "counts")),
+            f"{self.where}: in column {label(heading)}, {example and example[0]} fits both a decimal mark and a "
+            "thousands separator. Pass --decimal . or --decimal , to name the decimal mark.",
+        )
+        return None
+
+    def _proven(self, headings: list[str]) -> str | None:
+        cells = " ".join(self.cells[headings].to_numpy().ravel())
+        return decimal_mark(re.findall(r"\d[\d.,]*\d", cells))
+
+
+def _position_column(columns: _Columns, options: BookOptions) -> tuple[str, PositionKind | None]:
+    """The heading of the positions, and what they are. Refuses to choose between columns that are as likely."""
+    where, numeric = columns.where, columns.numeric
+    require(numeric, f"{where}: no column holds numbers. Give each asset a weight, such as SPX,0.6.")
+    if options.position_column is not None:
+        place = positions_of([options.position_column], numeric)[0]
+        require(
+            place >= 0,
+            f"{where}: no column of numbers is headed {label(options.position_column)}. Use {listing(numeric, 20)}.",
+        )
+        chosen = [numeric[place]]
+    else:
+        chosen = _likeliest_columns(columns, options.position_kind)
+    require(
+        len(chosen) == 1,
+        f"{where}: {listing(chosen or numeric, 20)} "
+        f"{'could each be the positions' if chosen else 'holds no weights, values or counts, by the heading'}. "
+        "Name the right column with --position-column.",
+    )
+    heading, role = chosen[0], columns.roles[chosen[0]]
+    if options.position_kind is None and role in ("position", "amount"):
+        # Brokers use both words for counts, and people use them for money.
+        sizes = np.abs(columns.numbers(heading))
+        is_unclear = np.nanmax(sizes) > 1 if role == "position" else columns.first("price") is not None
+        require(
+            not is_unclear,
+            f"{where}: the column {label(heading)} may hold money or counts of shares. Say which with "
+            "--position-kind money or --position-kind counts.",
+        )
+    return heading, options.position_kind or (_KINDS.get(role) if role else None)
+
+
+def _likeliest_columns(columns: _Columns, kind: PositionKind | None) -> list[str]:
+    wanted: dict[PositionKind | None, list[Role]] = {
+        None: list(_KINDS),
+        "money": ["value", "notional", "amount"],
+        "weights": ["weight", "share of book"],
+        "counts": ["count"],
+    }
+    roles: list[Role | None] = [*wanted[kind], "position", None, *_KINDS]
+    # Each account's percentages add up to 100, so those of several accounts cannot be added.
+    accounts = [heading for heading in columns.having("other") if "account" in heading.lower()]
+    if any(columns.cells[heading].replace("", np.nan).nunique() > 1 for heading in accounts):
+        roles = [role for role in roles if role != "share of book"]
+    for role in roles:
+        if found := [heading for heading in columns.having(role) if heading in columns.numeric]:
+            in_one_currency = [heading for heading in found if terms.names_one_currency(heading)]
+            return in_one_currency if len(in_one_currency) == 1 else found
+    return []
+
+
+def _names(columns: _Columns, assets: list[Hashable]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's ticker, or else its description, and whether that is one of the assets.
+
+    An option that is listed under its underlying's ticker gets a name of its own, since it is not that asset.
+    """
+    names = columns.cells.index.to_numpy(object)
+    for heading in columns.having("description"):
+        names = np.where(names == "", columns.text(heading), names)
+    sorts = columns.text(columns.first("right")) + " " + columns.text(columns.first("class"))
+    is_option = np.array([bool(re.search(r"(?i)^[pc] |\b(put|call|opt|options?)\b", sort)) for sort in sorts])
+    is_asset = match_holdings(names, assets) >= 0
+    return np.where(is_option & is_asset, names + " option", names), is_asset
+
+
+def _is_cash(columns: _Columns, names: np.ndarray) -> np.ndarray:
+    is_cash = np.array([terms.names_cash(name) for name in names])
+    for heading in columns.having("description") + columns.having("class"):
+        is_cash |= [terms.says_cash(text) for text in columns.text(heading)]
+    return is_cash
+
+
+def _with_futures(columns: _Columns, amounts: np.ndarray) -> np.ndarray:
+    """`amounts`, with the notional value of what has no market value. A future is worth 0, and is not riskless."""
+    values, notionals = (columns.numbers(columns.first(role), "money") for role in ("value", "notional"))
+    is_future = (values == 0) & (amounts == 0) & (np.nan_to_num(notionals) != 0)
+    if not is_future.any() or not np.nansum(np.abs(values)):
+        return np.where(is_future, notionals, amounts)
+    return np.where(is_future, notionals * np.nansum(np.abs(amounts)) / np.nansum(np.abs(values)), amounts)
+
+
+def _is_lot_of_summary(columns: _Columns) -> np.ndarray:
+    """The lots that a statement lists under the row that already adds them up."""
+    detail = np.array([text.lower() for text in columns.text(columns.first("detail"))])
+    return (detail != "summary") & (detail == "summary").any()
+
+
+def _is_total(columns: _Columns, names: np.ndarray, is_asset: np.ndarray, figures: np.ndarray) -> np.ndarray:
+    """The rows that are called nothing but a total, and those without a ticker that are the sum of their neighbours."""
+    is_total = np.zeros(len(names), bool)
+    texts = columns.cells.to_numpy(object)
+    tickers = columns.cells.index
+    for row in np.flatnonzero(~is_asset):
+        labels = [names[row]] if tickers[row] else list(texts[row])
+        if any(map(terms.is_only_total, labels)):
+            is_total[row] = True
+        elif not names[row] or any(map(terms.mentions_total, labels)):
+            others = np.where(is_total, 0, np.nan_to_num(figures))
+            sums = np.r_[others[:row][::-1].cumsum(), others[row + 1 :].cumsum()]
+            is_total[row] = np.isclose(sums, figures[row], rtol=0.002).any()
+    return is_total
+
+
+def _require_one_date(columns: _Columns, names: np.ndarray, is_kept: np.ndarray) -> None:
+    """A history of positions must not be added up as if its dates were lots."""
+    heading = columns.first("date")
+    dates = pd.Series(columns.text(heading)[is_kept]).groupby(names[is_kept]).nunique()
+    require(
+        dates.max() <= 1,
+        f"{columns.where}: {label(dates.idxmax())} has rows of several dates in the column {label(heading)}. "
+        "Keep the rows of one date; or, if they are lots to add up, head that column Acquired.",
+    )
+
+
+def _signed(rows: pd.DataFrame, columns: _Columns, is_kept: np.ndarray) -> tuple[pd.DataFrame, list[str]]:
+    """`rows` with each short position negative, whether a column of sides or a negative count says so."""
+    is_short, notes = (rows["count"] < 0).to_numpy(), []
+    figures = rows["amount"].fillna(rows["count"]).to_numpy()
+    for heading, role in columns.roles.items():
+        sides = np.array([text.lower() for text in columns.text(heading)[is_kept]], object)
+        found = set(sides[~rows["is_cash"]]) - {""}
+        says_short = (
+            "short" in found
+            and not terms.is_tax_term(heading)
+            and found <= {"long", "short", "cash", "margin"}
+        )
+        if role != "side" and not says_short:
+            continue
+        require(
+            says_short or found <= terms.LONG | terms.SHORT,
+            f"{columns.where}: the column {label(heading)} holds {listing(sorted(found - terms.LONG - terms.SHORT))}. "
+            "Write each side as long or short.",
+        )
+        clash = np.isin(sides, list(terms.LONG)) & (figures < 0) & ~rows["is_cash"].to_numpy()
+        require(
+            not clash.any(),
+            f"{columns.where}: {listing(rows.index[clash])} is long in the column {label(heading)}, but its position "
+            "is negative. Correct one of them.",
+        )
+        is_short = is_short | np.isin(sides, list(terms.SHORT))
+        notes.append(f"The column {label(heading)} says which positions are short.")
+    signed = {name: rows[name].mask(is_short, -rows[name].abs()) for name in ("amount", "count")}
+    return rows.assign(**signed), notes
+
+
+def _as_fractions(
+    rows: pd.DataFrame, columns: _Columns, heading: str, kind: PositionKind | None, is_kept: np.ndarray
+) -> tuple[pd.DataFrame, PositionKind | None]:
+    """`rows` with percentages as fractions, and the kind "weights" if that is what they turn out to be."""
+    if kind in ("money", "counts"):
+        return rows, kind
+    cells, amounts = columns.text(heading)[is_kept], rows["amount"]
+    has_sign = np.array(["%" in cell for cell in cells])
+    # Funds head their percentages Weight, and only the sum shows what they are.
+    is_share = kind == "weights" or columns.roles[heading] in ("weight", "share of book")
+    adds_to_100 = is_share and min(abs(amounts.sum() - 100), abs(amounts.abs().sum() - 100)) <= 10
+    if re.search("(?i)%|percent|pct", heading) or adds_to_100:
+        return rows.assign(amount=amounts.where(has_sign, amounts / 100)), "weights"
+    if has_sign.any():
+        bare = ~has_sign & (amounts.abs() > 1).to_numpy()
+        require(
+            not bare.any(),
+            f"{columns.where}: the column {label(heading)} holds percentages, but {listing(rows.index[bare])} has "
+            "no % sign. Write all positions one way.",
+        )
+        return rows, "weights"
+    return rows, kind
+
+
+def _currencies(columns: _Columns, heading: str, kind: PositionKind | None) -> np.ndarray:
+    """Each row's currency: that of a column of them, else that of the amount's own sign."""
+    found = (re.search(CURRENCY, cell) for cell in columns.text(heading))
+    currencies = np.array([sign[0] if sign else "" for sign in found], object)
+    if kind == "counts":
+        stated = columns.text(columns.first("local currency") or columns.first("currency"))
+    elif terms.names_one_currency(heading):
+        stated = columns.text(None)
+    else:
+        stated = columns.text(columns.first("currency") or columns.first("local currency"))
+    return np.array(
+        [_SIGNS.get(each, each.upper()) for each in np.where(stated != "", stated, currencies)], object
+    )
