@@ -4,6 +4,7 @@ Every covariate looks only backwards. All that it remembers is a few moving mean
 forward one simulated day at a time.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -12,14 +13,24 @@ from torch import Tensor
 
 from odni_torch.core.volatility import exponential_means
 
-OWN_HALF_LIVES = (3.0, 25.0, 150.0)
-GROUP_HALF_LIVES = (3.0, 25.0)
 # In mean absolute returns. One bad print must not pass for a month of turmoil.
 LARGEST = 12.0
 _FLOOR = 0.05
 
 # The last value of each moving mean, in the order in which the covariates use them.
 State = tuple[Tensor, ...]
+
+
+@dataclass(frozen=True)
+class HalfLives:
+    """In rows: those of the moving means of an asset's `own` sizes, of a `group`'s, and of the market's `falls`."""
+
+    own: tuple[float, ...] = (3.0, 25.0, 150.0)
+    group: tuple[float, ...] = (3.0, 25.0)
+    falls: float = 10.0
+
+
+HALF_LIVES = HalfLives()
 
 
 class Units(NamedTuple):
@@ -84,26 +95,26 @@ def peer_weights(
 
 
 def asset_covariates(
-    x: Tensor, size: Tensor, peers: Tensor, state: State | None = None
+    x: Tensor, size: Tensor, peers: Tensor, state: State | None = None, half_lives: HalfLives = HALF_LIVES
 ) -> tuple[list[Tensor], State]:
     """Covariates ``[..., asset, time]`` from assets' returns, their sizes, and their peers' mean size."""
     starts = state or (1.0, 1.0)
-    own = exponential_means(size, OWN_HALF_LIVES, starts[0])
-    group = exponential_means(peers, GROUP_HALF_LIVES, starts[1])
+    own = exponential_means(size, half_lives.own, starts[0])
+    group = exponential_means(peers, half_lives.group, starts[1])
     state = own[..., -1:].clone(), group[..., -1:].clone()
     levels = [*own.add_(_FLOOR).log_(), *group.add_(_FLOOR).log_()]
     return [*tamed(x), *levels, log_size(peers)], state
 
 
 def market_covariates(
-    market: Tensor, breadth: Tensor, state: State | None = None
+    market: Tensor, breadth: Tensor, state: State | None = None, half_lives: HalfLives = HALF_LIVES
 ) -> tuple[list[Tensor], State]:
     """Covariates ``[..., 1, time]`` from the market's return, in its own unit, and the mean size of all assets."""
     starts = state or (1.0, 1.0, 0.0)
-    sizes = exponential_means(torch.stack([breadth, market.square()]), GROUP_HALF_LIVES, starts[0])
+    sizes = exponential_means(torch.stack([breadth, market.square()]), half_lives.group, starts[0])
     # Falls raise volatility more than rises do.
-    falls = exponential_means(2 * market.clamp(max=0).square(), (10.0,), starts[1])
-    trend = exponential_means(market, GROUP_HALF_LIVES[:1], starts[2])
+    falls = exponential_means(2 * market.clamp(max=0).square(), (half_lives.falls,), starts[1])
+    trend = exponential_means(market, half_lives.group[:1], starts[2])
     levels = torch.cat([sizes.flatten(0, 1), falls]).add_(_FLOOR).log_()
     state = tuple(means[..., -1:].clone() for means in (sizes, falls, trend))
     return [*tamed(market), *levels, *trend, log_size(breadth)], state

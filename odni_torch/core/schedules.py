@@ -21,6 +21,32 @@ _CLEAR = 4.5
 _HALF_LIFE, _OUTLIER = 50.0, 8.0
 # In a slot whose usual size is below this share of the average, prices are only carried forward.
 _CLOSED = 0.1
+# Sizes are added as whole numbers of this part, since a GPU adds fractions in an order that varies.
+_PARTS = 2**24
+
+
+def usual_sizes(
+    returns: Float[Tensor, "series time"], slots: Int[Tensor, " time"], count: int
+) -> Float[Tensor, "series slot"]:
+    """Each series' usual size of return in each of `count` slots, such as times of day, over its overall one.
+
+    A return divided by its slot's size has the timetable taken out. A series that shows no clear timetable gets
+    1 in every slot, and so does a slot in which it never moved. Missing and unchanged prices do not count.
+
+    Sizes are read against a slow moving mean, so that a turbulent week is not put down to its slots. That mean
+    follows part of the timetable too, and the bound on sizes cuts a slot as large as the night. A second reading,
+    of what the first one leaves, mends both.
+    """
+    returns, slots = returns.float(), slots.expand_as(returns)
+    moved = (returns > 0) | (returns < 0)
+    size, seen = returns.abs().masked_fill_(~moved, torch.nan), moved.float()
+
+    def reading(size: Tensor) -> tuple[Tensor, Tensor]:
+        return _slot_means(_against_level(size / size.nanmean(-1, keepdim=True), seen), seen, slots, count)
+
+    usual, score = reading(size)
+    usual *= reading(size / usual.gather(1, slots))[0]
+    return usual.where(score[:, None] > _CLEAR, 1)
 
 
 def take_out_timetables(
@@ -32,8 +58,7 @@ def take_out_timetables(
 
     Returns those sizes, whose average is 1, or None if all are. Slots in which a market is closed become missing.
     """
-    size = x.abs().nan_to_num_(1)
-    size.div_(exponential_means(size, (_HALF_LIFE,), 1.0)[0].add_(0.05)).clamp_(max=_OUTLIER).mul_(seen)
+    size = _against_level(x.abs(), seen)
     profile, days = None, x.shape[-1]
     for calendar in (*(() if slots is None else slots.reshape(-1, days)), None):
         if calendar is None:
@@ -56,9 +81,22 @@ def take_out_timetables(
     return profile
 
 
+def _against_level(size: Tensor, seen: Tensor) -> Tensor:
+    """Sizes whose average is 1, over their slow moving mean, in place. Those that were not `seen` become 0."""
+    size.nan_to_num_(1)
+    return (
+        size.div_(exponential_means(size, (_HALF_LIFE,), 1.0)[0].add_(0.05)).clamp_(max=_OUTLIER).mul_(seen)
+    )
+
+
+def _slot_sums(values: Tensor, slots: Tensor, count: int) -> Tensor:
+    parts = (values * _PARTS).long()
+    return parts.new_zeros(len(values), count).scatter_add_(1, slots, parts).to(values.dtype) / _PARTS
+
+
 def _slot_means(size: Tensor, seen: Tensor, slots: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each slot's mean size over the mean of all, shrunk to 1 by the share that is noise; and a normal score."""
-    days, totals = (size.new_zeros(len(size), count).scatter_add_(1, slots, part) for part in (seen, size))
+    days, totals = (_slot_sums(part, slots, count) for part in (seen, size))
     all_days = days.sum(-1).clamp(min=1)
     mean = (totals.sum(-1) / all_days).clamp(min=1e-9)
     excess = (totals / mean[:, None] - days) / days.clamp(min=1)

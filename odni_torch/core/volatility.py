@@ -9,6 +9,7 @@ from torch import Tensor
 
 _BLOCK = 32
 SCALE_HALF_LIFE = 11.0
+_RISKMETRICS_DECAY = 0.94
 
 
 def decayed_sum(values: Float[Tensor, "*batch time"], decay: float) -> Float[Tensor, "*batch time"]:
@@ -60,6 +61,16 @@ def moving_mean(values: Tensor, seen: Tensor, half_life: float, prior: Tensor | 
     """
     decay = 0.5 ** (1 / half_life)
     return (decayed_sum(values, decay) + prior / 4) / (decayed_sum(seen, decay) + 1 / 4)
+
+
+def riskmetrics_volatility(returns: Float[Tensor, "*batch time"]) -> Float[Tensor, "*batch time"]:
+    """RiskMetrics' standard deviation at each row's close: the root of an exponential mean of squared returns.
+
+    It is pandas' ``ewm(alpha=0.06).mean()`` of the squares. It holds through a gap, and is missing before the
+    first return.
+    """
+    seen, squares = (~returns.isnan()).to(returns.dtype), returns.nan_to_num(0).square_()
+    return (decayed_sum(squares, _RISKMETRICS_DECAY) / decayed_sum(seen, _RISKMETRICS_DECAY)).sqrt_()
 
 
 def past_volatility(y: Float[Tensor, "*batch time asset"]) -> Float[Tensor, "*batch time asset"]:
