@@ -8,10 +8,12 @@ Within the block torch reports one CUDA device, whose tensors are computed on th
 """
 
 import threading
+import traceback
 import weakref
 from collections import Counter
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
+from pathlib import Path
 from unittest.mock import Mock, patch
 
 import torch
@@ -91,12 +93,14 @@ class EmulatedGpu(ExitStack):
         The most bytes that the device's tensors held at once.
     compiled
         Operations used that CUDA compiles at run time.
+    unrepeatable
+        Operations used whose last digits vary between runs on CUDA.
     """
 
     def __init__(self, capacity=16 * 2**30):
         super().__init__()
         self.capacity, self.launches, self.allocated, self.peak = capacity, 0, 0, 0
-        self.waited_for, self.compiled = Counter(), set()
+        self.waited_for, self.compiled, self.unrepeatable = Counter(), set(), set()
         self.capturing = {}
         self._storages = weakref.WeakSet()
 
@@ -279,6 +283,10 @@ class _Kernels(TorchDispatchMode):
             raise RuntimeError(f'"{name}_cuda" not implemented for {args[0].dtype}')
         if name.rstrip("_") in _COMPILED:
             gpu.compiled.add(name.rstrip("_"))
+        if name == "bmm" and args[0].shape[-1] == 1:
+            gpu.compiled.add(f"bmm of inner size 1, which torch sends to Triton{_caller()}")
+        if _adds_fractions_atomically(name.rstrip("_"), args, kwargs):
+            gpu.unrepeatable.add(name + _caller())
         kernel = partial(_radix_order, func) if name in _ORDERINGS else func
         if graph := gpu.capturing.get(threading.get_ident()):
             result = graph.record(func, kernel, args, kwargs)
@@ -289,6 +297,35 @@ class _Kernels(TorchDispatchMode):
             for tensor in _tensors(result):
                 gpu.hold(tensor)
         return result
+
+
+def _caller():
+    frames = [frame for frame in traceback.extract_stack() if "odni_torch" in Path(frame.filename).parts[:-1]]
+    ours = [frame for frame in frames if "tests" not in Path(frame.filename).parts]
+    return f" at {Path(ours[-1].filename).name}:{ours[-1].lineno}" if ours else ""
+
+
+def _adds_fractions_atomically(name, args, kwargs):
+    """CUDA takes such sums in any order, so only whole numbers, or one term a place, give the same total twice."""
+    if name in ("scatter_add", "index_add", "scatter_reduce"):
+        if name == "scatter_reduce" and args[4] not in ("sum", "mean", "prod"):
+            return False
+        dim, index, values = args[1:4]
+        repeats = bool(
+            (
+                index.sort(dim if index.ndim > 1 else 0).values.diff(dim=dim if index.ndim > 1 else 0) == 0
+            ).any()
+        )
+    elif name == "bincount":
+        values, repeats = kwargs.get("weights", args[1] if args[1:] else None), True
+    else:
+        return False
+    return (
+        repeats
+        and values is not None
+        and values.is_floating_point()
+        and bool((values.frac().abs() > 0).any())
+    )
 
 
 def _radix_order(func, values, *args, **kwargs):

@@ -5,7 +5,10 @@ import shutil
 import subprocess
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,11 @@ from odni_torch.errors import InputError, OdniWarning, require
 from odni_torch.options.compute import parse_size
 
 _INSTALL = "https://pytorch.org/get-started/locally"
+# For versions 2 and 1 of Linux's control groups: the limit, the usage, and the file cache that can be given up.
+_CONTROL_GROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
 _first_use = threading.Lock()
 
 
@@ -48,7 +56,25 @@ def memory_budget(device: torch.device, memory: str | int | None = None) -> int:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return (torch.cuda.mem_get_info(device)[0] + cached) // 2
-    return int(psutil.virtual_memory().available) // 2
+    return min([int(psutil.virtual_memory().available), *_room_in_control_groups()]) // 2
+
+
+def _room_in_control_groups(root: Path = Path("/")) -> Iterator[int]:
+    """The bytes left under each Linux limit on this process. psutil sees the host, not a container or a SLURM job."""
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            if controller not in _CONTROL_GROUP_FILES:
+                continue
+            limit, usage, cache_entry = _CONTROL_GROUP_FILES[controller]
+            # A limit may be set on any ancestor, and a container sees its own group as the top one.
+            for level in (PurePosixPath(group), *PurePosixPath(group).parents):
+                folder = root / "sys/fs/cgroup" / controller / level.relative_to("/")
+                # No limit is written as "max", which is no number.
+                with suppress(OSError, ValueError):
+                    room = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                    statistics = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                    yield max(room + int(statistics.get(cache_entry, 0)), 0)
 
 
 def to_tensor(values: Any, name: str) -> Tensor:

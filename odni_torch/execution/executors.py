@@ -72,7 +72,7 @@ def open_executor(
         from odni_torch.execution.clusters import open_cluster
     except ModuleNotFoundError as error:
         raise InputError(
-            f"workers need {error.name}. Install the extra: pip install 'odni_torch[cluster]'."
+            f"workers need {error.name}. In odni's source folder, run: pip install '.[cluster]'."
         ) from None
     with open_cluster(options, compute) as (per_task, workers, remote):
         yield Pool(per_task, workers, remote)

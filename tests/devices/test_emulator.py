@@ -62,3 +62,12 @@ def test_a_graph_runs_only_when_replayed():
         graph.replay()
         graph.replay()
         assert x.tolist() == [9, 9]
+
+
+def test_notices_triton_products_and_sums_in_any_order():
+    with EmulatedGpu() as gpu:
+        x, places = torch.ones(2, 3, 2, device="cuda"), torch.zeros(3, dtype=torch.long, device="cuda")
+        x @ x.mT, x[0, :, 0].clone().scatter_add_(0, places, x[0, :, 1])
+        assert not gpu.compiled and not gpu.unrepeatable
+        x[..., :1] @ x[..., :1].mT, x[0, :, 0].clone().scatter_add_(0, places, x[0, :, 1] / 3)
+        assert len(gpu.compiled) == 1 and len(gpu.unrepeatable) == 1

@@ -112,7 +112,7 @@ SMALL, LARGE = 1, 6
 @contextmanager
 def real_gpu():
     """The figures that `EmulatedGpu` gives, of a real card."""
-    gpu = SimpleNamespace(compiled=set())
+    gpu = SimpleNamespace(compiled=set(), unrepeatable=set())
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     with warnings.catch_warnings(record=True) as raised:
@@ -182,7 +182,7 @@ def assert_close(found, expected):
 def test_results_are_the_cpus(card, name):
     found, gpu = on_gpu(card, name, LARGE)
     assert_close(found, on_cpu(name, LARGE))
-    assert gpu.peak > 0 and not gpu.compiled
+    assert gpu.peak > 0 and not gpu.compiled and not gpu.unrepeatable
 
 
 @pytest.mark.parametrize("name", CASES)

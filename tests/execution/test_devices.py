@@ -5,6 +5,7 @@ import torch
 from device_checks import EmulatedGpu
 
 import odni_torch as odni
+from odni_torch.execution import devices
 from odni_torch.execution.devices import resolve_device
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -74,3 +75,30 @@ class OnMps(torch.Tensor):
 def test_mps_is_refused_with_the_reason(call):
     with pytest.raises(odni.InputError, match="float64"):
         call(torch.rand(4, 4).as_subclass(OnMps))
+
+
+@pytest.mark.parametrize(
+    ("membership", "folder", "names"),
+    [
+        ("0::/job/step", "job", ("memory.max", "memory.current", "inactive_file")),
+        ("0::/docker/abc", "", ("memory.max", "memory.current", "inactive_file")),
+        (
+            "5:cpu:/\n4:memory:/job/step",
+            "memory/job",
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+        ),
+    ],
+)
+def test_a_containers_or_a_jobs_limit_bounds_the_memory(tmp_path, monkeypatch, membership, folder, names):
+    group = tmp_path / "sys/fs/cgroup" / folder
+    for path, text in {
+        tmp_path / "proc/self/cgroup": membership,
+        group / names[0]: "4000000\n",
+        group / names[1]: "3000000\n",
+        group / "memory.stat": f"anon 5\n{names[2]} 500000\n",
+        group / "step" / names[0]: "max\n",
+    }.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    monkeypatch.setattr(devices._room_in_control_groups, "__defaults__", (tmp_path,))
+    assert devices.memory_budget(torch.device("cpu")) == 750_000
