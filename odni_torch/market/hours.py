@@ -15,6 +15,7 @@ import pandas as pd
 from odni_torch.data.dataset import Closes
 from odni_torch.data.names import by_asset
 from odni_torch.errors import InputError, listed, require
+from odni_torch.options.reading import ReadOptions
 
 INDICES = {
     "AEX": "XAMS",
@@ -80,9 +81,11 @@ class _Schedule(NamedTuple):
     zone: ZoneInfo
 
 
-def trading_hours(closes: Closes, assets: pd.Index, dates: pd.Index) -> Hours:
+def trading_hours(
+    closes: Closes, assets: pd.Index, dates: pd.Index, reading: ReadOptions | None = None
+) -> Hours:
     """The hours of `assets` on `dates`. Undated rows are given one year's hours."""
-    where, entries = _entries(closes, assets)
+    where, entries = _entries(closes, assets, reading)
     given = by_asset(entries, assets, where)
     require(
         not given.absent, f"{where} has no closing time for {listed(given.absent)}. Add a row for each asset."
@@ -104,7 +107,9 @@ def trading_hours(closes: Closes, assets: pd.Index, dates: pd.Index) -> Hours:
     )
 
 
-def _entries(closes: Closes, assets: pd.Index) -> tuple[str, Mapping[Hashable, str]]:
+def _entries(
+    closes: Closes, assets: pd.Index, reading: ReadOptions | None
+) -> tuple[str, Mapping[Hashable, str]]:
     """What messages call `closes`, and each asset's exchange code or hours as text."""
     where = "closes"
     if isinstance(closes, str) and closes == "indices":
@@ -113,7 +118,7 @@ def _entries(closes: Closes, assets: pd.Index) -> tuple[str, Mapping[Hashable, s
     elif isinstance(closes, str | Path):
         from odni_torch.reading import read_asset_table
 
-        where, closes = str(closes), read_asset_table(closes, assets)
+        where, closes = str(closes), read_asset_table(closes, assets, reading)
     if isinstance(closes, pd.DataFrame):
         closes = _from_table(closes, where)
     return where, closes

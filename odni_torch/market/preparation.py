@@ -239,7 +239,7 @@ def prepare(dataset: Dataset, needs: Needs, device: Any = "auto", memory: str | 
 
     hours = controls = None
     if needs.closes and dataset.closes is not None:
-        hours = trading_hours(dataset.closes, table.columns, table.index)
+        hours = trading_hours(dataset.closes, table.columns, table.index, dataset.reading)
     if needs.controls and dataset.controls is not None:
         controls = aligned(dataset.controls, table.index)
     return replace(market, returns=table, set_aside=set_aside, hours=hours, controls=controls)
@@ -249,7 +249,7 @@ def _require_size(rows: int, assets: int, needs: Needs) -> None:
     fewest = "two assets" if needs.assets == 2 else count(needs.assets, "asset")
     require(
         assets >= needs.assets,
-        f"{needs.analysis} needs at least {fewest}, and there is {assets}. Give more series.",
+        f"{needs.analysis} needs at least {fewest}, and the data have {count(assets, 'asset')}. Give more series.",
     )
     require(
         assets <= MAX_ASSETS, f"{assets:,} columns is past the limit of {MAX_ASSETS:,} assets. Rows are days."

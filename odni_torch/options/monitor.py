@@ -36,7 +36,7 @@ class MonitorOptions(Options):
     since
         Report from this date on, as YYYY-MM-DD. Earlier data still count, and stay in the history.
     floors
-        Measure each indicator's noise floor. Alerts need it, and it takes over half of the time.
+        Measure each indicator's noise floor. Alerts need it.
     alert_score
         An alert needs an indicator to pass its normal range by this many standard deviations of its noise.
     seed

@@ -160,7 +160,7 @@ def test_the_command_gives_the_state_as_json_and_as_its_status(
 ):
     returns, file = with_crises(days), tmp_path / "returns.csv"
     returns.to_csv(file)
-    command = ["monitor", file, "--no-pairwise", "--json", *flags]
+    command = ["monitor", file, "--no-pairwise", "--json", "--end", returns.index[-1].date(), *flags]
     ended, printed, _ = odni_command(*command, "--exit-on-alert")
     record = json.loads(printed)
     assert (ended, record["state"], record["date"]) == (status, state, str(returns.index[-1].date()))

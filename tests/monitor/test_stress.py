@@ -10,18 +10,21 @@ from hypothesis.extra.numpy import arrays
 from oracles import var_market
 from scipy.optimize import minimize
 
+from odni_torch import encode
 from odni_torch.analyses.monitor import monitor
 from odni_torch.analyses.monitor.tail_days import tail_days
 
 
 def literal_events(window, share):
-    """[tail, day, asset]: beyond the first value that lies outside the tail."""
+    """[tail, day, asset]: at or beyond the quantile. Ties at the edge join if that leaves the rate no further off."""
     events = np.zeros((2, *window.shape), bool)
     for tail, sign in enumerate((1, -1)):
         for asset, values in enumerate(sign * window.T):
-            ordered = np.append(np.sort(values[~np.isnan(values)]), [np.inf] * 2)
-            size = int(max(len(ordered) - 3, 0) * share + 1e-9) + 1
-            events[tail, :, asset] = values < ordered[size]
+            if len(seen := values[~np.isnan(values)]):
+                edge, wanted = np.quantile(seen, share + 1e-12, method="lower"), share * len(seen)
+                without, within = (values < edge).sum(), (values <= edge).sum()
+                joins = within == without + 1 or within - wanted <= wanted - without + 1e-9
+                events[tail, :, asset] = values <= edge if joins else values < edge
     return events
 
 
@@ -55,6 +58,14 @@ def test_tail_days_are_those_of_each_window_sorted_alone(values, share):
     day, real = tail_days(torch.tensor(values), (~windows.isnan()).sum(-1), 20, share)
     found = torch.zeros(len(windows), 2, 2, 20, dtype=torch.bool).scatter(-1, day, real)
     np.testing.assert_array_equal(found.mT, [literal_events(window.T.numpy(), share) for window in windows])
+
+
+def test_rounded_prices_give_the_monitor_the_tail_days_of_infer():
+    prices = (5 + np.random.default_rng(0).normal(0, 0.01, (401, 6)).cumsum(0)).round(2)
+    changes = torch.tensor(np.diff(prices, axis=0).round(2))
+    day, real = tail_days(changes.T[None], torch.full((1, 6), 400), 400, 0.05)
+    found = torch.zeros(2, 6, 400, dtype=torch.bool).scatter(-1, day[0], real[0])
+    assert found.sum(-1).max() > 20 and torch.equal(found.flip(0).flatten(0, 1).T, encode(changes))
 
 
 @pytest.mark.parametrize(("assets", "lag", "tail"), [(2, 1, 0.3), (5, 2, 0.2), (18, 1, 0.1)])

@@ -21,6 +21,7 @@ from odni_torch.analyses.forecast_index.result import Forecast
 from odni_torch.data import Dataset
 from odni_torch.data.dataset import as_dataset
 from odni_torch.execution.verbs import verb
+from odni_torch.market import Needs, prepare
 from odni_torch.options.forecast import ForecastOptions
 from odni_torch.results import Provenance
 
@@ -68,10 +69,11 @@ def forecast_index(
     >>> result = odni.forecast_index(odni.monitor(returns, window=250), returns.mean(axis=1), placebos=4)
     """
     asked, index = ForecastOptions.among(locals()), as_dataset(returns)
+    market = prepare(index, Needs(analysis="the test of forecasts", assets=1, moves=False))
     table, inputs = indicator_table(indicators)
     options, remarks = with_stand_ins(table, asked)
-    aligned = align(table, index.returns, options, inputs[0]["path"] if inputs else "indicators")
-    days, problems = aligned.days, list(aligned.notes)
+    aligned = align(table, market.returns, options, inputs[0]["path"] if inputs else "indicators")
+    days, problems = aligned.days, [*market.problems, *aligned.notes]
     for role in ("density", "distance"):
         if days[role].nunique() == 1:
             problems.append(f"'{getattr(options, role)}' never changes, so it can predict nothing.")
@@ -95,7 +97,7 @@ def forecast_index(
             index, Dataset(returns=days[["density", "distance"]], table=days, inputs=inputs)
         ),
         problems=tuple(problems),
-        remarks=remarks,
+        remarks=remarks + market.remarks,
     )
 
 

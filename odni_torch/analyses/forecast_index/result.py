@@ -1,19 +1,17 @@
 """What `forecast_index` returns."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from odni_torch.analyses.forecast_index.accuracy import BENCHMARKS, rmse_table
 from odni_torch.analyses.forecast_index.models import PLACEBO_OF
-from odni_torch.data.calendars import row_unit
 from odni_torch.data.notes import count
 from odni_torch.errors import require
+from odni_torch.market import Step
 from odni_torch.options.forecast import ForecastOptions
-from odni_torch.results import Provenance, Result
-from odni_torch.results.exports import read_csv
+from odni_torch.results import Result
 
 _SAVED = ("granger", "significant_days", "forecasts", "outlook", "rmse", "positive_shares")
 _LEVEL = 0.05
@@ -81,7 +79,11 @@ class Forecast(Result):
 
     def finding(self) -> str:
         """In plain words, whether the indicators improve the forecasts."""
-        unit, wins, names = row_unit(pd.Index(self.granger["date"].unique())), self.wins(), self.predictors()
+        unit, wins, names = (
+            Step.of(pd.Index(self.granger["date"].unique())).name,
+            self.wins(),
+            self.predictors(),
+        )
         tried = f"{count(self.forecasts['date'].nunique(), 'forecast')} of the next {unit}'s loss and size of move"
         rivals = "both the index's own past and a plain moving average of its moves"
         if self.rmse["p_vs_ewma"].isna().all():
@@ -134,14 +136,3 @@ class Forecast(Result):
 
     def facts(self) -> dict[str, Any]:
         return {"helps": not self.wins().empty, "summary": self.summary(), "outlook": self.outlook}
-
-    @classmethod
-    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
-        return cls(
-            options=ForecastOptions(**header["options"]),
-            provenance=Provenance.from_version_1(header),
-            problems=tuple(header["notes"]),
-            series=pd.DataFrame(columns=["date", "index_return", "density", "distance"]),
-            thresholds=pd.DataFrame(columns=["date", "response", "percentile", "value", "threshold"]),
-            **{name: read_csv(folder / f"{name}.csv") for name in _SAVED},
-        )

@@ -59,7 +59,8 @@ def conflict(history: History, options: MonitorOptions, market: pd.Series) -> st
     if not shared.any():
         span = f"{label(stored.index[0])} to {label(stored.index[-1])}"
         return f"covers {span}, and these data share no date with it, as they must to continue it"
-    if (removed := int(np.isnan(places).sum())) > _MOST_REMOVED:
+    # A stored date on which no price changed was no trading day.
+    if (removed := int((np.isnan(places) & (stored.to_numpy() != 0)).sum())) > _MOST_REMOVED:
         return f"has {count(removed, 'date')} that these data skip"
     change = stored.to_numpy()[shared] - market.to_numpy()[places[shared].astype(int)]
     if (moved := int((abs(change) > _TOLERANCE * market.std()).sum())) > max(1, _MOST_MOVED * shared.sum()):

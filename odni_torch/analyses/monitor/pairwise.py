@@ -1,5 +1,6 @@
 """Rolling ODNI with a weight for each pair, and windows as a batch axis."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from odni_torch import network
 from odni_torch.analyses.monitor.layout import BY_ASSET, CHANNEL_SUFFIXES, network_columns
-from odni_torch.analyses.monitor.windows import Windows, distance
+from odni_torch.analyses.monitor.windows import Windows, distance, trailing_sum
 from odni_torch.core.indicators import as_floats
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.devices import memory_budget, resolve_device
@@ -21,6 +22,8 @@ from odni_torch.options.monitor import MonitorOptions
 
 # Smaller weights are rounding, and would let a window's density depend on its neighbours in the batch.
 _POSITIVE = 1e-7
+# Markets of pure noise behind the floors of each size of window.
+_FLOOR_POOL = 64
 # Longer chains save cold starts, until the batches are too narrow to cover torch's overhead, or to fill a GPU.
 _LONGEST_CHAIN, _PAIRS_A_BATCH, _PAIRS_A_GPU_BATCH = 25, 32_000, 500_000
 
@@ -42,7 +45,43 @@ def measure(windows: Windows, compute: ComputeOptions, ends: np.ndarray) -> Arra
                 found["distance"][at[0]] = _distance_on_common_assets(*last, weights[0], members)
         last = None if weights is None else (weights[-1].clone(), members)
     found["distance"][1:][np.diff(rows) > 1] = np.nan
+    if windows.options.floors:
+        paired = ~np.isnan(found["density"])
+        for name, values in _pooled_floors(windows, compute, rows[paired]).items():
+            found[name][paired] = values
     return {name: values[np.searchsorted(rows, ends)] for name, values in found.items()}
+
+
+def _pooled_floors(windows: Windows, compute: ComputeOptions, ends: np.ndarray) -> Arrays:
+    """The noise floors of the windows that end on these rows.
+
+    Once each asset's days are shuffled, all that is left of a window is its size. So the windows of one size share
+    a pool of markets of pure noise, and each date takes the one that its hash picks.
+    """
+    options, device = windows.options, resolve_device(compute.device)
+    memory_bytes = memory_budget(device, compute.memory)
+    assets = windows.members[ends].sum(1)
+    returns = (trailing_sum((~np.isnan(windows.values)).astype(np.int32), options.days) * windows.members)[
+        ends
+    ]
+    # The mean number of returns an asset, to a twentieth of the window.
+    days = np.round(np.round(20 * returns.sum(1) / assets / options.days) * options.days / 20).astype(int)
+    picks = (windows.stamps[ends] % _FLOOR_POOL).astype(int)
+
+    def work(numbers: np.ndarray, shape: np.ndarray, part: slice) -> dict[str, Tensor]:
+        noise = Streams.of(options.seed, numbers[part].tolist(), device).uniform(*shape.tolist()).mT
+        fit = network.estimate(noise, options.infer(), max(memory_bytes // 2, 2**20))
+        return _levels(fit) | {"sent": _positive(fit.weights).sum(-2).amax(-1)}
+
+    floors: Arrays = defaultdict(lambda: np.empty(len(ends)))
+    for shape in np.unique(np.c_[assets, days], axis=0):
+        alike = (assets == shape[0]) & (days == shape[1])
+        numbers, pick = np.unique(picks[alike], return_inverse=True)
+        size = chunk_size(window_bytes(shape[1], shape[0], 1), memory_bytes, device, "monitoring one window")
+        pieces = list(in_chunks(partial(work, numbers, shape), len(numbers), size))
+        for name in pieces[0]:
+            floors[f"{name}_floor"][alike] = torch.cat([piece[name] for piece in pieces]).cpu().numpy()[pick]
+    return floors
 
 
 def window_bytes(days: int, assets: int, chain: int = _LONGEST_CHAIN) -> int:
@@ -115,14 +154,6 @@ def _weigh_pairs(
         "lead_score": _lead_score(events, options.lag),
         "unconverged": (~fit.converged).sum(-1),
     }
-    if options.floors:
-        order = _shuffle(y, options.seed)
-        seen = observed.gather(1, order) if gaps else None
-        floor = network.fit(
-            events.gather(1, order.repeat(1, 1, 2)), options.lag, observed=seen, memory=memory
-        )
-        found |= {f"{name}_floor": values for name, values in _levels(floor).items()}
-        found["sent_floor"] = _positive(floor.weights).sum(-2).amax(-1)
     return fit, found
 
 

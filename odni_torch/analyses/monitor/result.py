@@ -1,5 +1,6 @@
 """What `monitor` returns, and how its folder keeps a history."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,20 +10,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.monitor import layout, words
+from odni_torch.analyses.monitor import words
 from odni_torch.analyses.monitor.alerts import NETWORK, STRESS, list_alerts, stressed_periods
 from odni_torch.analyses.monitor.history import History, conflict, dates_beyond
 from odni_torch.analyses.monitor.leaders import leaders
 from odni_torch.data.notes import count, label
 from odni_torch.errors import InputError, require
+from odni_torch.market import Meaning
 from odni_torch.options.monitor import MonitorOptions
-from odni_torch.results import Provenance, Result, load
-from odni_torch.results.archive import read_arrays
-from odni_torch.results.exports import read_csv
+from odni_torch.results import Result, load
+from odni_torch.results.folders import locked
 from odni_torch.results.ownership import HEADER, read_header, sha256
 
-# Returns that are larger on average are not fractions, so they cannot be compounded.
-_LARGEST_FRACTION = 0.1
+# Where finished work waits in a folder, until the result is saved.
+CHUNKS = ".chunks"
 _START_AFRESH = (
     "Choose another folder, or discard that history with --fresh (in Python, save(folder, fresh=True))."
 )
@@ -38,8 +39,10 @@ class Monitor(Result):
         How many dates this run computed. The others came from the previous run.
     reuse
         Sentences on what the previous run supplied, and on revised data.
-    log_returns
-        Whether the data were returns, rather than changes in yields or other levels.
+    meaning
+        What the numbers were: log returns, simple returns, or changes in yields or other levels.
+    stale
+        Whether the data were old or frozen when it was computed, so that `state` was not that of the present.
     """
 
     kind = "monitor"
@@ -48,7 +51,8 @@ class Monitor(Result):
     options: MonitorOptions
     computed: int
     reuse: tuple[str, ...] = ()
-    log_returns: bool = True
+    meaning: Meaning
+    stale: bool
     _table: pd.DataFrame
     _ranks: pd.DataFrame
     _fingerprints: np.ndarray
@@ -89,6 +93,10 @@ class Monitor(Result):
         """The last date's state, when alerts were possible, the most stressed periods, and who leads."""
         return words.finding(self.indicators, self.leaders, self.options)
 
+    def notes(self) -> list[str]:
+        """What to look out for: the problems, the remarks, and what an alert does and does not say."""
+        return [*super().notes(), *words.cautions(self.indicators, self.options)]
+
     def summary(self) -> pd.DataFrame:
         """Per indicator: its latest value and limit, its mean beside its floor's, and its days on alert."""
         table, nothing = self.indicators.dropna(axis=1, how="all"), pd.Series([np.nan])
@@ -111,9 +119,10 @@ class Monitor(Result):
     def market(self) -> pd.Series:
         """The assets' mean return, compounded from 100 and named ``level``, or else summed and named ``sum``."""
         returns = self.indicators.set_index("date")["market_return"].fillna(0)
-        if not self.log_returns or returns.abs().mean() > _LARGEST_FRACTION:
+        if not self.meaning.is_returns:
             return returns.cumsum().rename("sum")
-        return (100 * np.exp(returns.cumsum() - returns.iloc[0])).rename("level")
+        growth = self.meaning.to_log(returns).cumsum()
+        return (100 * np.exp(growth - growth.iloc[0])).rename("level")
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: getattr(self, name) for name in ("indicators", "ranks", "alerts", "periods")}
@@ -124,6 +133,7 @@ class Monitor(Result):
             "date": today["date"],
             "state": self.state,
             "alert": today["alert"],
+            "stale": self.stale,
             "reasons": words.reasons(self._table, self.options),
             "periods": self.periods,
             "summary": self.summary(),
@@ -149,50 +159,25 @@ class Monitor(Result):
 
     @contextmanager
     def saving(self, folder: str | Path) -> Iterator[Path]:
-        header = Path(folder) / HEADER
-        if (
-            read_header(Path(folder))
-            and sha256(header) != self._supersedes
-            and (earlier := read_history(folder))
-        ):
-            market = self.history().market
-            require_continued(folder, earlier, self.options, market)
-            lost = dates_beyond(earlier, market.index)
+        with locked(folder):
+            self._require_no_loss(folder)
+            with super().saving(folder) as stage:
+                yield stage
+            # What a killed run left goes too: tomorrow's data make another job, which would never take it up.
+            shutil.rmtree(Path(folder, CHUNKS), ignore_errors=True)
+
+    def _require_no_loss(self, folder: str | Path) -> None:
+        if not read_header(Path(folder)) or sha256(Path(folder, HEADER)) == self._supersedes:
+            return
+        if earlier := read_history(folder):
+            mean_return = self.history().market
+            require_continued(folder, earlier, self.options, mean_return)
+            lost = dates_beyond(earlier, mean_return.index)
             require(
                 not lost,
                 f"the history in {folder} has {count(lost, 'date')} that this result lacks. "
                 f"To keep them, pass that folder to monitor as previous. {_START_AFRESH}",
             )
-        with super().saving(folder) as stage:
-            yield stage
-
-    @classmethod
-    def archive_name(cls) -> str:
-        return "windows.npz"
-
-    @classmethod
-    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
-        table, stored = read_csv(folder / "indicators.csv"), read_arrays(folder / cls.archive_name())
-        daily = {name for name, values in stored.items() if values.dtype.kind == "f" and values.ndim == 1}
-        if len(stored["fingerprints"]) != len(table) or not {*daily, "market_return", "alert"} <= set(table):
-            raise ValueError("indicators.csv and the archive describe different windows")
-        # Release 0.1.0 let these options stand where they had no effect.
-        used = {"fdr": header["options"]["significant"], "alert_score": header["options"]["floors"]}
-        options = MonitorOptions(
-            **{name: value for name, value in header["options"].items() if used.get(name, True)}
-        )
-        if options.method == "odni":
-            # It hashed every bit of the returns, so its fingerprints hold on one kind of processor only.
-            stored["fingerprints"] = np.full(len(table), layout.UNKNOWN, np.uint64)
-        return cls(
-            options=options,
-            provenance=Provenance.from_version_1(header),
-            remarks=tuple(header["notes"]),
-            computed=0,
-            _table=table,
-            _ranks=read_csv(folder / "ranks.csv"),
-            _fingerprints=stored["fingerprints"],
-        )
 
     def _reported(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.options.since is None:

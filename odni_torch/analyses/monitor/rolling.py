@@ -1,97 +1,30 @@
-"""`monitor`: keep the dates that are known, measure the rest, and raise the alerts."""
+"""One run of a monitor: keep the dates that are known, measure the rest, and raise the alerts."""
 
 import hashlib
-import shutil
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.monitor import layout, spread
+from odni_torch.analyses.monitor import layout, scheduling
 from odni_torch.analyses.monitor.alerts import with_alerts
-from odni_torch.analyses.monitor.history import History, conflict, locate
-from odni_torch.analyses.monitor.result import Monitor, dates_since, read_history
+from odni_torch.analyses.monitor.history import History, locate
+from odni_torch.analyses.monitor.result import CHUNKS, Monitor, dates_since
 from odni_torch.analyses.monitor.windows import PRESENT_SHARE, Windows, trailing_sum
 from odni_torch.data import Dataset
 from odni_torch.data.calendars import LONGEST_GAP
-from odni_torch.data.dataset import as_dataset
-from odni_torch.data.frames import require_returns
 from odni_torch.data.notes import count, label, listing
-from odni_torch.errors import InputError, listed, require
+from odni_torch.errors import require
 from odni_torch.execution.stores import ChunkStore
-from odni_torch.execution.verbs import verb
+from odni_torch.market import Market, Needs, prepare
+from odni_torch.market.usable import CONSTANT
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.dag import MAX_NODES
 from odni_torch.options.monitor import MonitorOptions
 from odni_torch.options.workers import WorkerOptions
 from odni_torch.results import Provenance
-
-
-@verb(MonitorOptions)
-def monitor(
-    returns: Any,
-    *,
-    previous: Monitor | str | Path | None = None,
-    method: Literal["odni", "bayes"] = MonitorOptions.method,
-    window: int | None = MonitorOptions.window,
-    since: Any = MonitorOptions.since,
-    floors: bool = MonitorOptions.floors,
-    alert_score: float = MonitorOptions.alert_score,
-    seed: int = MonitorOptions.seed,
-    tail: float = MonitorOptions.tail,
-    lag: int = MonitorOptions.lag,
-    pairwise: bool | None = MonitorOptions.pairwise,
-    significant: bool = MonitorOptions.significant,
-    fdr: float = MonitorOptions.fdr,
-    ess: float = MonitorOptions.ess,
-    max_parents: int = MonitorOptions.max_parents,
-    arc_penalty: float | None = MonitorOptions.arc_penalty,
-    effort: float = MonitorOptions.effort,
-    graphs: int = MonitorOptions.graphs,
-    device: Any = "auto",
-    memory: Any = None,
-    workers: int | WorkerOptions | None = None,
-    progress: bool | None = None,
-) -> Monitor:
-    """Follow a market's stress on a rolling window, and raise an alert when it is unusual.
-
-    Parameters
-    ----------
-    previous
-        An earlier result, or the folder that it was saved in. If it has these options and this market, all its
-        dates are kept, and only new and revised ones are computed.
-
-    Returns
-    -------
-    Monitor
-        `state` is the last date's, `periods` lists the runs of alerts, and `indicators` has a row per date.
-
-    Examples
-    --------
-    >>> result = odni.monitor(odni.load_indices(), window=250)
-    >>> on_alert = result.indicators.query("alert")[["date", "breadth", "triggered_share"]]
-    """
-    options = MonitorOptions.among(locals())
-    run = Run(
-        as_dataset(returns), options, ComputeOptions(device=device, memory=memory), WorkerOptions.of(workers)
-    )
-    require(
-        isinstance(previous, Monitor | str | Path | None),
-        f"previous is a {type(previous).__name__}. Give an earlier Monitor, or the folder that it was saved in.",
-    )
-    if previous is None:
-        return run.result()
-    try:
-        earlier = previous.history() if isinstance(previous, Monitor) else read_history(previous)
-    except InputError as error:
-        result = run.result()
-        return replace(result, problems=(f"Every date was computed again: {error}", *result.problems))
-    if earlier and (reason := conflict(earlier, options, run.market)):
-        return replace(run.result(), reuse=(f"Every date was computed, since the previous run {reason}.",))
-    return run.result(earlier)
 
 
 class Run:
@@ -109,23 +42,23 @@ class Run:
             options.method == "odni" or compute.device in ("auto", "cpu"),
             f"device is {compute.device}, and method bayes runs on CPUs. Leave device out, or use workers.",
         )
-        where = listed([each["path"] for each in dataset.inputs], 3) or "returns"
-        _require_usable(dataset, options, where)
-        self.dataset, self.options, self.compute, self.workers = dataset, options, compute, workers
-        self.windows = Windows.of(dataset.returns, options)
-        self.problems = _coverage(self.windows, where) + _frozen(dataset.returns)
-        self.market = dataset.returns[self.windows.assets].mean(axis=1)
+        self.market = prepare(dataset, Needs(analysis="a monitor"), compute.device, compute.memory)
+        _require_measurable(self.market.returns, options)
+        self.options, self.compute, self.workers = options, compute, workers
+        self.windows = Windows.of(self.market, options)
+        self.problems = [*self.market.problems, *_coverage(self.windows)]
+        self.mean_return = _mean_return(self.market)
         self.fingerprints = self.windows.fingerprints()
         job = [
             options.measuring(),
             self.windows.assets.tolist(),
             hashlib.sha256(self.fingerprints.data).hexdigest(),
         ]
-        self._store = ChunkStore(folder / ".chunks", job) if folder else None
+        self._store = ChunkStore(folder / CHUNKS, job) if folder else None
 
     def result(self, earlier: History | None = None) -> Monitor:
         """The monitor that continues `earlier`, which must not conflict with this run."""
-        dates = self.market.index
+        dates = self.mean_return.index
         reuse: list[str] = []
         if earlier is None:
             history, computed = self._measured(self.windows.ends), len(self.windows.ends)
@@ -140,26 +73,29 @@ class Run:
             problems.append(
                 f"No window covers {count(unmeasured, 'date')} after the previous run. Give a longer history."
             )
+        stale, aged = self.market.freshness()
         return Monitor(
             options=self.options,
-            provenance=Provenance.of(self.dataset, device=self._device if computed else "cpu"),
-            problems=tuple(problems),
+            provenance=Provenance.of(
+                replace(self.market.dataset, controls=None), device=self._device if computed else "cpu"
+            ),
+            problems=(*stale, *problems),
+            remarks=(*aged, *self.market.remarks),
+            stale=self.market.staleness() is not None,
             computed=computed,
             reuse=tuple(reuse),
-            log_returns=self.dataset.kind in ("prices", "returns"),
+            meaning=self.market.meaning,
             _table=layout.in_order(with_alerts(table, self.options), self.options),
             _ranks=history.ranks,
             _fingerprints=history.fingerprints,
         )
 
-    def clear(self) -> None:
-        """Remove the work that waited in the folder, once the result is saved."""
-        # What a killed run left goes too: tomorrow's data make another job, which would never take it up.
-        if self._store:
-            shutil.rmtree(self._store.folder.parent, ignore_errors=True)
-
     def _continued(self, earlier: History) -> tuple[History, int, list[str]]:
-        ends, dates, places = self.windows.ends, self.market.index, locate(earlier, self.market.index)
+        ends, dates, places = (
+            self.windows.ends,
+            self.mean_return.index,
+            locate(earlier, self.mean_return.index),
+        )
         earlier = earlier._replace(fingerprints=self._inferred_fingerprints(earlier, places))
         trusted_from = ends[0] + self._doubtful_windows(earlier, places)
         measured = earlier.fingerprints != layout.UNMEASURED
@@ -168,7 +104,7 @@ class Run:
         new = ends[~np.isin(ends, places[kept])]
         skipped = np.arange(int(np.nanmax(places)) + 1, ends[0])
         parts = [self._with_stress(layout.taken(earlier, kept), places[kept]), self._measured(new)]
-        parts.append(layout.unmeasured(self.options, self.market.iloc[skipped]))
+        parts.append(layout.unmeasured(self.options, self.mean_return.iloc[skipped]))
         history = layout.joined(parts, np.r_[places[kept], new, skipped])
 
         reuse = [f"Took {count(int(kept.sum()), 'date')} from the previous run, and computed {len(new):,}."]
@@ -178,8 +114,6 @@ class Run:
             reuse.append(
                 f"Revised data changed the windows of {count(len(revised), 'earlier date')}, {span}."
             )
-            if "alert_possible" not in earlier.table:
-                reuse.append("A file that release 0.1.0 read in another way counts as revised too.")
         if len(removed := earlier.table["date"][np.isnan(places)]):
             reuse.append(f"Removed what these data no longer hold: {listing(removed)}.")
         if places[-1] == len(dates):
@@ -188,12 +122,12 @@ class Run:
 
     def _inferred_fingerprints(self, earlier: History, places: np.ndarray) -> np.ndarray:
         """Unknown fingerprints become these data's, where no stored market return in their window has changed."""
-        inside = np.flatnonzero((places >= 0) & (places < len(self.market)))
+        inside = np.flatnonzero((places >= 0) & (places < len(self.mean_return)))
         rows = places[inside].astype(int)
         unchanged = np.isclose(
-            earlier.market.iloc[inside], self.market.iloc[rows], atol=1e-12, equal_nan=True
+            earlier.market.iloc[inside], self.mean_return.iloc[rows], atol=1e-12, equal_nan=True
         )
-        changed = np.zeros(len(self.market), int)
+        changed = np.zeros(len(self.mean_return), int)
         changed[rows[0] : rows[-1]] = True  # a date among the stored ones that they lack
         after_removed = np.diff(inside, prepend=inside[0]) > 1
         changed[rows] = ~unchanged | after_removed
@@ -205,9 +139,9 @@ class Run:
 
     def _doubtful_windows(self, earlier: History, places: np.ndarray) -> int:
         """How many of the first windows the history knows better, since a shorter download lacks earlier prices."""
-        first, edge = self.windows.ends[0], LONGEST_GAP + 1
-        inside = (places >= edge) & (places < min(first + edge, len(self.market)))
-        now = self.market.to_numpy()[places[inside].astype(int)]
+        first, edge = self.windows.ends[0], LONGEST_GAP + 1 + self.windows.warm_up
+        inside = (places >= edge) & (places < min(first + edge, len(self.mean_return)))
+        now = self.mean_return.to_numpy()[places[inside].astype(int)]
         unrevised = np.allclose(earlier.market.to_numpy()[inside], now, equal_nan=True)
         return edge if places[0] < first and unrevised else 0
 
@@ -218,12 +152,12 @@ class Run:
             # Workers choose their own devices.
             here = self.workers == WorkerOptions()
             compute = replace(self.compute, device=str(self._device)) if here else self.compute
-            networks = spread.measure(windows, with_network, compute, self.workers, self._store)
-        market = self.market.iloc[ends]
+            networks = scheduling.measure(windows, with_network, compute, self.workers, self._store)
+        market = self.mean_return.iloc[ends]
         table = layout.table(
             market, windows.members[ends].sum(1), networks, np.searchsorted(ends, with_network)
         )
-        ranks = layout.ranks(self.market.index[with_network], windows.assets, networks, self.options)
+        ranks = layout.ranks(self.mean_return.index[with_network], windows.assets, networks, self.options)
         fingerprints = self.fingerprints[ends - windows.ends[0]]
         return self._with_stress(History(self.options, table, ranks, fingerprints), ends)
 
@@ -240,45 +174,43 @@ class Run:
                 from odni_torch.analyses.monitor import stress
 
                 found = stress.measure(
-                    self.windows, ends[lacking].astype(int), self._device, self.compute.memory
+                    self.windows, ends[lacking].astype(int), self._device, self.market.memory_bytes
                 )
                 table.loc[lacking, list(found)] = np.column_stack(list(found.values()))
         return history._replace(table=table)
 
-    @cached_property
+    @property
     def _device(self) -> Any:
-        # torch loads only once there is work for it.
-        if self.options.method == "bayes":
-            return "cpu"
-        from odni_torch.execution.devices import resolve_device
-
-        return resolve_device(self.compute.device)
+        # The Bayesian search never loads torch.
+        return "cpu" if self.options.method == "bayes" else self.market.device
 
 
-def _require_usable(dataset: Dataset, options: MonitorOptions, where: str) -> None:
-    table = dataset.returns
+def _mean_return(market: Market) -> pd.Series:
+    """Each date's mean over the assets. A constant one counts, so that its first move revises no earlier date."""
+    constant = [name for name, reason in market.set_aside.items() if reason == CONSTANT]
+    names = sorted([*market.returns.columns, *constant], key=str)
+    return market.dataset.returns[names].mean(axis=1)
+
+
+def _require_measurable(table: pd.DataFrame, options: MonitorOptions) -> None:
     rows, assets = table.shape
-    require(
-        2 <= assets <= MAX_NODES, f"{where}: {count(assets, 'asset')}. A monitor takes 2 to {MAX_NODES:,}."
-    )
+    require(assets <= MAX_NODES, f"there are {assets:,} assets, and a monitor takes up to {MAX_NODES:,}.")
     require(
         rows >= options.days,
-        f"{where}: {count(rows, 'return')} an asset, and a window takes {options.days:,}. Give a longer history, "
+        f"each asset has {count(rows, 'return')}, and a window takes {options.days:,}. Give a longer history, "
         "or a shorter window (--window). To report from a date, use --since rather than --start.",
     )
-    require(table.index.is_unique, f"{where}: two rows have one label. Index the rows by date.")
-    if dataset.kind != "levels":
-        require_returns(table)
+    require(table.index.is_unique, "two rows have one label. Index the rows by date.")
     if options.since is not None:
         dates_since(table.index, options.since)
 
 
-def _coverage(windows: Windows, where: str) -> list[str]:
+def _coverage(windows: Windows) -> list[str]:
     """Refuse a panel that gives no window, and say so when gaps keep many assets out."""
     options, members = windows.options, windows.members[windows.ends]
     rule = f"{PRESENT_SHARE[options.method]:.0%} of a window's {options.days:,} days"
     remedy = "Keep only complete dates (--calendar common), or shorten the window."
-    require(members.any(), f"{where}: no two assets have returns on {rule}. {remedy}")
+    require(members.any(), f"no two assets have returns on {rule}. {remedy}")
     trading = ~np.isnan(windows.values[windows.ends])
     notes = []
     if empty := int((~members.any(1)).sum()):
@@ -290,8 +222,3 @@ def _coverage(windows: Windows, where: str) -> list[str]:
             f"On average {absent:.0%} of the traded assets are left out, for want of {rule}. {remedy}"
         )
     return notes
-
-
-def _frozen(returns: pd.DataFrame) -> list[str]:
-    names = returns.columns[(returns.max() == returns.min()) & (returns.count() > 1)]
-    return [f"These series never change, and carry no information: {listing(names)}."] * bool(len(names))

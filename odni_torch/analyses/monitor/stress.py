@@ -2,30 +2,31 @@
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Integer
 from torch import Tensor
 
 from odni_torch.analyses.monitor.alerts import HALF_LIFE
-from odni_torch.analyses.monitor.tail_days import tail_days, tail_size
+from odni_torch.analyses.monitor.tail_days import tail_days
 from odni_torch.analyses.monitor.triggered import TiedModel
 from odni_torch.analyses.monitor.windows import Windows
 from odni_torch.core.problems import count_true
-from odni_torch.execution.chunks import chunk_size, in_chunks
-from odni_torch.execution.devices import memory_budget
+from odni_torch.execution.chunks import CPU_PIECE_BYTES, chunk_size
 from odni_torch.execution.stores import Arrays
+from odni_torch.execution.threads import side_by_side
 from odni_torch.options.monitor import MonitorOptions
 
 # This many consecutive windows share one search for their extreme days.
 _WINDOWS_A_SPAN = 32
 # The share of days on which a price must change.
 _LEAST_MOVING = 0.1
+_WHAT = "monitoring one window"
 
 
-def measure(windows: Windows, ends: np.ndarray, device: torch.device, memory: str | None) -> Arrays:
+def measure(windows: Windows, ends: np.ndarray, device: torch.device, memory_bytes: int) -> Arrays:
     """The indicators [end] of the windows that end on these rows."""
-    options, budget = windows.options, memory_budget(device, memory)
+    options = windows.options
     days, each = options.days, _window_bytes(options, len(windows.assets))
-    at_once = chunk_size(each, budget, device, "monitoring one window")
+    at_once = chunk_size(each, memory_bytes, device, _WHAT)
     per_span = min(_WINDOWS_A_SPAN, at_once)
     span, offset = np.divmod(ends - ends[0], per_span)
     spans, span = np.unique(span, return_inverse=True)
@@ -39,17 +40,26 @@ def measure(windows: Windows, ends: np.ndarray, device: torch.device, memory: st
         members = windows.members[rows[part, days - 1 :].ravel()]
         used = members.any(0) if members.any() else slice(None)
         returns = torch.as_tensor(windows.values[rows[part]][..., used], device=device).mT.contiguous()
-        present = (~returns.isnan()).unfold(2, days, 1).transpose(1, 2).flatten(0, 1)
+        present = _by_window(~returns.isnan(), days)
         taking_part = _moving(returns, days) & torch.as_tensor(members[:, used], device=device)
         observed = present & taking_part[..., None]
         counts = count_true(observed, -1).int()
         model = TiedModel(tail_days(returns, counts, days, options.tail / 2), observed)
-        found = _indicators(model, shuffled if options.floors else None, options.lag)
+        moved = count_true(_by_window(returns.abs() > 0, days) & observed, 1)
+        found = _indicators(model, moved, shuffled if options.floors else None, options.lag)
         return found | {"moving_assets": taking_part.sum(-1)}
 
-    pieces = list(in_chunks(work, len(spans), at_once // per_span, "Stress"))
+    pieces = list(
+        side_by_side(
+            work, len(spans), each * per_span, memory_bytes, device, "Stress", _WHAT, CPU_PIECE_BYTES
+        )
+    )
     wanted = span * per_span + offset
     return {name: torch.cat([piece[name] for piece in pieces]).cpu().numpy()[wanted] for name in pieces[0]}
+
+
+def _by_window(flags: Bool[Tensor, "span asset time"], days: int) -> Bool[Tensor, "window asset day"]:
+    return flags.unfold(2, days, 1).transpose(1, 2).flatten(0, 1)
 
 
 def _moving(returns: Float[Tensor, "span asset time"], days: int) -> Bool[Tensor, "window asset"]:
@@ -65,14 +75,21 @@ def _moving(returns: Float[Tensor, "span asset time"], days: int) -> Bool[Tensor
 
 
 def _window_bytes(options: MonitorOptions, assets: int) -> int:
-    events = 2 * tail_size(options.days, options.tail / 2)
+    events = int(2 * options.days * options.tail) + 2
     return assets * (8 * options.days + 50 * events + 24 * _WINDOWS_A_SPAN) + 500 * options.days
 
 
-def _indicators(model: TiedModel, shuffled: Int[Tensor, " day"] | None, lag: int) -> dict[str, Tensor]:
-    """A floor takes whole days in the `shuffled` order, which keeps all same-day dependence."""
+def _indicators(
+    model: TiedModel, moved: Integer[Tensor, "window day"], shuffled: Int[Tensor, " day"] | None, lag: int
+) -> dict[str, Tensor]:
+    """Breadth and the triggered share. A floor takes whole days in the `shuffled` order, and so keeps dependence.
+
+    An unchanged price is no evidence of calm, since a feed may have frozen. So breadth divides by the prices that
+    `moved`, scaled up to the window's number of returns, which keeps its usual level at the tail's share.
+    """
     in_order = torch.arange(model.days, device=model.trading.device)
-    falling, trading = model.in_tail[:, 0].double(), model.trading.double()
+    falling = model.in_tail[:, 0].double()
+    trading = moved * (model.trading.sum(-1, True).double() / moved.sum(-1, True).clamp(min=1))
     weights = 0.5 ** (in_order.flip(0).double() / HALF_LIFE)
     weights /= weights.sum()
     found = {

@@ -1,24 +1,23 @@
 """The study of Chan, Chu and So, from prices to forecast errors."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from odni_torch.analyses.forecast_index import Forecast, forecast_index
 from odni_torch.analyses.monitor.history import History, conflict, dates_beyond
-from odni_torch.analyses.monitor.result import Monitor, read_history
+from odni_torch.analyses.monitor.result import CHUNKS, Monitor, read_history
 from odni_torch.analyses.monitor.rolling import Run
 from odni_torch.data import Dataset, to_returns
 from odni_torch.errors import InputError, require
 from odni_torch.options.compute import ComputeOptions
-from odni_torch.options.config import from_table
 from odni_torch.options.monitor import MonitorStudyOptions
 from odni_torch.options.workers import WorkerOptions
-from odni_torch.results import Provenance, Result, load
-from odni_torch.results.exports import read_csv
+from odni_torch.results import Provenance, Result
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -82,26 +81,9 @@ class MonitorStudy(Result):
             each.save(_subfolder(folder, ess))
             self.forecasts[ess].save(_subfolder(folder, ess) / "forecast")
 
-    @classmethod
-    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
-        options = from_table(MonitorStudyOptions, _without_none(header["options"]), str(folder))
-        homes = {each.ess: _subfolder(folder, each.ess) for each in options.monitors()}
-        return cls(
-            options=options,
-            provenance=Provenance.from_version_1(header),
-            monitors={ess: load(home) for ess, home in homes.items()},
-            forecasts={ess: load(home / "forecast") for ess, home in homes.items()},
-            _rmse=read_csv(folder / "rmse.csv"),
-        )
-
 
 def _subfolder(folder: Path, ess: float) -> Path:
     return folder / f"ess_{ess:.12g}"
-
-
-def _without_none(table: dict[str, Any]) -> dict[str, Any]:
-    given = {name: value for name, value in table.items() if value is not None}
-    return {name: _without_none(value) if isinstance(value, dict) else value for name, value in given.items()}
 
 
 def _stacked(tables: dict[Any, pd.DataFrame], key: str) -> pd.DataFrame:
@@ -135,8 +117,9 @@ class StudyRun:
             ess: _stacked({"written": each.rmse, "after_the_fact": each.rmse_after_the_fact()}, "tail_rule")
             for ess, each in forecasts.items()
         }
+        # A study is about the past, so only what is wrong with the data counts, and not their age.
         problems = [
-            problem for each in (*monitors.values(), *forecasts.values()) for problem in each.problems
+            problem for each in (*self._runs.values(), *forecasts.values()) for problem in each.problems
         ]
         return MonitorStudy(
             options=self._options,
@@ -148,16 +131,16 @@ class StudyRun:
         )
 
     def clear(self) -> None:
-        for run in self._runs.values():
-            run.clear()
+        """Remove the work that waited in the folder, once the study is saved."""
+        shutil.rmtree(self._folder / CHUNKS, ignore_errors=True)
 
     def _reusable(self, ess: float) -> History | None:
         """A study describes its files alone, so it takes over no dates from beyond them."""
         run = self._runs[ess]
         with suppress(InputError):
             earlier = read_history(_subfolder(self._folder, ess))
-            if earlier and not conflict(earlier, run.options, run.market):
-                return None if dates_beyond(earlier, run.market.index[run.windows.ends]) else earlier
+            if earlier and not conflict(earlier, run.options, run.mean_return):
+                return None if dates_beyond(earlier, run.mean_return.index[run.windows.ends]) else earlier
         return None
 
 

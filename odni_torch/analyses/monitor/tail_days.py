@@ -6,37 +6,49 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.core.tails import edge_joins, edge_rank
 
-class TailDays(NamedTuple):
+
+class WindowEvents(NamedTuple):
     """Events as days of their window, the lower tail first. Padding is not `real`, and points at other days."""
 
     day: Int[Tensor, "window tail asset event"]
     real: Bool[Tensor, "window tail asset event"]
 
 
-def tail_size(observations: int, share: float) -> int:
-    """How many of this many observations lie at or beyond their quantile `share`."""
-    return int((observations - 1) * share + 1e-9) + 1
-
-
 def tail_days(
     spans: Float[Tensor, "span asset time"], counts: Int[Tensor, "window asset"], days: int, share: float
-) -> TailDays:
-    """The share `share` of lowest and of highest values in every window of `days` rows within each span.
+) -> WindowEvents:
+    """The tail events of `core.tails`, each tail with this `share`, in every window of `days` rows of each span.
 
-    `counts` are the windows' numbers of observations, and 0 for an asset that takes no part. Values that tie
-    with the first one outside a tail stay outside, so a frozen price has no events.
+    `counts` are the windows' numbers of observations, and 0 for an asset that takes no part.
     """
-    per_span, depth = spans.shape[-1] - days + 1, tail_size(days, share)
+    counts = counts[:, None, :, None]
+    edges = edge_rank(counts, share).expand(-1, 2, -1, 1)
+    usual = int(days * share) + 1
+    # One value past the edge shows whether any tie with it. If so, ties can at most double the tail.
+    for depth in (usual + 1, 2 * usual + 1):
+        ordered, day = _most_extreme(spans, days, min(depth, days))
+        edge = ordered.gather(-1, edges)
+        if not ((ordered[..., -1:] == edge) & (counts > 0)).any():
+            break
+    beyond, through = ordered < edge, ordered <= edge
+    joins = edge_joins(beyond.sum(-1, True), through.sum(-1, True), counts, share)
+    real = through.where(joins, beyond) & (counts > 0)
+    widest = max(int(real.sum(-1).max()), 1)
+    return WindowEvents(day[..., :widest], real[..., :widest])
+
+
+def _most_extreme(spans: Float[Tensor, "span asset time"], days: int, depth: int) -> tuple[Tensor, Tensor]:
+    """The `depth` lowest values of each window and of its negative, in order, and their days in the window."""
+    per_span = spans.shape[-1] - days + 1
     signed = torch.stack([spans, -spans], 1).nan_to_num_(torch.inf)
-    # A window lacks per_span - 1 of its span's days, so these hold its tail and the next value.
-    values, times = signed.topk(min(depth + per_span, signed.shape[-1]), largest=False)
+    # A window lacks per_span - 1 of its span's days, so these hold all that it needs.
+    values, times = signed.topk(depth + per_span - 1, largest=False)
     offsets = torch.arange(per_span, device=spans.device, dtype=torch.int32)[:, None, None, None]
     day = times.int()[:, None] - offsets
     rank = ((day >= 0) & (day < days)).cumsum(-1, dtype=torch.int32)
-    wanted = torch.arange(1, depth + 2, device=spans.device, dtype=torch.int32)
+    wanted = torch.arange(1, depth + 1, device=spans.device, dtype=torch.int32)
     places = torch.searchsorted(rank, wanted.expand(*rank.shape[:-1], -1).contiguous())
-    ordered = values[:, None].expand_as(day).gather(-1, places).flatten(0, 1)
-    sizes = (((counts - 1).double() * share + 1e-9).long() + 1) * (counts > 0)
-    first_outside = ordered.gather(-1, sizes[:, None, :, None].expand(-1, 2, -1, 1))
-    return TailDays(day.gather(-1, places[..., :-1]).flatten(0, 1).long(), ordered[..., :-1] < first_outside)
+    ordered = values[:, None].expand_as(day).gather(-1, places)
+    return ordered.flatten(0, 1), day.gather(-1, places).flatten(0, 1).long()

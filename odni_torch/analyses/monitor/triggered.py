@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.analyses.monitor.tail_days import TailDays
+from odni_torch.analyses.monitor.tail_days import WindowEvents
 from odni_torch.core.newton import Progress, newton
 from odni_torch.core.problems import Rows, count_true
 
@@ -18,7 +18,7 @@ class TiedModel:
     As in Eq. 8, an asset that was in the tail itself is not at risk. One with no return that day was in no tail.
     """
 
-    def __init__(self, events: TailDays, observed: Bool[Tensor, "window asset day"]) -> None:
+    def __init__(self, events: WindowEvents, observed: Bool[Tensor, "window asset day"]) -> None:
         self.events, self.observed = events, observed
         windows, self.assets, self.days = observed.shape
         self.trading = count_true(observed, 1).int()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
+from odni_torch.market import Market
 from odni_torch.options.monitor import MonitorOptions
 
 # ODNI masks missing days, so an asset keeps its place through holidays. A Bayesian network needs every day.
@@ -25,11 +26,16 @@ class Windows:
     values: np.ndarray  # [row, asset], NaN where missing: returns for odni, directions (Eq. 8) for bayes
     stamps: np.ndarray  # [row], a hash of the date
     members: np.ndarray  # [row, asset]: in the window that ends here; nobody is, unless two are
+    warm_up: int  # the first rows, whose values a longer download would change
 
     @classmethod
-    def of(cls, returns: pd.DataFrame, options: MonitorOptions) -> "Windows":
-        returns = returns.iloc[:, np.argsort(_names(returns.columns), kind="stable")]
-        values, days = returns.to_numpy(), options.days
+    def of(cls, market: Market, options: MonitorOptions) -> "Windows":
+        returns = market.returns.iloc[:, np.argsort(_names(market.returns.columns), kind="stable")]
+        values, days, warm_up = returns.to_numpy(), options.days, 0
+        if market.clock.is_intraday and options.method == "odni":
+            from odni_torch.analyses.monitor.time_of_day import without_time_of_day
+
+            values, warm_up = without_time_of_day(values, market.clock)
         present = ~np.isnan(values)
         if options.method == "bayes":
             values = np.where(present, values >= 0, np.float16("nan"))
@@ -38,7 +44,7 @@ class Windows:
         members &= members.sum(1, keepdims=True) > 1
         dates = returns.index
         labels = dates.as_unit("ns").asi8 if isinstance(dates, pd.DatetimeIndex) else _names(dates)
-        return cls(options, returns.columns, values, hash_array(labels), members)
+        return cls(options, returns.columns, values, hash_array(labels), members, warm_up)
 
     @property
     def ends(self) -> np.ndarray:

@@ -9,8 +9,8 @@ from odni_torch.analyses.monitor.alerts import (
     stressed_periods,
     wide_rises,
 )
-from odni_torch.data.calendars import row_unit
 from odni_torch.data.notes import count, label, listing
+from odni_torch.market import Step
 from odni_torch.options.monitor import MonitorOptions
 
 ALERT, QUIET, BLIND = "alert", "no alert", "no alert possible"
@@ -32,46 +32,62 @@ def state(table: pd.DataFrame) -> str:
 
 def reasons(table: pd.DataFrame, options: MonitorOptions) -> list[str]:
     """Why the last date is in its state."""
-    today, unit = table.iloc[-1], row_unit(pd.Index(table["date"]))
+    today, step = table.iloc[-1], _step(table)
     if state(table) == BLIND:
         return [_why_blind(today, options)]
     names = list_alerts(table.tail(1))["indicator"].tolist()
     if names:
-        return [_reading(name, today, options, unit) for name in names]
+        return [_reading(name, today, options, step) for name in names]
     if pd.notna(today.get("breadth_limit")):
         rises = f"But {today['rising_breadth']:.1%} were extreme rises: if those are bad news, this is no all-clear."
-        return [_reading("breadth", today, options, unit), *[rises] * wide_rises(table.tail(1)).item()]
+        return [_reading("breadth", today, options, step), *[rises] * wide_rises(table.tail(1)).item()]
     return ["No indicator stands clear of both its own past and its noise floor."]
 
 
 def finding(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptions) -> str:
-    date, unit = label(table["date"].iloc[-1]), row_unit(pd.Index(table["date"]))
     headline = {ALERT: "ALERT on", QUIET: "No alert on", BLIND: "No alert was possible on"}[state(table)]
     paragraphs = [
-        " ".join([f"{headline} {date}.", *reasons(table, options)]),
-        _past(table, unit),
-        _rises(table, unit),
+        " ".join([f"{headline} {label(table['date'].iloc[-1])}.", *reasons(table, options)]),
+        _past(table, _step(table).name),
         _who_leads(table, leaders, options),
     ]
-    if alert_possible(table).any():
-        paragraphs.append(
-            "An alert says that stress has begun. It is no forecast, and its absence promises no calm."
-            if "breadth" in table
-            else "These alerts follow a slowly changing network, and miss many crises. Their absence is no all-clear."
-        )
     return "\n".join(filter(None, paragraphs))
 
 
-def _reading(name: str, today: pd.Series, options: MonitorOptions, unit: str) -> str:
+def cautions(table: pd.DataFrame, options: MonitorOptions) -> list[str]:
+    """What an alert, and its absence, do and do not say."""
+    if not alert_possible(table).any():
+        return []
+    if "breadth" not in table:
+        return [
+            "These alerts follow a slowly changing network, and miss many crises. Their absence is no all-clear."
+        ]
+    step = _step(table)
+    sentences = [
+        "An alert says that stress has begun. It is no forecast, and its absence promises no calm.",
+        _rises(table, step.name),
+    ]
+    if step.unit == "bar":
+        sentences.append(
+            f"Each move is judged against the last {count(options.days, step.name)}, for its time of day."
+        )
+    return list(filter(None, sentences))
+
+
+def _step(table: pd.DataFrame) -> Step:
+    return Step.of(pd.Index(table["date"]))
+
+
+def _reading(name: str, today: pd.Series, options: MonitorOptions, step: Step) -> str:
     value, limit = today[name], today[f"{name}_limit"]
     if name == "breadth":
         return (
-            f"Over the last few {unit}s, {value:.1%} of the assets' moves were extreme falls (breadth), against "
+            f"Over the last few {step.name}s, {value:.1%} of the assets' moves were extreme falls (breadth), against "
             f"a usual {50 * options.tail:g}% and an alert level of {limit:.1%}."
         )
     if name == "triggered_share":
         return (
-            f"Within {count(RISE_DAYS, unit)}, the share of extreme moves that follow other assets' (triggered "
+            f"Within {step.span(RISE_DAYS)}, the share of extreme moves that follow other assets' (triggered "
             f"share) has risen to {value:.1%}, past its alert level of {limit:.1%}."
         )
     return f"{_UNUSUAL[name]}: {name} is {value:.3g}, past its alert level of {limit:.3g}."
@@ -86,7 +102,7 @@ def _why_blind(today: pd.Series, options: MonitorOptions) -> str:
         return "This network's alerts need about two and a half windows of history."
     if pd.isna(today["breadth_noise"]):
         return "Most assets have stopped trading, or their prices do not move."
-    return "No crisis could reach the alert level. Lengthen the window, or lower alert_score."
+    return "No crisis could reach the alert level. Lengthen the window, or lower the alert score."
 
 
 def _past(table: pd.DataFrame, unit: str) -> str:
@@ -106,9 +122,10 @@ def _past(table: pd.DataFrame, unit: str) -> str:
         label(start) if start == end else f"{label(start)} to {label(end)}"
         for start, end in periods[["start", "end"]].head(_NAMED).itertuples(index=False)
     ]
-    named = "The most stressed period was" if len(periods) == 1 else "The most stressed periods were"
+    named = "It was" if len(periods) == 1 else "The most stressed periods were"
     text += (
-        f", and were raised on {raised:,} ({raised / possible.sum():.1%}). {named} {', then '.join(spans)}."
+        f". They came in {count(len(periods), 'episode')}, on {raised / possible.sum():.1%} of those {unit}s. "
+        f"{named} {', then '.join(spans)}."
     )
     if not table["alert"].iloc[-1] and len(periods) > 1:
         text += f" The last alert was on {label(dates[table['alert']].iloc[-1])}."
@@ -118,7 +135,7 @@ def _past(table: pd.DataFrame, unit: str) -> str:
 def _rises(table: pd.DataFrame, unit: str) -> str:
     if table.reindex(columns=["breadth_limit"]).isna().all(axis=None):
         return ""
-    text = "Breadth counts only falls. Turn a series over (--invert) if a rise is its bad news, as for yen per dollar."
+    text = "Breadth counts only falls. Invert a series if a rise is its bad news, as for yen per dollar."
     # Stock markets rebound within their crises, so a few such dates say nothing.
     if 2 * len(dates := table["date"][wide_rises(table)]) <= table["alert"].sum():
         return text
@@ -139,7 +156,9 @@ def _who_leads(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptio
         return ""
     if pd.isna(today["density"]):
         crowded = f"a window holds too few extreme moves to weigh every pair of {today['assets']:,} assets"
-        advice = f"No leaders are named: {crowded}. To test for links on the whole history, use infer."
+        advice = (
+            f"No leaders are named: {crowded}. To test for links on the whole history, infer the network."
+        )
         return advice if options.pairwise is None else ""
     text = f"No leader stands clear of the noise on {label(today['date'])}."
     days = leaders["asset"].value_counts().head(_NAMED)

@@ -1,10 +1,12 @@
 """`odni monitor`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from odni_torch.cli.app import Flags
+from odni_torch.cli.market import naming, read_dataset
 from odni_torch.cli.output import Figures, Json, Output, Switch, table_text
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
@@ -48,7 +50,8 @@ def command(
     fresh
         Discard the history in that folder, and start again.
     exit_on_alert
-        End with status 3 if the last date is on alert, and 4 if no alert was possible on it.
+        End with status 3 if the last date is on alert, and 4 if no alert was possible on it or the data are
+        old or frozen.
     connectedness
         Also draw Diebold and Yilmaz's total connectedness in the report.
     """
@@ -56,26 +59,24 @@ def command(
     require(out or not fresh, "--fresh discards a folder's history. Add --out DIR, or leave it out.")
     require(out or not connectedness, "--connectedness draws in the report. Add --out DIR.")
 
-    from odni_torch.analyses.monitor import Monitor, words
-    from odni_torch.analyses.monitor.result import read_history, require_continued
-    from odni_torch.analyses.monitor.rolling import Run
-    from odni_torch.data.dataset import as_dataset
-    from odni_torch.reading import read_panel
+    from odni_torch.analyses.monitor import Monitor, monitor, words
+    from odni_torch.results.folders import locked
 
     output, options = Output(out, figures, json), options or MonitorOptions()
-    output.check(Monitor)
-    earlier = read_history(out) if out and not fresh else None
-    dataset = as_dataset(read_panel(files, reading))
-    run = Run(dataset, options, compute, WorkerOptions.of(workers), out)
-    if out and earlier:
-        require_continued(out, earlier, options, run.market)
-    choices = {"connectedness": _connectedness(dataset.returns, compute)} if connectedness else {}
-    result = run.result(earlier)
-    result = result.superseding(out) if out and fresh else result
-    output.deliver(result, lambda: _details(result), choices=choices)
-    run.clear()
-    if exit_on_alert and result.state != words.QUIET:
-        sys.exit(_ALERT_STATUS if result.state == words.ALERT else _BLIND_STATUS)
+    # From reading the history to saving it, or another run's newer day could be lost in between.
+    with locked(out) if out else nullcontext():
+        output.check(Monitor)
+        dataset = read_dataset(files, reading)
+        with naming(files):
+            choices = {"connectedness": _connectedness(dataset.returns, compute)} if connectedness else {}
+            keywords = options.keywords() | compute.keywords()
+            result = monitor(
+                dataset, previous=None if fresh else out, destination=out, workers=workers, **keywords
+            )
+        result = result.superseding(out) if out and fresh else result
+        output.deliver(result, lambda: _details(result), choices=choices)
+    if exit_on_alert and (result.stale or result.state != words.QUIET):
+        sys.exit(_ALERT_STATUS if result.state == words.ALERT and not result.stale else _BLIND_STATUS)
 
 
 def _connectedness(returns: "pd.DataFrame", compute: ComputeOptions) -> Any:

@@ -139,7 +139,7 @@ def orders_chart(result: Monitor) -> Chart | None:
     # Counted back from the end, so that the last column is the latest and is full.
     block = (len(dates) - 1 - pd.Index(dates).get_indexer(leaders["date"])) // step
     cells = pd.crosstab(leaders["asset"].astype(str), block) / step
-    cells = cells.reindex(columns=range((len(dates) - 1) // step, -1, -1)).replace(0, np.nan)
+    cells = cells.reindex(columns=range((len(dates) - 1) // step, -1, -1)).fillna(0)
     order = cells.sum(axis=1).sort_values(ascending=False).index
     about = (
         "An asset is marked while it is among the first three in the network's order, and that order is no noise."
@@ -151,7 +151,9 @@ def orders_chart(result: Monitor) -> Chart | None:
         about += f" Of {len(order):,} such assets, the {_MOST_ASSETS} marked most often are shown."
     order, (x, axis) = order[:_MOST_ASSETS], times(dates)
     z = cells.loc[order].to_numpy()
-    layer = Layer("cells", x[::-step][::-1], np.arange(len(order)), z=z, name="Share of dates", size=1)
+    # A cell is drawn around its x, so that is the middle of its dates.
+    middles = (len(dates) - 1 - step * cells.columns.to_numpy() - (step - 1) // 2).clip(min=0)
+    layer = Layer("cells", x[middles], np.arange(len(order)), z=z, name="Share of dates", size=1)
     subplot = Subplot("", [layer], axis, rows(list(order), "Asset", 20))
     return Chart(
         "Who leads, over time", about, [subplot], height=70 + max(min(24 * len(order), 240), 9.5 * len(order))
@@ -186,6 +188,11 @@ def page(result: Monitor) -> Page:
     )
 
 
+def _nobody(result: Monitor) -> pd.Series:
+    """On each date on which leaders were sought, what stands for none."""
+    return pd.Series("nobody", result.ranks["date"].unique())
+
+
 def _span(result: Monitor) -> Span:
     table, level, leaders = result.indicators, result.market(), result.leaders
     possible = alert_possible(table)
@@ -194,7 +201,7 @@ def _span(result: Monitor) -> Span:
         alert=table["alert"].astype("boolean").where(possible),
         alert_possible=possible,
         level=level.to_numpy(),
-        leader=first.reindex(table["date"]).to_numpy(),
+        leader=first.reindex(table["date"]).fillna(_nobody(result)).to_numpy(),
     )
     measures = [
         Measure("Dates on alert", "alert", "count"),

@@ -11,10 +11,16 @@ from odni_torch.results.schemas import Fields
 
 # The fingerprint of a window that must be measured again.
 _NOT_COMPARABLE = 1
+_LARGEST_FRACTION = 0.1
 
 
 def from_version_2(fields: Fields) -> Fields:
-    return fields
+    # Version 2 kept only whether the numbers were returns, and compounded those that could be fractions.
+    is_returns = (
+        fields.pop("log_returns") and fields["table"]["market_return"].abs().mean() <= _LARGEST_FRACTION
+    )
+    meaning = {"kind": "log_returns" if is_returns else "levels", "assumed": False}
+    return fields | {"meaning": meaning, "stale": False}
 
 
 def from_version_1(folder: Path, header: Fields) -> Fields:

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from odni_torch.results.schemas import RESULT
+from odni_torch.results.schemas import MEANING, RESULT
 
 SCHEMA = {
     **RESULT,
     "computed": int,
     "reuse": tuple,
-    "log_returns": bool,
+    "meaning": MEANING,
+    "stale": bool,
     "table": pd.DataFrame,
     "ranks": pd.DataFrame,
     "fingerprints": np.ndarray,
