@@ -28,7 +28,7 @@ CLIP = 4.0
 # The share of a scale that is the series' overall mean size. It keeps the days of a peg from taking all the weight.
 LONG_RUN_SHARE = 0.25
 # What `tail_contrasts` gives, in order.
-CONTRASTS = ("fall", "rise", "ordinary", "tail", "excess", "asymmetry")
+CONTRASTS = ("fall", "rise", "ordinary", "tail", "excess", "asymmetry", "plain")
 # In standard errors. Two assets whose same-day slope is well below this are taken not to move together.
 CLEARLY_TOGETHER = 3.0
 
@@ -38,7 +38,8 @@ class Slopes(NamedTuple):
 
     `information` is the weighted sum of instrument times source: slopes averaged by it give the pooled slope.
     `together` is the slope of the target's own earlier return on the source, which is how far the two had
-    already moved together, and `together_variance` is its variance were they unrelated.
+    already moved together, and `together_variance` is its variance were they unrelated. `own` is the coefficient
+    of that earlier return.
     """
 
     slope: Float[Tensor, "link kind"]
@@ -46,6 +47,7 @@ class Slopes(NamedTuple):
     information: Float[Tensor, "link kind"]
     together: Float[Tensor, "link kind"]
     together_variance: Float[Tensor, "link kind"]
+    own: Float[Tensor, " link"]
     days: Float[Tensor, " link"]
 
 
@@ -79,14 +81,11 @@ class Regressions:
         self.weight = seen / scale
         self.standardised = clipped * self.weight
         self._x, self._clipped, self._seen = map(self._lagged, (x, clipped, seen))
-        self._tails = None if tails is None else self._lagged(tails.transpose(1, 2).flatten(0, 1).flip(1).float())
+        self._tails = (
+            None if tails is None else self._lagged(tails.transpose(1, 2).flatten(0, 1).flip(1).float())
+        )
         self._controls = None if controls is None else self._lagged(controls.float())
         self._session = None if timing.session is None else self._lagged(timing.session)
-
-    def link_bytes(self, given: int = 0) -> int:
-        """Working memory that `slopes` takes for each link, with this many other sources `given`."""
-        controls = 0 if self._controls is None else len(self._controls)
-        return 4 * self.rows * (26 + 4 * (controls + given))
 
     def slopes(self, target: Int[Tensor, " link"], source: Sources, given: Sources | None = None) -> Slopes:
         """The pass-through from each `source` to its `target`, holding the other sources `given` fixed."""
@@ -124,7 +123,14 @@ class Regressions:
         return torch.nn.functional.pad(series, (self.longest, 0)).unfold(-1, self.rows, 1)
 
 
-def scales(x: Float[Tensor, "series time"], seen: Float[Tensor, "series time"]) -> Float[Tensor, "series time"]:
+def link_bytes(rows: int, others: int, series: int = 0) -> int:
+    """Working memory for one link with so many controls and `others` given, and for preparing so many `series`."""
+    return 4 * rows * (26 + 4 * others + 14 * series)
+
+
+def scales(
+    x: Float[Tensor, "series time"], seen: Float[Tensor, "series time"]
+) -> Float[Tensor, "series time"]:
     """Each day's expected absolute return: mostly the exponential mean of earlier ones, partly their overall mean.
 
     A missing return, which is 0 in `x`, counts as one of the overall mean size.
@@ -160,15 +166,17 @@ def _instrumented(rows: Float[Tensor, "link row time"], kinds: int, days: Float[
         information=information,
         together=moments[:, :kinds, 1] / information,
         together_variance=diagonal[:, 1:2] / days[:, None] / information,
+        own=coefficients[:, 1, 0],
         days=days,
     )
 
 
-def tail_contrasts(fit: Slopes) -> tuple[Float[Tensor, "link 6"], Float[Tensor, "link 6"]]:
+def tail_contrasts(fit: Slopes) -> tuple[Float[Tensor, "link 7"], Float[Tensor, "link 7"]]:
     """Estimates and standard errors of the `CONTRASTS` of each link's three slopes.
 
     After the three come the slope over both tails, its excess over what catching up would give, and the fall's
-    slope less the rise's.
+    slope less the rise's. Last is the tail slope when the target's own earlier return is not held fixed, which
+    has no standard error here.
 
     A source's move is part common news and part its own, and its tail days often hold more of the common part.
     A target that only catches up with common news then has a steeper slope in the tails, with no contagion at
@@ -180,7 +188,8 @@ def tail_contrasts(fit: Slopes) -> tuple[Float[Tensor, "link 6"], Float[Tensor, 
     tail = tail / tail.sum(-1, keepdim=True)
 
     usual = fit.together[:, ORDINARY, None]
-    steeper_by = (tail * fit.together).nansum(-1, keepdim=True) - usual
+    in_tails = (tail * fit.together).nansum(-1, keepdim=True)
+    steeper_by = in_tails - usual
     # This is steeper_by / usual, damped so that two assets that do not move together never divide noise by noise.
     damping = CLEARLY_TOGETHER**2 * fit.together_variance[:, ORDINARY, None]
     proportion = 1 + (steeper_by * usual / (usual.square() + damping)).clamp_(min=0)
@@ -190,4 +199,6 @@ def tail_contrasts(fit: Slopes) -> tuple[Float[Tensor, "link 6"], Float[Tensor, 
     # A slope that is missing spoils only the contrasts that use it.
     estimates = (weights * fit.slope[:, None]).masked_fill_(weights == 0, 0).sum(-1)
     variances = ((weights @ fit.covariance) * weights).sum(-1)
-    return estimates, variances.sqrt().masked_fill_(estimates.isnan(), torch.nan)
+    errors = variances.sqrt().masked_fill_(estimates.isnan(), torch.nan)
+    plain = estimates[:, CONTRASTS.index("tail"), None] + fit.own[:, None] * in_tails
+    return torch.cat([estimates, plain], 1), torch.nn.functional.pad(errors, (0, 1), value=torch.nan)

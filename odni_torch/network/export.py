@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 2**22
 def graph(nodes: pd.DataFrame, edges: pd.DataFrame) -> "nx.DiGraph":
     import networkx as nx
 
-    result, edges = nx.DiGraph(), edges.fillna({"twins": ""})
+    result, edges = nx.DiGraph(), edges.fillna(dict.fromkeys(("twins", "transmission", "stronger_after"), ""))
     result.add_nodes_from((row.pop("asset"), row) for row in nodes.to_dict("records"))
     result.add_edges_from((row.pop("source"), row.pop("target"), row) for row in edges.to_dict("records"))
     return result

@@ -18,12 +18,14 @@ from odni_torch.market import Market, Needs, as_text, prepare
 from odni_torch.market.groups import Groups, group_of, unmatched
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
+from odni_torch.network.pair_tables import PairTables
 from odni_torch.network.pairs import Pairs
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.result import Network
 from odni_torch.network.scores import Scores
 from odni_torch.network.sectors import sector_links
 from odni_torch.network.tiles import fit_bytes, solve_tiles
+from odni_torch.network.transmission import PassThrough, Sample
 from odni_torch.options.infer import InferOptions
 
 
@@ -54,7 +56,7 @@ def infer(
     memory: str | int | None = None,
     progress: bool | None = None,
 ) -> Network:
-    """Learn whose extreme moves trigger whose, and which of those links are real.
+    """Learn whose extreme moves trigger whose, which of those links are real, and which are contagion.
 
     Parameters
     ----------
@@ -70,13 +72,14 @@ def infer(
     Examples
     --------
     >>> network = odni.infer(odni.load_indices())
-    >>> links = network.edges()[["source", "target", "lift", "q_value"]]
+    >>> links = network.edges()[["source", "target", "transmission", "pass_through", "q_value"]]
     """
     options = InferOptions.among(locals())
     options.require_solver_options_apply()
     dataset = as_dataset(returns, controls=controls, closes=closes, cross_sessions=cross_sessions)
     market = prepare(dataset, Needs.of_links(options), device, memory)
-    return infer_market(market, options, None if groups is None else group_of(groups, market.returns.columns))
+    labels = None if groups is None else group_of(groups, market.returns.columns, reading=dataset.reading)
+    return infer_market(market, options, labels)
 
 
 def infer_market(market: Market, options: InferOptions, groups: pd.Series | None = None) -> Network:
@@ -102,6 +105,10 @@ def infer_market(market: Market, options: InferOptions, groups: pd.Series | None
     tiles = solve_tiles(
         lagged, torch.cat([targets, targets + assets]), options, fit_each, pipeline.budget - fit_shared
     )
+    effects = Effects.of(tiles, pairs, assets, len(timing.lags))
+    packed = Events.of(events, observed, timing, market.hours)
+    unmeasured = PassThrough.none(Sample.of(market, options.fit_position))
+    tables = PairTables(market.returns.columns, options, packed, effects, scores, unmeasured)
     values = market.returns.to_numpy()
     return Network.of(
         options=options,
@@ -111,10 +118,12 @@ def infer_market(market: Market, options: InferOptions, groups: pd.Series | None
         assets=market.returns.columns,
         dates=market.returns.index,
         groups=groups,
+        meaning=market.meaning,
         _set_aside=as_text(market.set_aside),
         _zero_share=(values == 0).sum(0) / np.isfinite(values).sum(0),
-        _events=Events.of(events, observed, timing, market.hours),
-        _effects=Effects.of(tiles, pairs, assets, len(timing.lags)),
+        _events=packed,
+        _effects=effects,
         _scores=scores,
+        _pass_through=tables.measured(market.device),
         _group_links=None if groups is None else sector_links(market, options, groups),
     )

@@ -1,6 +1,7 @@
 """Labelled tables of a network's pairs: their counts, weights and tests side by side."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
 from odni_torch.network.scores import Scores
 from odni_torch.network.selection import Rule
+from odni_torch.network.transmission import MOST_LINKS, MOST_ROWS, PassThrough, Transmission
 from odni_torch.options.infer import InferOptions
 
 _LABELS = pd.Index(list(CHANNELS))
@@ -30,6 +32,16 @@ class PairTables:
     events: Events
     effects: Effects
     scores: Scores
+    pass_through: PassThrough
+
+    def measured(self, device: torch.device) -> PassThrough:
+        """The pass-through of the network's own links."""
+        return self.pass_through.including(self._own_links, self.events, self.scores, device)
+
+    def measured_for_storage(self) -> PassThrough:
+        """That of the pairs that another rule would select first too, since the returns are not stored."""
+        runners_up = np.union1d(self.scores.strongest(MOST_ROWS), self.selected(Rule("top", MOST_ROWS)))
+        return self.pass_through.including(runners_up, self.events, self.scores)
 
     def selected(self, rule: Rule) -> np.ndarray:
         """The pairs that `rule` makes links."""
@@ -52,14 +64,15 @@ class PairTables:
             self.effects.pair_weights[np.unravel_index(numbers, scores.pairs.shape)] if len(numbers) else []
         )
         figures = {"p_value": scores.p_value(numbers), "q_value": scores.q_value(numbers)}
-        table = self._table(numbers, channel, lag, depth, weight=np.asarray(weights, float), **figures)
-        table.insert(len(_LEADING), "adjusted_lift", table["events"] / scores.expected_events(numbers))
+        columns = self._columns(numbers, channel, lag, depth, weight=np.asarray(weights, float), **figures)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            adjusted = {"adjusted_lift": columns["events"] / scores.expected_events(numbers)}
         twins = {
             number: ", ".join(map(str, self.assets[each]))
             for number, each in scores.twins_of(numbers).items()
         }
-        table["twins"] = pd.Series(twins, dtype=str).reindex(numbers).array
-        return table
+        columns["twins"] = pd.Series(twins, dtype=str).reindex(numbers).array
+        return _table(adjusted | columns | self._transmission.columns(numbers))
 
     def of_channels(self, numbers: np.ndarray, channel: np.ndarray) -> pd.DataFrame:
         """A row per pair and channel, the best supported first."""
@@ -67,7 +80,7 @@ class PairTables:
         numbers, channel = numbers[order], channel[order]
         lag, depth, _ = self.scores.best_test(numbers)
         weights = torch.stack([self.effects.at(numbers, each) for each in range(self.effects.lags)]).amax(0)
-        return self._table(
+        columns = self._columns(
             numbers,
             channel,
             lag,
@@ -76,6 +89,7 @@ class PairTables:
             p_value=self.scores.channel_p_value(numbers, channel),
             q_value=self.scores.channel_q_value(numbers, channel),
         )
+        return _table(columns)
 
     def of_lags(self, numbers: np.ndarray) -> pd.DataFrame:
         """A row per pair and lag, in the pair's best channel."""
@@ -83,9 +97,8 @@ class PairTables:
         numbers, lag = np.repeat(self.scores.ranked(numbers), lags), np.tile(np.arange(lags), len(numbers))
         _, depth, channel = self.scores.best_test(numbers)
         weight = equations.pair_weights(self.effects.at(numbers, lag), -1).numpy()
-        return self._table(
-            numbers, channel, lag, depth, weight=weight, p_value=self.scores.lag_p_value(numbers, lag)
-        )
+        p_value = self.scores.lag_p_value(numbers, lag)
+        return _table(self._columns(numbers, channel, lag, depth, weight=weight, p_value=p_value))
 
     def of_overlaps(self, most: int) -> pd.DataFrame:
         """Pairs whose hours overlap, with how often both fall on one date; the highest lifts first."""
@@ -143,6 +156,14 @@ class PairTables:
         table["tested"] = np.isin(np.arange(assets), self.scores.pairs.targets[~self.scores.failed.numpy()])
         return pd.DataFrame(table)
 
+    @cached_property
+    def _own_links(self) -> np.ndarray:
+        return self.scores.ranked(self.selected(Rule.of(self.options)))[:MOST_LINKS]
+
+    @cached_property
+    def _transmission(self) -> Transmission:
+        return Transmission(self.pass_through, self.events, self.scores, self._own_links, self.options.fdr)
+
     def _one_test(self, number: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         return self.scores.pairs.ends(number), self.scores.best_test(number)
 
@@ -154,14 +175,14 @@ class PairTables:
         kept = rule.select(torch.from_numpy(entries.data), pairs.count).numpy()
         return np.ravel_multi_index(entries.coords, weights.shape)[kept]
 
-    def _table(
+    def _columns(
         self,
         numbers: np.ndarray,
         channel: np.ndarray,
         lag: np.ndarray,
         depth: np.ndarray,
         **figures: np.ndarray,
-    ) -> pd.DataFrame:
+    ) -> dict[str, Any]:
         source, target = self.scores.pairs.ends(numbers)
         lags = np.array(self.events.timing.lags)[lag]
         tails = np.array([sum(self.options.sides(each)) for each in self.options.depths])
@@ -177,5 +198,9 @@ class PairTables:
         }
         if hours := self.events.hours:
             columns["overlap"] = hours.closes[source] - DAY * lags > hours.opens[target]
-        leading = {name: columns[name] for name in _LEADING if name in columns}
-        return pd.DataFrame(leading | columns, copy=False)
+        return columns
+
+
+def _table(columns: dict[str, Any]) -> pd.DataFrame:
+    leading = {name: columns[name] for name in _LEADING if name in columns}
+    return pd.DataFrame(leading | columns, copy=False)

@@ -8,23 +8,22 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
-from scipy.sparse import csr_array
 
 from odni_torch.core.power import detectable_lift
 from odni_torch.core.weights import CHANNELS
-from odni_torch.data.calendars import row_unit
 from odni_torch.data.names import locate
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
+from odni_torch.market import Meaning, Step
 from odni_torch.market.groups import Groups, group_of, totals
 from odni_torch.network import export, words
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
-from odni_torch.network.matrices import MatrixLabels, channel_labels
 from odni_torch.network.pair_tables import PairTables
+from odni_torch.network.paper import PaperMatrices
 from odni_torch.network.scores import Scores
 from odni_torch.network.selection import Rule
+from odni_torch.network.transmission import TAILS, PassThrough
 from odni_torch.options.infer import InferOptions
 from odni_torch.results import Result
 from odni_torch.results.archive import reporting_damage
@@ -34,7 +33,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Network(Result):
+class Network(PaperMatrices, Result):
     """A fitted and tested network. In its matrices, rows are targets and columns are sources.
 
     A method that takes `fdr`, `threshold`, `top` or `share` selects links by that rule, in place of the
@@ -48,6 +47,8 @@ class Network(Result):
         The labels of the rows.
     groups
         Each asset's group, if `infer` was given them.
+    meaning
+        What the returns were, where that is known.
     """
 
     kind = "network"
@@ -61,11 +62,13 @@ class Network(Result):
     assets: pd.Index
     dates: pd.Index
     groups: pd.Series | None = None
+    meaning: Meaning | None
     _set_aside: dict[Hashable, str]
     _zero_share: np.ndarray
     _events: Events
     _effects: Effects
     _scores: Scores
+    _pass_through: PassThrough
     _group_links: pd.DataFrame | None = None
 
     @classmethod
@@ -83,19 +86,25 @@ class Network(Result):
         with reporting_damage(folder / cls.archive_name()):
             return cls.of(**network_fields(folder / cls.archive_name()))
 
+    def for_storage(self) -> Self:
+        """The network as its archive holds it."""
+        return replace(self, _pass_through=self._tables.measured_for_storage())
+
     # The answer
 
     def finding(self) -> str:
-        """Who leads whom, how sure that is, and what an empty result could have missed. A sentence a line."""
-        return words.finding(self, self._links)
+        """Who leads whom, by how much, and whether that is contagion: at most three sentences, one a line."""
+        return "\n".join(self._account.finding())
 
     def notes(self) -> list[str]:
-        """Sentences on what was set aside or failed, on tied returns, on overlapping hours and on overfitting."""
+        """What was set aside or failed, how sure the links are, and the cautions that go with them."""
         return [
-            *super().notes(),
+            *self.problems,
+            *self._account.cautions(),
             *words.tied_returns(self._nodes, self._zero_share, self.options.fit_sides),
             *words.overlaps(self._events.hours),
             *words.overfitting(self._nodes),
+            *self.remarks,
         ]
 
     def summary(self) -> pd.Series:
@@ -111,6 +120,7 @@ class Network(Result):
             "selection": str(self.rule()),
             "pairs": self.pair_count,
             "links": len(self._links),
+            "tail_links": int((self._links["transmission"] == TAILS).sum()),
             "detectable_lift": self.detectable_lift(),
             "senders": self.senders(5)["asset"].tolist(),
             "receivers": self.receivers(5)["asset"].tolist(),
@@ -166,10 +176,15 @@ class Network(Result):
         """The lags that competed, with 0 first where closing times were given."""
         return self._events.timing.lags
 
+    @cached_property
+    def step(self) -> Step:
+        """What one row spans."""
+        return Step.of(self.dates)
+
     @property
     def unit(self) -> str:
-        """What one row is, such as a trading day."""
-        return row_unit(self.dates)
+        """What one row is, such as a trading day or a 5-minute bar."""
+        return self.step.name
 
     @property
     def set_aside(self) -> pd.Series:
@@ -210,7 +225,10 @@ class Network(Result):
         share: float | None = None,
     ) -> pd.DataFrame:
         """The links, best supported first; optionally only those out of `source` or into `target`."""
-        numbers = self._tables.selected(self.rule(fdr=fdr, threshold=threshold, top=top, share=share))
+        rule = self.rule(fdr=fdr, threshold=threshold, top=top, share=share)
+        if (source, target, rule) == (None, None, self.rule()):
+            return self._links.copy()
+        numbers = self._tables.selected(rule)
         if (source, target) != (None, None):
             numbers = np.intersect1d(numbers, self._between(source, target))
         return self._tables.of_pairs(numbers)
@@ -340,85 +358,30 @@ class Network(Result):
         links = self.edges(fdr=fdr, threshold=threshold, top=top, share=share)
         return export.graph(self._tables.of_assets(links), links)
 
-    # The paper's matrices, each built when first read
-
     @cached_property
-    def events(self) -> pd.DataFrame:
-        """Whether each day is in each asset's upper (POS) or lower (NEG) tail (Eq. 7)."""
-        return pd.DataFrame(
-            self._events.flags(self.options.fit_position), self.dates, channel_labels(self.assets)
+    def _tables(self) -> PairTables:
+        return PairTables(
+            self.assets, self.options, self._events, self._effects, self._scores, self._pass_through
         )
 
     @cached_property
-    def observed(self) -> pd.DataFrame:
-        """Which returns were present."""
-        return pd.DataFrame(self._events.observed(), self.dates, self.assets)
-
-    @cached_property
-    def epsilon(self) -> pd.Series:
-        """How often each target has a tail day that no source explains (Eq. 14)."""
-        rates = self._effects.epsilon.numpy()[self._effects.target_channels]
-        return pd.Series(rates, channel_labels(self.targets), name="epsilon")
-
-    @cached_property
-    def p_cond(self) -> pd.DataFrame:
-        """How often the target has a tail day right after the source does (Eq. 8)."""
-        lagged = self._events.lagged(self.options.fit_position)
-        counts = lagged.counts(torch.from_numpy(self._effects.target_channels))
-        return self._labels.by_channel(counts.p_cond[0, :, lagged.columns].numpy())
-
-    @cached_property
-    def p_edge(self) -> pd.DataFrame:
-        """The share of those days that the fit credits to the source (Eq. 13)."""
-        return self._labels.by_channel(self._effects.dense(self._effects.p_edge))
-
-    @cached_property
-    def p_eff(self) -> pd.DataFrame:
-        """The probability that a source's tail day triggers the target's: `p_cond` times `p_edge` (Eq. 15)."""
-        return self._labels.by_channel(self._effects.dense(self._effects.p_eff))
-
-    @cached_property
-    def channel_weights(self) -> pd.DataFrame:
-        """`p_cond` above the spontaneous rate, times `p_edge` (Eq. 17)."""
-        return self._labels.by_channel(self._effects.dense(self._effects.weights))
-
-    @cached_property
-    def channel_networks(self) -> dict[str, pd.DataFrame]:
-        """`channel_weights` between different assets, for each of the four channels."""
-        matrices = map(self._effects.channel_weights, range(4))
-        return dict(zip(CHANNELS, map(self._labels.by_asset, matrices), strict=True))
-
-    @cached_property
-    def same_tail(self) -> pd.DataFrame:
-        """The weight of rise after rise plus fall after fall (Eq. 18)."""
-        return self._labels.by_asset(self._effects.same_and_cross()[0])
-
-    @cached_property
-    def cross_tail(self) -> pd.DataFrame:
-        """The weight of fall after rise plus rise after fall (Eq. 19)."""
-        return self._labels.by_asset(self._effects.same_and_cross()[1])
-
-    @cached_property
-    def weights(self) -> pd.DataFrame:
-        """The paper's score: the larger of `same_tail` and `cross_tail` (Eq. 20), at the pair's best lag."""
-        return self._labels.by_asset(self._effects.pair_weights)
-
-    @property
-    def sparse_weights(self) -> csr_array:
-        """`weights` as a SciPy sparse array."""
-        return self._effects.pair_weights
-
-    @cached_property
-    def _labels(self) -> MatrixLabels:
-        return MatrixLabels(self.assets, self._scores.pairs, self.lags)
-
-    @cached_property
-    def _tables(self) -> PairTables:
-        return PairTables(self.assets, self.options, self._events, self._effects, self._scores)
-
-    @cached_property
     def _links(self) -> pd.DataFrame:
-        return self.edges()
+        return self._tables.of_pairs(self._tables.selected(self.rule()))
+
+    @cached_property
+    def _account(self) -> words.Account:
+        return words.Account(
+            links=self._links,
+            options=self.options,
+            assets=len(self.assets),
+            dates=self.dates,
+            lags=self.lags,
+            meaning=self.meaning,
+            has_controls=bool(self.provenance.controls),
+            closes=self.closing_times,
+            group_links=self._group_links,
+            detectable_lift=self.detectable_lift(),
+        )
 
     @cached_property
     def _nodes(self) -> pd.DataFrame:

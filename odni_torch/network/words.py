@@ -1,60 +1,136 @@
 """A network's answer in plain sentences."""
 
-from typing import TYPE_CHECKING, Any
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from odni_torch.data.notes import count, label, listing, together
+from odni_torch.market import Meaning, Step
 from odni_torch.market.hours import Hours
 from odni_torch.network import sectors
 from odni_torch.network.selection import Rule
-
-if TYPE_CHECKING:
-    from odni_torch.network.result import Network
+from odni_torch.network.transmission import ALL_MOVES, SIZE, TAILS, UNCLEAR
+from odni_torch.options.infer import InferOptions
 
 CAUTION = "A link is predictive, not causal: news that reaches one market before the other makes one too."
-_NAMED_SOURCES, _NAMED_TARGETS = 3, 4
+CATCHING_UP = "closing times or stale prices make a target catch up like this, and it may not be tradable"
+# The verb for one link and for several, and what follows it. The kind that brings a caution comes last.
+_KINDS = {
+    TAILS: ("is", "are", "contagion (big moves pass on more than ordinary ones)"),
+    SIZE: ("carries", "carry", "turbulence but no clear direction"),
+    UNCLEAR: ("is", "are", "too weak to classify"),
+    ALL_MOVES: ("carries", "carry", "ordinary moves too, with no clear contagion in big ones"),
+}
+_SOURCES_IN_FULL, _NAMED_SOURCES, _NAMED_TARGETS = 2, 6, 4
 _MANY_TIES = 0.3
 # A result with fewer links than this also says what it could have missed.
 _THIN = 3
 
 
-def finding(network: "Network", links: pd.DataFrame) -> str:
-    """A sentence a line. `links` are the network's own edges."""
-    options, dates, assets = network.options, network.dates, len(network.assets)
-    rule, unit = network.rule(), network.unit
-    span = f" ({label(dates[0])} to {label(dates[-1])})" * (unit != "row")
-    period = f"{count(len(dates), unit)}{span}"
-    if links.empty:
-        sentences = no_links(rule, assets, period, network.lags, unit)
-    else:
-        sentences = [*leading(links, unit), how_sure(len(links), rule, f"{assets:,} assets over {period}")]
-        if (closes := network.closing_times) is not None:
-            sentences += order_of_closing(links, closes)
-        sentences += [*near_twins(links), CAUTION]
-    if (group_links := network.group_links()) is not None:
-        sentences.append(sectors.describe(group_links, options.fdr))
-    if len(links) < _THIN and not rule.by_weight:
-        if (lift := network.detectable_lift()) is not None:
-            sentences.append(power(lift, sum(options.fit_sides) / 2))
-        scanned, grouped = len(options.depths) > 1, network.groups is not None
-        sentences.append(next_steps(scanned=scanned, grouped=grouped, assets=assets))
-    return "\n".join(sentences)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Account:
+    """What the finding and its cautions are written from. `links` are the network's own edges."""
+
+    links: pd.DataFrame
+    options: InferOptions
+    assets: int
+    dates: pd.Index
+    lags: tuple[int, ...]
+    meaning: Meaning | None
+    has_controls: bool
+    closes: pd.Series | None
+    group_links: pd.DataFrame | None
+    detectable_lift: float | None
+
+    def finding(self) -> list[str]:
+        """At most three sentences."""
+        links, rule = self.links, Rule.of(self.options)
+        if links.empty and rule.by_weight:
+            return [f"No links among {self.assets:,} assets, chosen {rule}."]
+        if links.empty:
+            return [
+                f"No links among {self.assets:,} assets.",
+                f"Over {period(self.dates)}, no asset's big moves were found to predict another's "
+                f"{later(self.lags, self._step)} beyond what volatility already says, {rule}.",
+                *self._closing_remarks[:1],
+            ]
+        best = links[links["source"].isin(_sources(links)[:1])].iloc[0]
+        sentences = [leading(links, self._step), reading(best, self.meaning)]
+        has_kinds = not rule.by_weight and links["transmission"].notna().all()
+        return [*filter(None, sentences), kinds(links, self.assets) if has_kinds else self._how_sure]
+
+    def cautions(self) -> list[str]:
+        """What a reader must know besides the finding."""
+        links = self.links
+        if links.empty:
+            return self._closing_remarks[1:]
+        sentences = [] if self._how_sure in self.finding() else [self._how_sure]
+        if self.has_controls and links["transmission"].notna().any():
+            sentences.append("What a link passes on is measured with the controls held fixed.")
+        sentences += asymmetries(links)
+        if self.closes is not None:
+            sentences += order_of_closing(links, self.closes)
+        return [*sentences, *near_twins(links), CAUTION, *self._closing_remarks]
+
+    @cached_property
+    def _step(self) -> Step:
+        return Step.of(self.dates)
+
+    @property
+    def _how_sure(self) -> str:
+        links, rule = len(self.links), Rule.of(self.options)
+        sample = f"{self.assets:,} assets over {period(self.dates)}"
+        if rule.by_weight:
+            return f"The {count(links, 'pair')} among {sample} were chosen {rule}: any of them may be noise."
+        if links == 1:
+            return f"That is the only link among {sample}, {rule}."
+        return f"In all there are {links:,} links among {sample}, and up to about {odds(rule.value)} may be chance."
+
+    @property
+    def _closing_remarks(self) -> list[str]:
+        """On links between groups; and for an empty or thin result, on what it could have missed."""
+        options, sentences = self.options, []
+        if self.group_links is not None:
+            sentences.append(sectors.describe(self.group_links, options.fdr))
+        if len(self.links) < _THIN and not Rule.of(options).by_weight:
+            if self.detectable_lift is not None:
+                sentences.append(power(self.detectable_lift, sum(options.fit_sides) / 2))
+            steps = ["screen for the assets that fall together on the same day"]
+            steps += ["scan milder moves too"] * (len(options.depths) == 1)
+            steps += ["pool each sector's big moves"] * (self.group_links is None and self.assets >= 20)
+            sentences.append(f"To look further, {', '.join(steps)}, or use a longer history.")
+        return sentences
+
+
+def period(dates: pd.Index) -> str:
+    """How many rows there are, and their first and last date."""
+    name = Step.of(dates).name
+    # A number must not run into the next, as in "900 5-minute bars".
+    rows = (
+        count(len(dates), name) if name[0].isalpha() else f"{len(dates):,} bars of {Step.of(dates).span(1)}"
+    )
+    return rows if name == "row" else f"{rows} ({label(dates[0])} to {label(dates[-1])})"
+
+
+def odds(share: float) -> str:
+    return f"1 in {1 / share:.0f}" if share <= 0.25 else f"{share:.0%}"
+
+
+def later(lags: Any, step: Step) -> str:
+    """How long after the source's move the target's comes, given one lag or several."""
+    first, last = int(np.min(lags)), int(np.max(lags))
+    if first == last:
+        return step.later(last) if last else "later on the same date"
+    return f"on the same date or {step.later(1)}" if last == 1 else f"within {step.span(last)}"
 
 
 def when(lags: Any, unit: str) -> str:
-    """How long after the source's move the target's comes, given one lag or several."""
-    first, last = int(np.min(lags)), int(np.max(lags))
-    if first != last:
-        return f"on the same date or the next {unit}" if last == 1 else f"within {last} {unit}s"
-    return (
-        "later on the same date"
-        if last == 0
-        else f"the next {unit}"
-        if last == 1
-        else f"{last} {unit}s later"
-    )
+    return later(lags, Step(unit))
 
 
 def in_words(names: list, most: int) -> str:
@@ -65,18 +141,104 @@ def in_words(names: list, most: int) -> str:
     return together(shown)
 
 
-def leading(links: pd.DataFrame, unit: str) -> list[str]:
-    """Who leads whom, for the sources of the best supported links."""
-    sentences = []
-    for source in links["source"].unique()[:_NAMED_SOURCES]:
-        own = links[links["source"] == source]
+def _sources(links: pd.DataFrame) -> list[Hashable]:
+    """The sources by their number of links, and then by their best link's support."""
+    return [source for source, _ in Counter(links["source"]).most_common()]
+
+
+def leading(links: pd.DataFrame, step: Step) -> str:
+    """Who leads whom. It calls no source the largest: counts of links often tie, and are too noisy to rank."""
+    sources, last_timing = _sources(links), None
+    clauses: list[str] = []
+    for source in sources[:_SOURCES_IN_FULL]:
+        own = links[links["source"].isin([source])]
         # A tail that holds over a tenth of all days is hardly one of big moves.
-        moves = "Big moves" if own["tail"].min() <= 0.2 else "Even ordinary moves"
+        only_big = own["transmission"].isin([TAILS, SIZE]).all() and own["tail"].max() <= 0.2
+        moves, timing = f"{'big moves' if only_big else 'moves'} in {label(source)}", later(own["lag"], step)
         targets = in_words(own["target"].tolist(), _NAMED_TARGETS)
-        sentences.append(
-            f"{moves} in {label(source)} tend to be followed {when(own['lag'], unit)} in {targets}."
-        )
+        if not clauses:
+            clauses.append(f"{moves[0].upper()}{moves[1:]} tend to be followed {timing} in {targets}")
+        else:
+            clauses.append(f"{moves}, {f'{timing} ' * (timing != last_timing)}in {targets}")
+        last_timing = timing
+    if others := sources[_SOURCES_IN_FULL:]:
+        clauses.append(f"{in_words(others, _NAMED_SOURCES)} also lead{'s' * (len(others) == 1)}")
+    return f"{'; '.join(clauses)}."
+
+
+def amount(slope: float, meaning: Meaning | None) -> str:
+    """What follows a move of 1%, or of 1 where the numbers are not returns."""
+    return f"{slope:.2f}{_percent(meaning)}" if abs(slope) >= 0.095 else f"{slope:.2g}{_percent(meaning)}"
+
+
+def _percent(meaning: Meaning | None) -> str:
+    return "%" if meaning is None or meaning.is_returns else ""
+
+
+def reading(link: Any, meaning: Meaning | None) -> str:
+    """One row of `edges` in a trader's words; nothing if its pass-through was not measured."""
+    if pd.isna(link["transmission"]):
+        return ""
+    source, target, one = label(link["source"]), label(link["target"]), f"1{_percent(meaning)}"
+    if link["transmission"] == SIZE:
+        return f"After a big move in {source}, {target} tends to move more than usual, in no clear direction."
+
+    def follows(column: str, with_interval: bool) -> str:
+        low, high = link[f"{column}_low"], link[f"{column}_high"]
+        if not (low > 0 or high < 0):
+            return "nothing clear"
+        ends = " to ".join(amount(end, meaning) for end in sorted([abs(low), abs(high)]))
+        return amount(abs(link[column]), meaning) + " the other way" * int(high < 0) + f" ({ends})" * with_interval
+
+    sentence = (
+        f"{one} of a big move in {source} is followed in {target} by {follows('pass_through', True)}, and each "
+        f"{one} of an ordinary move by {follows('pass_through_ordinary', False)}"
+    )
+    plain = link["pass_through_plain"]
+    if link["pass_through_low"] <= plain <= link["pass_through_high"]:
+        return f"Each {sentence}."
+    return (
+        f"If {target} has not yet moved, each {sentence}; as it usually has, the average after big moves is "
+        f"{amount(plain, meaning)}."
+    )
+
+
+def kinds(links: pd.DataFrame, assets: int) -> str:
+    """How many links are of each kind."""
+    counts, total = links["transmission"].value_counts(), len(links)
+    phrases = {
+        kind: f"{one if counts[kind] == 1 else several} {what}"
+        for kind, (one, several, what) in _KINDS.items()
+        if kind in counts
+    }
+    if len(phrases) == 1:
+        subject = {1: "The link", 2: "Both links"}.get(total, f"All {total:,} links")
+        sentence = f"{subject} {phrases[counts.index[0]]}"
+    else:
+        each = together([f"{counts[kind]:,} {phrase}" for kind, phrase in phrases.items()])
+        sentence = f"Of the {total:,} links among {assets:,} assets, {each}"
+    return f"{sentence}: {CATCHING_UP}." if catches_up(links).any() else f"{sentence}."
+
+
+def catches_up(links: pd.DataFrame) -> pd.Series:
+    """Marks the links whose target follows all of the source's moves, the same way."""
+    return (links["transmission"] == ALL_MOVES) & (links["pass_through_ordinary"] > 0)
+
+
+def asymmetries(links: pd.DataFrame) -> list[str]:
+    """The links in which falls and rises are shown to differ."""
+    sentences = []
+    for side, other in (("falls", "rises"), ("rises", "falls")):
+        if len(found := links[links["stronger_after"] == side]):
+            sentences.append(
+                f"Big {side} pass on more than big {other} in {count(len(found), 'link')}: "
+                f"{in_words([arrow(*ends) for ends in zip(found['source'], found['target'], strict=True)], 4)}."
+            )
     return sentences
+
+
+def arrow(source: Hashable, target: Hashable) -> str:
+    return f"{label(source)} to {label(target)}"
 
 
 def near_twins(links: pd.DataFrame) -> list[str]:
@@ -93,38 +255,9 @@ def power(lift: float, usual: float) -> str:
     if not np.isfinite(lift):
         return "This sample is too short to show even a strong link."
     return (
-        f"A sample like this would usually show a link that raises the chance of a tail day from {100 * usual:g}% to "
-        f"{lift * usual:.0%} ({lift:.1f} times). Weaker links may be there unseen."
+        f"A sample like this would usually show a link that raises the chance of a big move from {100 * usual:g}% "
+        f"to {lift * usual:.0%} ({lift:.1f} times), and weaker links may be there unseen."
     )
-
-
-def how_sure(links: int, rule: Rule, sample: str) -> str:
-    if rule.by_weight:
-        return f"These {count(links, 'pair')} among {sample} were chosen {rule}: any of them may be noise."
-    if links == 1:
-        return f"That is the only link among {sample}, {rule}."
-    odds = f"1 in {1 / rule.value:.0f}" if rule.value <= 0.25 else f"{rule.value:.0%}"
-    return f"In all there are {links:,} links among {sample}. Up to about {odds} of them may be chance."
-
-
-def no_links(rule: Rule, assets: int, period: str, lags: tuple[int, ...], unit: str) -> list[str]:
-    if rule.by_weight:
-        return [f"No links among {assets:,} assets, chosen {rule}."]
-    return [
-        f"No links among {assets:,} assets.",
-        f"Over {period}, no asset's big moves were found to predict another's {when(lags, unit)} beyond what "
-        f"volatility already says, {rule}.",
-    ]
-
-
-def next_steps(*, scanned: bool, grouped: bool, assets: int) -> str:
-    """What to try after an empty or thin result."""
-    steps = ["odni systemic shows who falls together on the same day, and who is most exposed"]
-    if not scanned:
-        steps.append("--tail scan also tests milder moves")
-    if not grouped and assets >= 20:
-        steps.append("--groups pools the events of each sector")
-    return f"What to try next: {'; '.join(steps)}; a longer history shows weaker links."
 
 
 def order_of_closing(links: pd.DataFrame, closes: pd.Series) -> list[str]:
@@ -156,12 +289,21 @@ def tied_returns(nodes: pd.DataFrame, zero_share: np.ndarray, wanted: tuple[floa
 
 
 def overlaps(hours: Hours | None) -> list[str]:
-    if not (hours and (pairs := int(hours.overlapping().sum()))):
+    """A remark on the pairs of which neither has closed when the other opens."""
+    if hours is None:
         return []
-    return [
-        f"The hours of {count(pairs, 'pair')} overlap, so one piece of news can move both on the same "
-        "date. That never counts as a link, and is shown apart (same_date)."
-    ]
+    earlier = hours.earlier()
+    if not (pairs := int(np.triu(~earlier & ~earlier.T, 1).sum())):
+        return []
+    remark = (
+        f"The hours of {count(pairs, 'pair')} overlap, so one piece of news can move both on the same date. "
+        "That never counts as a link."
+    )
+    if listed := int(hours.overlapping().sum()):
+        remark += (
+            f" Falls on the same date are shown apart, for the {listed:,} of them in which one closes first."
+        )
+    return [remark]
 
 
 def overfitting(nodes: pd.DataFrame) -> list[str]:

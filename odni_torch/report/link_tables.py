@@ -4,15 +4,26 @@ from typing import Any
 
 import pandas as pd
 
+from odni_torch.data.notes import count
 from odni_torch.network import Network
+from odni_torch.network.transmission import ALL_MOVES, SIZE, TAILS, UNCLEAR
 from odni_torch.options.infer import InferOptions
-from odni_torch.report.charts import CHANNEL_STYLES
+from odni_torch.report.charts import BLUE, CHANNEL_STYLES, GREY, INK, ORANGE, RED
 from odni_torch.report.glossary import GLOSSARY
 from odni_torch.report.tables import Column
 
 ENDS = ["source", "target"]
 CHANNEL_NAMES = {label: look["name"] for label, look in CHANNEL_STYLES.items()}
 CHANNEL = Column("Channel", "The source's big move, then the target's.", words=CHANNEL_NAMES | {"any": "Any"})
+TRANSMISSION_STYLES: dict[str, dict[str, Any]] = {
+    TAILS: {"colour": RED, "dash": "solid", "name": "Tails: contagion"},
+    ALL_MOVES: {"colour": BLUE, "dash": "solid", "name": "All moves"},
+    SIZE: {"colour": ORANGE, "dash": "dash", "name": "Size, not direction"},
+    UNCLEAR: {"colour": GREY, "dash": "dot", "name": "Unclear"},
+}
+# The style of a link whose pass-through is not known, as in a network that an earlier release stored.
+UNMEASURED: dict[str, Any] = {"colour": INK, "dash": "solid", "name": "Link"}
+LIFT = "how many times likelier the target's big move is after the source's"
 # assets/evidence.js fills this in too.
 SENTENCE = (
     "After {exposures} big {first}s in {source}, {target} had a big {then} {when} {events} times: {lift} times its "
@@ -34,17 +45,32 @@ def link_columns(network: Network) -> dict[str, Column]:
     return {
         "source": GLOSSARY["source"],
         "target": GLOSSARY["target"],
+        "transmission": Column(
+            "Transmission",
+            "Tails: big moves pass on more than ordinary ones, which is contagion. All moves: ordinary ones pass "
+            "on too, as when the target only catches up. Size: turbulence passes on, in no clear direction.",
+        ),
+        "pass_through": Column(
+            "Pass-through",
+            "The share of a big move in the source that reappears in the target: 0.5 means that a fall of 4% is "
+            "followed by one of 2%, if the target has not yet moved."
+        ),
+        "pass_through_ordinary": Column(
+            "On ordinary days", "The same share for all other moves."
+        ),
+        "stronger_after": Column(
+            "Stronger after", "Whether big falls or big rises are shown to pass on more, or neither."
+        ),
+        "q_value": GLOSSARY["q_value"],
         "lift": Column(
-            "Lift",
-            f"How many times likelier the target's big move is after the source's than on any {unit}. Shared "
-            "volatility alone puts it above 1.",
+            "Lift", f"{LIFT.capitalize()} than on any {unit}. Shared volatility alone puts it above 1."
         ),
         "channels": Column(
-            "Channels",
-            "The source's big move, then the target's. The counts and the lift are those of the first that is named.",
+            "Counted on",
+            "The source's big move, then the target's. The counts and the lift are those of the first that is "
+            "named. Naming one does not mean that the others are weaker.",
         ),
         "twins": Column("Near twins", "Other sources that would have predicted the target about as well."),
-        "q_value": GLOSSARY["q_value"],
         "lag": Column(
             "Lag",
             f"How many {unit}s later the target moves. 0 is the same date, after the source's earlier close.",
@@ -62,6 +88,20 @@ def link_columns(network: Network) -> dict[str, Column]:
             "The ODNI paper's trigger strength. It can be 0 for a real link whose source has a near twin.",
         ),
     }
+
+
+def about_channels(network: Network) -> str:
+    """What may be read into the numbers of links in the four channels."""
+    about = "Each channel is tested on its own, so a link can pass in one and narrowly fail in another."
+    sides = network.edges()["stronger_after"].dropna()
+    if sides.empty:
+        return f"{about} Unequal counts do not show that falls and rises differ."
+    shown = [f"{side} in {number:,}" for side in ("falls", "rises") if (number := (sides == side).sum())]
+    verdict = f"finds {' and '.join(shown)} of the" if shown else "finds neither in any of the"
+    return (
+        f"{about} Unequal counts therefore show no asymmetry. The direct test of which pass on more, falls or "
+        f"rises, {verdict} {count(len(sides), 'link')}."
+    )
 
 
 def further_channels(network: Network, links: pd.DataFrame, fdr: float | None = None) -> pd.DataFrame:
@@ -91,6 +131,11 @@ def shown_columns(network: Network, links: pd.DataFrame) -> dict[str, Column]:
         for name, column in link_columns(network).items()
         if name in links and links[name].notna().any()
     }
+
+
+def recovered(links: pd.DataFrame, planted: pd.DataFrame) -> str:
+    right = len(links.merge(planted[ENDS]))
+    return f"Planted links found: {right} of {len(planted)}. False links: {len(links) - right}."
 
 
 def tail_words(options: InferOptions, depth: float | None = None) -> str:

@@ -1,4 +1,4 @@
-"""Links up close: their lifts, one link's evidence lag by lag, and the returns with their big moves."""
+"""Links up close: their pass-through and lifts, one link's evidence, and the returns with their big moves."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -10,7 +10,7 @@ from odni_torch.data.frames import as_numbers
 from odni_torch.data.names import locate
 from odni_torch.errors import require
 from odni_torch.network import Network
-from odni_torch.network.words import when
+from odni_torch.network.words import CATCHING_UP, catches_up, later, reading
 from odni_torch.report.charts import (
     BLUE,
     GREY,
@@ -37,6 +37,31 @@ MOST_ROWS = 25
 _STRETCH, _MOST_MARKS = 60, 1500
 
 
+def pass_through_chart(network: Network) -> Chart | None:
+    """The network has no links, or was stored without their pass-through."""
+    links = network.edges()
+    if (shown := links.dropna(subset="transmission").head(MOST_ROWS)).empty:
+        return None
+    layers = [upright(0, len(shown))]
+    for column, offset, look in (
+        ("pass_through", -0.17, {"name": "Big moves", "colour": RED, "symbol": "diamond"}),
+        ("pass_through_ordinary", 0.17, {"name": "Ordinary moves", "colour": BLUE}),
+    ):
+        low, high = shown[f"{column}_low"], shown[f"{column}_high"]
+        layers += dots(shown[column], np.arange(len(shown)) + offset, low, high, size=6, **look)
+    caption = (
+        f"The share of the source's move that reappears in the target, for {tally(len(shown), len(links))}, the "
+        "best supported first: 0.5 means that a fall of 1% is followed by one of 0.5%. Bars are 95% intervals. "
+        "A link is contagion, and marked tails, only if big moves pass on more than ordinary ones explain. "
+        f"{tail_words(network.options)}"
+    )
+    if catches_up(shown).any():
+        caption += f" Where all moves pass on, beware: {CATCHING_UP}."
+    names = [f"{name}: {kind}" for name, kind in zip(_arrows(shown), shown["transmission"], strict=True)]
+    subplot = Subplot("", layers, Axis("Pass-through"), rows(names, most=72))
+    return Chart("How much each link passes on", caption, [subplot], height=60 + 22 * len(shown))
+
+
 def lifts_chart(network: Network) -> Chart | None:
     """The network has no links."""
     links = network.edges()
@@ -56,7 +81,10 @@ def lifts_chart(network: Network) -> Chart | None:
     if (shown["lift_low"] <= 1).any():
         caption += f" {BEYOND_COUNTS}"
     return Chart(
-        "How strong each link is", caption, [Subplot("", layers, x, link_rows(shown))], height=height(shown)
+        "How often big moves follow",
+        caption,
+        [Subplot("", layers, x, link_rows(shown))],
+        height=height(shown),
     )
 
 
@@ -77,9 +105,11 @@ def group_links_chart(network: Network) -> Chart | None:
 
 def link_rows(links: pd.DataFrame) -> Axis:
     """An axis with a row per link."""
-    return rows(
-        [f"{short(link.source, 28)} → {short(link.target, 28)}" for link in links.itertuples()], most=60
-    )
+    return rows(_arrows(links), most=60)
+
+
+def _arrows(links: pd.DataFrame) -> list[str]:
+    return [f"{short(link.source, 28)} → {short(link.target, 28)}" for link in links.itertuples()]
 
 
 def height(links: pd.DataFrame) -> float:
@@ -134,19 +164,25 @@ def link_chart(network: Network, source: Hashable = None, target: Hashable = Non
         _lift_subplot(network.lift_by_lag(*ends), link["lag"], network.unit),
     ]
     title = f"{short(link['source'], 30)} → {short(link['target'], 30)}: the evidence for one link"
-    caption = f"{evidence(link, network.unit)} The q-value is {link['q_value']:.2g}."
+    about = reading(link, network.meaning), evidence(link, network), f"The q-value is {link['q_value']:.2g}."
+    caption = " ".join(filter(None, about))
     if not subplots[1].empty:
         caption += " Bars are 95% intervals. Shared volatility can lift every lag; a trigger stands out."
     return Chart(title, caption, subplots, height=165)
 
 
-def evidence(link: pd.Series, unit: str) -> str:
-    """A link in plain words."""
+def evidence(link: pd.Series, network: Network) -> str:
+    """A link's counts in plain words."""
     first, then = MOVES[link["channel"]]
     names = {end: short(link[end], 40) for end in ("source", "target")}
     counts = {name: f"{link[name]:,}" for name in ("events", "exposures")}
     return SENTENCE.format(
-        first=first, then=then, when=when(link["lag"], unit), lift=f"{link['lift']:.1f}", **names, **counts
+        first=first,
+        then=then,
+        when=later(link["lag"], network.step),
+        lift=f"{link['lift']:.1f}",
+        **names,
+        **counts,
     )
 
 

@@ -16,7 +16,6 @@ from odni_torch.report.charts import (
     GREY,
     INK,
     RED,
-    SEVERAL_CHANNELS,
     WIDTH,
     Axis,
     Chart,
@@ -26,11 +25,18 @@ from odni_torch.report.charts import (
     short,
 )
 from odni_torch.report.labels import place_labels
-from odni_torch.report.link_tables import CHANNEL_VIEWS, further_channels, with_channels
+from odni_torch.report.link_tables import ENDS, LIFT, TRANSMISSION_STYLES, UNMEASURED, about_channels
 from odni_torch.report.matrices import matrix
 from odni_torch.report.rings import ARROWS
 
 RuleKeywords = dict[str, Any] | None
+TITLE = "Whose moves are followed by whose"
+_MIRROR = {"NEG->NEG": "POS->POS", "POS->POS": "NEG->NEG", "NEG->POS": "POS->NEG", "POS->NEG": "NEG->POS"}
+_ALIKE = {
+    "colour": GREY,
+    "dash": "dot",
+    "name": "Passes only with rise and fall swapped, but is not shown to differ",
+}
 _OWN_ORDER, _MOST_CELLS, _MOST_LABELS = 30, 40, 25
 
 
@@ -56,42 +62,47 @@ def ring_order(network: Network, groups: Groups | None) -> pd.Index:
 
 
 def network_chart(network: Network, groups: Groups | None = None, rule: RuleKeywords = None) -> Chart:
-    links = network.edges(**rule or {})
-    links = _with_widths(with_channels(links, further_channels(network, links, (rule or {}).get("fdr"))))
+    links = _with_widths(network.edges(**rule or {}))
     assets = rings.members(ring_order(network, groups), links)
     drawn = rings.among(links, assets)
-    single = drawn[~drawn["several"]]
-    styled = [(single[single["channel"] == label], look) for label, look in CHANNEL_STYLES.items()]
-    styled.append((drawn[drawn["several"]], SEVERAL_CHANNELS))
     heading = f"{rings.tally(len(drawn), len(links))} {_cut(network, rule)}"
-    return rings.chart(
-        "Whose big moves are followed by whose", _caption(network, assets), assets, {heading: styled}, 1
-    )
+    return rings.chart(TITLE, _caption(network, assets), assets, {heading: by_transmission(drawn)}, 1)
+
+
+def by_transmission(links: pd.DataFrame) -> rings.Styled:
+    """The links of each kind, with its style."""
+    kinds = links["transmission"]
+    styled = [(links[kinds == kind], look) for kind, look in TRANSMISSION_STYLES.items()]
+    return [*styled, (links[kinds.isna()], UNMEASURED)]
 
 
 def channels_chart(network: Network, groups: Groups | None = None, rule: RuleKeywords = None) -> Chart:
-    links, about = _by_channel(network, rule)
-    links = _with_widths(links)
+    links = _with_widths(network.channel_edges(**rule or {}))
+    mirrored = _mirrored(links, network.edges(**rule or {}))
     # Taking the channels in turn gives each a share of a full ring.
     in_turn = links.iloc[np.argsort(links.groupby("channel").cumcount(), kind="stable")]
     assets = rings.members(ring_order(network, groups), in_turn, 40)
     subplots: dict[str, rings.Styled] = {}
     for label, look in CHANNEL_STYLES.items():
-        drawn = rings.among(own := links[links["channel"] == label], assets)
-        title = f"{look['name']} ({label}): {rings.tally(len(drawn), len(own))}"
-        subplots[title] = [(drawn, {"colour": look["colour"]})]
-    return rings.chart("The four channels", f"{about} {_caption(network, assets)}", assets, subplots, 2)
+        own, alike = (table[table["channel"] == label] for table in (links, mirrored))
+        drawn = rings.among(own, assets)
+        title = f"{look['name']}: {rings.tally(len(drawn), len(own))}"
+        title += f", and {len(alike):,} not shown to differ" * bool(len(alike))
+        subplots[title] = [(rings.among(alike, assets), _ALIKE), (drawn, {"colour": look["colour"]})]
+    caption = f"{_about_channels(network, rule)} {_caption(network, assets)}"
+    return rings.chart("The four channels", caption, assets, subplots, 2)
 
 
-def _by_channel(network: Network, rule: RuleKeywords) -> tuple[pd.DataFrame, str]:
-    """A row per link and channel, and how they relate to the links of all channels together."""
-    selection = network.rule(**rule or {})
-    if selection.by_weight:
-        about = f"Pairs chosen {selection}. Each channel is ranked on its own, so these differ from the links overall."
-        return network.channel_edges(**rule or {}), about
-    links = network.edges(**rule or {})
-    tests = pd.concat([links, further_channels(network, links, selection.value)], ignore_index=True)
-    return tests, f"Links {selection}. {CHANNEL_VIEWS}"
+def _mirrored(channel_links: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:
+    """The channels that fail their own test, though their mirror image passes and the two are not shown to differ."""
+    symmetric = channel_links.merge(links.loc[links["stronger_after"] == "neither", ENDS])
+    mirrors = symmetric.assign(channel=symmetric["channel"].map(_MIRROR).astype(str), width=0.7)
+    passes = mirrors.merge(channel_links[[*ENDS, "channel"]], how="left", indicator=True)["_merge"] == "both"
+    return mirrors[~passes.to_numpy()]
+
+
+def _about_channels(network: Network, rule: RuleKeywords) -> str:
+    return f"Links {_cut(network, rule)}. {about_channels(network)}"
 
 
 def planted_chart(network: Network, planted: pd.DataFrame | None = None) -> Chart | None:
@@ -109,15 +120,8 @@ def degrees_chart(network: Network, rule: RuleKeywords = None) -> Chart:
 
 
 def channel_degrees_chart(network: Network, rule: RuleKeywords = None) -> Chart:
-    (links, about), tables = _by_channel(network, rule), {}
-    for label, look in CHANNEL_STYLES.items():
-        ends = links[links["channel"] == label]
-        counts = {
-            f"{side}_degree": ends[end].value_counts().reindex(network.assets, fill_value=0).to_numpy()
-            for side, end in (("out", "source"), ("in", "target"))
-        }
-        tables[f"{look['name']} ({label})"] = pd.DataFrame({"asset": network.assets, **counts})
-    return _degrees(tables, 2, about)
+    tables = {look["name"]: network.nodes(label, **rule or {}) for label, look in CHANNEL_STYLES.items()}
+    return _degrees(tables, 2, _about_channels(network, rule))
 
 
 def weights_chart(network: Network, groups: Groups | None = None) -> Chart:
@@ -215,7 +219,7 @@ def _cut(network: Network, rule: RuleKeywords) -> str:
 
 
 def _caption(network: Network, shown: pd.Index) -> str:
-    text = f"{ARROWS} A wider arrow has a higher lift."
+    text = f"{ARROWS} A wider arrow has a higher lift: {LIFT}."
     if 0 < len(shown) < len(network.assets):
         return f"Of {len(network.assets):,} assets, the {len(shown)} in the best supported links are shown. {text}"
     return text

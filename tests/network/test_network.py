@@ -196,7 +196,7 @@ def test_a_link_names_the_twin_that_would_have_done_as_well(returns):
     network = odni.infer(table)
     link = network.edges(target="Follower").iloc[0]
     assert {link["source"], link["twins"]} == {"Leader", "Twin"}
-    assert f"a near twin ({link['twins']})" in network.finding()
+    assert f"a near twin ({link['twins']})" in str(network)
     assert network.pairs(source="Other")["twins"].isna().all()
 
 
@@ -205,4 +205,4 @@ def test_an_empty_result_says_what_it_could_have_shown_and_what_to_try():
     short, long = odni.infer(noise[:500]), odni.infer(noise)
     assert 1 < long.detectable_lift() < short.detectable_lift()
     assert f"({short.detectable_lift():.1f} times)" in short.finding()
-    assert "odni systemic" in short.finding()
+    assert "fall together on the same day" in str(short)

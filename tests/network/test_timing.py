@@ -50,7 +50,7 @@ def test_an_earlier_close_is_a_source_on_the_same_date(tmp_path):
     network = odni.infer(table, closes=tmp_path / "hours.csv")
     assert links(network) == {("Tokyo", "New York", 0)}
     assert network.p_eff.loc[("NEG", "Tokyo"), 0].sum() == 0
-    assert "follow the order of closing" in network.finding()
+    assert "follow the order of closing" in str(network)
 
     apart = network.same_date()
     assert apart[["closes_first", "closes_later"]].to_numpy().tolist() == [

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.market import network_tables
+from odni_torch.cli.networks import network_tables
 from odni_torch.cli.output import Figures, Json, Output, ShowReturns
 from odni_torch.options.compute import ComputeOptions
 
@@ -30,6 +30,7 @@ def command(
     """
     from odni_torch.data import FX_CREDIT, INDICES_CREDIT, Dataset, load_fx, load_indices, to_returns
     from odni_torch.network import Network, infer
+    from odni_torch.report.link_tables import recovered
     from odni_torch.simulation import demo_market
 
     output = Output(out, figures, json, show_returns)
@@ -47,11 +48,7 @@ def command(
     def details() -> list[str]:
         paragraphs = network_tables(network)
         if planted is not None:
-            links = network.edges()
-            found = len(links.merge(planted, on=["source", "target"]))
-            paragraphs.append(
-                f"Planted links found: {found} of {len(planted)}. False links: {len(links) - found}."
-            )
+            paragraphs.append(recovered(network.edges(), planted))
         return paragraphs if out else [*paragraphs, "Add --out DIR for the tables and a report to explore."]
 
     output.deliver(network, details, choices={"returns": returns, "planted": planted})

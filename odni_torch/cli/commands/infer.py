@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.market import naming, network_tables, read_dataset, split_names
+from odni_torch.cli.market import naming, read_dataset, split_names
+from odni_torch.cli.networks import network_tables
 from odni_torch.cli.output import Figures, Json, Output, ShowReturns
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
@@ -28,7 +29,7 @@ def command(
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
     compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
 ) -> None:
-    """Learn whose extreme moves trigger whose.
+    """Learn whose extreme moves trigger whose, and whether that is contagion.
 
     Parameters
     ----------
@@ -52,7 +53,7 @@ def command(
     assets, keywords = dataset.returns.columns, options.keywords()
     for end in ("sources", "targets"):
         keywords[end] = keywords[end] and split_names(keywords[end], assets)
-    membership = None if groups is None else group_of(groups, assets, group_column)
+    membership = None if groups is None else group_of(groups, assets, group_column, reading=dataset.reading)
     with naming(files):
         network = infer(dataset, groups=membership, **keywords, **compute.keywords())
     output.deliver(

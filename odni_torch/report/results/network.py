@@ -6,6 +6,7 @@ import pandas as pd
 
 from odni_torch.market.groups import Groups
 from odni_torch.network import Network
+from odni_torch.network.transmission import TAILS
 from odni_torch.report import link_tables, links, networks
 from odni_torch.report.explorer import explorer_data
 from odni_torch.report.glossary import GLOSSARY
@@ -17,6 +18,7 @@ FIGURES = {
     "planted": networks.planted_chart,
     "groups": networks.groups_chart,
     "group_links": links.group_links_chart,
+    "pass_through": links.pass_through_chart,
     "lifts": links.lifts_chart,
     "link": links.link_chart,
     "channels": networks.channels_chart,
@@ -76,8 +78,8 @@ def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame |
         Table("Set aside", network.set_aside.reset_index(), columns={"reason": Column("Reason")}),
     ]
     return Page(
-        "Whose big moves are followed by whose",
-        [*sentences(network.finding()), *_details(network, edges, planted)],
+        networks.TITLE,
+        [*sentences(network.finding()), *_planted(edges, planted)],
         tables,
         figures=_figures(network, edges),
         unseen=_IN_THE_EXPLORER,
@@ -92,25 +94,18 @@ def _figures(network: Network, edges: pd.DataFrame) -> dict[str, str]:
         "assets": f"{len(network.assets):,}",
         f"{network.unit}s, {day(dates[0])} to {day(dates[-1])}": f"{len(dates):,}",
     }
+    if len(edges) and edges["transmission"].notna().all():
+        figures["shown to be contagion"] = f"{(edges['transmission'] == TAILS).sum():,}"
     # It holds for a typical target at one depth, so a weaker link that was found would belie it.
     if lift is not None and math.isfinite(lift) and not (edges["lift"] < lift).any():
-        figures["weakest lift that this sample would usually find"] = f"{lift:.1f}"
+        figures["the usual chance of a big move: the weakest link this sample would find"] = (
+            f"{lift:.1f} times"
+        )
     return figures
 
 
-def _details(network: Network, edges: pd.DataFrame, planted: pd.DataFrame | None) -> list[str]:
-    options, found = network.options, []
-    if len(edges):
-        best = edges.iloc[0]
-        about = link_tables.tail_words(options, best["tail"])
-        about += " Each link has its own such share, which its evidence gives." * bool(options.depths[1:])
-        if best["lift_low"] <= 1 and not network.rule().by_weight:
-            about += f" {link_tables.BEYOND_COUNTS}"
-        found.append(f"The best supported link: a{links.evidence(best, network.unit)[1:]} {about}")
-    if planted is not None:
-        right = len(edges.merge(planted[link_tables.ENDS]))
-        found.append(f"Planted links found: {right} of {len(planted)}. False links: {len(edges) - right}.")
-    return found
+def _planted(edges: pd.DataFrame, planted: pd.DataFrame | None) -> list[str]:
+    return [] if planted is None else [link_tables.recovered(edges, planted)]
 
 
 def _links(network: Network, edges: pd.DataFrame) -> Table:
