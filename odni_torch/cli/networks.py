@@ -31,7 +31,9 @@ def network_tables(network: "Network") -> list[str]:
         selected = pooled[pooled["selected"]].drop(columns="selected")
         paragraphs.append(f"Links between groups, with their events pooled:\n{table_text(selected, 10)}")
     if links.empty and not by_weight:
-        paragraphs.append("Commands to try next: odni systemic, or odni infer with --tail scan or --groups FILE.")
+        paragraphs.append(
+            "Commands to try next: odni systemic, or odni infer with --tail scan or --groups FILE."
+        )
     return paragraphs
 
 

@@ -188,7 +188,11 @@ def reading(link: Any, meaning: Meaning | None) -> str:
         if not (low > 0 or high < 0):
             return "nothing clear"
         ends = " to ".join(amount(end, meaning) for end in sorted([abs(low), abs(high)]))
-        return amount(abs(link[column]), meaning) + " the other way" * int(high < 0) + f" ({ends})" * with_interval
+        return (
+            amount(abs(link[column]), meaning)
+            + " the other way" * int(high < 0)
+            + f" ({ends})" * with_interval
+        )
 
     sentence = (
         f"{one} of a big move in {source} is followed in {target} by {follows('pass_through', True)}, and each "

@@ -53,11 +53,9 @@ def link_columns(network: Network) -> dict[str, Column]:
         "pass_through": Column(
             "Pass-through",
             "The share of a big move in the source that reappears in the target: 0.5 means that a fall of 4% is "
-            "followed by one of 2%, if the target has not yet moved."
+            "followed by one of 2%, if the target has not yet moved.",
         ),
-        "pass_through_ordinary": Column(
-            "On ordinary days", "The same share for all other moves."
-        ),
+        "pass_through_ordinary": Column("On ordinary days", "The same share for all other moves."),
         "stronger_after": Column(
             "Stronger after", "Whether big falls or big rises are shown to pass on more, or neither."
         ),

@@ -204,5 +204,5 @@ def test_an_empty_result_says_what_it_could_have_shown_and_what_to_try():
     noise = np.random.default_rng(0).normal(size=(5000, 5))
     short, long = odni.infer(noise[:500]), odni.infer(noise)
     assert 1 < long.detectable_lift() < short.detectable_lift()
-    assert f"({short.detectable_lift():.1f} times)" in short.finding()
+    assert f"({short.detectable_lift():.1f} times)" in str(short)
     assert "fall together on the same day" in str(short)
