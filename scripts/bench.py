@@ -12,16 +12,6 @@ from concurrent.futures import ProcessPoolExecutor
 
 import benchmarks
 
-# What `--device cuda` runs by default: everything with a GPU path, in a few minutes.
-ON_A_GPU = [
-    *(f"montecarlo.{name}" for name in ("default_study", "many_runs", "traffic", "simulator", "grids")),
-    *(
-        f"network.{name}"
-        for name in ("fit", "links", "stocks", "validate", "screens", "intraday", "ten_thousand")
-    ),
-    "monitor.rolling_odni",
-]
-
 
 def run(group, name, device):
     benchmarks.warm_up(device)
@@ -34,14 +24,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--here", action="store_true", help="run in this process, and compile nothing first")
     arguments = parser.parse_args()
-    benchmarks.current(benchmarks.COMPILE)
+    if not arguments.here:
+        benchmarks.current(benchmarks.COMPILE)
     print(benchmarks.machine(arguments.device), benchmarks.HEADER, sep="\n\n", flush=True)
     everything = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
-    for choice in arguments.groups or (everything if arguments.device == "cpu" else ON_A_GPU):
+    for choice in arguments.groups or everything:
         group, _, name = choice.partition(".")
         module = importlib.import_module(f"benchmarks.{group}")
         for each in [name] if name else [key[6:] for key in vars(module) if key.startswith("bench_")]:
+            if arguments.here:
+                run(group, each, arguments.device)
+                continue
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 pool.submit(run, group, each, arguments.device).result()
 

@@ -13,6 +13,8 @@ Piece = TypeVar("Piece")
 
 # On a CPU, larger pieces fall out of cache, and each temporary is then mapped and zeroed afresh.
 CPU_PIECE_BYTES = 96 * 2**20
+# For work that passes over the same piece many times, and so should stay in the last-level cache.
+CACHE_BYTES = 24 * 2**20
 
 
 class BudgetError(InputError):

@@ -1,4 +1,4 @@
-"""What the benchmark groups share: the row, the clocks, the first release and the real panels' folder."""
+"""What the benchmark groups share: the row, the clocks, the last release and the real panels' folder."""
 
 import io
 import json
@@ -25,7 +25,7 @@ import odni_torch as odni
 from odni_torch.execution.threads import torch_threads
 
 ROOT = Path(__file__).resolve().parents[2]
-RELEASE = "bf6e74d"
+RELEASE = "3ffce88"
 DATA = Path(os.environ.get("ODNI_DATA", ROOT.parent / "shared" / "data"))
 STAND_IN = "" if DATA.is_dir() else "simulated data; "
 _COLUMNS = ("Job", "Seconds", "Beside", "Its seconds", "Speed-up", "Peak MB", "GB moved", "Launches", "Note")
@@ -132,18 +132,18 @@ def current(statement, setup="", repeat=1, traffic=False, tree=ROOT):
 
 
 def released(statement, setup="", repeat=1, traffic=False):
-    """As `current`, in a checkout of the first release."""
+    """As `current`, in a checkout of the last release."""
     return current(statement, setup, repeat, traffic, release_tree())
 
 
 def beside_release(job, statement, setup="", repeat=1, note=""):
-    """The row of a statement that runs as it is in this tree and in the first release."""
-    ours, theirs = current(statement, setup, repeat, traffic=True), released(statement, setup, repeat)
-    return Row(job, ours, "0.1.0", theirs, f"{note}{'; ' * bool(note)}0.1.0 peaks at {theirs.peak:.0f} MB")
+    """The row of a statement that runs as it is in this tree and in the last release."""
+    ours, theirs = current(statement, setup, repeat), released(statement, setup, repeat)
+    return Row(job, ours, RELEASE, theirs, f"{note}{'; ' * bool(note)}which peaks at {theirs.peak:.0f} MB")
 
 
 def command(*arguments, tree=ROOT):
-    """Time ``odni ARGUMENTS`` from a cold start. Pass ``tree=release_tree()`` for the first release."""
+    """Time ``odni ARGUMENTS`` from a cold start. Pass ``tree=release_tree()`` for the last release."""
     start = time.perf_counter()
     _, peak = _python(tree, "-m", "odni_torch", *arguments)
     return Timing(time.perf_counter() - start, peak=peak)
@@ -151,7 +151,7 @@ def command(*arguments, tree=ROOT):
 
 @cache
 def release_tree():
-    """A checkout of the first release. It is compiled once and kept, so that no row is charged for that."""
+    """A checkout of the last release. It is compiled once and kept, so that no row is charged for that."""
     tree = ROOT / "build" / RELEASE
     if not tree.is_dir():
         tree.parent.mkdir(exist_ok=True)

@@ -1,21 +1,25 @@
-"""Every command from a cold start, reading and writing included, beside the first release."""
+"""Every command from a cold start, reading and writing included, beside the import of torch."""
 
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import odni_torch as odni
-from benchmarks import Row, command, release_tree, seconds
+from benchmarks import Row, command, seconds
 
-_QUICK = ("inspect", "infer", "infer --tail scan", "predict", "systemic")
+_QUICK = ("inspect", "infer", "infer --tail scan", "predict", "systemic", "stress", "compare")
 _REPEATED = ("predict --walk-forward", "validate", "connectedness", "monitor")
+# The flags without which a command has no question.
+_QUESTIONS = {
+    "stress": ["--portfolio", "S0=50000,S1=30000,S2=-20000"],
+    "compare": ["--before", "2005-01-01", "2007-12-31", "--during", "2008-01-01", "2010-09-30"],
+}
 _BAYES = "monitor --method bayes"
-# The first release has no such commands.
-_NEW = ("systemic", "connectedness")
 
 
 def python(*arguments, repeat=1):
@@ -24,18 +28,15 @@ def python(*arguments, repeat=1):
     )
 
 
-def both(job, arguments, folder):
-    """The row of one command. Each tree writes into a folder of its own, which stands for OUT in `arguments`."""
+@cache
+def torch_import():
+    return python("-c", "import torch", repeat=3)
 
-    def run(name, **tree):
-        placed = (folder / name / each[4:] if each.startswith("OUT/") else each for each in arguments)
-        return command(*placed, **tree)
 
-    ours = run("current")
-    if arguments[0] in _NEW:
-        return Row(job, ours)
-    theirs = run("released", tree=release_tree())
-    return Row(job, ours, "0.1.0", theirs, f"0.1.0 peaks at {theirs.peak:.0f} MB")
+def timed(job, arguments, folder):
+    """The row of one command. OUT in `arguments` stands for `folder`."""
+    took = command(*(folder / each[4:] if each.startswith("OUT/") else each for each in arguments))
+    return Row(job, took, "importing torch", torch_import(), f"takes {took / torch_import():.1f}x")
 
 
 def bench_help(device):
@@ -59,7 +60,8 @@ def commands(device, assets, days, jobs):
             inputs = [f"OUT/{_BAYES}", index] if job == "forecast" else [file]
             out = [] if job == "inspect" else ["--out", f"OUT/{job}"]
             on = [] if job in ("inspect", "forecast", _BAYES) else ["--device", device]
-            yield both(f"`odni {job}`, n={assets:,}, T={days:,}", [*job.split(), *inputs, *out, *on], folder)
+            arguments = [*job.split(), *inputs, *_QUESTIONS.get(job, ()), *out, *on]
+            yield timed(f"`odni {job}`, n={assets:,}, T={days:,}", arguments, folder)
 
 
 def bench_small(device):
@@ -84,6 +86,6 @@ def bench_studies(device):
     ]
     with tempfile.TemporaryDirectory() as folder:
         for number, job in enumerate(jobs):
-            yield both(
+            yield timed(
                 f"`odni {job}`", [*job.split(), "--out", f"OUT/{number}", "--device", device], Path(folder)
             )

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import DATA, STAND_IN, Row, current, indices, measure, released, seconds
+from benchmarks import DATA, STAND_IN, Row, indices, measure, seconds
 from odni_torch import network
 from odni_torch.analyses.monitor import monitor
 from odni_torch.analyses.monitor.study import shared_returns
@@ -119,23 +119,11 @@ def bench_bayes_series(device):
     )
 
 
-def default_beside_release(job, returns, device, windows):
-    """The release is timed on the first `windows` windows, and scaled: its time is in proportion to them."""
-    with tempfile.TemporaryDirectory() as folder:
-        returns.rename(columns=str).to_parquet(file := Path(folder, "returns.parquet"))
-        setup = (
-            f"import pandas; y = pandas.read_parquet({str(file)!r}); odni.monitor(y[:501], device={device!r})"
-        )
-        ours = current(f"odni.monitor(y, device={device!r})", setup, traffic=True)
-        theirs = released(f"odni.monitor(y[:{499 + windows}], device={device!r})", setup)
-    return Row(
-        job, ours, "0.1.0", theirs * (len(returns) - 499) / windows, f"0.1.0 scaled from {windows:,} windows"
-    )
-
-
 def bench_stocks(device):
     returns = hang_seng().iloc[-2000:].dropna(axis=1).iloc[:, :45]
-    yield default_beside_release(f"{STAND_IN}Monitor, 45 stocks, 2,000 days", returns, device, 500)
+    yield Row(
+        f"{STAND_IN}Monitor, 45 stocks, 2,000 days", seconds(lambda: monitor(returns, device=device), 2)
+    )
     file = DATA / "panels" / "stocks_sp500_ragged.csv.gz"
     stocks = steady_market(1257, 640, 0.3) if STAND_IN else read_panel(file).returns
     with warnings.catch_warnings(action="ignore"):
@@ -149,8 +137,9 @@ def bench_stocks(device):
 
 def bench_rolling_odni(device):
     returns = indices()
-    yield default_beside_release(
-        f"{STAND_IN}Monitor, 11 indices, with pairwise weights", returns, device, 2000
+    yield Row(
+        f"{STAND_IN}Monitor, 11 indices, with pairwise weights",
+        seconds(lambda: monitor(returns, device=device)),
     )
     time = measure(lambda: monitor(returns, pairwise=False, device=device))
     yield Row(f"{STAND_IN}Monitor, 11 indices, without them", time)
