@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from odni_torch.cli.output import table_text
 from odni_torch.errors import InputError, listed
 from odni_torch.options.reading import ReadOptions
 from odni_torch.options.validation import ContextOptions
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from odni_torch.data import Dataset
-    from odni_torch.network import Network
 
 
 def read_dataset(
@@ -74,25 +72,3 @@ def naming(files: Iterable[Path]) -> Iterator[None]:
 def split_names(values: Any, assets: "pd.Index") -> list[str]:
     """Names from flags, split at commas unless the whole is an asset's name."""
     return [name.strip() for value in values for name in ([value] if value in assets else value.split(","))]
-
-
-def network_tables(network: "Network") -> list[str]:
-    """The paragraphs that follow a network's finding."""
-    links = network.edges()
-    shown = ["source", "target", "channel", "lag", "lift", "adjusted_lift", "events", "exposures", "q_value"]
-    shown += ["twins"] * bool(links["twins"].head(15).notna().any())
-    shown += ["tail"] * (len(network.options.depths) > 1) + ["weight"] * network.rule().by_weight
-    key = (
-        "channel: the source's tail, then the target's (NEG is a fall). exposures: the source's events while the "
-        "target was quiet.\nevents: those that the target's followed. lift: that rate over the usual one. "
-        "adjusted_lift: over what volatility alone predicts."
-    )
-    paragraphs = [f"{table_text(links.fillna({'twins': ''})[shown])}\n{key}"] if len(links) else []
-    if len(overlaps := network.same_date()):
-        paragraphs.append(
-            f"Falls on the same date, in overlapping hours (not links):\n{table_text(overlaps, 5)}"
-        )
-    if (pooled := network.group_links()) is not None and pooled["selected"].any():
-        selected = pooled[pooled["selected"]].drop(columns="selected")
-        paragraphs.append(f"Links between groups, with their events pooled:\n{table_text(selected, 10)}")
-    return paragraphs
