@@ -12,7 +12,6 @@ from torch import Tensor
 from odni_torch import network
 from odni_torch.analyses.monitor.layout import BY_ASSET, CHANNEL_SUFFIXES, network_columns
 from odni_torch.analyses.monitor.windows import Windows, distance, trailing_sum
-from odni_torch.core.indicators import as_floats
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.seeds import Streams
@@ -167,11 +166,12 @@ def _lead_score(events: Bool[Tensor, "window day channel"], lag: int) -> Float[T
 
     Shared volatility and same-day dependence raise both counts alike, so they leave it near zero.
     """
-    own = as_floats(events.mT.contiguous()).unflatten(1, (2, -1))
-    everyone = own.sum(2, keepdim=True)
+    # Counts of assets fit in two bytes, which a processor works through twice as fast as floats.
+    own = events.mT.contiguous().view(torch.uint8).short().unflatten(1, (2, -1))
+    everyone = own.sum(2, keepdim=True, dtype=torch.int16)
     # An asset's own events add the same to both products, so they need not be taken out.
-    followed = own[..., :-lag] * everyone[..., lag:]
-    excess = followed.addcmul_(own[..., lag:], everyone[..., :-lag], value=-1).sum(1)
+    by_tail = (own[..., :-lag] * everyone[..., lag:]).sub_(own[..., lag:] * everyone[..., :-lag])
+    excess = (by_tail[:, 0] + by_tail[:, 1]).float()
     return excess.sum(-1).double() / excess.square().sum(-1).double().sqrt().clamp(min=1)
 
 

@@ -22,7 +22,7 @@ class TiedModel:
         self.events, self.observed = events, observed
         windows, self.assets, self.days = observed.shape
         self.trading = count_true(observed, 1).int()
-        self.in_tail = self._by_day(events.real)
+        self.in_tail = self._by_day(events.real, events.day)
         flags = observed.new_zeros(windows, 2, self.assets, self.days)
         self._flags = flags.scatter_(-1, events.day, events.real)
 
@@ -35,8 +35,9 @@ class TiedModel:
         credited = (rates * rows.exposure)[:, 1:].sum(-1)
         return credited.view(-1, 2).sum(1) / events.view(-1, 2).sum(1)
 
-    def _by_day(self, marked: Tensor) -> Int[Tensor, "window tail day"]:
-        day = self.events.day.flatten(2)
+    def _by_day(self, marked: Tensor, day: Tensor) -> Int[Tensor, "window tail day"]:
+        """How many of the `marked` events fall on each day, given each event's `day`."""
+        day = day.flatten(2)
         totals = day.new_zeros(*day.shape[:2], self.days, dtype=torch.int32)
         return totals.scatter_add_(-1, day, marked.flatten(2).int())
 
@@ -46,31 +47,33 @@ class TiedModel:
         day, real = self.events
         source_day = before[day]
         entered = real & ~self._flags.gather(-1, source_day)
-        turned = entered & self._flags.flip(1).gather(-1, source_day)
-        # An asset that was in the opposite tail does not count itself, so a day gives two rows.
-        repeats = torch.cat([self._by_day(entered ^ turned), self._by_day(turned)], -1) * (
-            place >= lag
-        ).repeat(2)
-        same = self.in_tail[..., before]
-        opposite = torch.cat([same.flip(1), (same.flip(1) - 1).clamp(min=0)], -1)
-        active, repeats = _merged(repeats, same.repeat(1, 1, 2), opposite, self.assets)
-
+        turned = entered & self._flags.gather(-1, source_day.flip(1)).flip(1)
+        # An asset that was in the opposite tail does not count itself, so a source day gives two rows.
         has_next = place < self.days - lag
+        repeats = torch.cat(
+            [self._by_day(flags, source_day) * has_next for flags in (entered ^ turned, turned)], -1
+        )
+        base, opposite = self.assets + 1, self.in_tail.flip(1)
+        counts = self.in_tail * base + opposite
+        active, repeats = _merged(repeats, torch.cat([counts, counts - opposite.sign()], -1), base)
+
         seen_next = self.observed[:, None].expand(-1, 2, -1, -1).gather(-1, after[day])
-        carried = self._by_day(real & seen_next) * has_next
-        at_risk = (self.trading[:, None, after] * has_next - carried).double()
+        carried = self._by_day(real & seen_next, day) * has_next
+        at_risk = self.trading[:, None, after] * has_next - carried
         exposure = [
             at_risk.sum(-1),
             (at_risk * self.in_tail).sum(-1),
-            (at_risk * self.in_tail.flip(1)).sum(-1) - carried.flip(1).sum(-1),
+            (at_risk * opposite).sum(-1) - carried.flip(1).sum(-1),
         ]
-        return Rows(active, repeats, torch.stack(exposure, -1).flatten(0, 1).clamp(min=1))
+        return Rows(active, repeats, torch.stack(exposure, -1).flatten(0, 1).clamp(min=1).double())
 
 
-def _merged(repeats: Tensor, same: Tensor, opposite: Tensor, assets: int) -> tuple[Tensor, Tensor]:
-    """The covariates and repeats of the rows that occur. Among few assets, many days share their covariates."""
-    base = assets + 1
-    repeats, key = repeats.flatten(0, 1), (same.long() * base + opposite).flatten(0, 1)
+def _merged(repeats: Tensor, key: Tensor, base: int) -> tuple[Tensor, Tensor]:
+    """The covariates and repeats of the rows that occur, whose `key` is ``same * base + opposite``.
+
+    Among few assets, many days share their covariates.
+    """
+    repeats, key = repeats.flatten(0, 1), key.flatten(0, 1).long()
     if base**2 < repeats.shape[1]:
         repeats = repeats.new_zeros(len(key), base**2).scatter_add_(1, key, repeats)
         key = torch.arange(base**2, device=key.device).expand_as(repeats)
