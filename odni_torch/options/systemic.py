@@ -26,6 +26,14 @@ class SystemicOptions(Options):
         False discovery rate at which pairs are selected.
     level
         Share of worst days that MES and CoVaR speak of.
+    market_fall
+        The fall of the market that LRMES and SRISK suppose.
+    half_life
+        Days over which a return loses half its weight in the betas behind LRMES and SRISK.
+    capital_ratio
+        Share of its assets that a firm must hold as equity, for SRISK.
+    reporting_lag
+        Calendar days after its date from which a balance sheet counts. Give 0 if the dates are those of publication.
     window
         Also measure and rank within a rolling window of this many days, such as 250.
     step
@@ -42,6 +50,10 @@ class SystemicOptions(Options):
     side: Side = "lower"
     fdr: Share = 0.05
     level: Annotated[float, Gt(0), Lt(0.5)] = 0.05
+    market_fall: Probability = 0.40
+    half_life: Annotated[int, Ge(10), Le(10_000)] = 60
+    capital_ratio: Probability = 0.08
+    reporting_lag: Annotated[int, Ge(0), Le(365)] = 45
     window: Count | None = None
     step: Count | None = None
     resamples: Annotated[int, Ge(40), Le(10_000)] = 400

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +11,9 @@ from scipy.optimize import linprog
 
 import odni_torch as odni
 from odni_torch import InputError, OdniWarning
-from odni_torch.analyses.systemic.measures import MEASURES, tail_measures
-from odni_torch.analyses.systemic.quantile_regression import quantile_regression
+from odni_torch.analyses.systemic.measures import TAIL_MEASURES, tail_measures
+from odni_torch.analyses.systemic.quantile_lines import quantile_lines
+from odni_torch.data import as_dataset
 
 
 def market(betas, days=1000, seed=0):
@@ -35,7 +38,7 @@ def test_the_line_has_the_least_loss_of_a_linear_programme(seed, level, shape):
     if shape == "stale":
         y *= rng.random(300) < 0.1
     seen = rng.random(300) < rng.uniform(0.2, 1.2)
-    slope, _ = quantile_regression(*(torch.tensor(each)[None] for each in (x * seen, y * seen, seen)), level)
+    slope, _ = quantile_lines(*(torch.tensor(each)[None] for each in (x * seen, y * seen, seen)), level)
 
     x, y = x[seen], y[seen]
     left = y - slope.item() * x
@@ -88,23 +91,25 @@ def test_rank_1_is_the_largest_loss_and_intervals_hold_the_true_ranks():
     returns, index = market(np.linspace(2, 0.1, 40), 2000)
     result = odni.systemic(returns, market=index)
     nodes, true = result.nodes(), np.arange(1, 41)
-    for name in MEASURES:
+    for name in TAIL_MEASURES:
         low, rank, high = (nodes[f"{name}_rank{end}"] for end in ("_low", "", "_high"))
         assert (rank == nodes[name].rank(ascending=False)).all() and rank.between(low, high).all()
         assert ((low <= true) & (true <= high)).mean() >= 0.85 and (high - low).mean() < 16
-    assert f"{result.leaders('exposure_covar')['asset'][0]} ranks as the most" in result.finding()
+    assert result.finding().startswith(f"{result.leaders('mes')['asset'][0]} loses most")
 
 
-@pytest.mark.parametrize(("second", "doubt"), [(3, " (too close to call against S"), (1, " and ")])
+@pytest.mark.parametrize(
+    ("second", "doubt"), [(3, "average, though too close to call against S"), (1, "average. ")]
+)
 def test_the_headline_names_a_leaders_rivals(second, doubt):
     returns, index = market(np.r_[3, second, np.full(8, 0.3)])
-    headline = odni.systemic(returns, market=index).finding().split(";")[0].split(". ")[0] + " and "
-    assert f"ranks as the most exposed{doubt}" in headline
+    finding = odni.systemic(returns, market=index).finding()
+    assert doubt in finding and finding.count(". ") == 2 and "Leverage is missing" in finding
 
 
 def test_equal_assets_are_not_told_apart():
     finding = odni.systemic(market(np.ones(60))[0]).finding()
-    assert finding.startswith("No asset stands out") and "told apart from any of the others" in finding
+    assert finding.startswith("No asset stands out")
 
 
 def test_a_short_history_is_ranked_but_neither_leads_nor_displaces():
@@ -128,19 +133,20 @@ def test_each_window_equals_a_run_on_its_days_and_a_riser_is_named():
     pd.testing.assert_frame_equal(last, alone[last.columns])
     assert rolling.query("asset == 'S4'")["date"].min() == returns.index[802]
     assert result.compared == (returns.index[-501], returns.index[-1])
-    assert "exposure rank clearly rose for S11" in result.finding()
+    assert "the rank by loss in distress rose for S11." in str(result)
 
 
 def test_ranks_that_do_not_change_seldom_seem_to():
     runs = [market(np.linspace(3, 0.5, 100), 500, seed)[0] for seed in range(6)]
-    clear = [odni.systemic(y, window=250, step=250).movers("exposure_covar")["clear"].mean() for y in runs]
-    assert np.mean(clear) < 0.02
+    results = [odni.systemic(y, window=250, step=250) for y in runs]
+    assert np.mean([result.movers("exposure_covar")["clear"].mean() for result in results]) < 0.02
+    assert sum("no change in the ranks" not in str(result) for result in results) <= 1
 
 
 def test_a_leader_with_fewer_days_or_in_other_units_is_pointed_out():
     returns, index = market(np.linspace(1, 0.5, 8))
     result = odni.systemic(returns.assign(late=100 * returns["S0"].tail(600)), market=index)
-    assert "It has 600 returns against a usual 1,000" in result.finding()
+    assert "late has 600 returns against a usual 1,000" in str(result)
     assert "late are over 20 times" in result.remarks[0]
 
 
@@ -158,7 +164,7 @@ def test_a_file_of_daily_market_prices_follows_the_assets_frequency(tmp_path):
 def test_a_market_can_be_a_column_an_array_or_a_file_of_prices(tmp_path):
     returns, index = market(np.linspace(2, 0.5, 5))
     returns = returns.iloc[1:]
-    np.exp(index.cumsum()).rename_axis("date").to_csv(tmp_path / "index.csv")
+    (1 + index).cumprod().rename_axis("date").to_csv(tmp_path / "index.csv")
     expected = odni.systemic(returns, market=index).nodes()
     for table, given_as in [
         (returns.assign(index=index), "index"),
@@ -168,10 +174,52 @@ def test_a_market_can_be_a_column_an_array_or_a_file_of_prices(tmp_path):
         pd.testing.assert_frame_equal(odni.systemic(table, market=given_as).nodes(), expected)
 
 
+@pytest.mark.parametrize("kind", ["log_returns", "returns"])
+def test_a_market_of_the_other_kind_of_returns_is_converted(kind):
+    logs, index = (10 * each for each in market(np.linspace(2, 0.5, 5), 300))
+    as_kind = {"log_returns": lambda each: each, "returns": np.expm1}
+    returns = odni.to_returns(as_kind[kind](logs), kind=kind)
+    same, other = (
+        odni.systemic(returns, market=odni.to_returns(as_kind[name](index.to_frame()), kind=name)).nodes()
+        for name in sorted(as_kind, key=lambda name: name != kind)
+    )
+    pd.testing.assert_frame_equal(same, other)
+    in_logs = odni.systemic(odni.to_returns(logs, kind="log_returns"), market=index).nodes()
+    np.testing.assert_allclose(same["lrmes"], in_logs["lrmes"])
+
+
+def test_a_market_file_is_read_as_the_assets_are(tmp_path):
+    changes, index = market(np.linspace(2, 0.5, 5), 300)
+    for name, table in (("assets", changes), ("index", index), ("late", index.shift())):
+        (9 + table.cumsum()).rename_axis("date").to_csv(tmp_path / f"{name}.csv", sep=";", decimal=",")
+    levels = odni.read_panel(tmp_path / "assets.csv", odni.ReadOptions(kind="levels", decimal=","))
+    nodes = odni.systemic(levels, market=tmp_path / "index.csv").nodes()
+    expected = odni.systemic(levels, market=index).nodes()
+    np.testing.assert_allclose(nodes[list(TAIL_MEASURES)], expected[list(TAIL_MEASURES)])
+    assert "lrmes" not in nodes
+    with pytest.raises(InputError, match="a day late"):
+        odni.systemic(levels, market=tmp_path / "late.csv")
+
+
+def test_a_series_whose_losses_are_in_doubt_keeps_only_its_pairs():
+    returns = market(np.linspace(2, 0.5, 6), 400)[0]
+    with pytest.warns(OdniWarning, match="No losses are given for S0.*may be a split"):
+        result = odni.systemic(replace(as_dataset(returns), loss_doubts={"S0": "S0 may be a split."}))
+    nodes, others = result.nodes(), odni.systemic(returns.drop(columns="S0")).nodes()
+    assert nodes.loc[0, list(result.measures)].isna().all() and result.tested == 15
+    np.testing.assert_allclose(nodes[list(result.measures)][1:], others[list(result.measures)])
+
+
+@pytest.mark.parametrize("context", [{"controls": "S0"}, {"closes": "indices"}])
+def test_controls_and_closing_times_are_refused(context):
+    with pytest.raises(InputError, match="no controls or closing times"):
+        odni.systemic(as_dataset(RETURNS, **context))
+
+
 def test_weights_that_do_not_fit_are_named():
     with pytest.warns(OdniWarning) as raised:
         odni.systemic(market(np.ones(4))[0], weights={"s0": 1, "S1": 2, "S2": 1, "gone": 5})
-    assert "gone" in str(raised[0].message) and "S3" in str(raised[1].message)
+    assert "S3" in str(raised[0].message) and "gone" in str(raised[1].message)
 
 
 RETURNS, INDEX = market(np.ones(5), 300)
@@ -188,6 +236,8 @@ RETURNS, INDEX = market(np.ones(5), 300)
         ({"market": INDEX.tz_localize("UTC")}, "Check its dates"),
         ({"market": INDEX.to_numpy()[1:]}, "299 values"),
         ({"market": 0 * INDEX}, "constant"),
+        ({"market": INDEX.shift()}, "a day late"),
+        ({"capital_ratio": 0.055}, "no effect without liabilities"),
         ({"window": 50}, "longer window"),
         ({"window": 400}, "shorter one"),
         ({"step": 5}, "Give window"),

@@ -1,32 +1,29 @@
 """`systemic`: from a table of returns to co-crash pairs, clusters and ranked measures."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
+from odni_torch.analyses.systemic import cautions
+from odni_torch.analyses.systemic.amounts import Amounts, read_amounts
 from odni_torch.analyses.systemic.clusters import clusters_of, twins_of
+from odni_torch.analyses.systemic.crash_model import crashes_of, fit_crash_model
 from odni_torch.analyses.systemic.market_return import given_market, mean_market, split_market
-from odni_torch.analyses.systemic.measures import MEASURES
-from odni_torch.analyses.systemic.null_model import fit_null_model, tail_days
+from odni_torch.analyses.systemic.measures import TAIL_MEASURES
 from odni_torch.analyses.systemic.pairs import model_bytes, odds_margin, score_pairs
-from odni_torch.analyses.systemic.ranks import Ranked, ranked_measures
+from odni_torch.analyses.systemic.ranking import ranking, with_whole_ranks
 from odni_torch.analyses.systemic.result import Systemic
-from odni_torch.data.calendars import row_unit
-from odni_torch.data.dataset import as_dataset
-from odni_torch.data.names import Weights
-from odni_torch.data.notes import count, listing
+from odni_torch.data.dataset import Dataset, as_dataset
 from odni_torch.errors import require
-from odni_torch.execution.chunks import chunk_size, require_memory
+from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, require_memory
 from odni_torch.execution.verbs import verb
 from odni_torch.market import Market, Needs, as_text, prepare
 from odni_torch.market.groups import Groups, group_of, unmatched
 from odni_torch.options.systemic import SystemicOptions
 from odni_torch.results import Provenance
-
-_CPU_BYTES = 24 * 2**20
-_OUTSIZED = 20
 
 
 @verb(SystemicOptions)
@@ -34,13 +31,18 @@ def systemic(
     returns: Any,
     *,
     market: Any = None,
-    weights: Weights | None = None,
+    weights: Any = None,
+    liabilities: Any = None,
     groups: Groups | None = None,
     group_column: str | None = None,
     tail: float = SystemicOptions.tail,
     side: str = SystemicOptions.side,
     fdr: float = SystemicOptions.fdr,
     level: float = SystemicOptions.level,
+    market_fall: float = SystemicOptions.market_fall,
+    half_life: int = SystemicOptions.half_life,
+    capital_ratio: float = SystemicOptions.capital_ratio,
+    reporting_lag: int = SystemicOptions.reporting_lag,
     window: int | None = SystemicOptions.window,
     step: int | None = SystemicOptions.step,
     resamples: int = SystemicOptions.resamples,
@@ -50,15 +52,18 @@ def systemic(
     memory: str | int | None = None,
     progress: bool | None = None,
 ) -> Systemic:
-    """Find who crashes together beyond the market, who is systemic and who is exposed.
+    """Find who would lose most or lack capital in a crash, and who crashes together beyond the market.
 
     Parameters
     ----------
     market
-        The market that MES and CoVaR are taken against, if not the assets' mean: its returns, a file of its
+        The market that the measures are taken against, if not the assets' mean: its returns, a file of its
         prices, or the name of a column of `returns`, which then leaves the analysis.
     weights
-        Take the market as the mean with these weights, such as market values: a mapping, a Series or a file.
+        Market values: a table by date, one figure a firm, or a file of either. Without `market`, they weight the
+        assets' mean.
+    liabilities
+        Book liabilities, in the same forms and the same unit of money as `weights`. They add leverage and SRISK.
     groups
         Each asset's sector or country, as a mapping, a table or a file. Pairs are totalled between groups.
     group_column
@@ -67,7 +72,7 @@ def systemic(
     Returns
     -------
     Systemic
-        With `edges` for the pairs, `nodes` for the measures and their ranks, and `clusters`.
+        With `nodes` for the measures and their ranks, `edges` for the pairs, and `clusters`.
 
     Examples
     --------
@@ -75,54 +80,62 @@ def systemic(
     >>> pairs, measures = screen.edges(), screen.nodes()
     """
     options = SystemicOptions.among(locals())
-    require(market is None or weights is None, "market and weights both set the market. Give one of them.")
+    _require_inputs_agree(options, market, weights, liabilities)
     require(
         groups is not None or group_column is None, "group_column picks a column of groups. Give groups too."
     )
-    dataset, given = as_dataset(returns), None
+    dataset, index = as_dataset(returns), None
+    require(
+        dataset.controls is None and dataset.closes is None,
+        "systemic compares assets on one day, and takes no controls or closing times. Give an index as market.",
+    )
     if market is not None:
-        dataset, given = split_market(dataset, market)
+        dataset, index = split_market(dataset, market)
     tails = (options.tail / 2, options.tail / 2)
     needs = Needs(analysis="a screen", tails=tails, tail_events=options.min_events, consecutive=True)
-    checked = prepare(dataset, needs, device, memory)
-    table = checked.returns
-    _require_days(table.index, options)
-    labels = None if groups is None else group_of(groups, table.columns, group_column)
-    if given is None:
-        market_return, provenance = mean_market(table, weights), checked.provenance
-    else:
-        market_return = given_market(given.returns, table.index, options.days_needed)
-        provenance = Provenance.of(dataset, given, device=checked.y.device)
+    whole = prepare(dataset, needs, device, memory)
+    dates, assets = whole.returns.index, whole.returns.columns
+    _require_days(dates, options)
+    labels = None if groups is None else group_of(groups, assets, group_column, reading=dataset.reading)
+    amounts = {
+        what: read_amounts(given, dataset, assets, what)
+        for what, given in {"weights": weights, "liabilities": liabilities}.items()
+        if given is not None
+    }
 
-    pairs, tests = _co_crashes(checked, options)
-    nodes, rolling = _measures(checked, market_return.values, options)
+    sound = _without_doubtful_losses(whole)
+    nodes, rolling, market_name, problems = _measures(sound, index, amounts, options)
+    pairs, tests = _co_crashes(whole, options)
     nodes["cluster"] = clusters_of(pairs[pairs["q_value"] <= options.fdr], len(nodes), options.seed)
-    problems = [*checked.problems, *market_return.problems, *(() if labels is None else unmatched(labels))]
-    if tests.any() and not tests.all():
-        problems.append(
-            f"No pair was tested for {listing(table.columns[tests == 0])}: too few days to compare."
-        )
-    if len(unmeasured := nodes.loc[nodes[list(MEASURES)].isna().any(axis=1), "asset"]):
-        problems.append(
-            f"Measures are missing for {listing(unmeasured)}: they need {options.days_needed} days of returns "
-            "that vary, beside the market's."
-        )
+    problems += cautions.of_gaps(whole, nodes, tests, options) + cautions.of_amounts(amounts, dates, options)
     return Systemic(
         _pairs=pairs,
         _nodes=nodes,
         rolling=rolling,
         groups=labels,
-        _twins=twins_of(pairs, table.to_numpy()),
+        _twins=twins_of(pairs, whole.returns.to_numpy()),
         tested=int(tests.sum()) // 2,
         margin=odds_margin(len(nodes)),
-        market=market_return.name,
-        dates=table.index,
-        unit=row_unit(table.index),
-        set_aside=as_text(checked.set_aside),
+        market=market_name,
+        dates=dates,
+        step=whole.clock.step,
+        meaning=whole.meaning,
+        set_aside=as_text(whole.set_aside),
         options=options,
-        provenance=provenance,
-        problems=tuple(problems),
-        remarks=_remarks(nodes, table),
+        provenance=_provenance(whole, index, *(each.source for each in amounts.values())),
+        problems=(*whole.problems, *problems, *(() if labels is None else unmatched(labels))),
+        remarks=(*cautions.of_histories(whole, nodes), *whole.remarks),
+    )
+
+
+def _require_inputs_agree(options: SystemicOptions, market: Any, weights: Any, liabilities: Any) -> None:
+    if liabilities is not None:
+        require(weights is not None, "SRISK sets liabilities against market values. Give those as weights.")
+        return
+    options.refuse(("capital_ratio", "reporting_lag"), "without liabilities")
+    require(
+        market is None or weights is None,
+        "market and weights both set the market. Give one of them, or add liabilities for SRISK.",
     )
 
 
@@ -143,64 +156,66 @@ def _require_days(dates: pd.Index, options: SystemicOptions) -> None:
     )
 
 
+def _provenance(market: Market, *sides: Dataset | None) -> Provenance:
+    """The provenance of the returns and of the side tables, with each input named once."""
+    whole = Provenance.of(market.dataset, *filter(None, sides), device=market.device)
+    return replace(whole, inputs=tuple({each["sha256"]: each for each in whole.inputs}.values()))
+
+
+def _without_doubtful_losses(market: Market) -> Market:
+    """`market` with no returns for the series whose losses are in doubt. One false jump moves no count of crashes."""
+    if not market.loss_doubts:
+        return market
+    market.require_sound_losses()
+    returns = market.returns.copy()
+    returns[list(market.loss_doubts)] = np.nan
+    return replace(market, returns=returns)
+
+
+def _measures(
+    market: Market, index: Dataset | None, amounts: dict[str, Amounts], options: SystemicOptions
+) -> tuple[pd.DataFrame, pd.DataFrame | None, str, list[str]]:
+    """A row per asset; a row per window and asset, if there is a window; the market's name; and any problems."""
+    weights, liabilities = amounts.get("weights"), amounts.get("liabilities")
+    system = (
+        mean_market(market.returns, market.meaning, weights) if index is None else given_market(index, market)
+    )
+    known = int(np.isfinite(system.values).sum())
+    require(
+        known >= options.days_needed,
+        f"the market has a return on {known:,} of the assets' dates, and {options.days_needed} are needed. "
+        f"Check {'the dates of weights' if index is None else 'its dates'}.",
+    )
+    problems = list(system.problems)
+    if system.no_beta:
+        require(
+            liabilities is None, f"SRISK needs returns of the firms and the market, and {system.no_beta}."
+        )
+        options.refuse(("market_fall", "half_life"), f"here, since {system.no_beta}")
+        problems += [f"There is no LRMES: {system.no_beta}."] * market.meaning.is_returns
+
+    nodes = ranking(market, system, weights, liabilities, options, len(market.returns)).drop(columns="date")
+    require(
+        liabilities is None or nodes["srisk"].count(),
+        "no firm has recent returns, a market value and liabilities on the last date. Check their names and dates.",
+    )
+    rolling = None
+    if options.window is not None:
+        step = options.step or max(options.window // 10, 1)
+        rolling = ranking(market, system, weights, liabilities, options, options.window, step)
+        is_ranked = rolling[[f"{measure}_rank" for measure in TAIL_MEASURES]].notna().any(axis=1)
+        rolling = with_whole_ranks(rolling[is_ranked].drop(columns="failed"))
+    return with_whole_ranks(nodes), rolling, system.name, problems
+
+
 def _co_crashes(market: Market, options: SystemicOptions) -> tuple[pd.DataFrame, np.ndarray]:
     """The tested pairs, by their assets' positions, and how many each asset is in."""
     days, assets = market.y.shape
     held, each = model_bytes(assets, days), 100 * days
     require_memory(held + max(each, 100 * assets), market.memory_bytes, f"A screen of {assets:,} assets")
-    size = chunk_size(each, market.memory_bytes - held, market.y.device, "One asset's events", _CPU_BYTES)
-    tails = tail_days(market.y if options.side == "lower" else -market.y, options.tail / 2, size)
-    pairs, tests = score_pairs(tails, fit_null_model(tails, size), options.fdr, market.memory_bytes - held)
+    spare = market.memory_bytes - held
+    size = chunk_size(each, spare, market.device, "One asset's events", CACHE_BYTES)
+    crashes = crashes_of(market.y if options.side == "lower" else -market.y, options.tail / 2, size)
+    pairs, tests = score_pairs(crashes, fit_crash_model(crashes, size), options.fdr, spare)
     table = pd.DataFrame({name: column.cpu().numpy() for name, column in pairs._asdict().items()})
     return table.astype(dict.fromkeys(("first", "second", "events"), np.int32)), tests.cpu().numpy()
-
-
-def _measures(
-    market: Market, market_return: np.ndarray, options: SystemicOptions
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """A row per asset over all days, and a row per window and asset if there is a window."""
-    y, system = market.y.mT, torch.tensor(market_return, device=market.y.device)
-    assets, dates = market.returns.columns.rename("asset"), market.returns.index
-    nodes = _labelled(ranked_measures(y[None], system[None], options, market.memory_bytes), assets)
-    if (window := options.window) is None:
-        return nodes, None
-    step = options.step or max(window // 10, 1)
-    first = (len(dates) - window) % step
-    windows = y[:, first:].unfold(1, window, step).transpose(0, 1)
-    ranked = ranked_measures(windows, system[first:].unfold(0, window, step), options, market.memory_bytes)
-    ends = dates[first + window - 1 :: step]
-    rolling = _labelled(ranked, pd.MultiIndex.from_product([ends, assets], names=["date", "asset"]))
-    return nodes, rolling
-
-
-def _labelled(ranked: Ranked, index: pd.Index) -> pd.DataFrame:
-    figures, days, established = (part.flatten(0, 1).cpu().numpy() for part in ranked)
-    names = [measure + end for measure in MEASURES for end in ("", "_rank", "_rank_low", "_rank_high")]
-    table = pd.DataFrame(figures.reshape(len(index), -1), index, names)
-    table = table.assign(days=days, short_history=~established)
-    if "date" in index.names:
-        table = table.dropna(how="all", subset=list(MEASURES))
-    whole = [name for name in names if "_rank" in name and not table[name].hasnans]
-    return table.astype(dict.fromkeys(whole, int)).reset_index()
-
-
-def _remarks(nodes: pd.DataFrame, returns: pd.DataFrame) -> tuple[str, ...]:
-    remarks = []
-    if len(short := nodes.loc[nodes["short_history"], "asset"]):
-        remarks.append(
-            "A short history gives extreme measures by chance, so it is ranked without pushing others down, and is "
-            f"never named as a leader. That holds for {count(len(short), 'asset')}: {listing(short, 5)}."
-        )
-    values = returns.to_numpy()
-    if len(stale := returns.columns[(values == 0).sum(0) > 0.25 * (values == values).sum(0)]):
-        remarks.append(
-            f"Over a quarter of the returns of {listing(stale, 5)} are exactly 0. The test of pairs skips those "
-            "days and the next. The measures keep them, and may understate the losses."
-        )
-    sizes = np.nanmean(abs(values), 0)
-    if len(outsized := returns.columns[sizes > _OUTSIZED * np.median(sizes)]):
-        remarks.append(
-            f"The returns of {listing(outsized, 5)} are over {_OUTSIZED} times the usual size, which decides the "
-            "ranks. If they are in percent, divide them by 100."
-        )
-    return tuple(remarks)

@@ -7,98 +7,140 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.analyses.systemic.amounts import Amounts
 from odni_torch.data import Dataset
-from odni_torch.data.calendars import row_unit
 from odni_torch.data.dataset import as_dataset
 from odni_torch.data.frames import as_numbers, looks_like_levels
-from odni_torch.data.names import Weights, asset_weights, locate, positions_of
+from odni_torch.data.labels import label_of
+from odni_torch.data.names import locate, positions_of
 from odni_torch.data.notes import count, label, listing
+from odni_torch.data.offsets import doubt_side_dates
 from odni_torch.errors import require
-from odni_torch.options.reading import ReadOptions
+from odni_torch.market import Market
+from odni_torch.market.clock import Step
+from odni_torch.market.meaning import Meaning
+
+# Returns in percent are 100 times those in fractions, and an index is seldom 3 times as calm as its members.
+_OTHER_UNITS = 30
 
 
 @dataclass(frozen=True)
 class MarketReturn:
-    """A return for each row of the assets, what it is in words, and what did not fit."""
+    """A return for each row of the assets, what it is in words, and what did not fit.
+
+    `no_beta` says why a share of the market's value cannot be turned into a share of the assets', if it cannot.
+    """
 
     values: np.ndarray
     name: str
     problems: tuple[str, ...] = ()
+    no_beta: str | None = None
 
 
 def split_market(dataset: Dataset, market: Any) -> tuple[Dataset, Dataset]:
     """The assets and the market's one series. `market` names a column or a file, or holds the returns."""
     assets = dataset.returns.columns
-    if isinstance(market, str | int | Path):
-        if positions_of([market], assets)[0] < 0 and Path(str(market)).is_file():
-            from odni_torch.reading import read_panel
+    if not isinstance(market, str | int | Path):
+        series = _in_memory(market, dataset)
+    elif positions_of([market], assets)[0] < 0 and Path(str(market)).is_file():
+        from odni_torch.reading import read_side_file
 
-            like = dataset.reading or ReadOptions()
-            market = read_panel(
-                str(market), ReadOptions(date_order=like.date_order, frequency=like.frequency)
-            )
-        else:
-            name = assets[locate(assets, [market], "market")]
-            dataset, market = (
-                replace(dataset, returns=dataset.returns.drop(columns=name)),
-                dataset.returns[name],
-            )
-    elif not isinstance(market, Dataset):
-        labelled = isinstance(market, pd.Series | pd.DataFrame)
-        market = as_numbers(market, "market")
-        if not labelled:
-            rows = len(dataset.returns)
-            require(
-                len(market) == rows, f"market has {len(market):,} values for {rows:,} rows. Give one a row."
-            )
-            market.index = dataset.returns.index
-    series = as_dataset(market)
+        series = read_side_file(str(market), dataset)
+    else:
+        names = assets[locate(assets, [market], "market")]
+        series = replace(dataset, returns=dataset.returns[names], notes=[], warnings=[])
+        dataset = replace(dataset, returns=dataset.returns.drop(columns=names))
     names = series.returns.columns
     require(len(names) == 1, f"market holds {listing(names)}. Give one series.")
     require(not looks_like_levels(series.returns).any(), "market looks like prices. Pass it to to_returns.")
+    require(names[0] not in series.loss_doubts, f"market: {series.loss_doubts.get(names[0])}")
     return dataset, series
 
 
-def given_market(series: pd.DataFrame, dates: pd.Index, needed: int) -> MarketReturn:
-    """The one column of `series` on the assets' `dates`."""
-    require(series.index.is_unique, "market has two rows with one label. Give it the rows of the returns.")
-    spans = row_unit(series.dropna().index.sort_values()), row_unit(dates)
+def _in_memory(market: Any, dataset: Dataset) -> Dataset:
+    if isinstance(market, Dataset):
+        return as_dataset(market)
+    if not isinstance(market, pd.Series | pd.DataFrame):
+        market = as_numbers(market, "market")
+        # Rows on which no price changed have left the returns, but not an array that was made beside them.
+        rows = dataset.returns.index
+        rows = rows if len(market) == len(rows) else rows.union(dataset.repeated_dates)
+        require(
+            len(market) == len(rows),
+            f"market has {len(market):,} values for {len(rows):,} rows. Give one a row.",
+        )
+        market.index = rows
+    # One series may well stand still on a trading day, so none of its rows is dropped.
+    table = as_numbers(market, "market")
+    kind = label_of(market, table).kind
+    return Dataset(returns=table, table=table, kind=kind or "returns", kind_assumed=kind is None)
+
+
+def given_market(series: Dataset, assets: Market) -> MarketReturn:
+    """The one column of `series` on the dates of the `assets`, and as the same kind of return as theirs."""
+    table, dates = series.returns, assets.returns.index
+    require(table.index.is_unique, "market has two rows with one label. Give it the rows of the returns.")
+    steps = Step.of(table.dropna().index.sort_values()).name, assets.clock.step.name
     require(
-        spans[0] == spans[1] or "row" in spans,
-        f"market has a return for each {spans[0]}, and the assets for each {spans[1]}. Give both the same "
+        steps[0] == steps[1] or "row" in steps,
+        f"market has a return for each {steps[0]}, and the assets for each {steps[1]}. Give both the same "
         "frequency (--frequency).",
     )
-    values = series.iloc[:, 0].reindex(dates)
-    require(
-        values.count() >= needed,
-        f"market has a return on {values.count():,} of the assets' dates, and {needed} are needed. Check its dates.",
-    )
+    values = table.iloc[:, 0].reindex(dates)
+    require(values.count(), "market has a return on none of the assets' dates. Check its dates.")
     require(values.max() > values.min(), "market is constant. Give its returns.")
+    offset = doubt_side_dates(table, assets.returns)
+    require(not offset, f"market: {offset}")
+
+    own = Meaning.of(series)
+    # A bare series is taken to be of the assets' kind.
+    if own.is_returns and assets.meaning.is_returns and not own.assumed and own.kind != assets.meaning.kind:
+        values = assets.meaning.from_log(own.to_log(values))
+    no_beta = _no_beta(assets.meaning) or _no_beta(own)
+    ratio = values.abs().mean() / assets.returns.iloc[:, :100].abs().mean().median()
+    if not no_beta and not 1 / _OTHER_UNITS < ratio < _OTHER_UNITS:
+        no_beta = (
+            f"the market's returns are {ratio:.2g} times the size of the assets', as if one were in percent"
+        )
+
     # A market's own holidays are no news.
     is_short = values.count() < 0.9 * len(dates)
     problem = (
         f"The market has a return on only {values.count():,} of {len(dates):,} dates. The measures use those."
     )
-    name = "the given series" if isinstance(values.name, int | np.integer) else label(values.name)
-    return MarketReturn(values.to_numpy(), name, (problem,) * bool(is_short))
+    name = "the given market" if isinstance(values.name, int | np.integer) else label(values.name)
+    return MarketReturn(values.to_numpy(), name, (problem,) * bool(is_short), no_beta)
 
 
-def mean_market(returns: pd.DataFrame, weights: Weights | None) -> MarketReturn:
-    """Each day's mean over the assets that have a return, with equal weights unless others are given."""
-    shares, problems = np.ones(returns.shape[1]), []
+def mean_market(returns: pd.DataFrame, meaning: Meaning, weights: Amounts | None) -> MarketReturn:
+    """Each row's mean over the assets that have a return, with equal weights unless others are given.
+
+    Weights by date are those of the row before, since a day's own market values hold its returns.
+    """
+    values, shares = returns.to_numpy(), np.ones(returns.shape[1])
+    problems = []
     if weights is not None:
-        matched = asset_weights(weights, returns.columns, "weights", allow_unknown=True)
-        shares = matched.values.reindex(returns.columns, fill_value=0).to_numpy()
-        if matched.unknown:
+        is_constant = len(weights.table) == 1
+        known = weights.table if is_constant else weights.known_on(returns.index).shift()
+        shares = known.fillna(0).to_numpy()
+        if len(absent := known.columns[known.count() == 0]):
             problems.append(
-                f"The weights of {listing(matched.unknown)} fit no analysed asset, and are left out."
+                f"No weight for {count(len(absent), 'asset')}, measured but not counted in the market: "
+                f"{listing(absent)}."
             )
-        if matched.absent:
+        if (unweighted := int((~shares.any(1)).sum())) > 0.1 * len(returns):
             problems.append(
-                f"No weight for {count(len(matched.absent), 'asset')}, measured but not counted in the market: "
-                f"{listing(matched.absent)}."
+                f"There are no weights yet on {unweighted:,} of {len(returns):,} dates. The measures use the rest."
             )
-    values = returns.to_numpy()
+    shares = np.broadcast_to(shares, values.shape)
     with np.errstate(invalid="ignore"):
-        mean = np.nan_to_num(values) @ shares / np.einsum("ta,a->t", values == values, abs(shares))
-    return MarketReturn(mean, "the assets' mean" if weights is None else "the weighted mean", tuple(problems))
+        mean = np.einsum("ta,ta->t", np.nan_to_num(values), shares) / np.einsum(
+            "ta,ta->t", values == values, abs(shares)
+        )
+    name = "the assets' mean" if weights is None else "the weighted mean"
+    return MarketReturn(mean, name, tuple(problems), _no_beta(meaning))
+
+
+def _no_beta(meaning: Meaning) -> str | None:
+    # A beta has no unit, so numbers that may be percentages do as well as fractions.
+    return None if meaning.is_returns or meaning.assumed else f"these are {meaning.name}, not returns"

@@ -8,15 +8,20 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.analyses.systemic.quantile_regression import quantile_regression, quantiles
-from odni_torch.core.tails import ascending
+from odni_torch.analyses.systemic.quantile_lines import quantile_lines
+from odni_torch.analyses.systemic.ranks import by_block, extra_draws, rank_intervals
+from odni_torch.core.tails import ascending, quantiles
+from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks
+from odni_torch.options.systemic import SystemicOptions
 
-MEASURES = ("mes", "delta_covar", "exposure_covar")
+TAIL_MEASURES = ("mes", "delta_covar", "exposure_covar")
 # What one day of one problem takes while it is measured.
-BYTES_PER_DAY = 200
+_BYTES_PER_DAY = 200
+# A history is short with fewer tail days than this, unless it is at least half as long as the longest.
+_FEWEST_TAIL_DAYS = 25
 _ON_THE_LINE = 1e-12
 
 
@@ -25,16 +30,64 @@ class Estimate(NamedTuple):
     influence: Float[Tensor, "problem time"]
 
 
+class RankedMeasures(NamedTuple):
+    """`figures` holds each measure's value, its rank, and the two ends of the rank's interval."""
+
+    figures: Float[Tensor, "window asset 3 4"]
+    days: Int[Tensor, "window asset"]
+    established: Bool[Tensor, "window asset"]
+
+
+def ranked_measures(
+    y: Float[Tensor, "window asset time"],
+    market: Float[Tensor, "window time"],
+    ranked: Bool[Tensor, "window asset"],
+    options: SystemicOptions,
+    memory_bytes: int,
+) -> RankedMeasures:
+    """Measure every asset within each window, and rank those that are `ranked`. Rank 1 is the largest loss."""
+    _, assets, length = y.shape
+    blocks = -(-length // block_length(length))
+    extra, half = extra_draws(blocks, options, y.device), memory_bytes // 2
+    problems = chunk_size(
+        _BYTES_PER_DAY * length, half, y.device, "One asset's measures", 2 * CACHE_BYTES
+    )
+
+    def some_windows(windows: slice) -> RankedMeasures:
+        def measure(rows: slice) -> tuple[Tensor, Tensor, Tensor]:
+            problem = torch.arange(rows.start, rows.stop, device=y.device)
+            window, asset = windows.start + problem // assets, problem % assets
+            return tail_measures(y[window, asset], market[window], options.level, options.days_needed)
+
+        total = (windows.stop - windows.start) * assets
+        parts = zip(*in_chunks(measure, total, problems, "Measuring"), strict=True)
+        values, influence, days = (torch.cat(part).unflatten(0, (-1, assets)) for part in parts)
+        established = days >= (days.amax(1, keepdim=True) / 2).clamp(max=_FEWEST_TAIL_DAYS / options.level)
+        ranks = [
+            rank_intervals(value.where(ranked[windows], torch.nan), extra @ of_blocks.mT, established)
+            for value, of_blocks in zip(values.unbind(2), influence.unbind(2), strict=True)
+        ]
+        return RankedMeasures(torch.cat([values[..., None], torch.stack(ranks, 2)], -1), days, established)
+
+    each = 8 * assets * (6 * options.resamples + 6 * blocks)
+    size = chunk_size(each, half, y.device, "Resampling the ranks", 2 * CACHE_BYTES)
+    pieces = in_chunks(some_windows, len(y), size, "Windows" if len(y) > 1 else None)
+    return RankedMeasures(*map(torch.cat, zip(*pieces, strict=True)))
+
+
 def block_length(days: int) -> int:
+    """Days in a block of the bootstrap: enough to keep a spell of turmoil together."""
     return round(2 * days ** (1 / 3))
 
 
 def tail_measures(
     asset: Float[Tensor, "problem time"], market: Float[Tensor, "problem time"], level: float, needed: int
 ) -> tuple[Float[Tensor, "problem 3"], Float[Tensor, "problem 3 block"], Int[Tensor, " problem"]]:
-    """The `MEASURES` as positive losses, each block's influence on them, and the days that both series have.
+    """The `TAIL_MEASURES` as positive losses, each block's influence on them, and the days that both series have.
 
-    A problem with fewer than `needed` days gets NaN.
+    MES is the asset's mean loss on the market's worst `level` of days. ΔCoVaR is how far the market's quantile at
+    `level` drops when the asset goes from its median to its own quantile, by quantile regression, and exposure CoVaR
+    is the same with the two exchanged. A problem with fewer than `needed` days gets NaN.
     """
     seen = (asset + market).isfinite()
     asset, market = (series.where(seen, 0) for series in (asset, market))
@@ -48,10 +101,11 @@ def tail_measures(
         _product(_slope(asset, market, seen, level, width), own_fall),
         _product(_slope(market, asset, seen, level, width), market_fall),
     )
+    length = block_length(seen.shape[1])
     values = torch.cat([each.value for each in estimates], 1)
-    influence = torch.stack([_by_block(each.influence) for each in estimates], 1)
+    influence = torch.stack([by_block(each.influence, length) for each in estimates], 1)
     # A resample with more of an asset's days than usual says no more about it.
-    influence -= influence.sum(2, keepdim=True) * (_by_block(seen) / days)[:, None]
+    influence -= influence.sum(2, keepdim=True) * (by_block(seen.double(), length) / days)[:, None]
     values = values.where((days >= needed) & values.isfinite(), torch.nan)
     return values, influence.nan_to_num_(0, 0, 0), days[:, 0]
 
@@ -78,7 +132,7 @@ def _fall(series: Tensor, seen: Tensor, level: float, width: Tensor) -> tuple[Es
 
 def _slope(x: Tensor, y: Tensor, seen: Tensor, level: float, width: Tensor) -> Estimate:
     """The quantile regression's slope. Its Hessian is Powell's, from a kernel on the residuals."""
-    slope, residuals = quantile_regression(x, y, seen, level)
+    slope, residuals = quantile_lines(x, y, seen, level)
     below, above = quantiles(*ascending(residuals), (level - width, level + width)).split(1, 1)
     scale = (above - below) / 2
     distance = (residuals / scale).abs_()
@@ -100,8 +154,3 @@ def _bandwidth(level: float, days: Tensor) -> Tensor:
     z = normal.inv_cdf(level)
     constant = 1.96**2 * 1.5 * normal.pdf(z) ** 2 / (2 * z**2 + 1)
     return (constant / days.double()).pow(1 / 3).clamp(max=0.8 * level)
-
-
-def _by_block(daily: Tensor) -> Tensor:
-    length = block_length(daily.shape[1])
-    return torch.nn.functional.pad(daily, (0, -daily.shape[1] % length)).unflatten(1, (-1, length)).sum(2)

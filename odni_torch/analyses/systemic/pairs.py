@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from odni_torch.analyses.systemic.null_model import NullModel, TailDays
+from odni_torch.analyses.systemic.crash_model import Crashes, CrashModel
 from odni_torch.core.discoveries import p_values, q_values
 from odni_torch.execution.chunks import chunk_size, in_chunks
 
@@ -44,7 +44,7 @@ def model_bytes(assets: int, days: int) -> int:
 
 
 def score_pairs(
-    tails: TailDays, model: NullModel, fdr: float, budget: int
+    tails: Crashes, model: CrashModel, fdr: float, memory_bytes: int
 ) -> tuple[Pairs, Int[Tensor, " asset"]]:
     """The pairs, best first, and how many pairs each asset was tested in.
 
@@ -65,14 +65,14 @@ def score_pairs(
         def products(values: Tensor) -> Tensor:
             return values[rows] @ values[rows.start :].mT
 
-        spread, shortfall = products(variance), products(crowding)
-        tested = (spread > _LEAST_VARIANCE) & (places[rows, None] < places[rows.start :])
+        score_variance, shortfall = products(variance), products(crowding)
+        tested = (score_variance > _LEAST_VARIANCE) & (places[rows, None] < places[rows.start :])
         excess = products(residual).add_(shortfall)
         # The score is taken as a Poisson count of jumps, of the size that gives its third cumulant.
-        jump = products(skew).div_(spread).clamp_(0.1, 1)
-        rate = spread / jump**2
+        jump = products(skew).div_(score_variance).clamp_(0.1, 1)
+        rate = score_variance / jump**2
         count = rate + excess / jump
-        raised = rate * margin ** (jump * (1 - shortfall / spread))
+        raised = rate * margin ** (jump * (1 - shortfall / score_variance))
         p_value = p_values(_poisson_score(count, raised), 1)
         row, column = kept = (tested & (p_value <= cut)).nonzero().unbind(-1)
         tests = torch.nn.functional.pad(tested.sum(0), (rows.start, 0))
@@ -82,7 +82,7 @@ def score_pairs(
         expected = (shared - excess[kept]).clamp_(min=0)
         return row + rows.start, column + rows.start, shared, expected, z, p_value[kept], tests
 
-    size = chunk_size(96 * assets, budget, device, "One asset's pairs", 96 * assets * _TILE_ROWS)
+    size = chunk_size(96 * assets, memory_bytes, device, "One asset's pairs", 96 * assets * _TILE_ROWS)
     *parts, counts = zip(*in_chunks(tile, assets, size, "Testing pairs"), strict=True)
     first, second, shared, expected, z, p_value = map(torch.cat, parts)
     tests = torch.stack(counts).sum(0)

@@ -1,65 +1,33 @@
-"""The measures of every asset in every window, ranked, with block-bootstrap intervals for the ranks."""
-
-from typing import NamedTuple
+"""Ranks, with intervals from a block bootstrap of the days."""
 
 import torch
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from torch import Tensor
 
-from odni_torch.analyses.systemic.measures import BYTES_PER_DAY, block_length, tail_measures
 from odni_torch.core.tails import ascending
-from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.seeds import Streams
 from odni_torch.options.systemic import SystemicOptions
 
 CONFIDENCE = 0.95
-# A history is short with fewer tail days than this, unless it is at least half as long as the longest.
-_TAIL_DAYS = 25
-_CPU_BYTES = 48 * 2**20
+# What a table holds of each measure, after the measure's name.
+FIGURES = ("", "_rank", "_rank_low", "_rank_high")
 
 
-class Ranked(NamedTuple):
-    """`figures` holds each measure's value, its rank, and the two ends of the rank's interval."""
+def extra_draws(
+    blocks: int, options: SystemicOptions, device: torch.device
+) -> Float[Tensor, "resample block"]:
+    """How many more times than once each resample holds each block of days. All assets share the resamples.
 
-    figures: Float[Tensor, "window asset 3 4"]
-    days: Int[Tensor, "window asset"]
-    established: Bool[Tensor, "window asset"]
+    Its product with the blocks' influences on a measure is the measure's error in each resample, to first order.
+    """
+    draws = Streams.of(options.seed, [0], device).uniform(options.resamples, blocks)[0]
+    drawn = (draws * blocks).long()
+    return torch.full_like(drawn, -1).scatter_add_(1, drawn, torch.ones_like(drawn)).double()
 
 
-def ranked_measures(
-    y: Float[Tensor, "window asset time"],
-    market: Float[Tensor, "window time"],
-    options: SystemicOptions,
-    budget: int,
-) -> Ranked:
-    """Measure and rank the assets within each window. Rank 1 is the largest loss."""
-    _, assets, length = y.shape
-    blocks = -(-length // block_length(length))
-    draws = Streams.of(options.seed, [0], y.device).uniform(options.resamples, blocks)[0]
-    # How many more times than once each resample holds each block. All assets share the resamples.
-    extra = torch.full_like(draws, -1).scatter_add_(1, (draws * blocks).long(), torch.ones_like(draws))
-    problems = chunk_size(BYTES_PER_DAY * length, budget // 2, y.device, "One asset's measures", _CPU_BYTES)
-
-    def some_windows(windows: slice) -> Ranked:
-        def measure(rows: slice) -> tuple[Tensor, Tensor, Tensor]:
-            problem = torch.arange(rows.start, rows.stop, device=y.device)
-            window, asset = windows.start + problem // assets, problem % assets
-            return tail_measures(y[window, asset], market[window], options.level, options.days_needed)
-
-        total = (windows.stop - windows.start) * assets
-        parts = zip(*in_chunks(measure, total, problems, "Measuring"), strict=True)
-        values, influence, days = (torch.cat(part).unflatten(0, (-1, assets)) for part in parts)
-        established = days >= (days.amax(1, keepdim=True) / 2).clamp(max=_TAIL_DAYS / options.level)
-        ranked = [
-            rank_intervals(value, extra @ by_block.mT, established)
-            for value, by_block in zip(values.unbind(2), influence.unbind(2), strict=True)
-        ]
-        return Ranked(torch.cat([values[..., None], torch.stack(ranked, 2)], -1), days, established)
-
-    each = 8 * assets * (6 * options.resamples + 6 * blocks)
-    size = chunk_size(each, budget // 2, y.device, "Resampling the ranks", max(each, _CPU_BYTES))
-    pieces = in_chunks(some_windows, len(y), size, "Windows" if len(y) > 1 else None)
-    return Ranked(*map(torch.cat, zip(*pieces, strict=True)))
+def by_block(daily: Float[Tensor, "*batch time"], length: int) -> Float[Tensor, "*batch block"]:
+    """Sums over blocks of `length` days."""
+    return torch.nn.functional.pad(daily, (0, -daily.shape[-1] % length)).unflatten(-1, (-1, length)).sum(-1)
 
 
 def rank_intervals(
@@ -76,10 +44,10 @@ def rank_intervals(
     errors = errors - errors.where(established[:, None], torch.nan).nanmean(2, keepdim=True)
     noise = errors.square().mean(1).where(established, torch.nan).nanmean(1, keepdim=True)
     field = values.where(established, torch.nan)
-    spread = (field - field.nanmean(1, keepdim=True)).square().nanmean(1, keepdim=True)
+    variance = (field - field.nanmean(1, keepdim=True)).square().nanmean(1, keepdim=True)
     # The estimates lie further apart than the truths, by their own errors. Resampling about them as they are
-    # would tell equal assets apart, so they are first drawn in to the spread that the errors leave unexplained.
-    reliability = (1 - noise / spread).nan_to_num(0).clamp(min=0)
+    # would tell equal assets apart, so they are first drawn in to the dispersion that the errors leave unexplained.
+    reliability = (1 - noise / variance).nan_to_num(0).clamp(min=0)
     resampled = _ranks(errors.add_((reliability.sqrt() * values)[:, None]), established[:, None])
     ordered, _ = ascending(resampled.mT)
     outside = int((1 - CONFIDENCE) / 2 * errors.shape[1])

@@ -6,19 +6,25 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
 from odni_torch.analyses.systemic import words
-from odni_torch.analyses.systemic.measures import MEASURES
+from odni_torch.analyses.systemic.ranks import CONFIDENCE
+from odni_torch.data.notes import label
 from odni_torch.errors import InputError, require
+from odni_torch.market import Meaning, Step
 from odni_torch.market.groups import UNGROUPED, Groups, group_of
 from odni_torch.options.base import Share, checked
 from odni_torch.options.systemic import SystemicOptions
 from odni_torch.results import Result
 
+MEASURES = ("srisk", "mes", "lrmes", "exposure_covar", "delta_covar")
+_SENTENCES = 3
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Systemic(Result):
-    """Who crashes together, who is systemic and who is exposed. Rank 1 is always the largest loss.
+    """Who would lose most or lack capital in a crash, and who crashes together. Rank 1 is always the largest loss.
 
     Attributes
     ----------
@@ -30,8 +36,8 @@ class Systemic(Result):
         What the measures were taken against.
     dates
         The dates of the returns.
-    unit
-        What one date spans, such as a trading day.
+    step, meaning
+        What one row of the returns spans, and what their numbers are.
     set_aside
         The reason for each series that was left out.
     groups
@@ -42,7 +48,8 @@ class Systemic(Result):
 
     kind: ClassVar[str] = "systemic"
     files: ClassVar[tuple[str, ...]] = tuple(
-        f"{name}.csv" for name in ("edges", "nodes", "clusters", "twins", "groups", "rolling", "movers")
+        f"{name}.csv"
+        for name in ("edges", "nodes", "clusters", "twins", "groups", "rolling", "movers", "total_srisk")
     )
 
     options: SystemicOptions
@@ -50,7 +57,8 @@ class Systemic(Result):
     margin: float
     market: str
     dates: pd.Index
-    unit: str
+    step: Step
+    meaning: Meaning
     set_aside: dict[Hashable, str]
     groups: pd.Series | None
     rolling: pd.DataFrame | None
@@ -58,6 +66,19 @@ class Systemic(Result):
     _pairs: pd.DataFrame
     _twins: pd.DataFrame
     _nodes: pd.DataFrame
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The measures that this screen has, led by the one that best foretold losses: SRISK, or else MES."""
+        return tuple(name for name in MEASURES if name in self._nodes)
+
+    @property
+    def total_srisk(self) -> pd.Series | None:
+        """The sum of the firms' shortfalls on each window's last date; None without a window and liabilities."""
+        if (rolling := self.rolling) is None or "srisk" not in rolling:
+            return None
+        shortfalls = rolling["srisk"].clip(lower=0).groupby(rolling["date"], sort=False)
+        return shortfalls.sum(min_count=1).dropna()
 
     def edges(self, *, fdr: float | None = None) -> pd.DataFrame:
         """The pairs selected at `fdr`, or at the result's own rate, best supported first. They have no direction."""
@@ -72,17 +93,17 @@ class Systemic(Result):
         return self._by_name(self._twins)
 
     def nodes(self) -> pd.DataFrame:
-        """A row per asset: MES, ΔCoVaR and exposure CoVaR, their ranks with 95% intervals, and its cluster."""
+        """A row per asset: the `measures`, their ranks with 95% intervals, and its cluster."""
         ends = self._selected()[["first", "second"]].to_numpy().ravel()
         nodes = self._nodes.assign(pairs=np.bincount(ends, minlength=len(self._nodes)))
         return nodes if self.groups is None else nodes.assign(group=self.groups.to_numpy())
 
     def leaders(self, measure: str = "delta_covar") -> pd.DataFrame:
-        """The assets by their rank on `measure`, less short histories.
+        """The assets by their rank on `measure`. Short histories are left out, except under SRISK.
 
         `like_first` marks those that cannot be told apart from the first, as their intervals overlap.
         """
-        table = _one_measure(self._nodes, measure).sort_values("rank", ignore_index=True)
+        table = self._one_measure(self._nodes, measure).sort_values("rank", ignore_index=True)
         overlaps = table["rank_low"] <= table["rank_high"].head(1).max()
         return table.assign(like_first=overlaps | np.isclose(table[measure], table[measure].max(), 1e-6, 0))
 
@@ -119,17 +140,27 @@ class Systemic(Result):
     def movers(self, measure: str) -> pd.DataFrame:
         """Ranks on `measure` in the last window and one window earlier, the largest rise first.
 
-        `clear` marks the assets whose two intervals do not overlap. Short histories are left out.
+        `clear` marks the assets whose two intervals do not overlap, which happens to a few in a hundred by chance.
+        `p_value` sets the change against the half-widths of the intervals that face each other, and allows for the
+        number of assets (Bonferroni). Short histories are left out.
         """
         if (rolling := self.rolling) is None:
             raise InputError("movers compares two windows. Give systemic a window.")
-        before, now = (_one_measure(rolling[rolling["date"] == end], measure) for end in self.compared)
+        before, now = (self._one_measure(rolling[rolling["date"] == end], measure) for end in self.compared)
         both = before.merge(now, on="asset", suffixes=("_before", ""))
         both["rise"] = both["rank_before"] - both["rank"]
         both["clear"] = (both["rank_high"] < both["rank_low_before"]) | (
             both["rank_low"] > both["rank_high_before"]
         )
-        shown = both[["asset", "rank_before", "rank", "rise", "clear"]]
+        rose = both["rise"] > 0
+        now_reach = (both["rank_high"] - both["rank"]).where(rose, both["rank"] - both["rank_low"])
+        before_reach = (both["rank_before"] - both["rank_low_before"]).where(
+            rose, both["rank_high_before"] - both["rank_before"]
+        )
+        # Ranks are whole, so an interval reaches up to a place further than it shows.
+        error = np.hypot(now_reach + 1, before_reach + 1) / ndtri((1 + CONFIDENCE) / 2)
+        both["p_value"] = (2 * len(both) * ndtr(-both["rise"].abs() / error)).clip(upper=1)
+        shown = both[["asset", "rank_before", "rank", "rise", "clear", "p_value"]]
         return shown.sort_values("rise", ascending=False, kind="stable", ignore_index=True)
 
     @property
@@ -143,13 +174,49 @@ class Systemic(Result):
         return ends.iloc[max(apart - 1, 0)], ends.iloc[-1]
 
     def summary(self) -> pd.DataFrame:
-        """The main columns of `nodes`, the most systemic first and short histories last."""
-        nodes = self.nodes().sort_values(["short_history", "delta_covar_rank"], ignore_index=True)
-        ranked = [measure + end for measure in MEASURES for end in ("", "_rank")]
-        return nodes[["asset", *ranked, "cluster", "pairs"]]
+        """The main columns of `nodes`, by the first of the `measures`."""
+        nodes, lead = self.nodes(), self.measures[0]
+        ranked = [measure + end for measure in self.measures for end in ("", "_rank")]
+        if lead == "srisk":
+            nodes = nodes.sort_values("srisk_rank", ignore_index=True)
+            ranked[2:2] = ["srisk_share", "leverage"]
+        else:
+            nodes = nodes.sort_values(["short_history", f"{lead}_rank"], ignore_index=True)
+        return nodes[["asset", *ranked, "short_history", "cluster", "pairs"]]
 
     def finding(self) -> str:
-        return "\n".join(words.finding(self))
+        """Who would lack capital, or else who loses most; and who crashes together."""
+        return " ".join(self._sentences()[:_SENTENCES])
+
+    def notes(self) -> list[str]:
+        """The problems; then what the finding has no room for, and how far to trust it."""
+        options, lead = self.options, self.measures[0]
+        details = self._sentences()[_SENTENCES:]
+        details += words.pair_cautions(self._named(self._pairs.head(1)), self.margin, options)
+        details += words.largest_clusters(self.clusters(), self.nodes()) + words.moving_as_one(self.twins())
+        details += words.other_crises(self.leaders(lead)) if lead == "mes" else [words.capital_rule(options)]
+        if self.rolling is not None:
+            what = "capital shortfall" if lead == "srisk" else "loss in distress"
+            details.append(words.changes(self.movers(lead), self.compared, what))
+        first, last = (label(self.dates[end]) for end in (0, -1))
+        details.append(
+            f"This describes {len(self.dates):,} {self.step.name}s, {first} to {last}, with {self.market} as the "
+            "market. It shows what moves together, not what causes what."
+        )
+        return [*self.problems, *details, *self.remarks]
+
+    def _sentences(self) -> list[str]:
+        pairs = words.crashing_together(self.edges(), self.tested, self.options)
+        if self.measures[0] == "mes":
+            return [
+                words.largest_loss(self.leaders("mes"), self.step, self.meaning),
+                pairs,
+                words.NO_LEVERAGE,
+            ]
+        sentences = words.shortfalls(self.leaders("srisk"), self.market, self.dates[-1], self.options)
+        if (totals := self.total_srisk) is not None:
+            sentences += words.peak(self.rolling, totals)
+        return [*sentences, pairs]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {
@@ -161,13 +228,17 @@ class Systemic(Result):
         if self.groups is not None:
             tables["groups"] = self.by_group(self.groups)
         if self.rolling is not None:
-            movers = pd.concat({measure: self.movers(measure) for measure in MEASURES}, names=["measure"])
+            movers = pd.concat(
+                {measure: self.movers(measure) for measure in self.measures}, names=["measure"]
+            )
             tables |= {"rolling": self.rolling, "movers": movers.reset_index("measure")}
+        if (totals := self.total_srisk) is not None:
+            tables["total_srisk"] = totals.reset_index()
         return tables
 
     def facts(self) -> dict[str, Any]:
         counts = {"assets": len(self._nodes), "pairs": len(self._selected()), "tested": self.tested}
-        leaders = {measure: self.leaders(measure).head(10) for measure in MEASURES}
+        leaders = {measure: self.leaders(measure).head(10) for measure in self.measures}
         return counts | {"market": self.market, "leaders": leaders, "clusters": self.clusters().head(10)}
 
     def _selected(self, fdr: float | None = None) -> pd.DataFrame:
@@ -187,9 +258,12 @@ class Systemic(Result):
         named = pairs.assign(**{end: assets.take(pairs[end].to_numpy()) for end in ("first", "second")})
         return named.rename(columns={"first": "asset_a", "second": "asset_b"}).reset_index(drop=True)
 
-
-def _one_measure(nodes: pd.DataFrame, measure: str) -> pd.DataFrame:
-    require(measure in MEASURES, f"measure {measure!r} is unknown. Use {', '.join(MEASURES)}.")
-    ranks = {f"{measure}_{name}": name for name in ("rank", "rank_low", "rank_high")}
-    table = nodes.loc[~nodes["short_history"], ["asset", measure, *ranks, "days"]].dropna()
-    return table.rename(columns=ranks).astype(dict.fromkeys(ranks.values(), int))
+    def _one_measure(self, nodes: pd.DataFrame, measure: str) -> pd.DataFrame:
+        require(
+            measure in self.measures,
+            f"this screen has no measure {measure!r}. Use {', '.join(self.measures)}.",
+        )
+        ranks = {f"{measure}_{name}": name for name in ("rank", "rank_low", "rank_high")}
+        nodes = nodes if measure == "srisk" else nodes[~nodes["short_history"]]
+        table = nodes[["asset", measure, *ranks, "days"]].dropna()
+        return table.rename(columns=ranks).astype(dict.fromkeys(ranks.values(), int))

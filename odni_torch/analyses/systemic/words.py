@@ -1,47 +1,36 @@
-"""A systemic-risk screen in plain sentences."""
-
-from typing import TYPE_CHECKING
+"""A screen in plain sentences, from its tables."""
 
 import pandas as pd
 
-from odni_torch.data.notes import count, label, listing
-
-if TYPE_CHECKING:
-    from odni_torch.analyses.systemic.result import Systemic
+from odni_torch.data.notes import count, label, listing, together
+from odni_torch.market import Meaning, Step
+from odni_torch.options.systemic import SystemicOptions
 
 _NAMED = 3
 _SAME_PERIOD = 0.75
+_LEVEL = 0.05
+
+NO_LEVERAGE = (
+    "Leverage is missing: with liabilities and market values, the screen also says who would lack capital."
+)
 
 
-def finding(result: "Systemic") -> list[str]:
-    """A paragraph for each part of the answer."""
-    systemic, exposed = (result.leaders(measure) for measure in ("delta_covar", "exposure_covar"))
-    edges, (first, last) = result.edges(), (label(result.dates[end]) for end in (0, -1))
-    headline = _headline({"systemic": systemic, "exposed": exposed})
-    if len(edges):
-        ending = "" if len(edges) > 1 else "es" if verb(result) == "crash" else "s"
-        headline += f"; {count(len(edges), 'pair')} {verb(result)}{ending} together beyond the market"
-    return [
-        f"{headline}. This describes {count(len(result.dates), result.unit)}, {first} to {last}, with "
-        f"{result.market} as the market. It shows what moves together, not what causes what.",
-        *_leaders("Most systemic (the market falls furthest when they are in distress)", systemic),
-        *_leaders("Most exposed (they fall furthest when the market is in distress)", exposed),
-        *_pairs(result, edges),
-        *_twins(result.twins()),
-        *([] if result.options.window is None else [_movers(result)]),
-    ]
+def verb(options: SystemicOptions) -> str:
+    return "crash" if options.side == "lower" else "surge"
 
 
-def units(result: "Systemic") -> str:
+def units(options: SystemicOptions, step: Step, meaning: Meaning) -> str:
     """How to read the measures."""
+    numbers = f"{meaning.name}: 0.01 is about 1%" if meaning.is_returns else "the units of the input"
     return (
-        f"Rank 1 is the largest loss. Distress is the worst {100 * result.options.level:g}% of {result.unit}s. "
-        "Losses are in the units of the returns: a log return of 0.01 is about 1%."
+        f"Rank 1 is the largest loss. Distress is the worst {100 * options.level:g}% of {step.name}s, and losses in "
+        f"distress are in {numbers}."
     )
 
 
-def verb(result: "Systemic") -> str:
-    return "crash" if result.options.side == "lower" else "surge"
+def money(amount: float) -> str:
+    """A sum in the user's own unit, which is not known."""
+    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}"
 
 
 def main_group(cluster: pd.Series) -> str:
@@ -49,19 +38,67 @@ def main_group(cluster: pd.Series) -> str:
     return cluster["group"] if cluster.get("in_group", 0) > cluster["assets"] / 2 else ""
 
 
-def _headline(rankings: dict[str, pd.DataFrame]) -> str:
-    """A leader is named only if it can be told apart from most of the others, and with those that rival it."""
-    clauses, leaderless = [], []
-    for role, leaders in rankings.items():
-        if len(leaders) < 2 or leaders["like_first"][1:].mean() > 0.5:
-            leaderless.append(f"the most {role}")
-            continue
-        rivals = _rivals(leaders)
-        doubt = f" (too close to call against {rivals})" if rivals else ""
-        clauses.append(f"{label(leaders['asset'].iloc[0])} ranks as the most {role}{doubt}")
-    if not clauses:
-        return f"No asset stands out as {' or '.join(leaderless)}"
-    return " and ".join(clauses + [f"none stands out as {role}" for role in leaderless])
+def shortfalls(leaders: pd.DataFrame, market: str, date: object, options: SystemicOptions) -> list[str]:
+    """Who would lack capital in a crash, from the `leaders` by SRISK."""
+    crash = f"As of {label(date)}, a {100 * options.market_fall:g}% fall of {market} would leave"
+    firms, short = count(len(leaders), "firm"), leaders[leaders["srisk"] > 0]
+    if short.empty:
+        return [f"{crash} none of {firms} short of capital (their SRISK is negative)."]
+    total, top = short["srisk"].sum(), short.iloc[0]
+    rivals = _rivals(leaders)
+    standing = f", though too close to call against {rivals}" if rivals else ""
+    if not rivals and len(short) > 1:
+        standing = f", followed by {together([label(name) for name in short['asset'][1:_NAMED]])}"
+    return [
+        f"{crash} {len(short):,} of {firms} short of capital, by {money(total)} in all (their SRISK, in the unit of "
+        "the market values).",
+        f"{label(top['asset'])} has the largest shortfall, {top['srisk'] / total:.0%} of the total{standing}.",
+    ]
+
+
+def capital_rule(options: SystemicOptions) -> str:
+    """What SRISK supposes."""
+    return (
+        f"A firm is short of capital when its market value is under {100 * options.capital_ratio:g}% of its assets. "
+        f"A balance sheet counts from {count(options.reporting_lag, 'day')} after its date."
+    )
+
+
+def peak(rolling: pd.DataFrame, totals: pd.Series) -> list[str]:
+    """When total SRISK was highest, and who made it up."""
+    if not totals.max() > 0:
+        return []
+    firms = rolling[(rolling["date"] == totals.idxmax()) & (rolling["srisk"] > 0)].nlargest(_NAMED, "srisk")
+    return [
+        f"Among the dates measured, the total was highest on {label(totals.idxmax())}, at {money(totals.max())}, when "
+        f"{together([label(name) for name in firms['asset']])} made up {firms['srisk_share'].sum():.0%} of it."
+    ]
+
+
+def largest_loss(leaders: pd.DataFrame, step: Step, meaning: Meaning) -> str:
+    """Who loses most when the market does, from the `leaders` by MES."""
+    days = f"the market's worst {step.name}s"
+    if not _stands_out(leaders):
+        return f"No asset stands out as losing most on {days}."
+    top, rivals = leaders.iloc[0], _rivals(leaders)
+    loss = f"{100 * top['mes']:.3g}%" if meaning.is_returns else f"{top['mes']:.3g}"
+    doubt = f", though too close to call against {rivals}" if rivals else ""
+    return f"{label(top['asset'])} loses most on {days}, {loss} on average{doubt}."
+
+
+def other_crises(leaders: pd.DataFrame) -> list[str]:
+    """A caution if the first of the `leaders` has a much shorter history than the rest."""
+    if not _stands_out(leaders) or leaders["days"][0] >= _SAME_PERIOD * (usual := leaders["days"].median()):
+        return []
+    return [
+        f"{label(leaders['asset'][0])} has {leaders['days'][0]:,} returns against a usual {usual:,.0f}, so it may "
+        "lead only because it is measured on other crises."
+    ]
+
+
+def _stands_out(leaders: pd.DataFrame) -> bool:
+    """A leader is named only if it can be told apart from most of the others."""
+    return len(leaders) > 1 and leaders["like_first"][1:].mean() <= 0.5
 
 
 def _rivals(leaders: pd.DataFrame) -> str:
@@ -69,88 +106,73 @@ def _rivals(leaders: pd.DataFrame) -> str:
     alike = leaders["asset"][1:][leaders["like_first"][1:]]
     if len(alike) > _NAMED:
         return f"{len(alike):,} of the other {len(leaders) - 1:,}"
-    return listing(alike, _NAMED) if len(alike) else ""
+    return together([label(name) for name in alike]) if len(alike) else ""
 
 
-def _leaders(heading: str, leaders: pd.DataFrame) -> list[str]:
-    if len(leaders) < 2:
-        return []
-    if leaders["like_first"].all():
-        first = label(leaders["asset"].iloc[0])
-        return [f"{heading}: {first} comes first, but cannot be told apart from any of the others."]
-    top, rivals = leaders.iloc[0], _rivals(leaders)
-    named = ", ".join(map(label, leaders["asset"][:_NAMED]))
-    span = f"could rank anywhere from 1 to {top['rank_high']:,}, and " * bool(top["rank_high"] > 2)
-    standing = f"{span}cannot be told apart from {rivals}" if rivals else "is clear of all the others"
-    paragraph = f"{heading}: {named}. {label(top['asset'])} {standing}."
-    if top["days"] < _SAME_PERIOD * (usual := leaders["days"].median()):
-        paragraph += (
-            f" It has {top['days']:,} returns against a usual {usual:,.0f}, so it may lead only because it is "
-            "measured on other crises."
-        )
-    return [paragraph]
-
-
-def _pairs(result: "Systemic", edges: pd.DataFrame) -> list[str]:
-    move, fdr = verb(result), result.options.fdr
-    if not result.tested:
-        return [
-            f"No pair could be tested for days when both {move}: telling a pair from the market takes at least "
-            "four assets that trade on the same days. Add more."
-        ]
-    beyond = f"on the same {result.unit} more often than the market explains"
+def crashing_together(edges: pd.DataFrame, tested: int, options: SystemicOptions) -> str:
+    """How many pairs were selected, and the clearest that is not one firm twice."""
+    move = verb(options)
+    if not tested:
+        return f"No pair could be tested for days when both {move}, which takes at least four assets on the same days."
+    beyond = "together more often than the market explains"
     if edges.empty:
-        nearest = result.pairs().head(1).query("p_value < 1 and events > expected + 1")
-        closest = "".join(
-            f" The closest, which may be chance: {_pair(each)}." for each in nearest.itertuples()
-        )
-        return [
-            f"None of {count(result.tested, 'pair')} is shown to {move} {beyond}, at a {100 * fdr:g}% false "
-            f"discovery rate.{closest} A pair must clearly beat {result.margin:.1f} times the expected odds, so "
-            "weaker ties may be there unseen. More dates, or a wider tail (--tail), would show more."
-        ]
-    strongest = edges.sort_values("twins", kind="stable").head(2)
-    sentences = [
-        f"Pairs that {move} {beyond}: {len(edges):,} of {result.tested:,}. Up to about {100 * fdr:g}% of them may "
-        f"be chance. Strongest: {'; '.join(map(_pair, strongest.itertuples()))}."
+        return f"None of {count(tested, 'pair')} is shown to {move} {beyond}."
+    clearest = _pair(edges.sort_values("twins", kind="stable").iloc[0])
+    if len(edges) == 1:
+        return f"One of {count(tested, 'pair')} tends to {move} {beyond}: {clearest}."
+    return f"{len(edges):,} of {tested:,} pairs {move} {beyond}, most clearly {clearest}."
+
+
+def _pair(pair: pd.Series) -> str:
+    names = f"{label(pair['asset_a'])} and {label(pair['asset_b'])}"
+    return f"{names} ({pair['events']:,} times against {pair['expected']:.0f} expected)"
+
+
+def pair_cautions(best: pd.DataFrame, margin: float, options: SystemicOptions) -> list[str]:
+    """How far to trust the pairs, or their absence, given the `best` supported of them."""
+    if best.empty:
+        return []
+    pair = best.iloc[0]
+    if pair["q_value"] <= options.fdr:
+        return [f"Up to about {100 * options.fdr:g}% of the pairs may be chance."]
+    is_close = pair["p_value"] < 1 and pair["events"] > pair["expected"] + 1
+    return [
+        f"A pair must clearly beat {margin:.1f} times the expected odds, so weaker ties may be there unseen. More "
+        "dates, or a wider tail, would show more."
+        + f" The closest, which may be chance: {_pair(pair)}."
+        * bool(is_close)
     ]
-    clusters, nodes = result.clusters(), result.nodes().sort_values("pairs", ascending=False, kind="stable")
-    if len(clusters):
-        largest = "; ".join(_cluster(row, nodes) for _, row in clusters.head(_NAMED).iterrows())
-        which = ", of which the largest are" if len(clusters) > _NAMED else ""
-        sentences.append(f"They form {count(len(clusters), 'cluster')}{which}: {largest}.")
-    return sentences
 
 
-def _pair(pair: tuple) -> str:
-    _, first, second, events, expected, *_ = pair
-    return f"{label(first)} and {label(second)}, {events:,} times against {expected:.0f} expected"
+def largest_clusters(clusters: pd.DataFrame, nodes: pd.DataFrame) -> list[str]:
+    """The largest clusters, each by its best-connected members."""
+    nodes, described = nodes.sort_values("pairs", ascending=False, kind="stable"), []
+    for _, row in clusters.head(_NAMED).iterrows():
+        names = listing(nodes.loc[nodes["cluster"] == row["cluster"], "asset"], 4)
+        described.append(f"{names} (mostly {label(group)})" if (group := main_group(row)) else names)
+    which = ", of which the largest are" if len(clusters) > _NAMED else ""
+    return [f"The pairs form {count(len(clusters), 'cluster')}{which}: {'; '.join(described)}."] * bool(
+        described
+    )
 
 
-def _cluster(row: pd.Series, nodes: pd.DataFrame) -> str:
-    names = listing(nodes.loc[nodes["cluster"] == row["cluster"], "asset"], 4)
-    return f"{names} (mostly {label(group)})" if (group := main_group(row)) else names
-
-
-def _twins(twins: pd.DataFrame) -> list[str]:
+def moving_as_one(twins: pd.DataFrame) -> list[str]:
     names = [f"{label(first)} and {label(second)}" for first, second, _ in twins.itertuples(index=False)]
     shown = "; ".join(names[:8]) + (f"; and {len(names) - 8:,} more" if names[8:] else "")
     return [f"These move almost as one, like one firm under two tickers: {shown}."] if names else []
 
 
-def _movers(result: "Systemic") -> str:
-    before, now = map(label, result.compared)
-    span = f"From the window that ends on {before} to the one that ends on {now}"
+def changes(movers: pd.DataFrame, compared: tuple[object, ...], what: str) -> str:
+    """Whose rank by `what` changed between two windows by more than chance would give any asset."""
+    before, now = map(label, compared)
     if before == now:
         return "There is only one window, so no rank can be compared. Give a shorter window or step."
-    clauses, caveat = [], ""
-    for measure, role in (("delta_covar", "systemic"), ("exposure_covar", "exposure")):
-        clear = result.movers(measure).query("clear")
-        moves = {"rose": clear.query("rise > 0")["asset"], "fell": clear.query("rise < 0")["asset"][::-1]}
-        parts = [f"{way} for {listing(names, _NAMED)}" for way, names in moves.items() if len(names)]
-        if parts:
-            clauses.append(f"the {role} rank clearly {', and '.join(parts)}")
-            caveat = " About 1 asset in 100 shows such a change by chance."
-        else:
-            clauses.append(f"no change in {role} rank can be told from chance")
-    return f"{span}, {'; '.join(clauses)}.{caveat}"
+    changed = movers[movers["p_value"] <= _LEVEL]
+    ways = {"rose": changed.query("rise > 0")["asset"], "fell": changed.query("rise < 0")["asset"][::-1]}
+    parts = [f"{way} for {listing(names, _NAMED)}" for way, names in ways.items() if len(names)]
+    verdict = (
+        f"the rank by {what} {', and '.join(parts)}"
+        if parts
+        else f"no change in the ranks by {what} can be told from chance"
+    )
+    return f"From the window that ends on {before} to the one that ends on {now}, {verdict}."

@@ -11,10 +11,13 @@ from odni_torch.options.systemic import SystemicOptions
 if TYPE_CHECKING:
     from odni_torch.analyses.systemic import Systemic
 
-_KEY = (
-    "mes: its mean loss when the market is in distress. delta_covar: what its distress adds to the market's loss.\n"
-    "exposure_covar: what the market's distress adds to its loss. Cluster 0 is none."
-)
+_KEY = {
+    "srisk": "srisk: the capital that it would lack after the market's fall. leverage: assets over market value.",
+    "mes": "mes: its mean loss when the market is in distress.",
+    "lrmes": "lrmes: the share of its value that the market's fall would take, at its recent beta.",
+    "exposure_covar": "exposure_covar: what the market's distress adds to its loss.",
+    "delta_covar": "delta_covar: what its distress adds to the market's loss.",
+}
 
 
 def command(
@@ -24,6 +27,7 @@ def command(
     out: Path | None = None,
     market: str | None = None,
     weights: str | None = None,
+    liabilities: str | None = None,
     groups: Path | None = None,
     group_column: str | None = None,
     figures: Figures = False,
@@ -32,7 +36,7 @@ def command(
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
     compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
 ) -> None:
-    """Find who crashes together, who is systemic and who is exposed.
+    """Find who would lose most or lack capital in a crash, and who crashes together.
 
     Parameters
     ----------
@@ -41,10 +45,12 @@ def command(
     out
         Folder for the tables and the report.
     market
-        The market that MES and CoVaR are taken against, if not the assets' mean: a file of its prices, or one
+        The market that the measures are taken against, if not the assets' mean: a file of its prices, or one
         of the series, which then leaves the analysis.
     weights
-        Take the market as the mean with these weights, such as market values: a file, or A=0.6,B=0.4.
+        Market values: a file by date or with a row a firm, or A=60,B=40. Without --market, they weight the mean.
+    liabilities
+        Book liabilities, in the same forms and the same unit of money as --weights. They add leverage and SRISK.
     groups
         A file that gives each asset's sector or country. Pairs are totalled into groups.csv.
     group_column
@@ -54,21 +60,33 @@ def command(
 
     output = Output(out, figures, json)
     output.check(Systemic)
-    dataset = read_dataset(files, reading, side_files=[groups, weights])
+    dataset = read_dataset(files, reading, side_files=[groups, weights, liabilities])
     keywords = (options or SystemicOptions()).keywords() | compute.keywords()
     with naming(files):
         result = systemic(
-            dataset, market=market, weights=weights, groups=groups, group_column=group_column, **keywords
+            dataset,
+            market=market,
+            weights=weights,
+            liabilities=liabilities,
+            groups=groups,
+            group_column=group_column,
+            **keywords,
         )
     output.deliver(result, lambda: _details(result))
 
 
 def _details(result: "Systemic") -> list[str]:
-    from odni_torch.analyses.systemic.words import units
+    from odni_torch.analyses.systemic.words import money, units
 
-    ranks = result.summary().iloc[:, :-1].convert_dtypes(convert_string=False, convert_floating=False)
+    ranks = result.summary().drop(columns=["short_history", "cluster", "pairs"])
+    ranks = ranks.convert_dtypes(convert_string=False, convert_floating=False)
+    shown = result.measures
+    if "srisk" in ranks:
+        shown = shown[:3]
+        ranks = ranks.loc[:, :"lrmes_rank"].assign(srisk=ranks["srisk"].map(money, na_action="ignore"))
     ranks.columns = ["rank" if name.endswith("_rank") else name for name in ranks]
-    paragraphs = [f"{table_text(ranks, 10)}\n{_KEY}\n{units(result)}"]
+    key = [*(_KEY[measure] for measure in shown), units(result.options, result.step, result.meaning)]
+    paragraphs = ["\n".join([table_text(ranks, 10), *key])]
     paragraphs.append(table_text(result.edges().drop(columns=["z", "p_value", "twins"]), 10, 4))
     if result.groups is not None:
         paragraphs.append(table_text(result.by_group(result.groups).query("pairs > 0"), 10))

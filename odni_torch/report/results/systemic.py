@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.analyses.systemic import Systemic
-from odni_torch.analyses.systemic.words import main_group, units, verb
+from odni_torch.analyses.systemic.words import main_group, money, units, verb
 from odni_torch.data.notes import count
 from odni_torch.report import rings
 from odni_torch.report.charts import (
@@ -28,8 +28,19 @@ from odni_torch.report.matrices import matrix
 from odni_torch.report.page import Column, Page, Table, day, sentences
 
 _MOST_NAMES, _MOST_CLUSTERS, _MOST_MOVERS, _MOST_GROUPS = 15, 8, 8, 30
-_MOST_PAIRS, _MOST_MEMBERS = 300, 120
+_MOST_FIRMS = 7
 _MEASURES = {
+    "srisk": Column(
+        "SRISK",
+        "The capital that the firm would lack after a crash of the market, in the unit of the market values. "
+        "A negative figure is capital to spare.",
+    ),
+    "lrmes": Column(
+        "LRMES",
+        "Long-run marginal expected shortfall: the share of its value that the asset would lose in that crash, at "
+        "its recent beta.",
+        percent=True,
+    ),
     "delta_covar": Column(
         "ΔCoVaR",
         "How much further the market's bad day falls when this asset is in distress, not at its median.",
@@ -40,7 +51,12 @@ _MEASURES = {
     ),
     "mes": Column("MES", "Marginal expected shortfall: the asset's mean loss on the market's worst days."),
 }
-_ROLES = {"delta_covar": "Systemic", "exposure_covar": "Exposed"}
+_QUESTIONS = {
+    "srisk": "Would lack most capital",
+    "mes": "Loses most in distress",
+    "lrmes": "Would lose most in a crash",
+    "delta_covar": "Weighs most on the market",
+}
 _COLUMNS = {
     **_MEASURES,
     **{
@@ -53,6 +69,15 @@ _COLUMNS = {
         )
         for name in _MEASURES
     },
+    "srisk_share": Column("Share of total", "Of the sum of all firms' shortfalls.", percent=True),
+    "leverage": Column("Leverage", "Liabilities plus market value, over market value."),
+    "market_value": Column("Market value"),
+    "liabilities": Column("Liabilities", "From the latest balance sheet that counts on the date."),
+    "history": Column(
+        "History",
+        "A short history is ranked against the others but pushes none down, so it shares its rank with another "
+        "asset. A firm that failed has no rank.",
+    ),
     "asset_a": Column("Asset"),
     "asset_b": Column("With"),
     "events": Column(
@@ -81,16 +106,16 @@ _COLUMNS = {
 def ranks_chart(result: Systemic) -> Chart | None:
     """No asset has enough days to be ranked."""
     subplots = []
-    for measure in ("delta_covar", "exposure_covar"):
+    for measure in _charted(result):
         if (leaders := result.leaders(measure)).empty:
             return None
         shown = leaders.head(_MOST_NAMES)
         layers = dots(shown["rank"], range(len(shown)), shown["rank_low"], shown["rank_high"], colour=BLUE)
         x = Axis(f"Rank among {len(leaders):,}", (0.5, 1.03 * shown["rank_high"].max() + 0.5), whole=True)
-        title = f"Most {_ROLES[measure].lower()}, by {_MEASURES[measure].label}"
+        title = f"{_QUESTIONS[measure]}, by {_MEASURES[measure].label}"
         subplots.append(Subplot(title, layers, x, rows(list(shown["asset"]), "", 20)))
     caption = "Rank 1 is the largest loss. A bar is the rank's 95% interval: where two overlap, the order is unsure."
-    return Chart("Who is systemic, and who is exposed", caption, subplots, 2, 90 + 14 * len(shown))
+    return Chart("Who ranks first", caption, subplots, 2, 90 + 14 * len(shown))
 
 
 def network_chart(result: Systemic) -> Chart | None:
@@ -116,11 +141,15 @@ def network_chart(result: Systemic) -> Chart | None:
         )
         for number, pairs in among.assign(width=1.4 if len(among) < 60 else 0.6).groupby(within)
     ]
-    caption = f"A line joins two assets that {verb(result)} together more often than the market explains."
+    caption = (
+        f"A line joins two assets that {verb(result.options)} together more often than the market explains."
+    )
     if len(among) < len(edges):
         drawn = rings.tally(len(among), len(edges), "pair")
         caption += f" The best-connected members of the largest clusters are drawn, with {drawn}."
-    return rings.chart(f"Assets that {verb(result)} together", caption, cluster.index, {"": styled}, 1)
+    return rings.chart(
+        f"Assets that {verb(result.options)} together", caption, cluster.index, {"": styled}, 1
+    )
 
 
 def groups_chart(result: Systemic) -> Chart | None:
@@ -142,19 +171,19 @@ def movers_chart(result: Systemic) -> Chart | None:
     if result.options.window is None:
         return None
     subplots, tallest = [], 0
-    for measure in ("delta_covar", "exposure_covar"):
+    for measure in _charted(result):
         if (shown := _movers(result, measure, _MOST_MOVERS)).empty:
             continue
-        y, clear, tallest = np.arange(len(shown)), shown["clear"].to_numpy(), max(tallest, len(shown))
+        y, clear, tallest = np.arange(len(shown)), shown["changed"].to_numpy(), max(tallest, len(shown))
         layers = [segments(shown["rank_before"], y, shown["rank"], y, colour=PALE, size=1.6)]
         layers += dots(shown["rank_before"], y, name="Before", colour=GREY, hollow=True, size=6)
         for on, name, colour in ((clear, "Now: a clear change", RED), (~clear, "Now: may be chance", GREY)):
             layers += dots(shown["rank"][on], y[on], name=name, colour=colour)
-        title = f"{_ROLES[measure]}, by {_MEASURES[measure].label}"
+        title = f"By {_MEASURES[measure].label}"
         subplots.append(Subplot(title, layers, _rank_axis(shown), rows(list(shown["asset"]), "", 20)))
     before, now = map(day, result.compared)
     caption = (
-        f"Ranks in the windows of {result.options.window:,} {result.unit}s that end on {before} and {now}. "
+        f"Ranks in the windows of {result.options.window:,} {result.step.name}s that end on {before} and {now}. "
         "Rank 1 is the largest loss. Those that rose are on top."
     )
     return Chart("Who rose and who fell", caption, subplots, 2, 90 + 14 * tallest) if subplots else None
@@ -162,27 +191,53 @@ def movers_chart(result: Systemic) -> Chart | None:
 
 def history_chart(result: Systemic) -> Chart | None:
     """It needs a rolling window, and an asset whose rank changed."""
-    if (rolling := result.rolling) is None or (shown := _movers(result, "delta_covar", 2)).empty:
+    measure = result.measures[0]
+    if (rolling := result.rolling) is None or (shown := _movers(result, measure, 2)).empty:
         return None
     dates = rolling["date"].drop_duplicates()
-    (x, axis), last = times(dates), rolling["delta_covar_rank_high"].max()
+    (x, axis), last = times(dates), rolling[f"{measure}_rank_high"].max()
     subplots = []
     for asset in shown["asset"]:
         own = rolling[rolling["asset"] == asset].set_index("date").reindex(dates)
-        low, rank, high = (own[f"delta_covar_rank{end}"] for end in ("_low", "", "_high"))
+        low, rank, high = (own[f"{measure}_rank{end}"] for end in ("_low", "", "_high"))
         layers = [
             band(x, low, high, colour=PALE, opacity=0.5, name="95% interval"),
             series(x, rank, colour=BLUE, name="Rank"),
         ]
         subplots.append(Subplot(short(asset, 40), layers, axis, Axis("Rank", (last + 0.5, 0.5))))
+    caption = f"The rank by {_MEASURES[measure].label} in each window, for those that rose and fell most."
+    return Chart("Rank over time", caption, subplots, 2, 150)
+
+
+def srisk_chart(result: Systemic) -> Chart | None:
+    """It needs liabilities and a rolling window, and a firm that lacked capital."""
+    if (totals := result.total_srisk) is None or not totals.max() > 0:
+        return None
+    firms = result.rolling.pivot(index="date", columns="asset", values="srisk").reindex(totals.index)
+    firms = firms.clip(lower=0).fillna(0)
+    largest = firms.sum().loc[lambda sums: sums > 0].nlargest(_MOST_FIRMS).index
+    (x, axis), below = times(totals.index), np.zeros(len(totals))
+    layers = []
+    for colour, name in zip(COLOURS, largest, strict=False):
+        above = below + firms[name].to_numpy()
+        layers.append(band(x, below, above, colour=colour, opacity=0.85, name=short(name)))
+        below = above
+    if firms.drop(columns=largest).any(axis=None):
+        layers.append(band(x, below, totals.to_numpy(), colour=PALE, name="The others"))
+    layers.append(series(x, totals, name="Total"))
     caption = (
-        "The rank by ΔCoVaR in each window, for those that rose and fell most. The top is the most systemic."
+        f"The capital that the firms would have lacked after a {100 * result.options.market_fall:g}% fall of "
+        f"{result.market}, from what was known on each date. A firm that fails leaves the total."
     )
-    return Chart("Systemic rank over time", caption, subplots, 2, 150)
+    subplot = Subplot(
+        "", layers, axis, Axis("SRISK, in the unit of the market values", (0, 1.05 * totals.max()))
+    )
+    return Chart("Total SRISK, and who made it up", caption, [subplot])
 
 
 FIGURES = {
     "ranks": ranks_chart,
+    "srisk": srisk_chart,
     "network": network_chart,
     "groups": groups_chart,
     "movers": movers_chart,
@@ -192,13 +247,14 @@ FIGURES = {
 
 def page(result: Systemic) -> Page:
     nodes, edges, clusters = result.nodes(), result.edges(), result.clusters()
-    clusters.insert(1, "members", clusters.pop("members").map(_first_members))
-    pairs = edges[["asset_a", "asset_b", "events", "expected", "lift", "q_value"]].head(_MOST_PAIRS)
-    kept = f"The strongest {_MOST_PAIRS} of {len(edges):,}; edges.csv has all." * (len(edges) > _MOST_PAIRS)
+    clusters.insert(1, "members", clusters.pop("members"))
+    pairs = edges[["asset_a", "asset_b", "events", "expected", "lift", "q_value"]]
+    lead, reading = result.measures[0], units(result.options, result.step, result.meaning)
     tables = [
-        Table("Each asset, the most systemic first", _measures(nodes), units(result)),
+        *([Table("Each firm's capital after a crash", _capital(nodes))] if lead == "srisk" else []),
+        Table("Each asset's losses", _losses(nodes, result.measures), reading),
         Table("Clusters", clusters),
-        Table(f"Pairs that {verb(result)} together", pairs, kept),
+        Table(f"Pairs that {verb(result.options)} together", pairs),
         Table("Tickers that move almost as one", result.twins()),
     ]
     if result.groups is not None:
@@ -206,34 +262,52 @@ def page(result: Systemic) -> Page:
             Table("Pairs within and between groups", result.by_group(result.groups).query("pairs > 0"))
         )
     if result.options.window is not None:
-        clear = result.movers("delta_covar").query("clear").drop(columns="clear")
-        tables.append(Table("Clear changes in systemic rank", clear))
+        changed = result.movers(lead).query("p_value <= 0.05").drop(columns="clear")
+        tables.append(Table(f"Clear changes in the rank by {_MEASURES[lead].label}", changed))
     figures = {
         "assets": len(nodes),
-        f"pairs that {verb(result)} together": len(edges),
+        f"pairs that {verb(result.options)} together": len(edges),
         "clusters": len(clusters),
     }
+    total = {"total SRISK": money(nodes["srisk"].clip(lower=0).sum())} if lead == "srisk" else {}
     return Page(
         "Systemic-risk screen",
         sentences(result.finding()),
         tables,
-        figures={name: f"{number:,}" for name, number in figures.items()},
+        figures=total | {name: f"{number:,}" for name, number in figures.items()},
         columns=_COLUMNS,
     )
 
 
-def _measures(nodes: pd.DataFrame) -> pd.DataFrame:
-    nodes = nodes.sort_values(["short_history", "delta_covar_rank"])
-    table = nodes[["asset"]].copy()
-    for name in _MEASURES:
-        table[[name, f"{name}_rank"]] = nodes[[name, f"{name}_rank"]]
-        low, high = (nodes[f"{name}_rank_{end}"].dropna().astype(int).astype(str) for end in ("low", "high"))
-        table[f"{name}_range"] = low + "\N{EN DASH}" + high
+def _charted(result: Systemic) -> list[str]:
+    """The two measures that the charts of ranks show."""
+    return [measure for measure in result.measures if measure in _QUESTIONS][:2]
+
+
+def _capital(nodes: pd.DataFrame) -> pd.DataFrame:
+    nodes = nodes.dropna(subset="srisk").sort_values("srisk_rank")
+    return _ranked(nodes, ["srisk"]).join(
+        nodes[["srisk_share", "lrmes", "leverage", "market_value", "liabilities"]]
+    )
+
+
+def _losses(nodes: pd.DataFrame, measures: tuple[str, ...]) -> pd.DataFrame:
+    nodes = nodes.sort_values(["short_history", "mes_rank"])
+    table = _ranked(nodes, [measure for measure in measures if measure != "srisk"])
+    history = np.select([nodes.get("failed", False), nodes["short_history"]], ["failed", "short"], "")
+    if (history != "").any():
+        table.insert(1, "history", history)
     return table.join(nodes.filter(["cluster", "group", "days"]))
 
 
-def _first_members(members: str) -> str:
-    return members if len(members) <= _MOST_MEMBERS else f"{members[:_MOST_MEMBERS].rpartition(', ')[0]}, …"
+def _ranked(nodes: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
+    """Each measure with its rank and the rank's interval."""
+    table = nodes[["asset"]].copy()
+    for name in measures:
+        table[[name, f"{name}_rank"]] = nodes[[name, f"{name}_rank"]]
+        low, high = (nodes[f"{name}_rank_{end}"].dropna().astype(int).astype(str) for end in ("low", "high"))
+        table[f"{name}_range"] = low + "\N{EN DASH}" + high
+    return table
 
 
 def _cluster_names(result: Systemic) -> dict[int, str]:
@@ -247,9 +321,13 @@ def _cluster_names(result: Systemic) -> dict[int, str]:
 
 def _movers(result: Systemic, measure: str, most: int) -> pd.DataFrame:
     """The largest rises and falls, with clear ones before the rest."""
-    movers = result.movers(measure).sort_values("clear", ascending=False, kind="stable")
+    movers = (
+        result.movers(measure)
+        .eval("changed = p_value <= 0.05")
+        .sort_values("changed", ascending=False, kind="stable")
+    )
     rose = movers.query("rise > 0").head(most)
-    fell = movers.query("rise < 0").sort_values(["clear", "rise"], ascending=[False, True]).head(most)
+    fell = movers.query("rise < 0").sort_values(["changed", "rise"], ascending=[False, True]).head(most)
     return pd.concat([rose, fell[::-1]])
 
 

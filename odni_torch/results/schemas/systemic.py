@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from odni_torch.results.schemas import RESULT
+from odni_torch.results.schemas import MEANING, RESULT, STEP
 
 SCHEMA = {
     **RESULT,
@@ -10,7 +10,8 @@ SCHEMA = {
     "margin": float,
     "market": str,
     "dates": pd.Index,
-    "unit": str,
+    "step": STEP,
+    "meaning": MEANING,
     "set_aside": dict,
     "groups": pd.Series | None,
     "rolling": pd.DataFrame | None,

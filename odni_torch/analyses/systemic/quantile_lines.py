@@ -7,17 +7,17 @@ and Koenker, 1997).
 """
 
 import torch
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from torch import Tensor
 
-from odni_torch.core.tails import ascending
+from odni_torch.core.tails import ascending, quantiles
 
 _MOST_TURNS = 60
-# As a share of the spread. With three points on one line, turning about two of them could miss a way down.
+# As a share of the mean size. With three points on one line, turning about two of them could miss a way down.
 _JITTER = 1e-10
 
 
-def quantile_regression(
+def quantile_lines(
     x: Float[Tensor, "problem time"],
     y: Float[Tensor, "problem time"],
     seen: Bool[Tensor, "problem time"],
@@ -85,15 +85,3 @@ def _turn_about(
     total = passed[:, -1:]
     stop = torch.searchsorted(passed, descent.minimum(total)).clamp_(max=x.shape[1] - 1)
     return slopes.gather(1, stop), order.gather(1, stop), (descent > 0) & (descent <= total)
-
-
-def quantiles(
-    ordered: Float[Tensor, "problem time"],
-    count: Int[Tensor, "problem 1"],
-    levels: tuple[float | Tensor, ...],
-) -> Float[Tensor, "problem level"]:
-    """Interpolated quantiles, as NumPy's, from what `ascending` gives."""
-    last = (count - 1).clamp(min=0).to(ordered.dtype)
-    position = torch.cat([level * last for level in levels], 1)
-    low, high = (ordered.gather(1, end.long()) for end in (position.floor(), position.ceil()))
-    return low.lerp(high, position.frac())

@@ -17,14 +17,15 @@ from odni_torch.core.volatility import over_past_volatility
 
 # In mean absolute returns. One asset's jump must not pass for the market's.
 _CLIP = 6.0
-# Few, since without a common factor the weights would drift to one sector, and hide its pairs.
-_REWEIGHTINGS = 3
+# Few, since beside a weak common factor the loadings would drift to one sector, and hide its pairs.
+_LOADING_ROUNDS = 2
+_LARGEST_LOADING = 0.95
 _STEPS = 8
 _RIDGE = 1.0
 
 
 @dataclass(frozen=True)
-class TailDays:
+class Crashes:
     """Each asset's tail events, the days on which it could have one, and the market's moves."""
 
     events: Bool[Tensor, "asset time"]
@@ -33,7 +34,7 @@ class TailDays:
 
 
 @dataclass(frozen=True)
-class NullModel:
+class CrashModel:
     """Events and probabilities on the days that can tell assets apart; both are 0 where an asset is not seen."""
 
     days: Bool[Tensor, " time"]
@@ -41,7 +42,7 @@ class NullModel:
     probability: Float[Tensor, "asset day"]
 
 
-def tail_days(y: Float[Tensor, "time asset"], share: float, size: int) -> TailDays:
+def crashes_of(y: Float[Tensor, "time asset"], share: float, size: int) -> Crashes:
     """The lowest `share` of each asset's returns over their past volatility, `size` assets at a time."""
     events, seen, moves = [], [], []
     for series in y.mT.split(size):
@@ -53,26 +54,52 @@ def tail_days(y: Float[Tensor, "time asset"], share: float, size: int) -> TailDa
         seen.append(scaled.isfinite())
         moves.append(scaled.nan_to_num_(0).clamp_(-_CLIP, _CLIP).float())
     present = torch.cat(seen)
-    return TailDays(torch.cat(events), present, _market_moves(torch.cat(moves), present.float()))
+    return Crashes(torch.cat(events), present, _market_moves(torch.cat(moves), present.float()))
 
 
 def _market_moves(
     moves: Float[Tensor, "asset time"], seen: Float[Tensor, "asset time"]
 ) -> Float[Tensor, "time 3"]:
-    """Each day's market move, its size, and the assets' dispersion. `moves` are 0 where they are not `seen`."""
+    """Each day's market move, its size, and the assets' dispersion. `moves` are 0 where they are not `seen`.
+
+    What a proxy misses of the true market ties together the assets that follow that market closely. So the move is
+    the best linear estimate under a model of one factor (Thomson's factor score), not the plain mean.
+    """
     present, squares = seen.sum(0).clamp(min=1), moves.square()
-    market = moves.sum(0) / present
-    dispersion = (squares.sum(0) / present - market**2).clamp(min=0.01).log()
-    # A plain mean blurs the market where betas are far apart or of both signs, and what it misses would tie the
-    # assets of high beta. So each counts by its correlation with the market.
-    for _round in range(_REWEIGHTINGS):
-        weights = moves @ market / (squares.sum(1) * (seen @ market.square())).sqrt().clamp(min=1e-6)
-        market = weights @ moves / (weights.abs() @ seen).clamp(min=1e-6)
+    mean = moves.sum(0) / present
+    dispersion = (squares.sum(0) / present - mean**2).clamp(min=0.01).log()
+    deviation = (squares.sum(1) / seen.sum(1).clamp(min=1)).sqrt().clamp(min=1e-6)
+    loadings = _loadings(moves, seen, deviation)
+    weights = loadings / (1 - loadings**2) / deviation
+    market = weights @ moves / (weights.abs() @ seen).clamp(min=1e-6)
     return torch.stack([market, market.abs(), dispersion], -1)
 
 
-def fit_null_model(tails: TailDays, size: int) -> NullModel:
-    """Alternate Newton steps on the assets' coefficients and the days' effects, `size` assets at a time."""
+def _loadings(
+    moves: Float[Tensor, "asset time"], seen: Float[Tensor, "asset time"], deviation: Float[Tensor, " asset"]
+) -> Float[Tensor, " asset"]:
+    """Each asset's correlation with the factor, such that the product of two is near their own correlation.
+
+    A round regresses each asset's correlations with the others on the others' loadings. No matrix of correlations is
+    formed, since the sums over the others are sums over all assets less the asset's own term.
+    """
+    loadings, days = torch.ones_like(deviation), seen.sum(1)
+    for _round in range(_LOADING_ROUNDS):
+        products = moves @ (loadings / deviation @ moves) / deviation - loadings * days
+        squares = seen @ (loadings**2 @ seen) - loadings**2 * days
+        fitted = products / squares.clamp(min=1e-6)
+        # Loadings that are twice too large give fitted ones that are half as large as they should be.
+        rescale = (loadings.norm() / fitted.norm().clamp(min=1e-6)).sqrt()
+        loadings = (fitted * rescale).clamp_(-_LARGEST_LOADING, _LARGEST_LOADING)
+    return loadings
+
+
+def fit_crash_model(tails: Crashes, size: int) -> CrashModel:
+    """Fit the logistic model of which assets crash, `size` assets at a time.
+
+    Newton steps alternate between the assets' coefficients, under a ridge, and the days' effects. At the optimum the
+    probabilities add up to each day's count, and nearly to each asset's total.
+    """
     crashed, present = tails.events.sum(0), tails.seen.sum(0)
     # With under two assets in the tail, or under two out of it, the count leaves no pair a choice.
     days = (crashed >= 2) & (present - crashed >= 2)
@@ -104,4 +131,4 @@ def fit_null_model(tails: TailDays, size: int) -> NullModel:
             shortfall -= p.sum(0)
             variance += (p * (1 - p)).sum(0)
         effect += (shortfall / variance).clamp_(-1, 1)
-    return NullModel(days, events, torch.cat(list(probabilities())))
+    return CrashModel(days, events, torch.cat(list(probabilities())))
