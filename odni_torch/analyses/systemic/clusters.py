@@ -15,6 +15,7 @@ _CLIP = 4.0
 # Among so few, twins are most of the market and their score is low, so every pair is a candidate.
 _FEW_ASSETS = 6
 _LEAST_SHARED_DAYS = 20
+_PAIRS_AT_ONCE = 16
 
 
 def clusters_of(pairs: pd.DataFrame, assets: int, seed: int) -> np.ndarray:
@@ -42,8 +43,8 @@ def twins_of(pairs: pd.DataFrame, returns: np.ndarray) -> pd.DataFrame:
         best = _strongest(pairs[pairs["z"] > _TWIN_SCORE], 1)[["first", "second"]]
     else:
         best = pd.DataFrame(combinations(range(returns.shape[1]), 2), columns=["first", "second"])
-    correlation = [_correlation(returns[:, first], returns[:, second]) for first, second in best.to_numpy()]
-    best = best.assign(correlation=np.array(correlation))
+    pieces = np.array_split(best.to_numpy(int), len(best) // _PAIRS_AT_ONCE + 1)
+    best = best.assign(correlation=np.concatenate([_correlations(*returns.T[ends.T]) for ends in pieces]))
     return best[best["correlation"] >= _TWIN_CORRELATION]
 
 
@@ -54,9 +55,12 @@ def _strongest(pairs: pd.DataFrame, most: int) -> pd.DataFrame:
     return pairs[ends.groupby(ends).cumcount().to_numpy().reshape(-1, 2).min(1) < most]
 
 
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The correlation about 0 of the clipped returns in each row of the two; NaN if they share too few days."""
     shared = np.isfinite(first + second)
-    if shared.sum() < _LEAST_SHARED_DAYS or not (first[shared].any() and second[shared].any()):
-        return 0.0
-    x, y = (np.clip(each / abs(each).mean(), -_CLIP, _CLIP) for each in (first[shared], second[shared]))
-    return float(x @ y / np.sqrt((x @ x) * (y @ y)))
+    days = shared.sum(1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        x, y = (np.where(shared, each, 0) for each in (first, second))
+        x, y = (np.clip(each * (days / abs(each).sum(1))[:, None], -_CLIP, _CLIP) for each in (x, y))
+        correlation = np.vecdot(x, y) / np.sqrt(np.vecdot(x, x) * np.vecdot(y, y))
+    return np.where(days >= _LEAST_SHARED_DAYS, correlation, np.nan)

@@ -18,7 +18,7 @@ from odni_torch.options.base import Share, checked
 from odni_torch.options.systemic import SystemicOptions
 from odni_torch.results import Result
 
-MEASURES = ("srisk", "mes", "lrmes", "exposure_covar", "delta_covar")
+MEASURES = ("srisk", "mes", "lrmes", "delta_covar", "exposure_covar")
 _SENTENCES = 3
 
 
