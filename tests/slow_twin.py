@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy import stats
 
-from odni_torch.core.responses import quantiles
+from odni_torch.core.responses import binned_quantiles
 from odni_torch.core.significance import normal_score, with_p_divided
 
 
@@ -76,10 +76,10 @@ def fitted_scale(columns, size):
 def responses(z, depth):
     series = torch.tensor(z)[None]
     shares = [0.05, 0.5, 0.95, depth / 2, 1 - depth / 2]
-    low, median, high, lower, upper = quantiles(series, torch.ones_like(series), shares)[0].numpy()
+    low, median, high, lower, upper = binned_quantiles(series, torch.ones_like(series), shares)[0].numpy()
     up, down = np.clip((z - upper) / 0.1 + 0.5, 0, 1), np.clip((lower - z) / 0.1 + 0.5, 0, 1)
     graded = (z - median) / np.where(z > median, high - median, median - low)
-    return up + down, up - down, np.clip(graded, -1.5, 1.5)
+    return up + down, up - down, np.clip(graded, -1.5, 1.5), np.clip(abs(graded) - 1, 0, 1.6)
 
 
 def pooled(up, down, columns, side):
@@ -94,7 +94,7 @@ class SlowTest:
         x = standardised(y)
         self.x, self.events, self.target = np.nan_to_num(x), events, target
         self.sources = [source for source in product(lags, range(y.shape[1])) if source[1] != target]
-        self.entry = stats.norm.isf(0.05 / (11 * len(events) * len(self.sources)))
+        self.entry = stats.norm.isf(0.05 / (12 * len(events) * len(self.sources)))
         moved = np.nan_to_num(y[:, target]) != 0
         self.usable = moved & (lagged(moved, 1) > 0)
 
@@ -127,6 +127,19 @@ class SlowTest:
             scores.append(normal_score(*(torch.tensor([part]) for part in parts)).item())
         return pooled(*scores, columns, 1)
 
+    def excess_scores(self, covariates, tails, depth):
+        """The sum of the excesses, against the scaled count that has its variance and its skewness."""
+        excess = self.responses[depth][3]
+        left, columns, scores = residual(covariates, excess), [residual(covariates, t) for t in tails], []
+        step = np.mean(excess**3) / np.mean(excess**2)
+        for tail, column in zip(tails, columns, strict=True):
+            mean = max((excess - left)[tail > 0].mean(), 0.75 * excess.mean())
+            mean_square = mean * np.mean(excess**2) / excess.mean()
+            variance = (mean_square - mean**2) * max(column @ tail, 0.02 * tail.sum()) / step**2
+            parts = (left @ tail / step - 0.06 * variance, variance, mean / step)
+            scores.append(normal_score(*(torch.tensor([part]) for part in parts)).item())
+        return pooled(*scores, columns, 1)
+
     def direction_scores(self, covariates, tails, depth, graded):
         size, response = self.responses[depth][0], self.responses[depth][1 + graded]
         squares = residual(self.plain + self.own_past, response) ** 2 if graded else size
@@ -146,10 +159,11 @@ class SlowTest:
         return pooled(*scores, columns, -1)
 
     def contrasts(self, source, depth, parents, own_past=True):
-        """The four channels, the seven other tests, and the four graded channels."""
+        """The four channels, the eight other tests, and the four graded channels."""
         tails = self.tails(source, depth)
         rows = self.plain + [row for parent in parents.items() for row in self.parent_rows(*parent)]
         size_up, size_down, size = self.size_scores(rows + self.own_past + self.volatility, tails, depth)
+        *_, excess = self.excess_scores(rows + self.own_past + self.volatility, tails, depth)
         directed = rows + self.own_past * own_past
         sign_up, sign_down, sign = self.direction_scores(directed, tails, depth, False)
         up, down, graded = self.direction_scores(directed, tails, depth, True)
@@ -161,13 +175,13 @@ class SlowTest:
             size + sign,
             size - sign,
         ]
-        return np.r_[np.array(sums) / np.sqrt(2), size, sign, -sign, graded, -graded, up, -down, -up, down]
+        return np.r_[np.array(sums) / np.sqrt(2), size, excess, sign, -sign, graded, -graded, up, -down, -up, down]
 
     def all_depths(self, source, parents, own_past):
         tests = np.array([self.contrasts(source, depth, parents, own_past) for depth in self.events])
         if len(depths := np.array(list(self.events))) > 1:
             weights = np.sqrt(depths / np.minimum.outer(depths, depths).sum())
-            for sign, graded in ((7, 9), (8, 10)):
+            for sign, graded in ((8, 10), (9, 11)):
                 pooled = with_p_divided(torch.tensor([weights @ tests[:, graded]]), 2 * len(depths)).item()
                 tests[:, sign] = tests[:, graded] = pooled + 1e-3 * (
                     tests[:, graded] - tests[:, graded].max()
@@ -182,11 +196,11 @@ class SlowTest:
         if not others:
             return alone
         if len(self.events) > 1:
-            alone[:, 7:11] += np.maximum(1.2 - (given - alone), 0)[:, 7:11]
+            alone[:, 8:12] += np.maximum(1.2 - (given - alone), 0)[:, 8:12]
         return np.minimum(given, alone)
 
     def score(self, source, parents):
-        return self.tests(source, parents)[:, :11].max()
+        return self.tests(source, parents)[:, :12].max()
 
     def search(self):
         """The parents, each with its depth; and those that entered and then left."""
@@ -195,7 +209,7 @@ class SlowTest:
             scores = {source: self.score(source, parents) for source in self.sources if source not in parents}
             if scores[best := max(scores, key=scores.get)] <= self.entry:
                 break
-            parents[best] = list(self.events)[self.tests(best, parents)[:, :11].max(1).argmax()]
+            parents[best] = list(self.events)[self.tests(best, parents)[:, :12].max(1).argmax()]
         while parents:
             scores = {source: self.score(source, parents) for source in parents}
             if scores[weakest := min(scores, key=scores.get)] > self.entry:

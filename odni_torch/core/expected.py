@@ -37,5 +37,6 @@ def expected_events(
         # A target that is in a tail already is not at risk of it (Eq. 10).
         probability = probability[:, :, None]
         quiet = torch.addcmul(probability, probability, timing.past(tails, timing.first), value=-1)
-        sums.append(history.sums(quiet.flatten(0, 1), depth) * (counts / total).flatten(0, 1)[..., None])
+        on_events = history.sources.sums_at(quiet.flatten(1, 2), depth).unflatten(1, (-1, 2))
+        sums.append((on_events * (counts / total)[..., None]).flatten(0, 1))
     return torch.stack(sums, 1)

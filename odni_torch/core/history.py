@@ -12,8 +12,9 @@ from odni_torch.core.covariates import (
     market_covariates,
     peer_weights,
 )
-from odni_torch.core.indicators import Indicators, as_floats
+from odni_torch.core.indicators import as_floats
 from odni_torch.core.schedules import take_out_timetables
+from odni_torch.core.sources import Sources
 from odni_torch.core.timing import Timing
 
 # Work on a wide panel goes so many assets at a time, which keeps its temporaries small.
@@ -24,7 +25,19 @@ class History:
     """Returns, events and the covariates that all of a run's targets share.
 
     `events` holds the tails at each of the `depths`. With adaptive thresholds, `past_size` is the volatility
-    that they follow. A *source* is an asset at a lag, numbered ``lag position * assets + asset``.
+    that they follow. A *day* is a row that has a past to be tested against: any from ``timing.first`` on.
+
+    Attributes
+    ----------
+    seen, moved
+        Which returns are observed, and which of those are not exactly 0.
+    moves, profile
+        The standardised returns with their timetables taken out; and those timetables, if any series has one.
+    shared
+        ``[run, covariate, day]``: the constant and the controls, which are the first `given`, and then the
+        covariates of the market's volatility.
+    sources
+        Every asset at every lag.
     """
 
     def __init__(
@@ -52,38 +65,26 @@ class History:
             if self.profile is None
             else units.standardise(y.mT.float().contiguous()).nan_to_num_(0)
         )
-        self.source_returns = self._at_lags(plain, timing.lags)
+        self.sources = Sources(
+            torch.arange(self.assets * len(timing.lags), device=y.device),
+            self._at_lags(plain, timing.lags),
+            self._at_lags(events.unflatten(2, (2, -1)), timing.lags),
+        )
         self.peers = _peer_sizes(self.moves)
-        self.market, _ = market_covariates(self.moves.market / self.moves.market_unit(), self.moves.breadth)
-        self.controls = None if controls is None else self._at_lags(controls.float(), timing.asked)
-        self.source_events = self._at_lags(events, timing.lags)
-        self.sources = [Indicators(flags.mT) for flags in self.source_events]
+
+        market, _ = market_covariates(self.moves.market / self.moves.market_unit(), self.moves.breadth)
+        market = [timing.last_close(row) for row in market]
+        given = [torch.ones_like(market[0])]
+        if controls is not None:
+            given.append(self._at_lags(controls.float(), timing.asked))
+        self.shared, self.given = torch.cat([*given, *market], 1), sum(part.shape[1] for part in given)
 
     def _at_lags(self, series: Tensor, lags: tuple[int, ...]) -> Tensor:
         blocks = [self.timing.past(series, lag) for lag in lags]
         return blocks[0] if len(blocks) == 1 else torch.cat(blocks, -2)
 
-    def sums(
-        self, rows: Float[Tensor, "problem row day"], depth: int, run: Int[Tensor, " problem"] | None = None
-    ) -> Float[Tensor, "problem row column"]:
-        """Each row's sum over each source's events: the columns are all upper tails, then all lower ones.
-
-        `run` gives each problem's. Without it, the problems are the same number from each run, in order.
-        """
-        if run is not None and self.runs > 1:
-            # Each run gets as many places as the fullest needs, and spare ones repeat problem 0.
-            ordered, order = run.sort(stable=True)
-            problem = torch.arange(len(run), device=run.device)
-            rank = problem - torch.searchsorted(ordered, ordered)
-            places = int(rank.max()) + 1
-            place = torch.empty_like(run).scatter_(0, order, ordered * places + rank)
-            padded = rows.index_select(0, run.new_zeros(self.runs * places).scatter_(0, place, problem))
-            return self.sums(padded, depth)[place]
-        sums = self.sources[depth].sums(rows.reshape(self.runs, -1, rows.shape[-1]))
-        return sums.reshape(*rows.shape[:2], -1, 2, self.assets).transpose(-2, -3).flatten(-3)
-
-    def usable(self, targets: Int[Tensor, " target"]) -> Float[Tensor, "run target day"]:
-        """1 on the target days that count, else 0.
+    def usable(self, targets: Int[Tensor, " target"]) -> Bool[Tensor, "run target day"]:
+        """Which of the targets' days count.
 
         A return of exactly 0 is a price that did not update, and the return after it, like one after a gap,
         holds moves of the days before. Any asset that traded on those days would seem to lead.
@@ -92,7 +93,7 @@ class History:
         usable = timing.past(moved, 0) & timing.past(moved, 1)
         if timing.first > 1:
             usable &= timing.past(self.seen.index_select(1, targets), timing.first)
-        return as_floats(usable)
+        return usable
 
     def tails(self, targets: Int[Tensor, " target"], depth: int) -> Float[Tensor, "run 2 target time"]:
         """The targets' own upper and lower events."""

@@ -1,5 +1,16 @@
-"""What a target's own past and the market's volatility say of its next day, and what they leave unexplained."""
+"""What a target's own past and the market's volatility say of its next day, before any source is heard.
 
+Shared volatility alone makes tail events follow one another in every pair of assets, so a link must beat what
+volatility predicts. For each target, `fit_null`
+
+1. fits its *scale*, the size that its next return is expected to have (`core.scale`);
+2. reads each day's return against that scale, in four ways (`core.responses`);
+3. prepares the least-squares regression of those responses on the covariates.
+
+A source is then tested on what the regression leaves (`core.significance`).
+"""
+
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -7,15 +18,15 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from odni_torch.core.covariates import tamed
+from odni_torch.core.design import Design
 from odni_torch.core.history import History
-from odni_torch.core.responses import GRADED, SIGN, SIZE, write_responses
-from odni_torch.core.scale import RIDGE, fit_scale, ridged, scale_of
+from odni_torch.core.indicators import as_floats
+from odni_torch.core.responses import GRADED, RESPONSES, SIGN, read_responses
+from odni_torch.core.runs import RunGrid
+from odni_torch.core.scale import RIDGE, design_scale, ridged
 
 # A target needs this many usable days, and two for each covariate.
 FEWEST_DAYS = 50
-# After the three residuals, each depth's daily rows hold these.
-IN_TAIL, GRADED_SQUARE = 3, 4
-DAILY_ROWS = 5
 # The regression of size on the covariates mends, to first order, what is left after these.
 _SCALE_STEPS = 2
 # In days of evidence. On a short sample, a free fit would learn a source from the market covariates.
@@ -23,117 +34,150 @@ _SCALE_PENALTY = 20.0
 
 
 class Layout(NamedTuple):
-    """The covariates, in order: the constant, controls, the own past, volatility, and the scaled ones.
+    """How many covariates there are of each kind, in the order of the `Design`.
 
-    The scaled ones are the controls and the constant over the target's scale, since a move of a given size
-    counts for more in calm times.
+    `given` are the constant and the user's controls. `scaled` are the same over the target's scale, since a move
+    of a given size counts for more in calm times.
+
+    The tests use three regressions, each on more covariates than the last: the given and scaled ones alone; the
+    own past too; and volatility too. Sign and graded stop short of volatility, because the market's signed return
+    is among those covariates, and would absorb links such as New York to Tokyo.
     """
 
-    controls: int
+    given: int
+    market_volatility: int
     own_past: int
-    volatility: int
-
-    @property
-    def scaled(self) -> int:
-        """Where the scaled covariates start."""
-        return 1 + self.controls + self.own_past + self.volatility
+    own_volatility: int
+    scaled: int
 
     @property
     def total(self) -> int:
-        return self.scaled + self.controls + 1
+        return sum(self)
 
-    def directed(self, own_past: bool = True) -> slice:
-        """The covariates before volatility, which with the scaled ones may say which way the target moves."""
-        return slice(1 + self.controls + own_past * self.own_past)
+    @property
+    def without_past(self) -> int:
+        """How many covariates the first regression has."""
+        return self.given + self.scaled
+
+    @property
+    def directed(self) -> int:
+        """How many the second has: those that may say which way the target moves."""
+        return self.without_past + self.own_past
 
 
 class NullModel(NamedTuple):
     """The fitted null models of some targets. A *problem* is a target in a run.
 
-    Covariates and daily rows are 0 on days that do not count, so the constant marks the others. Size is
-    regressed on all covariates. Sign and graded leave out those of volatility: the market's signed return is
-    among them, and would absorb links such as New York to Tokyo.
+    `whiten` turns the covariates into orthonormal ones, in the order in which the three regressions of the
+    `Layout` take them up. Each regression is then a sum over the first few. `loadings` are the responses'
+    coefficients on those orthonormal covariates.
     """
 
     run: Int[Tensor, " problem"]
     target: Int[Tensor, " problem"]
+    days: Float[Tensor, " problem"]
     scale: Float[Tensor, "problem day"]
-    covariates: Float[Tensor, "problem covariate day"]
-    gram: Float[Tensor, "problem covariate covariate"]
-    daily: Float[Tensor, "problem depth row day"]
-    coefficients: Float[Tensor, "problem depth 3 covariate"]
+    responses: Float[Tensor, "problem depth 4 day"]
+    whiten: Float[Tensor, "problem covariate covariate"]
+    loadings: Float[Tensor, "problem depth 4 covariate"]
+    design: Design
     layout: Layout
 
     @property
-    def days(self) -> Float[Tensor, " problem"]:
-        return self.gram[:, 0, 0]
+    def usable(self) -> Float[Tensor, "problem day"]:
+        """1 on the days that count, else 0."""
+        return self.design.usable
 
     @property
     def testable(self) -> Bool[Tensor, " problem"]:
         """Whether enough days count for a test to be trusted."""
         return self.days >= max(FEWEST_DAYS, 2 * self.layout.total)
 
-    def take(self, problems: Tensor) -> "NullModel":
-        tensors = {name: part for name, part in self._asdict().items() if name != "layout"}
-        return self._replace(**{name: part.index_select(0, problems) for name, part in tensors.items()})
+    def take(self, problems: Int[Tensor, " kept"]) -> "NullModel":
+        *tensors, design, layout = self
+        run, *rest = (part.index_select(0, problems) for part in tensors)
+        return NullModel(run, *rest, design.take(problems, RunGrid(design.grid.runs, run)), layout)
+
+    def residuals(self) -> Float[Tensor, "problem depth 4 day"]:
+        """What the covariates leave of each response: all of them for size and excess, else the directed ones."""
+        loadings = self.loadings.clone()
+        loadings[:, :, SIGN:, self.layout.directed :] = 0
+        return self._less_fitted(self.responses.flatten(1, 2), loadings.flatten(1, 2)).view_as(self.responses)
+
+    def graded_residuals(self) -> Float[Tensor, "problem 1 day"]:
+        """The `residuals` of the graded response alone, which are the same at every depth."""
+        loadings = self.loadings[:, 0, GRADED:, : self.layout.directed]
+        return self._less_fitted(self.responses[:, 0, GRADED:], loadings)
+
+    def _less_fitted(self, rows: Tensor, loadings: Tensor) -> Tensor:
+        coefficients = loadings.double() @ self.whiten[:, : loadings.shape[-1]]
+        fitted = self.design.fitted(coefficients.float())
+        return torch.addcmul(rows, fitted, self.usable[:, None], value=-1, out=fitted)
 
 
 def fit_null(history: History, targets: Int[Tensor, " target"], own_depth: int) -> NullModel:
-    """Fit the scale of each run's `targets`, read their days against it, and regress the readings."""
-    timing, depths = history.timing, history.depths
-    covariates, layout, rough_scale = _covariates(history, targets, own_depth)
-    usable, known, scaled = covariates[:, 0], covariates[:, : layout.scaled], covariates[:, layout.scaled :]
+    """Fit the null models of each run's `targets`. Their own tail events enter at the depth `own_depth`."""
+    timing = history.timing
+    design, layout, rough_scale = _design(history, targets, own_depth)
+    usable, scaled = design.usable, design.own[:, -layout.scaled :]
     x = timing.past(history.moves.x.index_select(1, targets), 0).flatten(0, 1) * usable
 
-    gram, size = known @ known.mT, x.abs()
-    scale = scale_of(known, fit_scale(known, size, gram, penalty=_SCALE_PENALTY, steps=_SCALE_STEPS))
-    z = x.div_(scale)
+    # The scaled covariates are still 0, so the scale cannot depend on them.
+    gram = design.gram()
+    scale = design_scale(design, x.abs(), gram, _SCALE_PENALTY, _SCALE_STEPS)
+    responses = read_responses(x.div_(scale), usable, history.depths)
     scale = rough_scale.lerp_(scale, usable)
     if history.profile is not None:
         scale *= timing.past(history.profile.index_select(1, targets), 0).flatten(0, 1)
-    weight = torch.div(usable, scale, out=scaled[:, -1])
-    torch.mul(covariates[:, 1 : 1 + layout.controls], weight[:, None], out=scaled[:, :-1])
-    gram = extended(gram, scaled @ covariates.mT)
 
-    daily = x.new_empty(len(x), len(depths), DAILY_ROWS, x.shape[-1])
-    write_responses(z, usable, depths, daily[:, :, :3])
-    daily[:, :, IN_TAIL] = daily[:, :, SIZE]
-    coefficients = _regress(daily[:, :, :3], covariates, gram, layout)
-    torch.square(daily[:, :, GRADED], out=daily[:, :, GRADED_SQUARE])
+    weight = (usable / scale).view(history.runs, len(targets), 1, -1)
+    torch.mul(weight, design.shared[:, None, : layout.given], out=scaled.unflatten(0, weight.shape[:2]))
+    products = design.products(scaled)
+    gram[:, -layout.scaled :], gram[:, :, -layout.scaled :] = products, products.mT
+
+    order = _nested_order(layout, x.device)
+    factor = cholesky_factor(ridged(gram[:, order[:, None], order]))
+    reordering = torch.eye(layout.total, dtype=factor.dtype, device=x.device)[order]
+    whiten = torch.linalg.solve_triangular(factor, reordering, upper=False)
+    loadings = (design.products(responses.flatten(1, 2)).double() @ whiten.mT).float()
 
     run = torch.arange(history.runs, device=x.device).repeat_interleave(len(targets))
-    return NullModel(run, targets.repeat(history.runs), scale, covariates, gram, daily, coefficients, layout)
+    loadings = loadings.unflatten(1, (-1, RESPONSES))
+    return NullModel(
+        run, targets.repeat(history.runs), gram[:, 0, 0], scale, responses, whiten, loadings, design, layout
+    )
 
 
-def _covariates(history: History, targets: Tensor, own_depth: int) -> tuple[Tensor, Layout, Tensor]:
-    """The covariates, with room for the scaled ones; and a scale for the days that do not count."""
-    timing, usable = history.timing, history.usable(targets)
+def _design(history: History, targets: Tensor, own_depth: int) -> tuple[Design, Layout, Tensor]:
+    """The covariates, with zeros in the place of the scaled ones; and a scale for the days that do not count."""
+    timing, counted = history.timing, history.usable(targets)
+    usable = as_floats(counted)
     own = history.own_covariates(targets)
-    marks = [*own[:2], *history.tails(targets, own_depth).unbind(1)]
-    controls = [] if history.controls is None else history.controls[:, :, None].unbind(1)
-    own_past = [timing.past(row, lag) for lag in sorted({1, *timing.asked}) for row in marks]
-    volatility = [row[..., timing.first - 1 : -1] for row in (*own[2:], *history.market)]
+    own_footprint = [*own[:2], *history.tails(targets, own_depth).unbind(1)]
+    own_past = [timing.past(row, lag) for lag in sorted({1, *timing.asked}) for row in own_footprint]
+    volatility = [timing.last_close(row) for row in own[2:]]
     volatility += [timing.past(row, 0) for row in history.earlier_today(targets)]
 
-    layout = Layout(len(controls), len(own_past), len(volatility))
-    covariates = usable.new_empty(*usable.shape[:2], layout.total, usable.shape[-1])
-    covariates[:, :, 0] = usable
-    for position, row in enumerate([*controls, *own_past, *volatility], 1):
-        torch.mul(row, usable, out=covariates[:, :, position])
+    given, known = history.given, len(own_past) + len(volatility)
+    layout = Layout(given, history.shared.shape[1] - given, len(own_past), len(volatility), given)
+    rows = usable.new_empty(*usable.shape[:2], known + layout.scaled, usable.shape[-1])
+    for position, row in enumerate([*own_past, *volatility]):
+        torch.mul(row, usable, out=rows[:, :, position])
+    rows[:, :, known:] = 0
+
+    same_days = torch.equal(counted, counted[:, :1].expand_as(counted))
+    design = Design(
+        history.shared, rows.flatten(0, 1), usable.flatten(0, 1), RunGrid(history.runs), same_days
+    )
     monthly_level = volatility[1]
-    return covariates.flatten(0, 1), layout, monthly_level.exp().flatten(0, 1)
+    return design, layout, monthly_level.exp().flatten(0, 1)
 
 
-def _regress(responses: Tensor, covariates: Tensor, gram: Tensor, layout: Layout) -> Tensor:
-    """Turn `responses` into their residuals, in place, and return the coefficients."""
-    moments = responses.flatten(1, 2) @ covariates.mT
-    used = torch.ones(3, layout.total, dtype=torch.bool, device=gram.device)
-    used[SIGN:, layout.directed().stop : layout.scaled] = False
-    whiten = whitening(gram[:, None], used)
-    moments = moments.unflatten(1, (-1, 3)).permute(0, 2, 3, 1).double()
-    coefficients = (whiten.mT @ (whiten @ moments)).permute(0, 3, 1, 2).float()
-    responses -= (coefficients.flatten(1, 2) @ covariates).view_as(responses)
-    return coefficients
+@lru_cache(maxsize=16)
+def _nested_order(layout: Layout, device: torch.device) -> Int[Tensor, " covariate"]:
+    """The covariates' places in the design, in the order in which the three regressions take them up."""
+    given, market, own_past, own_volatility, scaled = torch.arange(layout.total, device=device).split(layout)
+    return torch.cat([given, scaled, own_past, own_volatility, market])
 
 
 def footprint(x: Tensor, up: Tensor, down: Tensor) -> list[Tensor]:
@@ -141,16 +185,7 @@ def footprint(x: Tensor, up: Tensor, down: Tensor) -> list[Tensor]:
     return [*tamed(x), up, down]
 
 
-def whitening(gram: Tensor, used: Tensor | None = None) -> Tensor:
-    """The float64 matrix that makes the covariates orthonormal. Those that are not `used` become 0."""
-    matrix = ridged(gram if used is None else gram * (used[..., None] & used[..., None, :]))
-    matrix.diagonal(dim1=-2, dim2=-1).add_(RIDGE)
-    chosen = torch.eye(gram.shape[-1], dtype=matrix.dtype, device=gram.device)
-    chosen = chosen if used is None else chosen * used[..., None, :]
-    return torch.linalg.solve_triangular(torch.linalg.cholesky_ex(matrix).L, chosen, upper=False)
-
-
-def extended(gram: Tensor, products: Tensor) -> Tensor:
-    """A Gram matrix with more covariates, given their `products` with the old ones and then with each other."""
-    old = gram.shape[-1]
-    return torch.cat([torch.cat([gram, products[..., :old].mT], -1), products], -2)
+def cholesky_factor(gram: Tensor) -> Tensor:
+    """The lower Cholesky factor of a float64 Gram matrix, after adding the least `RIDGE` to it in place."""
+    gram.diagonal(dim1=-2, dim2=-1).add_(RIDGE)
+    return torch.linalg.cholesky_ex(gram, upper=True).L.mT

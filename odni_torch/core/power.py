@@ -28,7 +28,7 @@ def detectable_lift(days: int, tests: int, tail: float, fdr: float) -> float:
     same, opposite = triggered + (1 - triggered) * spontaneous, (1 - triggered) * spontaneous
     either, net = same + opposite, same - opposite
 
-    variance = triggered.new_tensor(exposures * tail * (1 - tail) ** 2)
+    variance = torch.full_like(triggered, exposures * tail * (1 - tail) ** 2)
     excess = exposures * (either - tail) - SIZE_MARGIN * variance
     size = normal_score(excess, variance, triggered.new_tensor(tail))
     sign = exposures * net / (exposures * either + tail).sqrt()

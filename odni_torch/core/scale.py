@@ -1,11 +1,22 @@
-"""The scale model: a return's expected size is ``exp(coefficients @ covariates)``."""
+"""The scale model: a return's expected size is ``exp(coefficients @ covariates)``.
+
+It is fitted by the Laplace likelihood, whose estimate of a scale is the mean absolute return. That is consistent
+whatever the returns' true law, and far less moved by one wild day than the normal likelihood's mean square.
+"""
+
+from collections.abc import Callable
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from odni_torch.core.design import Design
+
 # In days of evidence: just enough to solve for covariates that repeat each other.
 RIDGE = 0.1
+# More than a float32 sum of squares can have lost, as a share of it.
+ROUNDING = 1e-5
+# A day counts as at most this many times its scale.
 _OUTLIER = 5.0
 _LOG_RANGE = (-5.0, 3.0)
 
@@ -17,22 +28,60 @@ def fit_scale(
     penalty: Tensor | float = RIDGE,
     steps: int = 3,
 ) -> Float[Tensor, "problem covariate"]:
-    """Fit the Laplace likelihood of standardised returns of these sizes, by Fisher scoring.
+    """The coefficients for standardised returns of these sizes.
 
-    The covariates must be 0 on days that do not count, and `gram` is ``covariates @ covariates.mT``. That is
-    also the information, whatever the coefficients, so one inverse serves every step. `penalty`, a number or
-    one per covariate, shrinks the coefficients to 0.
+    The covariates must be 0 on days that do not count, and `gram` is ``covariates @ covariates.mT``. `penalty`,
+    a number or one per covariate, shrinks the coefficients to 0.
+    """
+
+    def products(values: Tensor) -> Tensor:
+        return (values[:, None] @ covariates.mT)[:, 0]
+
+    return _scoring(products, lambda fit: scale_of(covariates, fit), size, gram, penalty, steps)
+
+
+def design_scale(
+    design: Design,
+    size: Float[Tensor, "problem time"],
+    gram: Float[Tensor, "problem covariate covariate"],
+    penalty: float,
+    steps: int,
+) -> Float[Tensor, "problem time"]:
+    """Each day's scale, by `fit_scale` on a `Design`."""
+
+    def products(values: Tensor) -> Tensor:
+        return design.products(values.mul_(design.usable)[:, None])[:, 0]
+
+    def scale(coefficients: Tensor) -> Tensor:
+        return _bounded_exp(design.fitted(coefficients[:, None])[:, 0])
+
+    return scale(_scoring(products, scale, size, gram, penalty, steps))
+
+
+def _scoring(
+    products: Callable[[Tensor], Tensor],
+    scale: Callable[[Tensor], Tensor],
+    size: Tensor,
+    gram: Tensor,
+    penalty: Tensor | float,
+    steps: int,
+) -> Tensor:
+    """Fisher scoring, started from a ridge regression of the log sizes.
+
+    A step regresses ``size / scale - 1`` on the covariates. The information is `gram` whatever the coefficients,
+    so one inverse serves every step. `products` sums daily values times each covariate, and `scale` gives the
+    days' scales under some coefficients.
     """
     ridge = (penalty * torch.ones_like(gram[:, 0])).double()
     inverse = torch.linalg.inv_ex(ridged(gram) + ridge.diag_embed()).inverse
 
     def step(coefficients: Tensor, residual: Tensor) -> Tensor:
-        gradient = (residual[:, None] @ covariates.mT)[:, 0] - ridge * coefficients
+        gradient = products(residual) - ridge * coefficients
         return coefficients + (inverse @ gradient[..., None])[..., 0].to(size.dtype)
 
     coefficients = step(torch.zeros_like(gram[:, 0], dtype=size.dtype), (size + 0.3).log_())
     for _ in range(steps):
-        relative = size / scale_of(covariates, coefficients)
+        relative = size / scale(coefficients)
         coefficients = step(coefficients, relative.clamp_(max=_OUTLIER).sub_(1))
     return coefficients
 
@@ -41,11 +90,15 @@ def scale_of(
     covariates: Float[Tensor, "*batch covariate time"], coefficients: Float[Tensor, "... covariate"]
 ) -> Float[Tensor, "*batch time"]:
     """The expected size of each day's standardised return."""
-    return (coefficients[..., None, :] @ covariates)[..., 0, :].clamp_(*_LOG_RANGE).exp_()
+    return _bounded_exp((coefficients[..., None, :] @ covariates)[..., 0, :])
+
+
+def _bounded_exp(log_scale: Tensor) -> Tensor:
+    return log_scale.clamp_(*_LOG_RANGE).exp_()
 
 
 def ridged(gram: Tensor) -> Tensor:
     """A Gram matrix in float64, its diagonal raised by more than float32 sums can have lost."""
     gram = gram.to(torch.float64, copy=True)
-    gram.diagonal(dim1=-2, dim2=-1).mul_(1 + 1e-5)
+    gram.diagonal(dim1=-2, dim2=-1).mul_(1 + ROUNDING)
     return gram

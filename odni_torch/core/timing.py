@@ -45,6 +45,10 @@ class Timing:
         """`series[..., time]` as they stood `lag` rows before each row from `first` on; else zero."""
         return self.shifted(series[..., None], lag)[..., 0]
 
+    def last_close(self, series: Tensor) -> Tensor:
+        """`series[..., time]` one row before each row from `first` on, even if that row ended another session."""
+        return series[..., self.first - 1 : -1]
+
     def shifted(self, values: Tensor, lag: int) -> Tensor:
         """`values[..., time, column]` as they stood `lag` rows before each row from `first` on; else zero."""
         days = values.shape[-2]

@@ -13,16 +13,22 @@ from odni_torch.data.frames import looks_like_levels
 from odni_torch.options.infer import InferOptions
 
 
-def control_features(
-    controls: pd.DataFrame, options: InferOptions, device: torch.device, known: int | None
-) -> Float[Tensor, "feature time"]:
-    """Each control's footprint; a level enters by its log changes and its log level. A gap adds nothing."""
+def moves_and_levels(controls: pd.DataFrame, known: int | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each control's moves, and the logarithm of those that are levels, whose moves are their log changes."""
     levels = controls.loc[:, looks_like_levels(controls[:known])]
     levels = np.log(levels.where(levels > 0))
     moves = controls.copy()
     moves[levels.columns] = levels.ffill().diff().where(levels.notna())
+    return moves, levels
 
-    moves, levels = (torch.tensor(part.to_numpy(float), device=device)[None] for part in (moves, levels))
+
+def control_features(
+    controls: pd.DataFrame, options: InferOptions, device: torch.device, known: int | None
+) -> Float[Tensor, "feature time"]:
+    """Each control's footprint; a level enters by its log changes and its log level. A gap adds nothing."""
+    moves, levels = (
+        torch.tensor(part.to_numpy(float), device=device)[None] for part in moves_and_levels(controls, known)
+    )
     up, down = tail_events(moves, *options.fit_sides, known)[0].T.chunk(2)
     moves, levels = (
         Units.of(part[0, :known].T).standardise(part[0].T).nan_to_num(0) for part in (moves, levels)

@@ -10,9 +10,11 @@ from torch import Tensor
 
 from odni_torch.core.expected import expected_events
 from odni_torch.core.history import History
-from odni_torch.core.null_model import DAILY_ROWS, fit_null
+from odni_torch.core.null_model import fit_null
+from odni_torch.core.parents import PER_PARENT
+from odni_torch.core.responses import RESPONSES
 from odni_torch.core.significance import Tests, best_score, channel_scores, leading_channel
-from odni_torch.core.stepwise import MAX_PARENTS, PER_PARENT, search
+from odni_torch.core.stepwise import MAX_PARENTS, search
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import past_volatility
@@ -72,7 +74,7 @@ def evidence_bytes(
     tested = assets * lags * depths
     covariates = 18 + (4 + (0 if controls is None else 2 * controls.shape[-2])) * lags
     parents = PER_PARENT * min(MAX_PARENTS, (assets - 1) * lags)
-    daily_rows = 2 * (covariates + DAILY_ROWS * depths + PER_PARENT) + parents
+    daily_rows = 2 * (covariates + RESPONSES * depths + PER_PARENT) + parents
     moments = (covariates + parents) * (9 * tested + 12 * (covariates + parents)) + 100 * tested
     return days * (56 * assets + 16 * tested + 100), 4 * (daily_rows * days + moments)
 
@@ -99,7 +101,13 @@ def evidence_tiles(
             found = search(history, null, null.testable)
             counts = expected_events(history, targets[tile], null.scale) if expected else None
             pairs = _by_pair(found.tests, counts, history.assets)
-        fields = (*pairs, ~null.testable, null.days.int(), found.parents.int(), found.twins.int())
+        fields = (
+            *pairs,
+            ~null.testable,
+            null.days.int(),
+            found.parents.fmod(history.assets).int(),
+            found.twins.int(),
+        )
         return Evidence(*(field.unflatten(0, (history.runs, -1)) for field in fields))
 
     if whole:

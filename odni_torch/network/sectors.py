@@ -11,6 +11,7 @@ from torch import Tensor
 from odni_torch.core.discoveries import p_values, q_values
 from odni_torch.core.history import History
 from odni_torch.core.null_model import FEWEST_DAYS, fit_null
+from odni_torch.core.responses import GRADED, SIGN, SIZE
 from odni_torch.core.weights import CHANNELS
 from odni_torch.data.notes import count, label
 from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
@@ -107,14 +108,14 @@ def _pooled_targets(
 ) -> _Pooled:
     """Fit every asset's null model, as the test of single pairs does, and add up what it leaves."""
     depth, everyone = pipeline.options.fit_position, torch.arange(history.assets, device=codes.device)
-    # From size, sign and graded to the upper and the lower tail.
-    to_tails = torch.tensor([[0.5, 0.5, 0], [0.5, -0.5, 0]], device=codes.device)
+    # From the four responses to the upper and the lower tail.
+    to_tails = torch.tensor([[0.5, 0, 0.5, 0], [0.5, 0, -0.5, 0]], device=codes.device)
 
     def pool(tile: slice) -> Tensor:
         null = fit_null(history, everyone[tile], depth)
-        residuals, usable = null.daily[:, depth, :3], null.covariates[:, :1]
-        expected = to_tails @ null.coefficients[:, depth] @ null.covariates
-        rows = torch.cat([residuals, usable, expected + to_tails @ residuals, expected], 1)
+        residuals, responses = null.residuals()[:, depth], null.responses[:, depth]
+        tails = [to_tails @ responses, to_tails @ (responses - residuals)]
+        rows = torch.cat([residuals[:, [SIZE, SIGN, GRADED]], null.usable[:, None], *tails], 1)
         belongs = codes[tile] == torch.arange(groups, device=codes.device)[:, None]
         return torch.tensordot(belongs.float(), rows.where(null.testable[:, None, None], 0), 1)
 

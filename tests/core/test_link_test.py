@@ -8,10 +8,12 @@ from slow_twin import SlowTest
 import odni_torch as odni
 from odni_torch.core import stepwise
 from odni_torch.core.covariates import Moves, Units, asset_covariates, market_covariates, peer_weights
+from odni_torch.core.null_model import fit_null
 from odni_torch.core.power import detectable_lift
-from odni_torch.core.responses import quantiles
+from odni_torch.core.responses import EXCESS, binned_quantiles, read_responses
 from odni_torch.core.scale import fit_scale
 from odni_torch.core.schedules import take_out_timetables
+from odni_torch.core.significance import normal_score
 from odni_torch.core.timing import Timing
 from odni_torch.network.evidence import evidence_tiles, read_history
 from odni_torch.options.infer import InferOptions
@@ -33,12 +35,13 @@ def noise(days, assets, seed=0):
     ("options", "controlled"), [({}, False), ({"tail": (0.1, 0.3), "lag": (1, 2)}, True)]
 )
 def test_the_batched_test_matches_its_slow_twin(options, controlled):
-    y = odni.simulate("common_volatility", assets=5, length=2500, seed=4).returns[0].numpy()
+    y = odni.simulate("common_volatility", assets=5, length=2500, seed=6).returns[0].numpy()
     y /= y.std(0)
     # Asset 3 blends the true sources of asset 0, so it enters first and has to leave.
-    y[:, 3] = y[:, 1] + y[:, 2] + 0.75 * y[:, 3]
+    y[:, 3] = y[:, 1] + y[:, 2] + 0.9 * y[:, 3]
     y[1:, 0] += 0.7 * (y[:-1, 1] + y[:-1, 2])
     y[2:, 4] -= 0.3 * y[:-2, 1]
+    y[1:, 4] *= 1 + 0.6 * (abs(y[:-1, 2]) > 1.6)
     y[:300, 4] = y[700:720, 0] = np.nan
     y[np.random.default_rng(0).random(len(y)) < 0.05, 0] = 0
     controls = noise(1, len(y), 1) + y[:, 1] / 4 if controlled else ()
@@ -53,11 +56,34 @@ def test_the_batched_test_matches_its_slow_twin(options, controlled):
         assert sorted(asset for _, asset in parents) == sorted(set(found.parents[target]) - {-1})
         for asset in set(range(5)) - {target}:
             tests = np.array([slow.tests((lag, asset), parents) for lag in history.timing.lags])
-            scores, channels = tests[..., :11].max(-1), np.maximum(tests[..., :4], tests[..., 11:])
+            scores, channels = tests[..., :12].max(-1), np.maximum(tests[..., :4], tests[..., 12:])
             np.testing.assert_allclose(found.by_lag[target, asset], scores.max(1), atol=0.01)
             np.testing.assert_allclose(found.by_channel[target, asset], channels.max((0, 1)), atol=0.01)
             best = found.lag[target, asset], found.depth[target, asset]
             assert found.score[target, asset] == pytest.approx(scores[best], abs=0.01)
+
+
+def test_the_far_tail_of_the_excess_score_holds_for_heavy_tailed_moves():
+    random, events, days = np.random.default_rng(0), 100, 200_000
+    z = torch.tensor(random.standard_t(4, (1, days)))
+    excess = read_responses(z, torch.ones_like(z), (0.1,))[0, 0, EXCESS]
+    sums = excess[random.integers(days, size=(40_000, events))].sum(1) - events * excess.mean()
+    scores = normal_score(sums, events * excess.var().expand_as(sums), excess.mean())
+    assert 20 <= (scores > 3.09).sum() <= 55  # 40 are due
+    assert (sums / sums.std() > 3.09).sum() > 100
+
+
+def test_given_parents_stay_whatever_their_scores():
+    y = noise(3000, 4)
+    y[1:, 0] += 0.4 * y[:-1, 1]
+    _, history = evidence(y)
+    null = fit_null(history, torch.tensor([0, 2]), 0)
+    free = stepwise.search(history, null, null.testable)
+    same = stepwise.search(history, null, null.testable, free.parents)
+    forced = stepwise.search(history, null, null.testable, torch.tensor([[-1, 3], [-1, -1]]))
+    assert free.parents[:, :2].tolist() == [[1, -1], [-1, -1]]
+    assert forced.parents[:, :3].tolist() == [[3, 1, -1], [-1, -1, -1]]
+    assert torch.equal(same.tests, free.tests)
 
 
 def test_the_scale_is_the_laplace_regression():
@@ -91,7 +117,7 @@ def test_quantiles_match_numpy_on_the_usable_days():
     z, usable, shares = noise(2, 20_000), noise(2, 20_000, 1) > -1, [0.01, 0.05, 0.5, 0.7, 0.99]
     expected = [np.quantile(row[days], shares) for row, days in zip(z, usable, strict=True)]
     np.testing.assert_allclose(
-        quantiles(torch.tensor(z), torch.tensor(usable * 1.0), shares), expected, atol=0.01
+        binned_quantiles(torch.tensor(z), torch.tensor(usable * 1.0), shares), expected, atol=0.01
     )
 
 
@@ -167,7 +193,7 @@ def test_the_screen_of_a_wide_market_loses_no_link(monkeypatch):
 
 @pytest.mark.parametrize(("days", "assets"), [(500, 6), (2000, 3)])
 def test_a_link_of_the_detectable_lift_is_found_about_four_times_in_five(days, assets):
-    lift, random = detectable_lift(days, 11 * assets * (assets - 1), 0.1, 0.05), np.random.default_rng(0)
+    lift, random = detectable_lift(days, 12 * assets * (assets - 1), 0.1, 0.05), np.random.default_rng(0)
     y = random.normal(size=(100, days, assets))
     cause = np.sign(y[:, :-1, 0]) * (abs(y[:, :-1, 0]) > 1.645)
     spontaneous = 0.05 * (1 - 0.05 * lift) / 0.95

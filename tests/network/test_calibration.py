@@ -100,6 +100,21 @@ def test_two_years_show_that_north_america_leads_tokyo(real_data):
     assert sum(found.isin(["SPX", "NDQ", "DJI", "TSX"]).any() for found in sources) >= 11
 
 
+@pytest.mark.parametrize(
+    ("market", "probability", "tail", "least"),
+    [
+        ("independent", 0.04, 0.1, 0.6),
+        ("factor_volatility", 0.06, 0.1, 0.7),
+        ("independent", 0.06, "scan", 0.8),
+    ],
+)
+def test_rare_jumps_of_either_sign_are_found(market, probability, tail, least):
+    y, graph = odni.simulate(
+        market, runs=4, links=22, trigger_probability=probability, jump_sign="either", seed=1
+    )
+    assert f1(links(y, tail=tail).selected, graph) >= least
+
+
 def test_the_scan_finds_jumps_of_either_sign_in_the_far_tail():
     y, graph = odni.simulate(
         "independent", runs=2, links=22, trigger_probability=0.1, jump_sign="either", seed=1
