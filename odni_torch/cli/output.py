@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from odni_torch.errors import require
+from odni_torch.options.exports import ExportOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from odni_torch.results import Provenance, Result
+    from odni_torch.results import Column, Provenance, Result
 
 Switch = Annotated[bool, Parameter(negative=())]
+Exports = Annotated[ExportOptions | None, Parameter(name="*", negative=())]
 Figures = Annotated[
     bool,
     Parameter(negative=(), help="Also write each figure as PNG, SVG and PDF, into the subfolder figures."),
@@ -35,16 +37,22 @@ class Output:
     """Where a command's result goes."""
 
     out: Path | None
-    figures: bool = False
+    exports: ExportOptions | bool | None = None
     json: bool = False
     show_returns: bool = False
+
+    @property
+    def _asked(self) -> ExportOptions:
+        return ExportOptions(figures=True) if self.exports is True else self.exports or ExportOptions()
 
     def check(self, kind: "type[Result]") -> None:
         """Refuse, before the work, a folder that could not take the result."""
         from odni_torch.results.folders import require_writable
         from odni_torch.results.ownership import REPORT
 
-        require(self.out or not self.figures, "--figures needs a folder. Add --out DIR.")
+        exports = self._asked
+        require(self.out or not exports.figures, "--figures needs a folder. Add --out DIR.")
+        require(self.out or not exports.latex, "--latex needs a folder. Add --out DIR.")
         require(self.out or not self.show_returns, "--show-returns concerns the report. Add --out DIR.")
         if self.out is not None:
             require_writable(self.out, kind.kind, [*kind.files, kind.archive_name(), REPORT])
@@ -60,13 +68,18 @@ class Output:
 
         `choices` are those of the report and the figures.
         """
-        from odni_torch.results.ownership import REPORT
+        from odni_torch.results.ownership import FIGURES, LATEX, REPORT
 
+        exports = self._asked
         if self.out is not None:
             with result.saving(self.out) as stage:
                 result.report(stage / REPORT, show_returns=self.show_returns, **choices or {})
-                if self.figures:
-                    result.save_figures(stage / "figures", **choices or {})
+                if exports.figures:
+                    result.save_figures(
+                        stage / FIGURES, bare=exports.bare, width=exports.width, **choices or {}
+                    )
+                if exports.latex:
+                    result.save_latex(stage / LATEX)
         if self.json:
             for problem in result.problems:
                 print(f"odni: {problem}", file=sys.stderr)
@@ -85,12 +98,28 @@ def print_json(record: Mapping[str, Any]) -> None:
     print(to_json(record, ascii_only=True))
 
 
-def table_text(table: "pd.DataFrame", most: int = 15, digits: int = 3) -> str:
-    """The first rows of a table as a paragraph; nothing for an empty one."""
+def table_text(
+    table: "pd.DataFrame", most: int = 15, digits: int = 3, *, columns: "Mapping[str, Column] | None" = None
+) -> str:
+    """The first rows of a table as a paragraph; nothing for an empty one.
+
+    With a result's `columns`, it has the headings and formats of the page, and a key to what they mean.
+    """
+    from odni_torch.results.columns import cells, described
+
     if table.empty:
         return ""
-    text = table.head(most).to_string(index=False, na_rep="-", float_format=f"{{:.{digits}g}}".format)
-    return text if len(table) <= most else f"{text}\n... and {len(table) - most:,} more"
+    more = [f"... and {len(table) - most:,} more"] * (len(table) > most)
+    if columns is None:
+        text = table.head(most).to_string(index=False, na_rep="-", float_format=f"{{:.{digits}g}}".format)
+        return "\n".join([text, *more])
+    shown = described(table.columns, columns).values()
+    headings = [column.short or column.label for column in shown]
+    text = cells(table.head(most), columns, digits).set_axis(headings, axis=1).to_string(index=False)
+    key = [
+        f"{heading}: {each.meaning}" for heading, each in zip(headings, shown, strict=True) if each.meaning
+    ]
+    return "\n".join([text, *more, *dict.fromkeys(key)])
 
 
 def _reading(provenance: "Provenance") -> str:

@@ -37,9 +37,12 @@ class Layer:
     `name` enters the legend. `text` is what labels say, and what points and cells say on hover. A label with an
     `angle` sits beside its point in that direction, and may be `turned` to run along it. Cells have the values
     `z[y, x]`, shaded from 0 to `size`. Spans shade the whole height between each two successive `x`.
+
+    Names are labels that find their own places at whatever width the plot has. `text` gives the first points,
+    the most important first, each a few texts in order of preference. Both axes need limits.
     """
 
-    kind: Literal["line", "points", "area", "labels", "cells", "spans"]
+    kind: Literal["line", "points", "area", "labels", "names", "cells", "spans"]
     x: Any
     y: Any
     _: KW_ONLY
@@ -103,6 +106,14 @@ class Chart:
         """Such a chart is drawn only for a caller who names it."""
         return all(subplot.empty for subplot in self.subplots)
 
+    def bare(self) -> tuple["Chart", str]:
+        """The chart without its title and caption, and those words. Several subplots keep their own titles."""
+        subplots, words = self.subplots, [self.title, self.caption]
+        if len(subplots) == 1:
+            words.insert(1, subplots[0].title)
+            subplots = [replace(subplots[0], title="")]
+        return replace(self, title="", caption="", subplots=subplots), "\n".join(filter(None, words))
+
     def without_empty(self) -> "Chart":
         return replace(self, subplots=[subplot for subplot in self.subplots if not subplot.empty])
 
@@ -115,6 +126,16 @@ class Chart:
     def legend(self) -> list[Layer]:
         named = {layer.name: layer for layer in self.layers if layer.name and layer.kind != "cells"}
         return list(named.values())
+
+
+@dataclass(frozen=True)
+class NoChart:
+    """Why a figure has nothing to show, for a caller who asks for it by name. It counts as false."""
+
+    reason: str
+
+    def __bool__(self) -> Literal[False]:
+        return False
 
 
 def style(number: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Naming the points of a scatter plot without overlaps."""
+"""Naming the points of a scatter plot without overlaps. assets/marks.js does the same on a page."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -9,6 +9,7 @@ from odni_torch.report.charts import FONT, Layer
 
 _ANGLES = (0, 90, 270, 180, 45, 135, 315, 225)
 _GAP, _MARK = 6, 3.5
+_LEADING = 5
 
 
 def text_width(text: str) -> float:
@@ -27,17 +28,16 @@ def place_labels(
     spots = (np.c_[x, y] - limits[0]) / (limits[1] - limits[0]) * size
     centres, halves, placed = spots, np.full_like(spots, _MARK), {}
     for point, choices in enumerate(texts):
-        for text, angle in product(choices, _ANGLES):
+        # A leading point's name may cover other points, rather than be lost.
+        obstacles = (0, len(spots)) if point < _LEADING else (0,)
+        for first, text, angle in product(obstacles, choices, _ANGLES):
             half = np.array([text_width(text), FONT + 2]) / 2
             way = np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
             centre = spots[point] + _GAP * way + half * np.sign(way.round(1))
             inside = (centre > half).all() and (centre + half < size).all()
-            if inside and not (abs(centres - centre) < halves + half).all(1).any():
-                centres, halves, placed[point] = (
-                    np.r_[centres, [centre]],
-                    np.r_[halves, [half]],
-                    (text, angle),
-                )
+            if inside and not (abs(centres - centre) < halves + half)[first:].all(1).any():
+                centres, halves = np.r_[centres, [centre]], np.r_[halves, [half]]
+                placed[point] = text, angle
                 break
     kept = list(placed)
     chosen, angles = ([each[part] for each in placed.values()] for part in (0, 1))

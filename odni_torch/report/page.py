@@ -17,21 +17,26 @@ from odni_torch.report.charts import SHADES, Chart
 from odni_torch.report.glossary import GLOSSARY, HEALTH
 from odni_torch.report.plain import day, plain
 from odni_torch.report.spans import Measure, Span
-from odni_torch.report.tables import MOST_ROWS, Column, Table, in_words
+from odni_torch.report.tables import Table, in_words
 from odni_torch.results import Provenance
+from odni_torch.results.columns import NAMES, Column, cells
 from odni_torch.results.exports import to_json
 
 __all__ = ["Column", "Measure", "Page", "Span", "Table", "day", "render_notebook", "render_page", "sentences"]
 
 _ASSETS = Path(__file__).with_name("assets")
 _NOTEBOOK_ROWS = 10
+_LEADING_SENTENCES = 3
+# A full stop before a small letter, or in "U.S.", "Inc." or "St.", belongs to a name.
+_SENTENCE_END = re.compile(r"(?<=\.)(?<!\.\w\.)(?<!Inc\.)(?<!Corp\.)(?<!Co\.)(?<!Ltd\.)(?<!St\.) (?![a-z(])")
 
 
 @dataclass(frozen=True)
 class Page:
-    """What a report says besides its charts. `finding` leads with its headline; a notebook shows the first table.
+    """What a report says besides its charts. A notebook shows the first table.
 
-    `figures` are the few numbers under the finding. `columns` describe the columns of all the tables. `settings`
+    The first three sentences of `finding` lead the page, and any others follow `figures`, its few main numbers.
+    `columns` add to the result's own, for all the tables. `settings`
     are sets of options by heading. `unseen` names the charts and tables that only a notebook or a file shows.
     `explorer` is called only for a full page.
     """
@@ -49,8 +54,20 @@ class Page:
     explorer: Callable[[], dict[str, Any]] | None = None
     explorer_last: bool = False
 
+    @property
+    def lead(self) -> list[str]:
+        """The headline, and at most two more sentences."""
+        return sentences("\n".join(self.finding))[:_LEADING_SENTENCES]
 
-def render_page(page: Page, charts: dict[str, Chart], provenance: Provenance) -> str:
+    @property
+    def details(self) -> list[str]:
+        return sentences("\n".join(self.finding))[_LEADING_SENTENCES:]
+
+
+def render_page(
+    page: Page, charts: dict[str, Chart], provenance: Provenance, withheld: Sequence[str] = ()
+) -> str:
+    """`withheld` are the titles of the charts that were left out because they hold raw returns."""
     charts = {name: chart.without_empty() for name, chart in charts.items()}
     health = [] if provenance.health is None else [_health_table(provenance.health)]
     tables = [table for table in page.tables if len(table.rows) and table.title not in page.unseen]
@@ -62,6 +79,7 @@ def render_page(page: Page, charts: dict[str, Chart], provenance: Provenance) ->
         "span": page.span and page.span.data(),
         "explorer": explorer,
         "shades": SHADES,
+        "name_columns": NAMES,
     }
     run = {"device": provenance.device, "controls": provenance.controls, **provenance.versions}
     settings = json.loads(to_json({**page.settings, "reading": provenance.reading, "run": run}))
@@ -70,7 +88,7 @@ def render_page(page: Page, charts: dict[str, Chart], provenance: Provenance) ->
         charts=charts,
         tables=tables,
         health=health,
-        most_rows=MOST_ROWS,
+        withheld=withheld,
         glossary=_glossary([each["columns"] for each in (explorer, *every_table) if each]),
         inputs=provenance.inputs,
         reading=provenance.reading_notes,
@@ -95,18 +113,17 @@ def render_notebook(page: Page, chart: Chart | None, picture: bytes) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """The first sentence, as a headline, and then each paragraph of the rest."""
-    first, *others = filter(None, text.splitlines())
-    # A full stop before a small letter, or in "U.S.", "Inc." or "Corp.", belongs to a name.
-    end = r"(?<=\.)(?<!\.\w\.)(?<!Inc\.)(?<!Corp\.)(?<!Co\.)(?<!Ltd\.) (?![a-z(])"
-    return [*re.split(end, first, maxsplit=1), *others]
+    """Each sentence of a text."""
+    return [sentence for line in text.splitlines() for sentence in _SENTENCE_END.split(line) if sentence]
 
 
 def _table_data(table: Table, page: Page) -> dict[str, Any]:
     columns = table.described({**GLOSSARY, **page.columns})
     return {
         "columns": columns,
-        "rows": in_words(table.rows.head(MOST_ROWS), columns),
+        "rows": in_words(table.held, columns),
+        "total": len(table.rows),
+        "printed_if": table.printed_if,
         "extents": page.span and page.span.extents(table),
     }
 
@@ -121,21 +138,16 @@ def _glossary(tables: list[dict[str, Column]]) -> dict[str, str]:
 
 def _static_rows(table: Table, page: Page) -> str:
     columns = table.described({**GLOSSARY, **page.columns})
-    rows = in_words(table.rows.head(_NOTEBOOK_ROWS), columns)
-    for name, column in columns.items():
-        if column.percent:
-            rows[name] = rows[name].map("{:.2%}".format, na_action="ignore")
-        elif column.decimals is not None:
-            rows[name] = rows[name].map(f"{{:.{column.decimals}f}}".format, na_action="ignore")
-    rows = rows.set_axis([column.label for column in columns.values()], axis=1)
-    return rows.to_html(index=False, na_rep="-", float_format="{:.3g}".format, border=0)
+    rows = cells(table.rows.head(_NOTEBOOK_ROWS), columns)
+    return rows.set_axis([column.label for column in columns.values()], axis=1).to_html(index=False, border=0)
 
 
 def _health_table(health: pd.DataFrame) -> Table:
     """Findings come first, and a fault that no series has gets no column."""
-    names = [name for name in health if not health[name].isin([0, ""]).all()]
+    names = [name for name in health if name == "findings" or not health[name].isin([0, ""]).all()]
     names.sort(key=lambda name: name not in ("asset", "findings"))
-    return Table("Each series as read", health[names], columns=HEALTH)
+    printed_if = "findings" if "findings" in health else None
+    return Table("Each series as read", health[names], columns=HEALTH, printed_if=printed_if)
 
 
 def _flat(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

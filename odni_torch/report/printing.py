@@ -1,15 +1,16 @@
 """Charts drawn with matplotlib."""
 
 import io
-import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib import dates, font_manager, ticker
+from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap
@@ -18,7 +19,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 
-from odni_torch.errors import require
+from odni_torch.errors import OdniWarning, listed, require
 from odni_torch.report.charts import (
     FONT,
     GREY,
@@ -32,15 +33,25 @@ from odni_torch.report.charts import (
     Layer,
     Subplot,
 )
-from odni_torch.report.labels import text_width
+from odni_torch.report.fonts import fonts_for
+from odni_torch.report.labels import place_labels, text_width
+from odni_torch.report.widths import fitted, wrapped
 
 _MARKERS = dict(zip(SYMBOLS, "os^DvPX", strict=True))
 _DASHES: dict[str, Any] = {"solid": "-", "dash": (0, (4, 2)), "dot": (0, (1, 1.8))}
-_EAST_ASIAN = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
+_LOOK: dict[Any, Any] = {
+    "font.size": FONT + 1,
+    "text.usetex": False,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.titlesize": FONT + 2,
+    "axes.titley": 1.0,  # else every drawing measures the axes again to place their title
+    "legend.frameon": False,
+}
 # Users' names are text: a dollar sign starts no formula, and TeX never sees them.
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Text stays selectable, and the same chart gives the same bytes.
-_FILES: dict[Any, Any] = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "odni"}
+_FILES: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "odni"}
 _FORMATS: dict[str, dict[str, Any]] = {
     "png": {"pil_kwargs": {"compress_level": 2}},
     "svg": {"metadata": {"Date": None}},
@@ -50,7 +61,7 @@ _FORMATS: dict[str, dict[str, Any]] = {
 
 def plot(chart: Chart, ax: Any) -> Any:
     """Draw into `ax`, or into a new pyplot figure."""
-    with mpl.rc_context(_look()):
+    with _styled(chart):
         if ax is None:
             from matplotlib import pyplot
 
@@ -61,7 +72,7 @@ def plot(chart: Chart, ax: Any) -> Any:
             len(axes) == count, f"this figure has {count} panels, and ax holds {len(axes)}. Give one each."
         )
         for each, subplot in zip(axes, chart.subplots, strict=True):
-            _draw(subplot, each)
+            _draw(subplot, each, each.bbox.size * 72 / each.figure.dpi)
         if chart.legend:
             drop = ScaledTranslation(
                 0, 0 if chart.subplots[-1].drawing else -0.45, axes[-1].figure.dpi_scale_trans
@@ -71,11 +82,11 @@ def plot(chart: Chart, ax: Any) -> Any:
         return ax
 
 
-def save(chart: Chart, files: dict[str, Path | BinaryIO], dpi: int = 200) -> None:
-    """Write the chart in each format. pyplot, and so the user's own figures, take no part."""
-    with mpl.rc_context(_look() | _FILES):
+def save(chart: Chart, files: dict[str, Path | BinaryIO], dpi: int, width: float = WIDTH) -> None:
+    """Write the chart in each format, `width` points wide. pyplot, and so the user's own figures, take no part."""
+    with _styled(chart), mpl.rc_context(_FILES):
         figure = Figure(dpi=dpi)
-        _compose(chart, figure)
+        _compose(chart, figure, width)
         # One layout serves every format.
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)
@@ -88,39 +99,56 @@ def png(chart: Chart) -> bytes:
     return buffer.getvalue()
 
 
-@cache
-def _look() -> dict[Any, Any]:
-    installed = font_manager.get_font_names()
-    return {
-        "font.family": ["DejaVu Sans", *(name for name in _EAST_ASIAN if name in installed), "sans-serif"],
-        "font.size": FONT + 1,
-        "text.usetex": False,
-        "axes.titlesize": FONT + 2,
-        "axes.titley": 1.0,  # else every drawing measures the axes again to place their title
-        "legend.frameon": False,
-    } | dict.fromkeys(("text.color", "axes.labelcolor"), INK)
+@contextmanager
+def _styled(chart: Chart) -> Iterator[None]:
+    """Our look, in fonts that hold the chart's letters. One warning names those that no font holds."""
+    fonts = fonts_for("".join(_texts(chart)))
+    if fonts.missing:
+        warnings.warn(
+            f"No installed font holds the letters {listed(fonts.missing, 6)}, so PNG and PDF figures show boxes. "
+            "Install one that does, such as Noto Sans CJK.",
+            OdniWarning,
+            stacklevel=2,
+        )
+    with mpl.rc_context(_LOOK | fonts.settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        yield
 
 
-def _compose(chart: Chart, figure: Figure) -> list[Axes]:
-    lines, caption = -(-len(chart.subplots) // chart.columns), textwrap.wrap(chart.caption, 155)
+def _texts(chart: Chart) -> Iterator[str]:
+    yield from (chart.title, chart.caption)
+    for subplot in chart.subplots:
+        yield from (subplot.title, subplot.x.label, subplot.y.label)
+        yield from (*(subplot.x.names or ()), *(subplot.y.names or ()))
+        for layer in subplot.layers:
+            yield layer.name
+            yield from map(str, layer.text if layer.kind in ("labels", "names") else ())
+
+
+def _compose(chart: Chart, figure: Figure, width: float = WIDTH) -> list[Axes]:
+    """From the top: the title, the panels, the legend and the caption. Heights are in points."""
+    chart = fitted(chart, width)
+    title, caption = wrapped(chart.title, width - 10, 14), wrapped(chart.caption, width - 10)
+    lines = -(-len(chart.subplots) // chart.columns)
     widths = [1.1 * text_width(key.name) + 45 for key in chart.legend] or [1]
-    keys = len(widths) if sum(widths) < WIDTH else min(5, max(int(WIDTH / max(widths)), 1))
-    words = 11 * len(caption) + 8
+    keys = len(widths) if sum(widths) < width else min(5, max(int(width / max(widths)), 1))
+    head = 17 * len(title.splitlines()) + 9 if title else 0
+    words = 11 * len(caption.splitlines()) + 8 if caption else 2
     foot = words + (15 * -(-len(chart.legend) // keys) + 8 if chart.legend else 0)
-    height = lines * chart.height + 30 + foot
-    figure.set_size_inches(WIDTH / 72, height / 72)
+    height = head + lines * chart.height + 4 + foot
+    figure.set_size_inches(width / 72, height / 72)
     figure.set_layout_engine(
-        "constrained", rect=(0.005, foot / height, 0.985, 1 - (foot + 26) / height), h_pad=0.06
+        "constrained", rect=(0.005, foot / height, 0.985, 1 - (foot + head) / height), h_pad=0.06
     )
     grid = figure.add_gridspec(lines, chart.columns)
     axes, first_in_time = [], None
     for number, subplot in enumerate(chart.subplots):
         axes.append(figure.add_subplot(grid[number], sharex=first_in_time if subplot.x.time else None))
         first_in_time = first_in_time or (axes[-1] if subplot.x.time else None)
-        _draw(subplot, axes[-1])
+        _draw(subplot, axes[-1], (width / chart.columns - 60, chart.height - 70))
     # Not bold: each further font adds a tenth of a second to a PDF file.
-    figure.text(0.01, 1 - 7 / height, chart.title, va="top", size=14, **_PLAIN)
-    figure.text(0.01, 6 / height, "\n".join(caption), va="bottom", size=FONT, color="#52606D", **_PLAIN)
+    figure.text(0.01, 1 - 7 / height, title, va="top", size=14, **_PLAIN)
+    figure.text(0.01, 6 / height, caption, va="bottom", size=FONT, color="#52606D", **_PLAIN)
     if chart.legend:
         _legend(
             chart,
@@ -153,8 +181,13 @@ def _stroke(layer: Layer) -> dict[str, Any]:
     return look | face | {"linestyle": "", "marker": _MARKERS[layer.symbol], "markersize": layer.size}
 
 
-def _draw(subplot: Subplot, ax: Axes) -> None:
+def _draw(subplot: Subplot, ax: Axes, size: tuple[float, float]) -> None:
+    """`size` is about that which the axes will have, in points."""
     for order, layer in enumerate(subplot.layers, 3):
+        if layer.kind == "names":
+            layer = place_labels(
+                layer.x, layer.y, layer.text, np.c_[subplot.x.limits, subplot.y.limits], size
+            )
         x, y = np.asarray(layer.x), np.asarray(layer.y, float)
         if x.dtype.kind == "M":
             ax.xaxis_date()
@@ -237,7 +270,7 @@ def _axis(ax: Axes, which: str, spec: Axis) -> None:
             lambda value, _: f"{100 * round(value, 10):g}%".replace("-", "\N{MINUS SIGN}")
         )
     elif spec.whole:
-        axis.set_major_locator(ticker.MaxNLocator(10, integer=True, steps=(1, 2, 5, 10), min_n_ticks=1))
+        axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=(1, 2, 5, 10), min_n_ticks=1))
     elif isinstance(locator := axis.get_major_locator(), dates.AutoDateLocator):
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
     if spec.limits is not None:

@@ -1,35 +1,22 @@
-"""A page's tables, and how their columns are headed, shown and explained."""
+"""A page's tables."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
 
 import pandas as pd
 
-MOST_ROWS = 5000
-# A ticker such as 7203 is a name, and gets no thousands separator.
-_NAMES = ("asset", "source", "target", "asset_a", "asset_b")
+from odni_torch.results.columns import NAMES, Column, described
 
-
-@dataclass(frozen=True)
-class Column:
-    """`label` heads the column, and `meaning` enters the glossary.
-
-    A `percent` column holds fractions, such as probabilities. `words` replace the codes that a column holds.
-    Numbers have three significant digits, unless `decimals` is given.
-    """
-
-    label: str
-    meaning: str = ""
-    _: KW_ONLY
-    percent: bool = False
-    decimals: int | None = None
-    words: Mapping[Any, str] = field(default_factory=dict)
+# A search must see every row, so only a table that would add about 10 MB to its page is cut.
+MOST_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Table:
-    """`columns` add to the page's. `dated` names a row's first and last date, to follow the page's span."""
+    """`columns` add to the page's. `dated` names a row's first and last date, to follow the page's span.
+
+    If `printed_if` names a column, paper gets only the rows that have something in it.
+    """
 
     title: str
     rows: pd.DataFrame
@@ -37,17 +24,21 @@ class Table:
     _: KW_ONLY
     columns: Mapping[str, Column] = field(default_factory=dict)
     dated: tuple[str, str] | None = None
+    printed_if: str | None = None
 
     @classmethod
     def of(cls, title: str, rows: pd.DataFrame, columns: Mapping[str, Column], note: str = "") -> "Table":
         """The names in `rows`, and then only those of its columns that `columns` describes, in that order."""
-        wanted = dict.fromkeys([*_NAMES, *columns])
+        wanted = dict.fromkeys([*NAMES, *columns])
         return cls(title, rows[[name for name in wanted if name in rows]], note, columns=columns)
 
+    @property
+    def held(self) -> pd.DataFrame:
+        """The rows that a page holds."""
+        return self.rows.head(MOST_CELLS // self.rows.shape[1])
+
     def described(self, shared: Mapping[str, Column]) -> dict[str, Column]:
-        """Every column by name. One that nobody described is headed by its name."""
-        known = {**shared, **self.columns}
-        return {name: known.get(name, Column(name)) for name in map(str, self.rows.columns)}
+        return described(self.rows.columns, {**shared, **self.columns})
 
 
 def in_words(rows: pd.DataFrame, columns: Mapping[str, Column]) -> pd.DataFrame:
@@ -56,6 +47,6 @@ def in_words(rows: pd.DataFrame, columns: Mapping[str, Column]) -> pd.DataFrame:
     for name, column in columns.items():
         if column.words:
             rows[name] = [column.words.get(code, code) for code in rows[name]]
-        elif name in _NAMES:
+        elif name in NAMES:
             rows[name] = rows[name].astype(object).map(str, na_action="ignore")
     return rows

@@ -11,13 +11,15 @@ from typing import Any
 import pandas as pd
 
 from odni_torch.errors import InputError, require
-from odni_torch.report.charts import Chart
+from odni_torch.options.exports import ExportOptions
+from odni_torch.report.charts import Chart, NoChart
 from odni_torch.report.page import Page, render_notebook, render_page
 from odni_torch.results import Result
 from odni_torch.results.folders import adding
 from odni_torch.results.result import FIGURE_FORMATS
 
 Choices = dict[str, Any]
+_DPI, _JOURNAL_DPI = 200, 600
 
 
 def charts(result: Result, choices: Choices, unseen: Sequence[str] = ()) -> Iterator[tuple[str, Chart]]:
@@ -34,11 +36,12 @@ def plot(result: Result, figure: str | None, ax: Any, choices: Choices) -> Any:
     require(figure is None or figure in figures, f"figure {figure!r} is unknown. Use {', '.join(figures)}.")
     names = [figure] if figure else list(figures)
     _check(choices, [figures[name] for name in names])
+    reasons = []
     for name in names:
         if chart := _call(figures[name], result, choices):
             return printing.plot(chart, ax)
-    reason = inspect.getdoc(figures[names[0]]) or ""
-    raise InputError(f"there is nothing to draw in figure {names[0]!r}. {reason}".strip())
+        reasons.append(chart.reason if isinstance(chart, NoChart) else inspect.getdoc(figures[name]) or "")
+    raise InputError(f"there is nothing to draw in figure {names[0]!r}. {reasons[0]}".strip())
 
 
 def write_report(
@@ -58,19 +61,25 @@ def write_report(
         provenance = dataclasses.replace(provenance, health=health)
     if show_returns is None:
         show_returns = choices.get("returns") is not None
-    shown = {
-        name: chart
-        for name, chart in charts(result, choices, page.unseen)
-        if show_returns or not chart.holds_returns
-    }
-    html = render_page(page, shown, provenance)
+    drawn = dict(charts(result, choices, page.unseen))
+    shown = {name: chart for name, chart in drawn.items() if show_returns or not chart.holds_returns}
+    html = render_page(
+        page, shown, provenance, [chart.title for name, chart in drawn.items() if name not in shown]
+    )
     with adding(path.parent) as stage:
         # A file name that is not valid Unicode must not cost the report.
         (stage / path.name).write_text(html, encoding="utf-8", errors="replace")
     return path
 
 
-def write_figures(result: Result, folder: Path, formats: str | Sequence[str], choices: Choices) -> list[Path]:
+def write_figures(
+    result: Result,
+    folder: Path,
+    formats: str | Sequence[str],
+    choices: Choices,
+    bare: bool,
+    width: float | None,
+) -> list[Path]:
     from odni_torch.report import printing
 
     view, formats = _view(result), [formats] if isinstance(formats, str) else list(formats)
@@ -79,10 +88,19 @@ def write_figures(result: Result, folder: Path, formats: str | Sequence[str], ch
         formats and set(formats) <= set(FIGURE_FORMATS),
         f"formats are {formats}. Use {', '.join(FIGURE_FORMATS)}.",
     )
+    asked = ExportOptions(figures=True, bare=bare, width=width)
+    files, captions, dpi = [], [], _JOURNAL_DPI if asked.bare else _DPI
     with adding(folder) as stage:
         for name, chart in charts(result, choices):
-            printing.save(chart, {suffix: stage / f"{name}.{suffix}" for suffix in formats})
-        return sorted(folder / path.name for path in stage.iterdir())
+            paths: dict[str, Any] = {suffix: stage / f"{name}.{suffix}" for suffix in formats}
+            if asked.bare:
+                chart, words = chart.bare()
+                captions.append(f"{name}: {words}\n")
+            printing.save(chart, paths, dpi, asked.points)
+            files += [folder / path.name for path in paths.values()]
+        if captions:
+            (stage / "captions.txt").write_text("\n".join(captions), encoding="utf-8")
+    return sorted(files)
 
 
 def notebook(result: Result) -> str:
@@ -93,10 +111,13 @@ def notebook(result: Result) -> str:
 
 
 def _page(result: Result, choices: Choices) -> Page:
-    """The result's own page, with the notes and options that every result has."""
+    """The result's own page, with the notes, columns and options that every result has."""
     page = _call(_view(result).page, result, choices)
     return dataclasses.replace(
-        page, notes=result.notes(), settings={"options": result.options, **page.settings}
+        page,
+        notes=result.notes(),
+        columns={**result.columns(), **page.columns},
+        settings={"options": result.options, **page.settings},
     )
 
 

@@ -17,8 +17,10 @@ from typing import Any
 from odni_torch.errors import InputError, listed, require
 from odni_torch.results.exports import to_json
 from odni_torch.results.ownership import (
+    FIGURES,
     FORMAT_VERSION,
     HEADER,
+    LATEX,
     REPORT,
     edited_report,
     owned_files,
@@ -90,7 +92,7 @@ def replacing(folder: str | Path, header: Mapping[str, Any]) -> Iterator[Path]:
 def adding(folder: str | Path) -> Iterator[Path]:
     """Yield an empty folder whose files then move into `folder`, for files that the caller asked for by name.
 
-    The page and the figures of a result's folder join its list of files, so that a rerun leaves none behind.
+    The page, the figures and the LaTeX of a result's folder join its list of files, so that a rerun leaves none behind.
     """
     folder = Path(folder)
     with _staged(folder) as stage:
@@ -102,7 +104,7 @@ def adding(folder: str | Path) -> Iterator[Path]:
         )
         for name in names:
             _move(stage / name, folder / name)
-        home = folder.parent if folder.name == "figures" else folder
+        home = folder.parent if folder.name in (FIGURES, LATEX) else folder
         views = [folder / name for name in names if name == REPORT or home != folder]
         header = read_header(home)
         if views and header and 1 < header["format_version"] <= FORMAT_VERSION:

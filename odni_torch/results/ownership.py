@@ -10,6 +10,8 @@ from odni_torch.results.migrations import version_1
 FORMAT_VERSION = 3
 HEADER = "run.json"
 REPORT = "report.html"
+# The subfolders that a command writes when asked to.
+FIGURES, LATEX = "figures", "latex"
 
 
 def archive_of(kind: str) -> str:

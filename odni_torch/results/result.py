@@ -12,9 +12,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import sparray
 
+from odni_torch.errors import require
+from odni_torch.options.base import Count, checked
+from odni_torch.results import latex
 from odni_torch.results.archive import write_archive
+from odni_torch.results.columns import Column
 from odni_torch.results.exports import write_csv
-from odni_torch.results.folders import replacing
+from odni_torch.results.folders import adding, replacing
 from odni_torch.results.ownership import FORMAT_VERSION, archive_of
 from odni_torch.results.provenance import Provenance
 from odni_torch.results.schemas import schema_of, to_fields
@@ -63,6 +67,10 @@ class Result:
         """The tables that `save` writes as CSV files, by name."""
         raise NotImplementedError
 
+    def columns(self) -> dict[str, Column]:
+        """The heading, meaning and format of its tables' columns, by name."""
+        return {}
+
     def notes(self) -> list[str]:
         """What to look out for: the problems, then the remarks."""
         return [*self.problems, *self.remarks]
@@ -109,6 +117,25 @@ class Result:
         """The file that holds the whole result."""
         return archive_of(cls.kind)
 
+    def to_latex(self, table: str | None = None, *, digits: int = 3) -> str:
+        """The named one of `tables`, or the first, as LaTeX for the booktabs package.
+
+        Names are escaped, and numbers have `digits` significant digits unless their column has its own format.
+        """
+        tables = self.tables()
+        require(table is None or table in tables, f"table {table!r} is unknown. Use {', '.join(tables)}.")
+        return latex.table(
+            tables[table or next(iter(tables))], self.columns(), checked("digits", digits, Count)
+        )
+
+    def save_latex(self, folder: str | Path, *, digits: int = 3) -> list[Path]:
+        """Write every table that has rows into `folder` as NAME.tex, and return the files."""
+        files = {f"{name}.tex": name for name, rows in self.tables().items() if len(rows)}
+        with adding(folder) as stage:
+            for file, name in files.items():
+                (stage / file).write_text(self.to_latex(name, digits=digits), encoding="utf-8")
+        return [Path(folder, file) for file in files]
+
     def plot(self, figure: str | None = None, ax: Any = None, **choices: Any) -> Any:
         """Draw the named figure, or the first, and return its matplotlib axes: an array for several panels.
 
@@ -132,10 +159,20 @@ class Result:
         return _views().write_report(self, Path(path), choices, health, show_returns)
 
     def save_figures(
-        self, folder: str | Path, formats: str | Sequence[str] = FIGURE_FORMATS, **choices: Any
+        self,
+        folder: str | Path,
+        formats: str | Sequence[str] = FIGURE_FORMATS,
+        *,
+        bare: bool = False,
+        width: float | None = None,
+        **choices: Any,
     ) -> list[Path]:
-        """Write every figure into `folder`, and return the files."""
-        return _views().write_figures(self, Path(folder), formats, choices)
+        """Write every figure into `folder`, and return their files.
+
+        `bare` figures are for a paper: their titles and captions go into captions.txt. `width` is in millimetres.
+        It is 254 by default, or 90, a journal's column, for bare figures. Text keeps its size at any width.
+        """
+        return _views().write_figures(self, Path(folder), formats, choices, bare, width)
 
     def _identity(self) -> dict[str, Any]:
         return {"kind": self.kind, "format_version": self.format_version}

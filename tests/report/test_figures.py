@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import pkgutil
 from itertools import combinations
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 
 import odni_torch as odni
 from odni_torch.report import charts, printing, views
-from odni_torch.results.loading import KINDS
+from odni_torch.report import results as pages
 
 
 @pytest.fixture(autouse=True)
@@ -153,7 +154,7 @@ def test_time_plots_share_their_dates_shade_spans_and_take_logs():
     assert bottom.get_xlim() == top.get_xlim()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [module.name for module in pkgutil.iter_modules(pages.__path__)])
 def test_the_reference_lists_every_figure_and_choice(kind):
     reference = (Path(__file__).parents[2] / "docs" / "reference" / "figures.md").read_text("utf-8")
     for name, make in importlib.import_module(f"odni_torch.report.results.{kind}").FIGURES.items():

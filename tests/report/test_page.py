@@ -157,4 +157,9 @@ def test_numbers_keep_five_digits_and_whole_units():
 
 @pytest.mark.parametrize("headline", ["Apple Inc. leads U.S. Steel.", "Fell 1.5% at St. pauls."])
 def test_a_headline_ends_with_its_sentence(headline):
-    assert sentences(f"{headline} Then more. And more.\nLast.") == [headline, "Then more. And more.", "Last."]
+    assert sentences(f"{headline} Then more. And more.\nLast.") == [
+        headline,
+        "Then more.",
+        "And more.",
+        "Last.",
+    ]

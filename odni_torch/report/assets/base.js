@@ -22,17 +22,22 @@ function records(columns) {
 
 // Numbers in words
 
-const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const FORMATS = [];
 
+function fixed(value, decimals) {
+  FORMATS[decimals] ??= new Intl.NumberFormat("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals, signDisplay: "negative" });
+  return FORMATS[decimals].format(value);
+}
+
+// `Column.text` of results/columns.py does the same for a terminal.
 function format(value, inPercent = false, decimals = null) {
   if (value === null || value === undefined) return "–";
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number") return value;
-  if (decimals !== null) return value.toFixed(decimals);
-  if (inPercent && Math.abs(value) >= 10) return `${WHOLE.format(100 * value)}%`;
-  if (inPercent && Math.abs(value) < 5e-5) return value > 0 ? "<0.01%" : "0.00%";
-  if (inPercent) return `${(100 * value).toFixed(Math.abs(value) < 0.1 ? 2 : 1)}%`;
-  if (Number.isInteger(value) || Math.abs(value) >= 100) return WHOLE.format(value);
+  if (inPercent && decimals === null && value > 0 && value < 5e-5) return "<0.01%";
+  if (inPercent) return `${fixed(100 * value, decimals ?? (Math.abs(value) < 0.1 ? 2 : Math.abs(value) < 10 ? 1 : 0))}%`;
+  if (decimals !== null) return fixed(value, decimals);
+  if (Number.isInteger(value) || Math.abs(value) >= 100) return fixed(value, 0);
   return Math.abs(value) < 1e-4 ? value.toExponential(1) : value.toPrecision(3);
 }
 const plural = (count, noun) => `${format(count)} ${noun}${count === 1 ? "" : "s"}`;

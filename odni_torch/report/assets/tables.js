@@ -1,17 +1,53 @@
-// Tables that sort and filter on a screen, and hold every row and column on paper.
+// Tables that sort and filter on a screen, and keep their rows and columns on paper.
 "use strict";
-const SCREEN_ROWS = 12;
+const SCREEN_ROWS = 12, PAPER_ROWS = 1000, MOST_KEYS = 3;
 
-// Splits the columns into blocks that fit across the paper. Each block starts with the columns that name a row.
-function paperBlocks(names, columns, rows) {
+// Searching
+
+const folded = (words) => words.toLowerCase().replaceAll("->", "→").replace(/\s*→\s*/g, " → ").trim();
+// A cell is one name, or a list of them.
+const namesIn = (cell) => [cell, ...cell.split(", ")];
+let knownNames;
+
+// Whether any table of the page has this name, so that "C" finds nothing, and not CAT, where C has no row.
+function isKnown(name) {
+  if (!knownNames) {
+    const texts = [DATA.explorer?.assets ?? [], ...DATA.tables.flatMap(({ rows }) => DATA.name_columns.map((column) => rows[column] ?? []))];
+    knownNames = new Set([...new Set(texts.flat())].filter(Boolean).map(folded));
+  }
+  return knownNames.has(name);
+}
+
+// The rows that hold exactly this name or value. If there is no such name, those with the whole text in one cell.
+// Several names, such as "JPM, BAC", must all be in a row.
+function search(rows, query) {
+  const wanted = folded(query), cellsOf = (row) => (row.folded ??= row.cells.map(folded));
+  const holds = (name) => (row) => cellsOf(row).some((cell) => cell.includes(name) && namesIn(cell).includes(name));
+  const exact = rows.filter(holds(wanted));
+  if (exact.length || isKnown(wanted)) return { kept: exact, terms: [wanted], exactly: true };
+  const terms = wanted.split(wanted.includes(",") ? /\s*,\s*/ : /\s+/).filter(Boolean);
+  if (terms.length && terms.every(isKnown)) return { kept: rows.filter((row) => terms.every((name) => holds(name)(row))), terms, exactly: true };
+  return { kept: rows.filter((row) => cellsOf(row).some((cell) => cell.includes(wanted))), terms: [], exactly: false };
+}
+
+// Laying out
+
+// How many of the first columns identify a row: those of names, and as many as make the rows differ.
+function keyCount(names, rows) {
+  const differ = (count) => new Set(rows.map(({ values }) => JSON.stringify(names.slice(0, count).map((name) => values[name])))).size === rows.length;
+  let count = 1;
+  while (count < Math.min(MOST_KEYS, names.length - 1) && (DATA.name_columns.includes(names[count]) || !differ(count))) count++;
+  return count;
+}
+
+// Splits the columns into blocks that fit across the paper. Each block starts with the columns that identify a row.
+function paperBlocks(names, columns, rows, keys) {
   const widths = names.map((name, at) => {
     const longest = rows.reduce((best, row) => (row.cells[at].length > best.length ? row.cells[at] : best), "");
     // Text wraps at its spaces, and headings are bold.
     const words = Math.max(1.15 * widest(columns[name].label.split(" "), 10), widest(longest.split(" "), 10));
     return 9 + Math.max(words, Math.min(textWidth(longest, 10), longest.length > 32 ? 160 : 70));
   });
-  const isName = (at) => at === 0 || typeof rows[0]?.values[names[at]] === "string";
-  const keys = [0, 1, 2].filter((at) => at < names.length && isName(at) && isName(Math.max(at - 1, 0)));
   const blocks = [[...keys]];
   for (let at = keys.length; at < names.length; at++) {
     const block = blocks.at(-1), width = block.reduce((sum, each) => sum + widths[each], widths[at]);
@@ -21,14 +57,14 @@ function paperBlocks(names, columns, rows) {
   return blocks;
 }
 
-// Returns a function that replaces the table's rows. `rowAttributes` gives those of a row's element,
-// and `onfilter` hears which rows pass the filter.
-function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilter = () => {} } = {}) {
-  const names = Object.keys(columns), everyColumn = names.map((_, at) => at);
-  let rows = [], chosen = { words: "", by: null, sign: 1, most: SCREEN_ROWS }, drawnOnPaper = false;
+// Returns a function that replaces the table's rows and, if they differ, its columns. `rowAttributes` gives those of
+// a row's element, and `onfilter` hears which rows pass the filter. The page lacks `lacking` rows of the table.
+// Paper gets only the rows that have something in the column `printedIf`.
+function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilter = () => {}, lacking = 0, printedIf = null } = {}) {
+  let names = Object.keys(columns), keys = 1, rows = [], chosen = { words: "", by: null, sign: 1, most: SCREEN_ROWS }, drawnOnPaper = false;
   const choose = choice(key, chosen, (now) => { chosen = now; draw(); });
   const filter = html("input", {
-    type: "search", autocomplete: "off", placeholder: "Filter rows", "aria-label": "Filter rows", oninput: () => choose({ words: filter.value }),
+    type: "search", autocomplete: "off", placeholder: "Name or text", "aria-label": "Filter rows", oninput: () => choose({ words: filter.value }),
   });
   const more = html("button", { onclick: () => choose({ most: 5 * chosen.most }) }, "Show more");
   const count = html("span", { role: "status" }), bar = html("div", { class: "bar" }, filter, count, more);
@@ -45,45 +81,76 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
     return chosen.sign * (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
   }
 
-  function table(shown, places) {
+  function table(shown, places, terms) {
     const kinds = names.map((name) => (rows.some((row) => typeof row.values[name] === "number") ? "number" : ""));
+    const classes = (at, ...others) => [at < keys && "key", kinds[at], ...others].filter(Boolean).join(" ");
     const head = (at) => {
       const { label, meaning } = columns[names[at]], order = chosen.sign > 0 ? "ascending" : "descending";
-      const attributes = { scope: "col", class: kinds[at], title: meaning || undefined, "aria-sort": chosen.by === names[at] ? order : undefined };
-      return html("th", attributes, medium.paper ? label : html("button", { class: label.length > 14 ? "long" : label.length < 9 ? "unbroken" : "", onclick: () => sort(at) }, label));
+      const attributes = { scope: "col", class: classes(at), title: meaning || undefined, "aria-sort": chosen.by === names[at] ? order : undefined };
+      return html("th", attributes, medium.paper ? label : html("button", { class: label.length > 14 && at >= keys ? "long" : label.length < 9 ? "unbroken" : "", onclick: () => sort(at) }, label));
     };
-    const cell = (words, at) => html("td", { class: words.length > 32 ? "long" : kinds[at] || (words.includes(" ") ? "" : "unbroken") }, words);
+    // The name that was asked for stands out in a list.
+    const listed = (words) => words.split(/(, )/).map((part) => (words.includes(", ") && terms.includes(folded(part)) ? html("mark", {}, part) : part));
+    const cell = (words, at) => (at < keys
+      ? html("td", { class: classes(at) }, html("span", {}, ...listed(words)))
+      : html("td", { class: classes(at, words.length > 32 ? "long" : !words.includes(" ") && "unbroken") }, ...listed(words)));
     const line = (row) => html("tr", rowAttributes(row.values), ...places.map((at) => cell(row.cells[at], at)));
-    return html("table", {}, html("thead", {}, html("tr", {}, ...places.map(head))), html("tbody", {}, ...shown.map(line)));
+    return html("table", { style: `--keys: ${keys}` }, html("thead", {}, html("tr", {}, ...places.map(head))), html("tbody", {}, ...shown.map(line)));
+  }
+
+  // The columns that identify a row stay side by side while the others scroll.
+  function pinKeys() {
+    let left = 0;
+    scroll.querySelectorAll("th.key").forEach((head, at) => {
+      scroll.style.setProperty(`--left-${at + 1}`, `${left}px`);
+      left += head.getBoundingClientRect().width;
+    });
   }
 
   function draw() {
-    const words = chosen.words.toLowerCase().split(/\s+/).filter(Boolean);
-    const kept = rows.filter((row) => words.every((word) => row.cells.some((cell) => cell.toLowerCase().includes(word))));
-    onfilter(kept.map((row) => row.values), chosen.words.trim());
-    if (chosen.by) kept.sort(compare);
-    const shown = medium.paper ? kept : kept.slice(0, chosen.most);
-    const blocks = medium.paper ? paperBlocks(names, columns, shown) : [everyColumn];
-    scroll.replaceChildren(...(shown.length ? blocks.map((places) => table(shown, places)) : []));
-    count.textContent = (shown.length < kept.length ? `${format(shown.length)} of ` : "") + plural(kept.length, "row")
-      + (words.length ? ` with “${chosen.words.trim()}”, out of ${format(rows.length)}` : "");
+    const query = chosen.words.trim();
+    const { kept, terms, exactly } = query ? search(rows, query) : { kept: [...rows], terms: [] };
+    onfilter(kept.map((row) => row.values), query);
+    if (names.includes(chosen.by)) kept.sort(compare);
+    const selective = medium.paper && printedIf && !query;
+    const wanted = selective ? kept.filter((row) => row.values[printedIf]) : kept;
+    const shown = wanted.slice(0, medium.paper ? PAPER_ROWS : chosen.most), places = names.map((_, at) => at);
+    const blocks = medium.paper ? paperBlocks(names, columns, shown, places.slice(0, keys)) : [places];
+    scroll.replaceChildren(...(shown.length ? blocks.map((block) => table(shown, block, terms)) : []));
+    count.textContent = [
+      shown.length < kept.length && `${format(shown.length)} of `,
+      plural(kept.length, "row"),
+      query && ` ${exactly ? "with" : "that contain"} “${query}”, out of ${format(rows.length)}`,
+      wanted.length < kept.length && `: only those with ${columns[printedIf].label.toLowerCase()} are printed`,
+      lacking && `. The page and its search lack another ${format(lacking)}, which the result's files hold.`,
+    ].filter(Boolean).join("");
     filter.value = chosen.words;
-    filter.hidden = rows.length <= 5 && !words.length;
-    bar.hidden = filter.hidden && rows.length > 0;
+    filter.hidden = rows.length <= 5 && !query;
+    bar.hidden = filter.hidden && shown.length === rows.length && rows.length > 0;
     more.hidden = shown.length === kept.length;
     drawnOnPaper = medium.paper;
+    pinKeys();
   }
 
-  onLayout(() => drawnOnPaper !== medium.paper && draw());
-  return (replacement) => {
-    rows = replacement.map((values) => ({ values, cells: names.map((name) => format(values[name], columns[name].percent, columns[name].decimals)) }));
+  // A value becomes text when it is first shown or searched, so that a long table opens at once.
+  class Row {
+    constructor(values) { this.values = values; }
+    get cells() { return (this.texts ??= names.map((name) => format(this.values[name], columns[name].percent, columns[name].decimals))); }
+  }
+
+  onLayout(() => (drawnOnPaper !== medium.paper ? draw() : pinKeys()));
+  return (replacement, itsColumns = columns) => {
+    columns = itsColumns;
+    names = Object.keys(columns);
+    rows = replacement.map((values) => new Row(values));
+    keys = keyCount(names, rows.slice(0, PAPER_ROWS));
     draw();
   };
 }
 
 const TABLES = [...document.querySelectorAll("[data-table]")].map((root, at) => {
-  const { columns, rows, extents } = DATA.tables[at];
-  const all = records(rows), show = sortableTable(root, `table-${at}`, columns);
+  const { columns, rows, extents, total, printed_if: printedIf } = DATA.tables[at];
+  const all = records(rows), show = sortableTable(root, `table-${at}`, columns, { lacking: total - all.length, printedIf });
   show(all);
   return { all, show, extents };
 });

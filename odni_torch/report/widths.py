@@ -1,0 +1,84 @@
+"""A chart fitted to a printed width, with its text at the same size. assets/marks.js does so for a screen."""
+
+import textwrap
+from dataclasses import replace
+
+import numpy as np
+
+from odni_torch.report.charts import FONT, WIDTH, Axis, Chart, Subplot, short
+from odni_torch.report.labels import text_width
+
+# In points. Names along rows or round a ring need more room than numbers do.
+_ROOM_FOR_NUMBERS, _ROOM_FOR_NAMES = 170, 250
+_LEAST_HEIGHT = 140
+
+
+def fitted(chart: Chart, width: float) -> Chart:
+    """Panels stack where they would be too narrow side by side. Titles wrap, and long names lose their middle."""
+    if width >= WIDTH:
+        return chart
+    named = any(subplot.drawing or subplot.y.names for subplot in chart.subplots)
+    room = _ROOM_FOR_NAMES if named else _ROOM_FOR_NUMBERS
+    columns = int(np.clip(width // room, 1, min(chart.columns, len(chart.subplots))))
+    cell = width / columns
+    # Rows of names need their height at any width.
+    in_proportion = chart.height * cell / (WIDTH / chart.columns)
+    height = chart.height if named else min(max(in_proportion, _LEAST_HEIGHT), chart.height)
+    pairs = [
+        _drawing(each, cell, height) if each.drawing else _axes(each, cell, height) for each in chart.subplots
+    ]
+    subplots, heights = zip(*pairs, strict=True)
+    return replace(chart, subplots=list(subplots), columns=columns, height=max(heights))
+
+
+def wrapped(text: str, room: float, size: float = FONT) -> str:
+    """`text` in lines that are about `room` points wide, at a font of `size`."""
+    letters = len(text) * room / max(text_width(text) * size / FONT, 1)
+    return textwrap.fill(text, max(int(letters), 1), break_on_hyphens=False)
+
+
+def _axes(subplot: Subplot, width: float, height: float) -> tuple[Subplot, float]:
+    x, y = subplot.x, subplot.y
+    if y.names:
+        y = _with_names(y, 0.38 * width)
+    across = width - 40 - max(map(text_width, y.names or ["-0.00"]))
+    if x.names:
+        x = _with_names(x, 0.38 * width)
+        names, step = list(x.names or ()), across / len(x.names or ())
+        widest = max(map(text_width, names))
+        height += widest * (widest + 4 > step and not x.turned)
+        every = int(np.ceil((FONT - 1) / step))
+        spaced = [name * (place % every == 0) for place, name in enumerate(names)]
+        x = replace(x, names=spaced, turned=x.turned or widest + 4 > step)
+    title, x_label = wrapped(subplot.title, across, FONT + 2), wrapped(x.label, across, FONT + 1)
+    y = replace(y, label=wrapped(y.label, height - 30, FONT + 1))
+    extra_lines = title.count("\n") + x_label.count("\n")
+    return replace(subplot, title=title, x=replace(x, label=x_label), y=y), height + 12 * extra_lines
+
+
+def _with_names(axis: Axis, room: float) -> Axis:
+    return replace(axis, names=[_within(name, room) for name in axis.names or ()])
+
+
+def _within(name: str, room: float) -> str:
+    most = len(name)
+    while most > 4 and text_width(short(name, most)) > room:
+        most -= 1
+    return short(name, most)
+
+
+def _drawing(subplot: Subplot, width: float, height: float) -> tuple[Subplot, float]:
+    """A drawing of radius 1 shrinks until its labels fit beside it."""
+    layers, room, turned = [], 8.0, False
+    for layer in subplot.layers:
+        if layer.kind == "labels" and layer.angle is not None and len(layer.x):
+            names = [_within(str(name), 0.24 * width * FONT / layer.size) for name in layer.text]
+            room = max(room, max(map(text_width, names)) * layer.size / FONT + 8)
+            layer, turned = replace(layer, text=names), layer.turned
+        layers.append(layer)
+    above = room if turned else 22
+    radius = min(width / 2 - 4 - room, height / 2 - above)
+    x, y = (Axis(limits=(-1 - side / radius, 1 + side / radius)) for side in (room, above))
+    title = wrapped(subplot.title, width - 10, FONT + 2)
+    fits = replace(subplot, title=title, layers=layers, x=x, y=y)
+    return fits, 2 * (radius + above) + 26 + 12 * title.count("\n")
