@@ -25,7 +25,7 @@ from odni_torch.results.exports import to_json
 __all__ = ["Column", "Measure", "Page", "Span", "Table", "day", "render_notebook", "render_page", "sentences"]
 
 _ASSETS = Path(__file__).with_name("assets")
-_NOTEBOOK_ROWS = 10
+_STATIC_ROWS = 10
 _LEADING_SENTENCES = 3
 # A full stop before a small letter, or in "U.S.", "Inc." or "St.", belongs to a name.
 _SENTENCE_END = re.compile(r"(?<=\.)(?<!\.\w\.)(?<!Inc\.)(?<!Corp\.)(?<!Co\.)(?<!Ltd\.)(?<!St\.) (?![a-z(])")
@@ -36,6 +36,7 @@ class Page:
     """What a report says besides its charts. A notebook shows the first table.
 
     The first three sentences of `finding` lead the page, and any others follow `figures`, its few main numbers.
+    `front` are short tables that stand with them, on the first printed sheet, and need no script.
     `columns` add to the result's own, for all the tables. `settings`
     are sets of options by heading. `unseen` names the charts and tables that only a notebook or a file shows.
     `explorer` is called only for a full page.
@@ -46,6 +47,7 @@ class Page:
     tables: list[Table]
     _: KW_ONLY
     figures: Mapping[str, str] = field(default_factory=dict)
+    front: Sequence[Table] = ()
     columns: Mapping[str, Column] = field(default_factory=dict)
     notes: Sequence[str] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -72,6 +74,7 @@ def render_page(
     health = [] if provenance.health is None else [_health_table(provenance.health)]
     tables = [table for table in page.tables if len(table.rows) and table.title not in page.unseen]
     every_table = [_table_data(table, page) for table in (*tables, *health)]
+    front = [table for table in page.front if len(table.rows)]
     explorer = page.explorer and page.explorer()
     data = {
         "charts": [chart.subplots for chart in charts.values()],
@@ -87,9 +90,15 @@ def render_page(
         page=page,
         charts=charts,
         tables=tables,
+        front=[(table, _static_rows(table, page)) for table in front],
         health=health,
         withheld=withheld,
-        glossary=_glossary([each["columns"] for each in (explorer, *every_table) if each]),
+        glossary=_glossary(
+            [
+                *(_columns(table, page) for table in front),
+                *(each["columns"] for each in (explorer, *every_table) if each),
+            ]
+        ),
         inputs=provenance.inputs,
         reading=provenance.reading_notes,
         settings={name: list(_flat(value)) for name, value in settings.items() if value},
@@ -101,13 +110,12 @@ def render_page(
 
 def render_notebook(page: Page, chart: Chart | None, picture: bytes) -> str:
     """Static HTML with no script, which every notebook viewer shows."""
-    table = next((each for each in page.tables if len(each.rows)), None)
+    table = next((each for each in (*page.front, *page.tables) if len(each.rows)), None)
     return _template("notebook.html").render(
         page=page,
         chart=chart,
         picture=base64.b64encode(picture).decode(),
         table=table,
-        most_rows=_NOTEBOOK_ROWS,
         rows=table and _static_rows(table, page),
     )
 
@@ -117,8 +125,12 @@ def sentences(text: str) -> list[str]:
     return [sentence for line in text.splitlines() for sentence in _SENTENCE_END.split(line) if sentence]
 
 
+def _columns(table: Table, page: Page) -> dict[str, Column]:
+    return table.described({**GLOSSARY, **page.columns})
+
+
 def _table_data(table: Table, page: Page) -> dict[str, Any]:
-    columns = table.described({**GLOSSARY, **page.columns})
+    columns = _columns(table, page)
     return {
         "columns": columns,
         "rows": in_words(table.held, columns),
@@ -137,9 +149,17 @@ def _glossary(tables: list[dict[str, Column]]) -> dict[str, str]:
 
 
 def _static_rows(table: Table, page: Page) -> str:
-    columns = table.described({**GLOSSARY, **page.columns})
-    rows = cells(table.rows.head(_NOTEBOOK_ROWS), columns)
-    return rows.set_axis([column.label for column in columns.values()], axis=1).to_html(index=False, border=0)
+    """A table's first rows as plain HTML."""
+    columns, rows = _columns(table, page), table.rows.head(_STATIC_ROWS)
+    is_number = [
+        name not in NAMES and dtype.kind in "iuf" for name, dtype in zip(columns, rows.dtypes, strict=True)
+    ]
+    return _template("table.html").render(
+        columns=columns.values(),
+        rows=cells(rows, columns).to_numpy(),
+        is_number=is_number,
+        total=len(table.rows),
+    )
 
 
 def _health_table(health: pd.DataFrame) -> Table:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 # Columns of names. A ticker such as 7203 is no number, and gets no thousands separator.
-NAMES = ("asset", "source", "target", "asset_a", "asset_b")
+NAMES = ("scenario", "asset", "source", "target", "asset_a", "asset_b")
 MISSING = "-"
 
 

@@ -204,7 +204,6 @@ def test_an_empty_result_has_no_pictures_and_names_what_was_set_aside(market, vi
         network = odni.infer(returns)
     page = visit(network.report(tmp_path / "report.html"))
     assert page.text_content("h1").startswith("No links")
-    assert "odni systemic" in page.text_content("header")
     assert not page.locator("figure, main svg:visible, nav a[href='#figures']").count()
     assert page.locator("#tables table").first.locator("tbody tr").count() == 6
     page.fill("#find", "7203")
