@@ -16,7 +16,7 @@ from benchmarks.risk import FEWEST_RETURNS, garch_value_at_risk
 from evidence import print_tables
 
 import odni_torch as odni
-from odni_torch.analyses.risk.scores import quantile_loss
+from odni_torch.analyses.risk.backtest.scores import quantile_loss
 
 REFIT = 500
 PEGGED = ["CNY", "HKD"]

@@ -1,15 +1,18 @@
 """What risk is modelled, forecast and scored with."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
 from annotated_types import Ge, Le
 
-from odni_torch.options.base import Count, Options, Seed, Share
+from odni_torch.errors import require
+from odni_torch.options.base import Count, Options, Probability, Seed, Share, checked
 from odni_torch.options.infer import InferOptions
 
-# The shares of days on which value at risk is exceeded.
-LEVELS = (0.01, 0.05)
+# So many scenarios must lie beyond the value at risk.
+_FEWEST_BEYOND = 5
 
 Horizon = Annotated[int, Ge(1), Le(250)]
 Paths = Annotated[int, Ge(500), Le(1_000_000)]
@@ -51,9 +54,9 @@ class RiskOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checked = self.of_links()
-        object.__setattr__(self, "tail", checked.tail)
-        object.__setattr__(self, "lag", checked.lag)
+        links = self.of_links()
+        object.__setattr__(self, "tail", links.tail)
+        object.__setattr__(self, "lag", links.lag)
 
     def of_links(self) -> InferOptions:
         """The options that links are tested with."""
@@ -73,15 +76,37 @@ class PredictOptions(RiskOptions):
     ----------
     horizon
         Rows over which losses add up. Probabilities of a crash or a surge always concern one row.
+    levels
+        Shares of outcomes beyond the value at risk. A 97.5% expected shortfall is the level 0.025.
     paths
-        Simulated paths, for any forecast that looks more than one row ahead.
+        The number of scenarios, from which a portfolio's figures and those over a horizon are read.
     seed
-        Seed of the paths.
+        Seed of the scenarios.
     """
 
     horizon: Horizon = 1
+    levels: tuple[float, ...] = (0.01, 0.05)
     paths: Paths = 10_000
     seed: Seed = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.levels is not PredictOptions.levels:
+            given = self.levels.split(",") if isinstance(self.levels, str) else self.levels
+            several = given if isinstance(given, Iterable) else [given]
+            levels = {checked("levels", level, Probability) for level in several}
+            object.__setattr__(self, "levels", tuple(sorted(levels)))
+        require(self.levels, "levels is empty. Give at least one, such as 0.01.")
+        lowest, highest = self.levels[0], self.levels[-1]
+        require(
+            highest < 0.5,
+            f"levels holds {highest:g}. A level is the share of outcomes beyond the value at risk, and is "
+            f"under 0.5: for {100 * highest:g}% confidence, give {1 - highest:.6g}.",
+        )
+        require(
+            lowest * self.paths >= _FEWEST_BEYOND,
+            f"the level {lowest:g} needs at least {math.ceil(_FEWEST_BEYOND / lowest):,} scenarios. Raise paths.",
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ import pandas as pd
 
 import odni_torch as odni
 from benchmarks import DATA, STAND_IN, Row, beside_release, current, measure, seconds
-from odni_torch.options.risk import LEVELS
+from odni_torch.options.risk import PredictOptions
 
 INDICES = (
     "odni.demo_market()[0]"
@@ -26,7 +26,7 @@ def garch_value_at_risk(returns, refit):
     """
     from arch import arch_model
 
-    tables = {level: pd.DataFrame(np.nan, returns.index, returns.columns) for level in LEVELS}
+    tables = {level: pd.DataFrame(np.nan, returns.index, returns.columns) for level in PredictOptions.levels}
     for asset, column in returns.items():
         percent, seen = 100 * column.dropna(), column.notna().to_numpy()
         for known in range(max(len(returns) // 2, FEWEST_RETURNS), len(returns), refit):

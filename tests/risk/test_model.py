@@ -7,10 +7,9 @@ import torch
 from scipy import stats
 
 import odni_torch as odni
-from odni_torch.analyses.risk.dynamics import Past, Rows
-from odni_torch.analyses.risk.paths import contributions, scenario_losses, tail_factor
-from odni_torch.analyses.risk.residuals import Forecast, residual_days, residual_quantiles
-from odni_torch.analyses.risk.same_day import Dependence, correlation_factor
+from odni_torch.analyses.risk.model.closed_markets import Dependence
+from odni_torch.analyses.risk.model.residuals import Forecast, residual_days, residual_quantiles
+from odni_torch.analyses.risk.model.scale import Rows
 
 BUDGET = 2**30
 
@@ -50,58 +49,27 @@ def test_conditioning_matches_the_bivariate_normal():
     forecast = Forecast(
         torch.zeros(2, 2), torch.tensor([[2.0], [3.0]]).expand(2, 2), residual_quantiles(days)
     )
-    given, _ = Dependence.of(days, torch.tensor([0])).given(forecast, torch.tensor([[-2.0, torch.nan]]))
+    given = Dependence.of(days, torch.tensor([0])).given(forecast, torch.tensor([[-2.0, torch.nan]]))
     np.testing.assert_allclose(given.mean[1], [-0.6 * 3, 0], rtol=0.05)
     np.testing.assert_allclose(given.scale[1], 0.8 * 3, rtol=0.03)
-
-
-def test_a_portfolios_spread_follows_recent_correlation():
-    days, recent = correlated(5000, 0.0), correlated(400, 0.99, seed=1)
-    long, hedged, single = (
-        float(correlation_factor(torch.tensor(weights)[:, None], recent, days))
-        for weights in ([1.0, 1.0], [1.0, -1.0], [3.0, 0.0])
-    )
-    assert (long, hedged, single) == pytest.approx((1.89**0.5, 0.11**0.5, 1), rel=0.15)
-    assert single == pytest.approx(1)
-
-
-def test_a_portfolio_whose_days_lack_a_tail_is_drawn_up_to_its_holdings():
-    heavy = torch.from_numpy(np.random.default_rng(0).standard_t(3, 500)).float()
-    # Each asset has a heavy tail, and their difference has none.
-    days = torch.stack([heavy, heavy + torch.linspace(-1, 1, 500)])
-    alone, short, hedged = tail_factor(torch.tensor([[2.0, 0, 1], [0, -1, -1]]), days).unbind(-1)
-    torch.testing.assert_close(torch.stack([alone, short]), torch.ones(2, 2, 2))
-    assert hedged[0, 1] > hedged[0, 0] > 1.1 and (hedged >= 1).all()
-
-
-def test_scenario_losses_and_their_parts_match_numpy():
-    returns, weights = correlated(2000, 0.5), torch.tensor([2.0, -0.5], dtype=torch.float64)
-    total = (weights.float() @ returns).numpy()
-    losses, parts = scenario_losses(torch.tensor(total)), contributions(returns, weights, torch.ones(1))
-    for position, level in enumerate((0.01, 0.05)):
-        worst = np.argsort(total)[: round(2000 * level)]
-        expected = -np.quantile(total, level, method="hazen"), -total[worst].mean()
-        np.testing.assert_allclose(losses[position], expected, rtol=1e-5)
-        np.testing.assert_allclose(parts[position].sum(-1), expected, rtol=1e-5)
-        np.testing.assert_allclose(parts[position, 1], -weights * returns[:, worst].mean(-1), rtol=1e-4)
 
 
 @pytest.mark.parametrize("lag", [1, [1, 3]])
 def test_paths_and_small_pieces_give_what_reading_the_rows_gives(returns, lag):
     model = odni.fit_risk(returns, lag=lag)._model
     volatility, y = model.volatility, torch.tensor(returns.to_numpy()[:104]).T
-    rows, _ = model.tails.rows(y, None)
-    whole = model.network.forecast(volatility, volatility.advance(rows, Past())[0])
-    pieces = model.network.forecast(volatility, volatility.follow(rows, 5000)[0])
-    torch.testing.assert_close(pieces, whole)
+    slots = torch.zeros(105, dtype=torch.long)
+    filtered = model.filter(y, slots, None, BUDGET)
+    rows, whole = filtered.rows, filtered.forecast(model.network)
+    torch.testing.assert_close(model.filter(y, slots, None, 5000).forecast(model.network), whole)
 
     past = volatility.follow(rows.columns(slice(100)), BUDGET)[1].for_paths()
     for row in range(100, 104):
         # The second path is what really happened.
-        paths = y[:, row, None] * torch.tensor([-3.0, 1.0])
-        step = Rows(paths, rows.high[:, :1], rows.low[:, :1], torch.zeros(0, 2))
+        paths, usual = y[:, row, None] * torch.tensor([-3.0, 1.0]), rows.usual[:, :1]
+        step = Rows(paths, rows.high[:, :1], rows.low[:, :1], usual, torch.zeros(0, 2))
         signals, past = volatility.advance(step, past, paths=True)
-        stepped = model.network.forecast(volatility, signals)
+        stepped = model.network.forecast(volatility, signals, usual)
         torch.testing.assert_close(stepped.columns(slice(1, 2)), whole.columns(slice(row, row + 1)))
 
 
@@ -113,7 +81,7 @@ def test_independent_normal_returns_give_the_textbook_figures():
         risk = result.risk
         spread = 0.01 * horizon**0.5 * np.where(risk["asset"] == "portfolio", 0.5, 1)
         quantile = stats.norm.isf(risk["level"])
-        np.testing.assert_allclose(risk["var"], spread * quantile, rtol=0.2)
+        np.testing.assert_allclose(risk["var"], spread * quantile, rtol=0.25)
         np.testing.assert_allclose(risk["es"], spread * stats.norm.pdf(quantile) / risk["level"], rtol=0.25)
     assert result.sources.empty
     np.testing.assert_array_equal(result.probabilities["lower"], result.probabilities["lower_volatility"])

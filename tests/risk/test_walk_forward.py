@@ -12,9 +12,9 @@ from scipy import stats
 from sklearn.metrics import brier_score_loss, log_loss, mean_pinball_loss
 
 import odni_torch as odni
-from odni_torch.analyses.risk import training
-from odni_torch.analyses.risk.scores import coverage_tests
-from odni_torch.analyses.risk.stretches import historical_simulation
+from odni_torch.analyses.risk.backtest.forecasts import historical_simulation
+from odni_torch.analyses.risk.backtest.scores import coverage_tests
+from odni_torch.analyses.risk.fit import training
 
 WEIGHTS = {"BANKS": 0.7, "RETAIL": 0.3}
 
@@ -49,7 +49,7 @@ def test_value_at_risk_is_scored_against_what_happened(returns, result):
 
 
 def test_its_forecast_is_that_of_predict(returns, result):
-    prediction, date = odni.predict(returns[:2250], portfolio=WEIGHTS), returns.index[2250]
+    prediction, date = odni.predict(returns[:2250], portfolio=WEIGHTS, paths=1000), returns.index[2250]
     np.testing.assert_allclose(
         result.risk.set_index("date").loc[date][["var", "es"]], prediction.risk[["var", "es"]], rtol=1e-4
     )
@@ -79,7 +79,9 @@ def test_spans_of_a_horizon_do_not_overlap(returns):
     risk = odni.walk_forward(returns[:560], first=500, refit=23, horizon=7, paths=500).risk
     spans = risk.query("asset == 'OIL' and level == 0.01")
     assert list(spans["date"]) == list(returns.index[500:554:7])
-    np.testing.assert_allclose(spans["realised"], returns["OIL"][500:556].to_numpy().reshape(-1, 7).sum(1))
+    np.testing.assert_allclose(
+        spans["realised"], (1 + returns["OIL"][500:556]).to_numpy().reshape(-1, 7).prod(1) - 1
+    )
 
 
 def test_closing_times_help_only_the_later_market():
@@ -100,13 +102,15 @@ def test_a_late_asset_joins_the_portfolio_once_it_can_be_forecast(returns):
     table.loc[table.index[:400], "RETAIL"] = np.nan
     result = odni.walk_forward(table, portfolio=WEIGHTS)
     assert result.risk.query("asset == 'RETAIL'")["date"].min() == table.index[750]
-    assert result.rivals.notna().all(axis=None) and "RETAIL" in result.remarks[0]
+    assert result.rivals.notna().all(axis=None) and "RETAIL" in result.remarks[-1]
 
 
 def test_a_refit_learns_from_no_more_rows_than_the_window(returns, monkeypatch):
     rows, fit = [], training.fit_model
     monkeypatch.setattr(
-        training, "fit_model", lambda history, days, rest: rows.append(days) or fit(history, days, rest)
+        training,
+        "fit_model",
+        lambda history, slots, days, rest: rows.append(days) or fit(history, slots, days, rest),
     )
     odni.walk_forward(returns, first=400, refit=1000, window=600)
     assert rows == [400, 600, 600]
@@ -137,8 +141,8 @@ def test_no_breach_at_all_is_tested_too():
 def test_historical_simulation_matches_riskmetrics_in_pandas(returns):
     series = returns["OIL"][:1200]
     volatility = (series**2).ewm(alpha=0.06).mean().shift() ** 0.5
-    expected = -(series / volatility)[20:1000].quantile(0.05) * volatility[1000:]
-    found = historical_simulation(torch.tensor(series.to_numpy())[None], 1000)[1, 0]
+    expected = (series / volatility)[20:1000].quantile(0.05) * volatility[1000:]
+    found = historical_simulation(torch.tensor(series.to_numpy())[None], 1000, [0.05])[0, 0]
     np.testing.assert_allclose(found, expected, rtol=0.02)
 
 

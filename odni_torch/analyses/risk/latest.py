@@ -1,22 +1,19 @@
-"""The end of the data: a last date on which only some markets have closed, stopped assets, and stale files."""
+"""The end of the data: a last date on which only some markets have closed."""
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
-from odni_torch.data import Dataset, row_unit
+from odni_torch.data import Dataset
 from odni_torch.data.notes import label, listing
 from odni_torch.data.returns import returns_of
 from odni_torch.errors import require
+from odni_torch.market import Meaning
 from odni_torch.market.hours import trading_hours
 
-# An asset has stopped trading if it has no return in this many last rows, or no move in that many.
-_RECENT_ROWS, _FROZEN_ROWS = 6, 20
 _USUAL_ROWS = 20
 # Enough earlier prices for a return across the longest holiday.
 _BRIDGE_ROWS = 300
-_STALE_WEEKDAYS, _STALE_STEPS = 3, 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,34 +69,7 @@ def _with_dropped_row(dataset: Dataset) -> pd.DataFrame:
     later = later[later.index > returns.index[-1]]
     if later.empty:
         return returns
+    meaning = Meaning.of(dataset)
     # What traded over a weekend adds up to one move since the last whole row.
-    moves = later.sum(min_count=1).where(later.iloc[-1].notna())
+    moves = meaning.from_log(meaning.to_log(later).sum(min_count=1)).where(later.iloc[-1].notna())
     return pd.concat([returns, moves.to_frame(later.index[-1]).T]).rename_axis(returns.index.name)
-
-
-def stopped_assets(returns: pd.DataFrame) -> dict[str, pd.Index]:
-    """By reason, the assets that no longer trade. Some vendors repeat the last price, which looks riskless."""
-    absent = returns.iloc[-_RECENT_ROWS:].isna().all()
-    frozen = returns.iloc[-_FROZEN_ROWS:].fillna(0).eq(0).all() & ~absent
-    reasons = {
-        f"no return in the last {_RECENT_ROWS} rows": absent,
-        f"an unchanged price for the last {_FROZEN_ROWS} rows": frozen,
-    }
-    return {reason: returns.columns[which] for reason, which in reasons.items() if which.any()}
-
-
-def staleness(dates: pd.Index, now: pd.Timestamp | None = None) -> str | None:
-    """A sentence if newer rows should exist by `now`."""
-    if not isinstance(dates, pd.DatetimeIndex):
-        return None
-    last, now = dates[-1].tz_localize(None), now or pd.Timestamp.now()
-    if row_unit(dates) in ("trading day", "bar"):
-        is_stale = np.busday_count(last.date(), now.date()) > _STALE_WEEKDAYS
-    else:
-        is_stale = now - last > _STALE_STEPS * dates.diff().median()
-    if not is_stale:
-        return None
-    return (
-        f"The data are stale: they end on {label(dates[-1])}, {(now - last).days:,} days ago, "
-        "so the forecast is for the past. Update them for today's risk."
-    )

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from odni_torch.cli.app import Flags
+from odni_torch.cli.backtest import score_tables
 from odni_torch.cli.market import naming, read_dataset, split_names
 from odni_torch.cli.output import Figures, Json, Output, ShowReturns, Switch, table_text
 from odni_torch.errors import require
@@ -15,7 +16,7 @@ from odni_torch.options.validation import ContextOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from odni_torch.analyses.risk import Prediction, WalkForward
+    from odni_torch.analyses.risk import Prediction
 
 _MOST_HOLDINGS = 10
 
@@ -30,6 +31,7 @@ def command(
     surge: tuple[str, ...] = (),
     portfolio: str | None = None,
     horizon: int = 1,
+    levels: str | None = None,
     paths: int | None = None,
     seed: int = 0,
     model: Path | None = None,
@@ -63,10 +65,12 @@ def command(
         A file of assets and their weights, or the weights themselves (SPX=0.6,NKX=0.4).
     horizon
         Days over which losses add up.
+    levels
+        Shares of outcomes beyond the value at risk. The default is 0.01,0.05; a 97.5% shortfall is 0.025.
     paths
-        Simulated paths for more than one day ahead. The default is 10,000, and 1,000 with walk-forward.
+        The number of scenarios. The default is 10,000, and 1,000 with walk-forward.
     seed
-        Seed of the paths.
+        Seed of the scenarios.
     model
         Forecast with the model saved in this folder, and fit none.
     save_model
@@ -93,7 +97,7 @@ def command(
         require(out.resolve() != folder.resolve(), "--out would replace the model. Give it another folder.")
 
     from odni_torch.analyses import risk
-    from odni_torch.analyses.risk.reuse import as_model
+    from odni_torch.analyses.risk.fit.reuse import as_model
 
     output = Output(out, figures, json, show_returns)
     output.check(risk.WalkForward if walk_forward else risk.Prediction)
@@ -104,6 +108,7 @@ def command(
     chosen: dict[str, Any] = {
         "portfolio": portfolio,
         "horizon": horizon,
+        "levels": levels,
         "paths": paths,
         "seed": seed,
         "first": first,
@@ -113,7 +118,7 @@ def command(
     if walk_forward:
         with naming(files):
             scores = risk.walk_forward(dataset, **keywords)
-        output.deliver(scores, lambda: _score_tables(scores))
+        output.deliver(scores, lambda: score_tables(scores))
         return
 
     crashes, surges = (split_names(names, dataset.returns.columns) for names in (crash, surge))
@@ -129,7 +134,7 @@ def command(
 
 
 def _prediction_tables(result: "Prediction") -> list[str]:
-    from odni_torch.analyses.risk.prediction_words import span, units
+    from odni_torch.analyses.risk.forecast.words import span, units
 
     what_if, tail, events = (
         result.moves is not None,
@@ -176,19 +181,6 @@ def _prediction_tables(result: "Prediction") -> list[str]:
         ]
         paragraphs.append(table_text(held[["asset"]].join(parts), _MOST_HOLDINGS))
     return paragraphs
-
-
-def _score_tables(result: "WalkForward") -> list[str]:
-    losses = result.risk_scores()
-    losses[["level", "breach_rate"]] = losses[["level", "breach_rate"]].map("{:.2%}".format)
-    key = (
-        "Lower losses are better. loss_ratio is the network's loss over that model's.\n"
-        "A loss's t above 2 means that the network wins clearly; breach_t compares the breach rate with the level."
-    )
-    return [
-        f"Value at risk:\n{table_text(losses, digits=4)}",
-        f"Crashes and surges:\n{table_text(result.summary(), digits=4)}\n{key}",
-    ]
 
 
 def _as_text(table: "pd.DataFrame", headings: dict[str, str], style: str) -> "pd.DataFrame":

@@ -3,7 +3,7 @@
 import numpy as np
 
 from odni_torch.analyses.risk import Prediction
-from odni_torch.analyses.risk.prediction_words import span, units
+from odni_torch.analyses.risk.forecast.words import span, units
 from odni_torch.report.charts import (
     BLUE,
     GREY,

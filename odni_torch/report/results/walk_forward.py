@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 
 from odni_torch.analyses.risk import WalkForward
-from odni_torch.analyses.risk.backtest_words import NAMES
-from odni_torch.analyses.risk.portfolios import PORTFOLIO
-from odni_torch.analyses.risk.scores import rate_interval
+from odni_torch.analyses.risk.backtest.scores import rate_interval
+from odni_torch.analyses.risk.backtest.words import NAMES
 from odni_torch.data.names import locate
+from odni_torch.market.book import PORTFOLIO
 from odni_torch.report.charts import (
     BLUE,
     GREY,

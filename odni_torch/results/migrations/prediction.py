@@ -11,7 +11,12 @@ from odni_torch.results.schemas import Fields
 
 
 def from_version_2(fields: Fields) -> Fields:
-    return fields
+    if fields["contributions"] is not None:
+        remark = (
+            "Stored by an earlier release, whose portfolio losses are weights times the returns as given."
+        )
+        fields["remarks"] = (*fields["remarks"], remark)
+    return fields | {"best_trades": None, "scenarios": None}
 
 
 def from_version_1(folder: Path, header: Fields) -> Fields:

@@ -2,6 +2,34 @@
 
 from odni_torch.results.schemas import Fields
 
+# What format version 2 left to the code of its release.
+_CONSTANTS = {
+    "half_lives": {"own": (3.0, 25.0, 150.0), "group": (3.0, 25.0), "falls": 10.0},
+    "skips_unchanged": False,
+    "error_half_life": 100.0,
+    "error_power": 0.5,
+    "turmoil": 5.0,
+    "fast_weight": 0.0,
+    "fast_half_life": 3.0,
+    "asymmetry": 0.0,
+    "largest_move": 12.0,
+    "bend": 6.0,
+    "correlation_half_life": 20.0,
+    "recent_share": 0.9,
+    "persistence": 0.0,
+}
+_SIZE_WEIGHT = _DOUBT = 0.5
+
 
 def from_version_2(fields: Fields) -> Fields:
-    return fields
+    model = fields["model"]
+    model["volatility"]["constants"] = _CONSTANTS
+    no_slots = model["volatility"]["unit"][:, :0]
+    model["timetable"] = {"slots": no_slots[0].long(), "sizes": no_slots}
+    for name in ("alone", "network"):
+        response = model[name]["response"]
+        response["mean"]["size_weight"] = _SIZE_WEIGHT
+        response |= {"widenings": response.pop("stretches"), "doubt": _DOUBT}
+    # It knew only whether the numbers came from prices, and converted none.
+    meaning = {"kind": "log_returns", "assumed": False} if fields.pop("log_returns") else None
+    return fields | {"meaning": meaning}

@@ -3,9 +3,18 @@
 from collections.abc import Hashable
 
 import pandas as pd
+from torch import Tensor
 
-from odni_torch.results.schemas import RESULT
+from odni_torch.results.schemas import MEANING, RESULT
 
+SCENARIOS = {
+    "assets": pd.Index,
+    "meaning": MEANING,
+    "count": int,
+    "seed": int,
+    "joint": dict.fromkeys(["mean", "scale", "quantiles", "recent", "on_day", "days"], Tensor),
+    "paths": Tensor | None,
+}
 SCHEMA = {
     **RESULT,
     "date": Hashable,
@@ -13,6 +22,7 @@ SCHEMA = {
     "sources": pd.DataFrame,
     "risk": pd.DataFrame,
     "contributions": pd.DataFrame | None,
+    "best_trades": pd.DataFrame | None,
     "risk_actual": pd.DataFrame | None,
     "moves": pd.DataFrame | None,
     "history": pd.DataFrame | None,
@@ -21,4 +31,5 @@ SCHEMA = {
     "unit": str,
     "log_returns": bool,
     "fractions": bool,
+    "scenarios": SCENARIOS,
 }

@@ -3,13 +3,28 @@
 import pandas as pd
 from torch import Tensor
 
-from odni_torch.results.schemas import RESULT
+from odni_torch.results.schemas import MEANING, RESULT
 
 TAILS = {
     "thresholds": Tensor,
     "typical": Tensor,
     "rates": Tensor,
     "adaptive": bool,
+}
+CONSTANTS = {
+    "half_lives": {"own": tuple, "group": tuple, "falls": float},
+    "skips_unchanged": bool,
+    "error_half_life": float,
+    "error_power": float,
+    "turmoil": float,
+    "fast_weight": float,
+    "fast_half_life": float,
+    "asymmetry": float,
+    "largest_move": float,
+    "bend": float,
+    "correlation_half_life": float,
+    "recent_share": float,
+    "persistence": float,
 }
 VOLATILITY = {
     "centre": Tensor,
@@ -18,12 +33,14 @@ VOLATILITY = {
     "peers": Tensor,
     "coefficients": Tensor,
     "longest_lag": int,
+    "constants": CONSTANTS,
 }
 RESPONSE = {
-    "mean": {"loadings": Tensor, "slopes": Tensor},
+    "mean": {"loadings": Tensor, "slopes": Tensor, "size_weight": float},
     "parents": {"target": Tensor, "source": Tensor, "lag": Tensor},
     "shifts": Tensor,
-    "stretches": Tensor,
+    "widenings": Tensor,
+    "doubt": float,
 }
 FORECASTER = {
     "response": RESPONSE,
@@ -32,6 +49,7 @@ FORECASTER = {
 }
 MODEL = {
     "tails": TAILS,
+    "timetable": {"slots": Tensor, "sizes": Tensor},
     "volatility": VOLATILITY,
     "alone": FORECASTER,
     "network": FORECASTER,
@@ -41,7 +59,7 @@ SCHEMA = {
     "assets": pd.Index,
     "set_aside": dict,
     "dates": pd.Index,
-    "log_returns": bool,
+    "meaning": MEANING,
     "model": MODEL,
     "controls": pd.DataFrame | None,
 }

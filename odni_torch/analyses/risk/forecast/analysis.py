@@ -1,27 +1,32 @@
 """`predict`: what may be lost next, and what a shock today would do to that."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
-from odni_torch.analyses.risk.desk import Desk
-from odni_torch.analyses.risk.dynamics import WARM_UP
-from odni_torch.analyses.risk.latest import Latest, split_last_row, staleness, stopped_assets
-from odni_torch.analyses.risk.portfolios import portfolio_weights, require_forecasts
-from odni_torch.analyses.risk.prediction import Prediction
-from odni_torch.analyses.risk.reuse import as_model, check_fit, require_same_options
-from odni_torch.analyses.risk.risk_model import RiskModel, fit_dataset
-from odni_torch.analyses.risk.shocks import Names, Shocks, in_fractions, named_shocks
-from odni_torch.data import as_dataset, row_unit
+from odni_torch.analyses.risk.fit.analysis import fit_market
+from odni_torch.analyses.risk.fit.result import RiskModel
+from odni_torch.analyses.risk.fit.reuse import as_model, check_fit, meaning_for, require_same_options
+from odni_torch.analyses.risk.fit.training import needs_of
+from odni_torch.analyses.risk.forecast.result import Prediction
+from odni_torch.analyses.risk.forecast.shocks import Names, Shocks, in_fractions, named_shocks
+from odni_torch.analyses.risk.forecast.tables import Predictor
+from odni_torch.analyses.risk.forecast.what_if import what_if
+from odni_torch.analyses.risk.latest import Latest, split_last_row
+from odni_torch.analyses.risk.model.scale import WARM_UP
+from odni_torch.analyses.risk.slots import leaves_out_nights
+from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
-from odni_torch.data.names import Weights
 from odni_torch.data.notes import label, listing
-from odni_torch.execution.devices import memory_budget, resolve_device
+from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
+from odni_torch.market import Needs, Reason, Step, describe, prepare
+from odni_torch.market.book import Portfolio, read_book
 from odni_torch.options.risk import PredictOptions, RiskOptions
 from odni_torch.results import Provenance
 
@@ -36,8 +41,9 @@ def predict(
     shock: Shocks | None = None,
     crash: Names = (),
     surge: Names = (),
-    portfolio: Weights | None = None,
+    portfolio: Portfolio | None = None,
     horizon: int = PredictOptions.horizon,
+    levels: float | Sequence[float] = PredictOptions.levels,
     paths: int = PredictOptions.paths,
     seed: int = PredictOptions.seed,
     tail: float | str | Sequence[float] = PredictOptions.tail,
@@ -89,32 +95,55 @@ def predict(
     """
     options = PredictOptions.among(locals())
     dataset = as_dataset(returns, controls=controls, closes=closes, cross_sessions=cross_sessions)
-    device = resolve_device(device)
     shocks = named_shocks(shock, crash, surge, dataset)
-    weights = portfolio_weights(portfolio, dataset.returns.columns)
+    book = None if portfolio is None else read_book(portfolio, dataset)
     latest = split_last_row(dataset)
     if model is None:
-        model = fit_dataset(latest.dataset, RiskOptions.among(options.keywords()), device, memory)
-        problems = []
+        fitting = RiskOptions.among(options.keywords())
+        market = prepare(latest.dataset, needs_of(fitting), device, memory)
+        model, problems = fit_market(market, fitting), []
     else:
         model = as_model(model)
         require_same_options(options, model)
         options, problems = replace(options, **model.options.keywords()), check_fit(latest.dataset, model)
+        market = prepare(
+            latest.dataset, Needs(analysis="a forecast", assets=1, controls=True), device, memory
+        )
 
-    table = latest.dataset.returns
-    without = dict(model.set_aside)
-    for reason, names in stopped_assets(table.iloc[-WARM_UP:][model.fitted]).items():
-        without |= dict.fromkeys(names, reason)
-        problems.append(f"{reason.capitalize()}, and so no forecast: {listing(names)}.")
-    stopped = model.fitted[model.fitted.isin(without)]
-    require_forecasts(shocks.index, without, "the what-if")
-    if weights is not None:
-        require_forecasts(weights.index, without, "the portfolio")
+    table, stopped = latest.dataset.returns, market.set_aside | market.stopped
+    stopped = {name: reason for name, reason in stopped.items() if name in model.fitted}
+    if stopped:
+        problems.append(f"No forecast: {describe(stopped)}.")
+    without = stopped | {name: Reason(why) for name, why in model.set_aside.items()}
+    without |= dict.fromkeys(table.columns.difference(model.assets), Reason("not in the model"))
+    _require_forecasts(shocks.index, without, "the what-if")
+    amounts = None if book is None else book.amounts
+    if amounts is not None:
+        _require_forecasts(amounts.index, without, "the portfolio")
+    market.require_sound_losses(() if amounts is None else amounts.index)
 
-    desk = Desk(model, latest, stopped, weights, options, device, memory_budget(device, memory))
-    tables = desk.what_if(shocks) if len(shocks) else desk.forecast()
+    meaning = meaning_for(model, market.meaning)
+    unforecast = model.fitted[model.fitted.isin(stopped)]
+    predictor = Predictor(model, meaning, unforecast, amounts, options, market.device, market.memory_bytes)
+    if len(shocks):
+        tables, supposed = what_if(predictor, latest, shocks)
+    else:
+        tables, supposed = (
+            predictor.after(latest),
+            {"waiting": tuple(model.fitted[model.fitted.isin(latest.waiting)])},
+        )
     dates = table.index if latest.morning is None else table.index.insert(len(table), latest.morning.name)
-    remarks = _remarks(latest, model.fitted.difference(stopped, sort=False))
+    stale, remarks = map(list, market.freshness())
+    remarks += [*meaning.remarks, *_remarks(latest, tables.scenarios.assets)]
+    if book is not None:
+        problems += book.problems()
+        remarks += book.notes()
+    slots, ahead = predictor.slots(latest)
+    if leaves_out_nights(market.clock, table) and (np.diff(ahead, prepend=slots[-1]) <= 0).any():
+        remarks.append(
+            "The horizon runs into the next session, and leaves out the move over the night. To count that move, "
+            "read the prices with --cross-sessions."
+        )
     if dataset.kind == "levels":
         remarks.append(
             "A loss or a crash is a fall in the level. A bond loses when its yield rises: read the surges, and "
@@ -124,20 +153,29 @@ def predict(
         remarks.append(
             "Over so long a horizon, simulated turmoil feeds on itself, and the losses are on the high side."
         )
-    if stale := staleness(dates):
-        # A table in memory is often cut short on purpose, to look at a past day.
-        (problems if dataset.inputs else remarks).append(stale)
     return Prediction(
         options=options,
-        provenance=Provenance.of(dataset, device=device),
-        problems=(*latest.problems, *model.problems, *problems),
+        provenance=Provenance.of(dataset, device=market.device),
+        problems=(*latest.problems, *model.problems, *problems, *stale),
         remarks=tuple(remarks),
         date=dates[-1],
-        unit=row_unit(dates),
-        log_returns=dataset.kind == "prices",
+        unit=Step.of(dates).name,
+        log_returns=meaning.kind == "log_returns",
         fractions=in_fractions(table.iloc[-WARM_UP:].abs().mean().median(), dataset.kind),
-        **tables,
+        probabilities=tables.probabilities,
+        sources=tables.sources,
+        risk=tables.risk,
+        contributions=tables.contributions,
+        best_trades=tables.best_trades,
+        _scenarios=tables.scenarios,
+        **supposed,
     )
+
+
+def _require_forecasts(assets: pd.Index, without: Mapping[Hashable, Reason], what: str) -> None:
+    """Refuse to hold or to shock any of the assets `without` a forecast."""
+    absent = {name: without[name] for name in assets if name in without}
+    require(not absent, f"{what} names assets that cannot be forecast: {describe(absent)}.")
 
 
 def _remarks(latest: Latest, trading: pd.Index) -> list[str]:

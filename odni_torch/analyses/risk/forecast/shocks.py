@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from odni_torch.analyses.risk.dynamics import Model
-from odni_torch.analyses.risk.same_day import Dependence
+from odni_torch.analyses.risk.model.closed_markets import Dependence
+from odni_torch.analyses.risk.model.parts import Model
 from odni_torch.data import Dataset
 from odni_torch.data.names import locate
 from odni_torch.data.notes import label, listing
@@ -56,7 +56,7 @@ def _pairs(shock: Shocks | None) -> list[tuple[Any, Any]]:
 def in_fractions(usual_move: float, kind: str) -> bool:
     """Whether returns of this mean size are fractions, in which 0.01 is about 1%."""
     # Daily fractions are far below this, and returns in percent seldom are.
-    return kind == "prices" or (kind == "returns" and not usual_move > 0.25)
+    return kind in ("prices", "log_returns") or (kind == "returns" and not usual_move > 0.25)
 
 
 def _size(value: Any, returns: pd.Series, kind: str) -> float:
@@ -80,7 +80,7 @@ def _size(value: Any, returns: pd.Series, kind: str) -> float:
         require(
             size > -100, f"{what} is beyond sense: a price cannot fall by 100% or more. Give a smaller fall."
         )
-        size = math.log1p(size / 100) if kind == "prices" else size / 100
+        size = size / 100 if kind == "returns" else math.log1p(size / 100)
     most = max(_TIMES_LARGEST * largest, _TIMES_USUAL * usual)
     if largest < 1 and are_fractions and not text.endswith("%"):
         most = min(most, 0.999)

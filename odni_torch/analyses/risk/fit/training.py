@@ -9,12 +9,14 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odni_torch.analyses.risk.dynamics import Model
-from odni_torch.analyses.risk.fitting import can_fit, fit_model
-from odni_torch.market import Market
+from odni_torch.analyses.risk.model.fitting import can_fit, fit_model
+from odni_torch.analyses.risk.model.parts import Model
+from odni_torch.analyses.risk.slots import slots_of
+from odni_torch.market import Market, Needs
 from odni_torch.network.controls import control_features
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.options.infer import InferOptions
+from odni_torch.options.risk import RiskOptions
 
 
 class Trained(NamedTuple):
@@ -25,21 +27,28 @@ class Trained(NamedTuple):
     controls: pd.DataFrame | None
 
 
-def train(market: Market, options: InferOptions, known: int, window: int) -> Trained | None:
-    """Fit on the last `window` of the first `known` rows; None if fewer than two assets can be fitted."""
-    rows, history = slice(max(known - window, 0), known), market.y[:known].T
-    fits = can_fit(history[:, rows])
+def needs_of(options: RiskOptions) -> Needs:
+    """What a risk model asks of its market: what the link test does, but that one asset is enough."""
+    return Needs.of_links(options.of_links(), analysis="a risk model", assets=1)
+
+
+def train(market: Market, options: RiskOptions, known: int, memory_bytes: int) -> Trained | None:
+    """Fit a model of log returns to the first `known` rows; None if no asset can be fitted."""
+    rows, history = slice(max(known - options.window, 0), known), market.meaning.to_log(market.y[:known].T)
+    fits, links = can_fit(history[:, rows]), options.of_links()
     kept = np.flatnonzero(fits.cpu().numpy())
-    if len(kept) < 2:
+    if not len(kept):
         return None
     if len(kept) < len(history):
         history = history[fits]
     controls = None if market.controls is None else market.controls.iloc[rows]
-    covariates = control_covariates(controls, controls, options, history.device)
+    covariates = control_covariates(controls, controls, links, market.device)
     # Closing times enter a forecast through same-day dependence, so one model serves at any hour.
-    timing = replace(market.timing(options.lags).rows(rows), earlier=None)
-    pipeline = Pipeline(options, timing, market.memory_bytes - market.y.nbytes, covariates)
-    return Trained(fit_model(history, known - rows.start, pipeline), kept, controls)
+    timing = replace(market.timing(links.lags).rows(rows), earlier=None)
+    copies = 2 if market.meaning.kind == "returns" else 1
+    pipeline = Pipeline(links, timing, memory_bytes - copies * market.y.nbytes, covariates)
+    slots = torch.tensor(slots_of(market.clock)[:known], device=market.device)
+    return Trained(fit_model(history, slots, known - rows.start, pipeline), kept, controls)
 
 
 def control_covariates(

@@ -2,26 +2,36 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.risk import prediction_words
+from odni_torch.analyses.risk.forecast import words
+from odni_torch.analyses.risk.forecast.scenarios import Scenarios
+from odni_torch.errors import InputError
+from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.options.risk import PredictOptions
-from odni_torch.results import Provenance, Result
-from odni_torch.results.exports import read_csv
+from odni_torch.results import Result
 
-_RISK_COLUMNS = ["asset", "level", "horizon", "var", "es"]
-_TABLES = ("probabilities", "sources", "risk", "risk_actual", "contributions", "moves", "history")
+_TABLES = (
+    "probabilities",
+    "sources",
+    "risk",
+    "risk_actual",
+    "contributions",
+    "best_trades",
+    "moves",
+    "history",
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Prediction(Result):
     """Probabilities of a crash and of a surge on the row after `date`, and the losses over the horizon.
 
-    Losses are positive, and they and the moves are in the units of the returns given.
+    Losses are positive, and they and the moves are in the units of the returns given. The portfolio's are
+    profit and loss, in the units of its amounts.
 
     Attributes
     ----------
@@ -35,7 +45,11 @@ class Prediction(Result):
     risk
         Value at risk (`var`) and expected shortfall (`es`) at each `level`, for each asset and the portfolio.
     contributions
-        With a portfolio: each holding's part of its `var` and `es`, and its `share` of `es`.
+        With a portfolio: each holding's part of its `var` and `es`, its `share` of `es`, and `marginal_es`, the
+        change in `es` for each further unit held. A part is the amount times the derivative.
+    best_trades
+        With a portfolio: at each level, the `trade` in one `asset`, from closing the holding to doubling it, that
+        cuts `es` most, to `es_after`.
     risk_actual
         Under a what-if: `risk` for the day as it really was.
     moves
@@ -64,6 +78,7 @@ class Prediction(Result):
     sources: pd.DataFrame
     risk: pd.DataFrame
     contributions: pd.DataFrame | None = None
+    best_trades: pd.DataFrame | None = None
     risk_actual: pd.DataFrame | None = None
     moves: pd.DataFrame | None = None
     history: pd.DataFrame | None = None
@@ -72,13 +87,24 @@ class Prediction(Result):
     unit: str = "row"
     log_returns: bool = False
     fractions: bool = False
+    _scenarios: Scenarios | None = None
 
     def finding(self) -> str:
-        return prediction_words.finding(self)
+        return words.finding(self)
 
     def summary(self) -> pd.DataFrame:
         """`probabilities`, the likeliest crash first."""
         return self.probabilities.sort_values("lower", ascending=False, kind="stable", ignore_index=True)
+
+    def scenarios(self) -> pd.DataFrame:
+        """Equally likely simple returns over the horizon: a row a scenario, and a column an asset.
+
+        A book's profit in each is ``scenarios()[amounts.index] @ amounts``, and the portfolio's figures are read off
+        that. Under a what-if they follow the supposed day. For data of levels they are changes in the level.
+        """
+        if self._scenarios is None:
+            raise InputError("this prediction was stored without scenarios. Run predict again.")
+        return self._scenarios.frame(memory_budget(resolve_device("cpu"), None))
 
     def overview(self) -> pd.DataFrame:
         """`summary` with each asset's losses beside it: `var_1`, `es_1`, `var_5` and `es_5`.
@@ -92,7 +118,9 @@ class Prediction(Result):
         for level, rows in self.risk.set_index("asset").groupby("level"):
             table[[f"var_{100 * level:g}", f"es_{100 * level:g}"]] = -as_change(-rows[["var", "es"]])
         if actual is not None and moves is not None and history is not None:
-            table["var_1_actual"] = -as_change(-actual[actual["level"] == 0.01].set_index("asset")["var"])
+            table["var_1_actual"] = -as_change(
+                -actual[actual["level"] == self.options.levels[0]].set_index("asset")["var"]
+            )
             table[["actual", "assumed"]] = as_change(moves.set_index("asset")[["actual", "assumed"]])
             # A market that has yet to close is forecast for the shock's own date, not for the row after.
             followed = history.set_index("asset").drop(list(self.waiting), errors="ignore")
@@ -103,17 +131,16 @@ class Prediction(Result):
         """`contributions` at the 1% level, the largest first, in the units in which `finding` gives the whole."""
         if (held := self.contributions) is None:
             return None
-        held = held[held["level"] == 0.01].sort_values("share", ascending=False, ignore_index=True)
-        if self.is_invested():
-            whole = held[["var", "es"]].sum()
-            held[["var", "es"]] *= -np.expm1(-whole) / whole
+        held = held[held["level"] == self.options.levels[0]].sort_values(
+            "share", ascending=False, ignore_index=True
+        )
         return held[["asset", "weight", "var", "es", "share"]]
 
     def is_invested(self) -> bool:
         """Whether the portfolio is long only, in prices, and adds up to 1, so that a loss is a share of its value."""
         if (held := self.contributions) is None or not self.log_returns:
             return False
-        weights = held.loc[held["level"] == 0.01, "weight"]
+        weights = held.loc[held["level"] == self.options.levels[0], "weight"]
         return bool(abs(weights.sum() - 1) <= 0.005 and (weights > 0).all())
 
     def leading_tail(self) -> str:
@@ -138,25 +165,3 @@ class Prediction(Result):
         """The assets that were given as a ``"shock"``, a ``"crash"`` or a ``"surge"``."""
         moves = self.moves
         return [] if moves is None else moves.loc[moves["cause"] == cause, "asset"].tolist()
-
-    @classmethod
-    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
-        named = [(str(name), cause) for cause in ("crash", "surge") for name in header[cause]]
-        moves = pd.DataFrame(named, columns=["asset", "cause"])
-        remark = "Stored by release 0.1.0, which forecast no losses"
-        remark += ", and whose what-if left the other assets as they were." if named else "."
-        date = header["date"]
-        if isinstance(date, str) and date[:4].isdigit() and date[4:5] == "-":
-            date = pd.Timestamp(date)
-        return cls(
-            options=PredictOptions.among(header["options"]),
-            provenance=Provenance.from_version_1(header),
-            remarks=(remark,),
-            date=date,
-            probabilities=read_csv(folder / "probabilities.csv"),
-            sources=read_csv(folder / "sources.csv"),
-            risk=pd.DataFrame(columns=_RISK_COLUMNS),
-            moves=moves.assign(actual=float("nan"), assumed=float("nan"), threshold=float("nan"))
-            if named
-            else None,
-        )

@@ -1,15 +1,17 @@
 """The distribution of a return around its forecast: each asset's residual quantiles, and whole residual days."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from jaxtyping import Float
-from scipy.special import expit, stdtrit
+from scipy.special import expit, logit, stdtrit
 from torch import Tensor
 
 from odni_torch.core.tails import ascending
-from odni_torch.execution.chunks import chunk_size, in_chunks
+from odni_torch.core.tails import quantiles as sample_quantiles
+from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks
 
 # In scales: a return counts as no larger than this in a fit.
 OUTLIER = 5.0
@@ -25,9 +27,9 @@ _MOST_POOLED = 100
 _LARGEST_POOLED = 25
 # New days bring errors in the mean and scale that fitted days do not show. They widen the far tails most.
 _WIDENING = 0.007
-_SHORTFALL_STEPS = 200
+# The shortfall averages so many quantiles. Where returns are converted, it is their means in so many groups that are.
+_SHORTFALL_STEPS, _SHORTFALL_GROUPS = 200, 8
 _RECENT_DAYS = 1000
-_CPU_BYTES = 8 * 2**20
 
 
 class Forecast(NamedTuple):
@@ -54,13 +56,21 @@ class Forecast(NamedTuple):
         )
         return torch.stack([-above, below]).sigmoid_()
 
-    def losses(self, level: float) -> Float[Tensor, "2 asset time"]:
-        """Value at risk and expected shortfall."""
+    def losses(
+        self, level: float, convert: Callable[[Tensor], Tensor] | None = None
+    ) -> Float[Tensor, "2 asset time"]:
+        """Value at risk and expected shortfall: of the returns, or of an increasing function of them."""
         # Squares crowd the steps into the far tail, where quantiles change fastest.
         root = (torch.arange(_SHORTFALL_STEPS, device=self.mean.device) + 0.5) / _SHORTFALL_STEPS
-        shortfall = (quantiles_at(self.quantiles, level * root**2) * 2 * root).mean(-1, keepdim=True)
+        groups = 1 if convert is None else _SHORTFALL_GROUPS
+        weights = (2 * root / _SHORTFALL_STEPS).view(groups, -1)
+        tail = quantiles_at(self.quantiles, level * root**2).unflatten(-1, (groups, -1))
+        shares = weights.sum(-1)
         at_risk = quantiles_at(self.quantiles, root.new_full((1,), level))
-        return -(self.mean + self.scale * torch.stack([at_risk, shortfall]))
+        residuals = torch.cat([at_risk, (tail * weights).sum(-1) / shares], -1)
+        returns = self.returns(residuals.T[..., None])
+        returns = returns if convert is None else convert(returns)
+        return -torch.stack([returns[0], returns[1:].mul_(shares[:, None, None]).sum(0)])
 
 
 def residual_quantiles(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, "asset grid"]:
@@ -71,7 +81,7 @@ def residual_quantiles(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, 
 
     def shrunk(values: Tensor, prior: Tensor, half_weight: float) -> Tensor:
         ordered, counts = ascending(values)
-        own = _interpolated(ordered, log_odds.sigmoid() * (counts - 1), counts - 1)
+        own = sample_quantiles(ordered, counts, (log_odds.sigmoid(),))
         beyond = counts * (-log_odds.abs()).sigmoid()
         return prior.lerp(own, beyond / (beyond + half_weight))
 
@@ -82,7 +92,7 @@ def residual_quantiles(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, 
 
 
 def residual_days(
-    residuals: Float[Tensor, "asset time"], quantiles: Float[Tensor, "asset grid"], budget: int
+    residuals: Float[Tensor, "asset time"], quantiles: Float[Tensor, "asset grid"], memory_bytes: int
 ) -> Float[Tensor, "asset day"]:
     """Recent days of residuals with no gap, in which each asset keeps its ranks and takes on its `quantiles`.
 
@@ -91,9 +101,6 @@ def residual_days(
     traded = (~residuals.isnan().all(0)).nonzero()[:, 0]
     by_market = traded[_market(residuals)[traded].argsort(stable=True)]
     recent = by_market.argsort()[-_RECENT_DAYS:]
-    # Each day stands for the mean of its share of the distribution, which in the two end shares lies far out.
-    positions = np.r_[1 / 3, np.arange(1, len(recent) - 1) + 0.5, len(recent) - 1 / 3]
-    probabilities = quantiles.new_tensor(positions / len(recent))
 
     def work(tile: slice) -> Tensor:
         # A gap takes the asset's residual from the day with the most similar market: the next worse one.
@@ -101,23 +108,30 @@ def residual_days(
         seen = ~ordered.isnan()
         donor = (seen * torch.arange(len(traded), device=seen.device)).cummax(-1).values[:, recent]
         filled = ordered.gather(-1, donor.maximum(seen.byte().argmax(-1, keepdim=True)))
-        values = quantiles_at(quantiles[tile], probabilities)
+        values = evenly_spaced(quantiles[tile], len(recent))
         return torch.empty_like(values).scatter_(-1, filled.argsort(stable=True), values)
 
-    size = chunk_size(80 * len(traded), budget, residuals.device, "one asset's residuals", _CPU_BYTES)
+    size = chunk_size(80 * len(traded), memory_bytes, residuals.device, "one asset's residuals", CACHE_BYTES)
     return torch.cat(list(in_chunks(work, len(residuals), size)))
 
 
+def evenly_spaced(quantiles: Float[Tensor, "asset grid"], count: int) -> Float[Tensor, "asset count"]:
+    """So many equally likely residuals, ascending."""
+    # Each stands for the mean of its share of the distribution, which in the two end shares lies far out.
+    positions = np.r_[1 / 3, np.arange(1, count - 1) + 0.5, count - 1 / 3]
+    log_odds = quantiles.new_tensor(logit(positions / count))
+    return _at_log_odds(quantiles, log_odds)
+
+
 def quantiles_at(quantiles: Tensor, probabilities: Float[Tensor, " point"]) -> Float[Tensor, "asset point"]:
-    position = (probabilities.logit() + _REACH) / _SPACING
-    last = torch.full_like(quantiles[:, :1], len(_LOG_ODDS) - 1, dtype=torch.long)
-    return _interpolated(quantiles, position.expand(len(quantiles), -1), last)
+    return _at_log_odds(quantiles, probabilities.logit())
 
 
-def _interpolated(ordered: Tensor, position: Tensor, last: Tensor) -> Tensor:
-    """`ordered` at fractional positions, continued in a straight line beyond 0 and `last`."""
-    left = position.floor().long().clamp(min=0).minimum(last - 1)
-    return ordered.gather(-1, left).lerp(ordered.gather(-1, left + 1), position - left)
+def _at_log_odds(quantiles: Tensor, log_odds: Tensor) -> Tensor:
+    """The quantiles between those of the grid, continued in a straight line beyond it."""
+    position = (log_odds + _REACH) / _SPACING
+    left = position.floor().long().clamp_(0, len(_LOG_ODDS) - 2)
+    return quantiles.index_select(1, left).lerp_(quantiles.index_select(1, left + 1), position - left)
 
 
 def _log_odds_below(quantiles: Tensor, residual: Tensor) -> Tensor:

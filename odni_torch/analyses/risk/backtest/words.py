@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from odni_torch.analyses.risk.portfolios import PORTFOLIO
 from odni_torch.data.notes import count, label, listing
+from odni_torch.market.book import PORTFOLIO
 
 if TYPE_CHECKING:
-    from odni_torch.analyses.risk.backtest import WalkForward
+    from odni_torch.analyses.risk.backtest.result import WalkForward
 
 NAMES = {
     "constant": "a constant rate",

@@ -1,31 +1,37 @@
-"""Fitting the risk model to the rows so far."""
+"""Estimating a model from the rows so far.
 
+The steps come in order, each on what the last one leaves: thresholds and the timetable, the scale, the mean, the
+links' effects, and the residuals. A market has few rows for so many coefficients, so each step shrinks an asset's
+estimate towards that of all assets, or towards no effect.
+"""
+
+import math
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.analyses.risk.dynamics import (
-    Forecaster,
-    Mean,
-    Model,
-    Parents,
+from odni_torch.analyses.risk.model.parts import Forecaster, Model, Tails, Timetable, rows_of
+from odni_torch.analyses.risk.model.residuals import OUTLIER, residual_days, residual_quantiles
+from odni_torch.analyses.risk.model.response import Mean, Parents, Response
+from odni_torch.analyses.risk.model.scale import (
+    Constants,
     Past,
-    Response,
     Rows,
     Signals,
-    Tails,
     Volatility,
+    bounded_moves,
+    informative,
 )
-from odni_torch.analyses.risk.residuals import OUTLIER, residual_days, residual_quantiles
-from odni_torch.core.covariates import Moves, Units, peer_weights
+from odni_torch.core.covariates import Units, peer_weights
 from odni_torch.core.scale import fit_scale
+from odni_torch.core.schedules import usual_sizes
 from odni_torch.core.tails import ascending, thresholds
 from odni_torch.core.volatility import over_past_volatility
-from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
+from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks, require_memory
 from odni_torch.network.pairs import Pairs
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.scores import Scores
@@ -42,14 +48,20 @@ _POOL_DAYS, _POOL_RIDGE = 5000, 200
 # In standard errors: a smaller mean return is taken for chance.
 _CLEAR_DRIFT = 3.0
 # And how firmly the pool's, which a few assets leave noisy, and the parents' are held to 0.
-_ZERO_RIDGE = 50.0
+_COMMON_RIDGE, _ZERO_RIDGE = 300.0, 50.0
 _ALL_ASSETS, _FACTORS, _POWER_STEPS = 16, 8, 4
-# A larger regression must raise the log marginal likelihood by this much.
+# A larger regression must raise the log marginal likelihood by this much; and by more among many assets, of which
+# some would pass by chance.
 _CLEAR_EVIDENCE = 4.0
 # In scales: one bad price must not set an asset's whole distribution.
 _LARGEST_RESIDUAL = 50.0
 # Working memory for each asset's row that lasts through a fit.
 _HELD_BYTES = 56
+_CONSTANTS = Constants()
+# That falls spread more than rises is a smaller effect than the move's own, and so is shrunk harder.
+_SIZE_WEIGHT = 0.5
+# How far a move carries over varies from day to day, so this share of the expected move is itself in doubt.
+_DOUBT = 0.5
 
 
 def can_fit(returns: Float[Tensor, "asset time"]) -> Bool[Tensor, " asset"]:
@@ -57,39 +69,50 @@ def can_fit(returns: Float[Tensor, "asset time"]) -> Bool[Tensor, " asset"]:
     return (moved[:, 1:] & moved[:, :-1])[:, _SKIPPED:].sum(-1) >= LEAST_MOVES
 
 
-def fit_model(history: Float[Tensor, "asset history"], days: int, pipeline: Pipeline) -> Model:
-    """Learn the thresholds from all of `history`, and the rest from its last `days` rows.
+def fit_model(
+    history: Float[Tensor, "asset history"], slots: Int[Tensor, " history"], days: int, pipeline: Pipeline
+) -> Model:
+    """Learn the thresholds and the timetable from all of `history`, and the rest from its last `days` rows.
 
-    The pipeline's timing and controls cover those rows.
+    The pipeline's timing and controls cover those rows. `slots` gives each row's time of day or weekday.
     """
     assets, returns = len(history), history[:, -days:]
     held = assets * (_HELD_BYTES * days + 8 * assets)
     needed = max(held + 1000 * days, sum(pipeline.test_bytes(days, assets)))
     require_memory(needed, pipeline.budget, f"a risk model of {assets:,} assets over {days:,} rows")
-    budget = (pipeline.budget - held) // 3
+    memory_bytes = (pipeline.budget - held) // 3
 
     parents = _parents(returns, pipeline)
-    tails = _tails(history, pipeline.options, budget)
-    rows, _ = tails.rows(returns, pipeline.controls)
-    # Column t says whether the forecast of row t + 1 can be checked.
-    usable = ~returns.isnan().roll(-1, -1)
-    usable[:, :_SKIPPED] = usable[:, -1] = False
-
-    volatility = _volatility(rows, usable, pipeline.options.lags[-1], budget)
-    signals, _ = volatility.follow(rows, budget)
-    outcomes = ((returns.float() - volatility.centre) / volatility.unit).roll(-1, -1)
-    outcomes.masked_fill_(~usable, torch.nan)
+    tails, timetable = (
+        _tails(history, pipeline.options, memory_bytes),
+        _timetable(history, slots, memory_bytes),
+    )
+    rows = rows_of(returns, tails.bounds(returns), timetable.usual(slots[-days:]), pipeline.controls)
+    volatility = _volatility(rows, pipeline.options.lags[-1], memory_bytes)
+    signals, _ = volatility.follow(rows, memory_bytes)
+    outcomes = _following((returns.float() / rows.usual - volatility.centre) / volatility.unit)
 
     def forecaster(mean: Mean, parents: Parents) -> Forecaster:
-        response = _response(mean, parents, signals, outcomes, budget)
+        response = _response(mean, parents, signals, outcomes, memory_bytes)
         residuals = _residuals(response, signals, outcomes, volatility.centre / volatility.unit)
         quantiles = residual_quantiles(residuals)
-        return Forecaster(response, quantiles, residual_days(residuals, quantiles, budget))
+        return Forecaster(response, quantiles, residual_days(residuals, quantiles, memory_bytes))
 
-    own_mean, network_mean = _means(signals, outcomes, budget)
+    own_mean, network_mean = _means(signals, outcomes, memory_bytes)
     alone = forecaster(own_mean, parents.take(slice(0)))
-    has_network = len(parents.target) or not torch.equal(own_mean.slopes, network_mean.slopes)
-    return Model(tails, volatility, alone, forecaster(network_mean, parents) if has_network else alone)
+    has_network = assets > 1 and (
+        len(parents.target) or not torch.equal(own_mean.slopes, network_mean.slopes)
+    )
+    return Model(
+        tails, timetable, volatility, alone, forecaster(network_mean, parents) if has_network else alone
+    )
+
+
+def _following(series: Float[Tensor, "asset time"]) -> Float[Tensor, "asset time"]:
+    """For each row, the value on the next: what its forecast is checked against. NaN where that cannot be done."""
+    following = series.roll(-1, -1)
+    following[:, :_SKIPPED] = following[:, -1] = torch.nan
+    return following
 
 
 def _residuals(response: Response, signals: Signals, outcomes: Tensor, centre: Tensor) -> Tensor:
@@ -107,6 +130,9 @@ def _residuals(response: Response, signals: Signals, outcomes: Tensor, centre: T
 
 def _parents(returns: Tensor, pipeline: Pipeline) -> Parents:
     """The links that `infer` would select, as each target's best supported sources."""
+    if len(returns) == 1:
+        none = returns.new_zeros(0, 0, dtype=torch.long)
+        return Parents(none.flatten(), none, none)
     everyone = np.arange(len(returns))
     pairs, targets = Pairs(everyone, everyone), torch.tensor(everyone, device=returns.device)
     scores = Scores.of(pipeline.evidence(pipeline.history(returns.T[None]), targets), pairs, pipeline)
@@ -121,7 +147,7 @@ def _parents(returns: Tensor, pipeline: Pipeline) -> Parents:
     return Parents(*(torch.tensor(each, device=returns.device) for each in fields))
 
 
-def _tails(history: Tensor, options: InferOptions, budget: int) -> Tails:
+def _tails(history: Tensor, options: InferOptions, memory_bytes: int) -> Tails:
     def work(tile: slice) -> Tensor:
         series = over_past_volatility(history[tile].T).T if options.adaptive else history[tile]
         high, low = thresholds(*ascending(series), *options.fit_sides)
@@ -131,44 +157,59 @@ def _tails(history: Tensor, options: InferOptions, budget: int) -> Tails:
         rates = [(side.sum(-1, True).double() + 0.5) / (rows + 1) for side in sides]
         return torch.stack([high, low, *typical, *rates])
 
-    size = chunk_size(64 * history.shape[-1], budget, history.device, "one asset's thresholds")
+    size = chunk_size(64 * history.shape[-1], memory_bytes, history.device, "one asset's thresholds")
     bounds, typical, rates = torch.cat(list(in_chunks(work, len(history), size)), 1).chunk(3)
     # Ties can leave a tail empty.
     return Tails(bounds, typical.where(~typical.isnan(), bounds), rates, options.adaptive)
 
 
-def _volatility(rows: Rows, usable: Tensor, longest_lag: int, budget: int) -> Volatility:
-    """Fit each asset's scale, then shrink its coefficients to those that fit all assets best."""
-    assets, days = usable.shape
-    returns = rows.returns.float()
+def _timetable(history: Tensor, slots: Tensor, memory_bytes: int) -> Timetable:
+    known, places = slots.unique(return_inverse=True)
+    size = chunk_size(
+        64 * history.shape[-1], memory_bytes, history.device, "one asset's timetable", CACHE_BYTES
+    )
+    sizes = history.new_ones(len(history), 1, dtype=torch.float32)
+    if len(known) > 1:
+        sizes = torch.cat(
+            list(in_chunks(lambda tile: usual_sizes(history[tile], places, len(known)), len(history), size))
+        )
+    return Timetable(known, sizes) if (sizes != 1).any() else Timetable(known[:0], sizes[:, :0])
+
+
+def _volatility(rows: Rows, longest_lag: int, memory_bytes: int) -> Volatility:
+    """Fit each asset's scale regression, then shrink its coefficients to those that fit all assets best."""
+    assets, days = rows.returns.shape
+    returns = informative(rows.returns).div_(rows.usual)
     units = Units.of(returns)
-    moves = Moves.of(units.standardise(returns))
+    moves, missing = bounded_moves(returns.sub_(units.centre).div_(units.unit))
+    usable = ~_following(returns).isnan()
     peers = peer_weights(moves.surprises(), torch.arange(assets, device=usable.device))
-    volatility = Volatility(*units, moves.market_unit(), peers, peers[:, :0], longest_lag)
+    volatility = Volatility(*units, moves.market_unit(), peers, peers[:, :0], longest_lag, _CONSTANTS)
 
     def work(tile: slice) -> tuple[Tensor, Tensor]:
-        shared, own, _ = volatility.covariates(moves, rows, Past(), tile)
+        shared, own, _ = volatility.covariates(moves, missing, rows.controls, Past(), tile)
         blocks = [shared.expand(len(own[0]), -1, -1), *(covariate[:, None] for covariate in own)]
         covariates = torch.cat(blocks, 1).mul_(usable[tile, None])
         gram = covariates @ covariates.mT
         return gram, fit_scale(covariates, moves.size[tile].roll(-1, -1), gram)
 
-    size = chunk_size(4 * days * (45 + len(rows.controls)), budget, usable.device, "fitting one asset")
+    size = chunk_size(4 * days * (45 + len(rows.controls)), memory_bytes, usable.device, "fitting one asset")
     pieces = in_chunks(work, assets, size, "Fitting volatility")
     gram, own = (torch.cat(parts).double() for parts in zip(*pieces, strict=True))
     # The Gram matrix is the information, so each asset's likelihood is a normal one around its own fit.
     identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
     evidence = gram @ own[..., None]
-    pooled = torch.linalg.solve(gram.sum(0) + _ZERO_RIDGE * identity, evidence.sum(0))
+    pooled = torch.linalg.solve(gram.sum(0) + _COMMON_RIDGE * identity, evidence.sum(0))
     prior = _POOL_DAYS * gram.sum(0) / usable.sum() + _POOL_RIDGE * identity
     shrunk = torch.linalg.solve(gram + prior, evidence + prior @ pooled)
     return replace(volatility, coefficients=shrunk[..., 0].float())
 
 
-def _means(signals: Signals, outcomes: Tensor, budget: int) -> tuple[Mean, Mean]:
+def _means(signals: Signals, outcomes: Tensor, memory_bytes: int) -> tuple[Mean, Mean]:
     """The regression on an asset's own return and the controls; then with the other assets, where they help."""
     assets, days = outcomes.shape
-    empty = Mean(_loadings(signals.moves), outcomes[:, :0])
+    empty = Mean(_loadings(signals.moves), outcomes[:, :0], _SIZE_WEIGHT)
+    clear = _CLEAR_EVIDENCE + math.log(max(assets / _ALL_ASSETS, 1))
     shared, own_count = empty.shared(signals), 1 + len(signals.controls)
 
     def work(tile: slice) -> Tensor:
@@ -176,13 +217,11 @@ def _means(signals: Signals, outcomes: Tensor, budget: int) -> tuple[Mean, Mean]
         covariates = torch.cat([signals.moves[tile, None], shared.expand(len(scale), -1, -1)], 1)
         gram, moment = _normal_equations(covariates.div_(scale[:, None]), outcomes[tile] / scale)
         own, own_evidence = _ridge(gram[:, :own_count, :own_count], moment[:, :own_count])
-        own = torch.nn.functional.pad(
-            own * (own_evidence > _CLEAR_EVIDENCE), (0, 1 + len(shared) - own_count)
-        )
+        own = torch.nn.functional.pad(own * (own_evidence > clear), (0, 1 + len(shared) - own_count))
         network, evidence = _ridge(gram, moment)
-        return torch.stack([own, network.where(evidence > own_evidence + _CLEAR_EVIDENCE, own)])
+        return torch.stack([own, network.where(evidence > own_evidence + clear, own)])
 
-    size = chunk_size(4 * days * (10 + len(shared)), budget, outcomes.device, "fitting one asset")
+    size = chunk_size(4 * days * (10 + len(shared)), memory_bytes, outcomes.device, "fitting one asset")
     own, network = torch.cat(list(in_chunks(work, assets, size)), 1)
     return replace(empty, slopes=own), replace(empty, slopes=network)
 
@@ -191,33 +230,40 @@ def _loadings(moves: Float[Tensor, "asset time"]) -> Float[Tensor, "factor asset
     """Every asset of a small market. Of a large one, the leading principal components: a ridge mutes the rest."""
     if len(moves) <= _ALL_ASSETS:
         return torch.eye(len(moves), device=moves.device)
-    basis = moves[:, -_FACTORS:]
+    # Every row has an equal part in the start. Rows that had more would look like large moves of the factors.
+    basis = moves.unfold(-1, _FACTORS, _FACTORS).sum(1)
     for _ in range(_POWER_STEPS):
         basis = torch.linalg.qr(moves @ (moves.T @ basis)).Q
     return basis.T.contiguous()
 
 
-def _response(mean: Mean, parents: Parents, signals: Signals, outcomes: Tensor, budget: int) -> Response:
+def _response(
+    mean: Mean, parents: Parents, signals: Signals, outcomes: Tensor, memory_bytes: int
+) -> Response:
     """Fit what the parents add to `mean` and to the scale."""
     (linked, slots), days = parents.source.shape, outcomes.shape[-1]
     if not linked:
-        return Response(mean, parents, outcomes.new_zeros(0, slots, 3), outcomes.new_zeros(0, slots, 2))
+        return Response(
+            mean, parents, outcomes.new_zeros(0, slots, 3), outcomes.new_zeros(0, slots, 2), _DOUBT
+        )
     unexplained = (outcomes - mean.of(signals)).div_(signals.scale)
 
     def work(tile: slice) -> tuple[Tensor, Tensor]:
-        marks, residuals = parents.take(tile).covariates(signals), unexplained[parents.target[tile]]
-        shifts, _ = _ridge(*_normal_equations(marks.flatten(1, 2).clone(), residuals))
-        size = (residuals - (shifts[:, None] @ marks.flatten(1, 2))[:, 0]).abs_()
+        covariates, residuals = parents.take(tile).covariates(signals), unexplained[parents.target[tile]]
+        shifts, _ = _ridge(*_normal_equations(covariates.flatten(1, 2).clone(), residuals))
+        size = (residuals - (shifts[..., None] * covariates.flatten(1, 2)).sum(1)).abs_()
         usable = ~size.isnan()[:, None]
         # The constant is free, and then dropped: the residuals' quantiles take it up.
-        events = torch.cat([usable, marks[:, :, :2].flatten(1, 2) * usable], 1)
+        events = torch.cat([usable, covariates[:, :, :2].flatten(1, 2) * usable], 1)
         penalty = _ZERO_RIDGE * torch.arange(events.shape[1], device=size.device).clamp(max=1)
-        stretches = fit_scale(events, size.nan_to_num_(0), events @ events.mT, penalty=penalty)[:, 1:]
-        return shifts.unflatten(1, (slots, 3)), stretches.unflatten(1, (slots, 2))
+        widenings = fit_scale(events, size.nan_to_num_(0), events @ events.mT, penalty=penalty)[:, 1:]
+        return shifts.unflatten(1, (slots, 3)), widenings.unflatten(1, (slots, 2))
 
-    size = chunk_size(4 * days * (10 + 14 * slots), budget, outcomes.device, "fitting one asset's links")
-    shifts, stretches = (torch.cat(parts) for parts in zip(*in_chunks(work, linked, size), strict=True))
-    return Response(mean, parents, shifts, stretches)
+    size = chunk_size(
+        4 * days * (10 + 14 * slots), memory_bytes, outcomes.device, "fitting one asset's links"
+    )
+    shifts, widenings = (torch.cat(parts) for parts in zip(*in_chunks(work, linked, size), strict=True))
+    return Response(mean, parents, shifts, widenings, _DOUBT)
 
 
 def _normal_equations(
@@ -237,9 +283,9 @@ def _ridge(
 ) -> tuple[Float[Tensor, "target covariate"], Float[Tensor, "target 1"]]:
     """Ridge coefficients at the penalty of highest marginal likelihood, and its logarithm over no regression's."""
     penalties = torch.logspace(0, 6, 25, dtype=gram.dtype, device=gram.device)[:, None, None]
-    spread, directions = torch.linalg.eigh(gram)
-    spread, along = spread.clamp(min=0), (directions.mT @ moment)[..., 0]
-    evidence = (along**2 / (spread + penalties) - (spread / penalties).log1p()).sum(-1) / 2
+    eigenvalues, directions = torch.linalg.eigh(gram)
+    eigenvalues, along = eigenvalues.clamp(min=0), (directions * moment).sum(-2)
+    evidence = (along**2 / (eigenvalues + penalties) - (eigenvalues / penalties).log1p()).sum(-1) / 2
     highest, best = evidence.max(0)
-    coefficients = directions @ (along / (spread + penalties[best, 0]))[..., None]
-    return coefficients[..., 0].float(), highest[:, None]
+    coefficients = (directions * (along / (eigenvalues + penalties[best, 0]))[:, None]).sum(-1)
+    return coefficients.float(), highest[:, None]

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.risk.portfolios import PORTFOLIO
 from odni_torch.data.notes import count, label, listing, together
+from odni_torch.market.book import PORTFOLIO
 
 if TYPE_CHECKING:
-    from odni_torch.analyses.risk.prediction import Prediction
+    from odni_torch.analyses.risk.forecast.result import Prediction
 
 _MOST_NAMED = 4
 _PAST = {"crash": "crashed", "surge": "surged"}
@@ -168,41 +168,33 @@ def _portfolio(result: "Prediction") -> str:
     is_invested = result.is_invested()
 
     def amount(loss: float) -> str:
-        return f"{-math.expm1(-loss):.1%}" if is_invested else _number(loss)
+        return f"{loss:.1%}" if is_invested else _number(loss)
 
     def rows(risk: pd.DataFrame) -> np.ndarray:
         return risk.loc[risk["asset"] == PORTFOLIO, ["var", "es"]].to_numpy()
 
-    (var_1, es_1), (var_5, es_5) = rows(result.risk)
+    (var_1, es_1), odds = rows(result.risk)[0], f"1 in {1 / result.options.levels[0]:.4g}"
     actual = result.risk_actual
     without = "" if actual is None else f" ({amount(rows(actual)[0, 0])} without the shock)"
     text = (
-        f"The portfolio {'has' if actual is None else 'would have'} a 1 in 100 chance of losing more than "
-        f"{amount(var_1)} {span(result)}{without}. Such losses average {amount(es_1)}. At 1 in 20 the figures are "
-        f"{amount(var_5)} and {amount(es_5)}."
+        f"The portfolio {'has' if actual is None else 'would have'} a {odds} chance of losing more than "
+        f"{amount(var_1)} {span(result)}{without}. Such losses average {amount(es_1)}."
     )
     if len(held) > 1:
-        text += (
-            f" {label(held['asset'][0])} contributes most: {held['share'][0]:.0%} of the 1 in 100 average."
-        )
-    if not is_invested:
-        moves, total = (
-            "log returns" if result.log_returns else "the data's moves",
-            round(held["weight"].sum(), 9),
-        )
-        text += f" These losses are weights times {moves}, and the weights add up to {total:,.9g}."
+        text += f" {label(held['asset'][0])} contributes most: {held['share'][0]:.0%} of that average."
     return text
 
 
 def _largest_loss(result: "Prediction") -> str:
     if result.risk.empty:
         return ""
-    first = result.overview().set_index("asset")["var_1"].nlargest(1)
+    first = result.overview().set_index("asset")[f"var_{100 * result.options.levels[0]:g}"].nlargest(1)
     loss = f"{first.iloc[0]:.1%}" if result.log_returns else _number(first.iloc[0])
     suffix = "" if result.log_returns else f", {units(result)}"
     verb = "has" if result.moves is None else "would have"
     return (
-        f"{label(first.index[0])} {verb} the largest value at risk: a 1 in 100 chance of losing more than {loss} "
+        f"{label(first.index[0])} {verb} the largest value at risk: a 1 in "
+        f"{1 / result.options.levels[0]:.4g} chance of losing more than {loss} "
         f"{span(result)}{suffix}."
     )
 

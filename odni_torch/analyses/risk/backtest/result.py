@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.risk import backtest_words
-from odni_torch.analyses.risk.portfolios import PORTFOLIO
-from odni_torch.analyses.risk.scores import coverage_tests, quantile_loss, t_statistic
+from odni_torch.analyses.risk.backtest import words
+from odni_torch.analyses.risk.backtest.scores import coverage_tests, quantile_loss, t_statistic
+from odni_torch.market.book import PORTFOLIO
 from odni_torch.options.risk import WalkForwardOptions
-from odni_torch.results import Provenance, Result
+from odni_torch.results import Result
 
 MODELS = ("constant", "volatility", "network")
 # The column that holds each model's value at risk.
@@ -76,7 +76,7 @@ class WalkForward(Result):
         return self.rivals[RISK_COLUMNS]
 
     def finding(self) -> str:
-        return backtest_words.finding(self)
+        return words.finding(self)
 
     def summary(self) -> pd.DataFrame:
         """Each model's mean log loss and Brier score for crashes and surges (lower is better).
@@ -133,17 +133,6 @@ class WalkForward(Result):
         super().export(folder)
         for name, table in (("forecasts", self.forecasts), ("risk", self.rivals)):
             table.astype({"asset": str}).to_parquet(folder / f"{name}.parquet", index=False)
-
-    @classmethod
-    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
-        columns = dict.fromkeys([*RISK_COLUMNS, *RISK_MODELS.values()])
-        return cls(
-            options=WalkForwardOptions.among(header["options"] | header),
-            provenance=Provenance.from_version_1(header),
-            remarks=("Stored by release 0.1.0, which scored no value at risk.",),
-            forecasts=pd.read_parquet(folder / "forecasts.parquet"),
-            rivals=pd.DataFrame(columns=list(columns), dtype=float),
-        )
 
     def _log_losses(self) -> np.ndarray:
         forecasts = self.forecasts

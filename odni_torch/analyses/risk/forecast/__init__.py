@@ -1,0 +1,1 @@
+"""`predict`: what may be lost after the last row, with or without a shock."""

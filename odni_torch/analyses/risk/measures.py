@@ -1,0 +1,94 @@
+"""Risk measures of equally likely scenarios: value at risk, expected shortfall, and their derivatives.
+
+Each is a weighted sum of the worst scenarios' profits. Of n scenarios, the one of rank k (from 0) stands for the
+probabilities from k / n to (k + 1) / n. So the value at risk interpolates between the middles of those shares, and
+the shortfall is the mean over all of them up to the level. Losses are positive.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+# A trade is sought among this many of the holdings, and its size is halved this often.
+_CANDIDATES, _HALVINGS = 10, 10
+
+
+def losses(
+    profit: Float[Tensor, "*batch scenario"], levels: Sequence[float]
+) -> Float[Tensor, "level 2 *batch"]:
+    """Value at risk, then expected shortfall, at each level."""
+    on_ranks = _rank_weights(profit, levels, depth=max(levels))
+    worst = profit.topk(on_ranks.shape[-1], largest=False).values.double()
+    return -(worst @ on_ranks.flatten(0, 1).T).movedim(-1, 0).unflatten(0, (len(levels), 2))
+
+
+def marginal_losses(
+    returns: Float[Tensor, "asset scenario"], amounts: Float[Tensor, " asset"], levels: Sequence[float]
+) -> Float[Tensor, "level 2 asset"]:
+    """The derivatives of a book's value at risk and expected shortfall by each of its `amounts`.
+
+    Times the amounts, they add up to the book's figures (Euler's rule). The shortfall's derivative is the asset's
+    mean loss in the book's worst scenarios. That of the value at risk is its expected loss given that the book
+    loses just so much. One scenario would say little of that, so it is read off a straight line through the
+    scenarios within half the level of that one.
+    """
+    on_ranks = _rank_weights(returns, levels, depth=1.5 * max(levels))
+    ranked = (amounts.float() @ returns).topk(on_ranks.shape[-1], largest=False).indices
+    worst = returns[:, ranked].double()
+    profit, (on_quantile, on_shortfall) = amounts.double() @ worst, on_ranks.unbind(1)
+
+    count = worst.new_tensor(levels)[:, None] * returns.shape[-1]
+    rank = torch.arange(len(profit), device=profit.device) + 0.5
+    near = ((rank - count).abs() <= count / 2).double()
+    near /= near.sum(-1, keepdim=True)
+    centre = (near @ profit)[:, None]
+    offsets = profit - centre
+    reach = ((on_quantile @ profit)[:, None] - centre) / (near * offsets.square()).sum(-1, keepdim=True)
+    on_line = near * (1 + reach.nan_to_num_(0, 0, 0) * offsets)
+    return -torch.stack([on_line, on_shortfall], 1) @ worst.T
+
+
+class Trade(NamedTuple):
+    """A `change` in the amount of the holding at the position `asset`, and the shortfall that it leaves."""
+
+    asset: Int[Tensor, ""]
+    change: Float[Tensor, ""]
+    shortfall: Float[Tensor, ""]
+
+
+def best_trade(
+    returns: Float[Tensor, "asset scenario"], amounts: Float[Tensor, " asset"], level: float, parts: Tensor
+) -> Trade:
+    """The trade in one holding, from closing it to doubling it, that cuts the expected shortfall most.
+
+    The shortfall is convex in each amount. So no such trade cuts more than the size of the holding's own part of
+    it, and only those with the largest `parts` are tried; and the best size is where the derivative changes sign,
+    which bisection finds.
+    """
+    tried = parts.abs().topk(min(_CANDIDATES, len(parts))).indices
+    book, holdings = amounts.float() @ returns, returns[tried] * amounts[tried, None].float()
+    on_ranks = _rank_weights(returns, [level], depth=level)[0, 1].float()
+    low = -torch.ones_like(holdings[:, :1])
+    high = -low
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        ranked = (book + middle * holdings).topk(len(on_ranks), largest=False).indices
+        more_helps = (holdings.gather(-1, ranked) @ on_ranks)[:, None] > 0
+        low, high = middle.where(more_helps, low), high.where(more_helps, middle)
+    # The end that is further from 0 closes or doubles a holding exactly, where that is best.
+    share = low.where(low < 0, high)
+    shortfall, best = losses(book + share * holdings, [level])[0, 1].min(0, keepdim=True)
+    return Trade(tried[best][0], (share[best, 0] * amounts[tried[best]])[0], shortfall[0])
+
+
+def _rank_weights(table: Tensor, levels: Sequence[float], depth: float) -> Float[Tensor, "level 2 rank"]:
+    """Weights on the worst share `depth` of the table's scenarios that give the quantile, and the mean below it."""
+    scenarios = table.shape[-1]
+    count = torch.tensor(levels, dtype=torch.float64, device=table.device)[:, None] * scenarios
+    rank = torch.arange(min(math.ceil(depth * scenarios) + 1, scenarios), device=table.device)
+    quantile = (1 - (rank - (count - 0.5).clamp(min=0)).abs()).clamp(min=0)
+    return torch.stack([quantile, (count - rank).clamp(0, 1) / count], 1)
