@@ -80,11 +80,14 @@ def parse_numbers(
     where: str,
     options: ReadOptions,
     matrix: np.ndarray | None = None,
+    *,
+    sentinels: bool = True,
 ) -> Numbers:
     """Read each column with the decimal mark that its cells prove, else with its neighbours'.
 
     `typed` gives the true numbers that a workbook holds among a column's text, with NaN for the other cells.
-    A `matrix` already holds the columns that are not text, and becomes the result.
+    A `matrix` already holds the columns that are not text, and becomes the result. Without `sentinels`, -999
+    and its kin are numbers.
     """
     values = np.empty((len(columns), len(columns[0]))) if matrix is None else matrix
     percent = np.zeros(len(columns), bool)
@@ -112,7 +115,8 @@ def parse_numbers(
     for place, known in enumerate(typed):
         if known is not None:
             np.fmax(values[place], known, out=values[place])
-    _blank_sentinels(values, options)
+    if sentinels:
+        _blank_sentinels(values, options)
     unread = {place: rows for place, rows in unread.items() if len(rows)}
     return Numbers(values, unread, percent, "," in marks.values())
 
