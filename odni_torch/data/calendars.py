@@ -109,6 +109,15 @@ def _steps(index: pd.Index) -> tuple[np.ndarray, np.timedelta64] | None:
     return steps, usual.astype(steps.dtype)
 
 
+def grid_step(moments: np.ndarray) -> np.timedelta64 | None:
+    """The step of the grid that distinct, ascending `moments` keep to, if they do. Trades come at any time."""
+    steps = np.diff(moments)
+    step = np.sort(steps)[len(steps) // 10]
+    share = np.mean(np.abs(steps / step - 1) <= 0.1)
+    # Bursts of trades are often one tick of the clock apart.
+    return step if share >= (0.25 if step >= np.timedelta64(1, "s") else 0.75) else None
+
+
 def row_unit(index: pd.Index) -> str:
     """What one row spans, in plain words: trading day, week, month, quarter, year, bar, or else row."""
     spacing = _steps(index)

@@ -90,12 +90,18 @@ class Dataset:
 
 
 def as_dataset(
-    data: Any, *, controls: Any = None, closes: Closes | None = None, cross_sessions: bool = False
+    data: Any,
+    *,
+    controls: Any = None,
+    closes: Closes | None = None,
+    cross_sessions: bool = False,
+    unsure: Kind = "returns",
 ) -> Dataset:
     """Check what a verb was given. The keywords override a dataset's own.
 
     `controls` is a table, or the names of columns of the returns, which then leave them. A dataset from files
     is refused if it has `doubts` or dates that are a row apart; a table in memory warns of such dates.
+    `unsure` is the kind of a table that does not remember its own.
     """
     notes = Notes()
     if isinstance(data, Dataset):
@@ -104,6 +110,8 @@ def as_dataset(
     else:
         table = as_numbers(data, "returns")
         remembered = label_of(data, table)
+        if remembered.kind is None and unsure != "returns":
+            remembered = replace(remembered, kind=unsure)
         data, confirmed = _of_table(table, remembered, notes), remembered.dated
     if data.kind in ("levels", "values"):
         labelled(data.returns, Label(data.kind))
@@ -144,17 +152,11 @@ def _of_table(table: pd.DataFrame, remembered: Label, notes: Notes) -> Dataset:
         table = without_crsp_codes(table, notes)
     repeated = repeated_rows(table, "values" if kind == "values" else "returns")
     report_repeated(index[repeated], notes)
-    rows = set(map(str, index)) if remembered.doubts else set()
-    names = {str(name): name for name in table.columns.tolist()}
     return Dataset(
         returns=table[~repeated] if repeated.any() else table,
         table=table,
         kind=kind,
         kind_assumed=remembered.kind is None,
         repeated_dates=index[repeated].union(remembered.repeated_within(index)),
-        loss_doubts={
-            names[doubt.series]: doubt.sentence
-            for doubt in remembered.doubts
-            if doubt.series in names and (doubt.date is None or doubt.date in rows)
-        },
+        loss_doubts=remembered.doubts_within(table),
     )

@@ -17,8 +17,8 @@ _DATE_HEADINGS = ("date", "datetime", "timestamp")
 _PRICE_HEADINGS = ("adj close", "close")
 
 
-def as_table(values: Any, what: str) -> pd.DataFrame:
-    """`values` as floats, with distinct names, and with any dates distinct and ascending."""
+def as_table(values: Any, what: str, *, trades: bool = False) -> pd.DataFrame:
+    """`values` as floats, with distinct names, and with any dates ascending: distinct too, but for `trades`."""
     table = _one_level(_as_pandas(values, what))
     twice = table.columns[table.columns.map(str).duplicated()].unique()
     require(twice.empty, f"{what} has duplicate column names: {listing(twice)}. Rename or drop the repeats.")
@@ -43,8 +43,13 @@ def as_table(values: Any, what: str) -> pd.DataFrame:
         return table
     require(not index.hasnans, f"{what} has a row with no date. Drop it.")
     twice = index[index.duplicated()].unique()
-    require(twice.empty, f"{what} has more than one row for {listing(twice)}. Keep one row per date.")
-    return table if index.is_monotonic_increasing else table.sort_index()
+    require(
+        twice.empty or (trades and not index.is_normalized),
+        f"{what} has more than one row for {listing(twice)}. Keep one row per date, or give trades a frequency.",
+    )
+    if index.is_monotonic_increasing:
+        return table
+    return table[::-1].copy() if index.is_monotonic_decreasing else table.sort_index(kind="stable")
 
 
 def _is_named_as_dates(name: Hashable, table: pd.DataFrame) -> bool:

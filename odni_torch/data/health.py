@@ -1,17 +1,19 @@
 """What deserves a look in each series."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
 from odni_torch.data.calendars import (
     LONGEST_GAP,
     gaps,
-    regular_unit,
     row_unit,
     runs,
     session_starts,
 )
 from odni_torch.data.kinds import usable
+from odni_torch.data.labels import Doubt
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.options.reading import Kind, ReadOptions
 
@@ -66,44 +68,21 @@ def report_faults(table: pd.DataFrame, kind: Kind, notes: Notes) -> dict[str, np
     return faults
 
 
-def doubt_frequencies(table: pd.DataFrame, present: np.ndarray) -> str | None:
-    """Why the series cannot share a calendar, if some are weekly or slower and others are not."""
-    counts = present.sum(axis=1)
-    sparse = np.flatnonzero((counts > 0) & (counts < 0.6 * len(table)))
-    slow = {column: unit for column in sparse if (unit := regular_unit(table.index[present[column]]))}
-    usual = row_unit(table.index[present[counts.argmax()]])
-    others = {
-        unit: [table.columns[c] for c in slow if slow[c] == unit] for unit in set(slow.values()) - {usual}
-    }
-    if not others:
-        return None
-    rest = table.columns[counts > 0].difference(
-        [name for names in others.values() for name in names], sort=False
-    )
-    spelled = {"bar": "intraday", "trading day": "daily", "row": "irregular"}
-    groups = "; ".join(
-        f"{listing(names, 4)} {'is' if len(names) == 1 else 'are'} {spelled.get(unit, f'{unit}ly')}"
-        for unit, names in [(usual, rest), *sorted(others.items())]
-    )
-    remedy = "Choose one sort with --assets"
-    if set(others) <= {"week", "month"}:
-        remedy += f", or pass --frequency {'monthly' if 'month' in others else 'weekly'}"
-    return f"The series differ in frequency: {groups}. {remedy}."
-
-
 def assess(
     table: pd.DataFrame,
     kind: Kind,
     returns: pd.DataFrame,
     kept: np.ndarray,
-    splits: np.ndarray,
+    doubts: list[Doubt],
     options: ReadOptions,
     notes: Notes,
 ) -> pd.DataFrame:
     """One row per series. Adds a sentence to `notes` for each sort of finding.
 
-    `kept` marks the dates used, and `splits` counts each series' suspected splits.
+    `kept` marks the dates used, and `doubts` are those on the series' losses.
     """
+    suspects = Counter(doubt.series for doubt in doubts if "--splits" in doubt.sentence)
+    splits = np.array([suspects[str(name)] for name in table.columns.tolist()])
     absent = np.isnan(table.to_numpy().T)
     filled = ~absent.all(axis=1)
     first, last = absent.argmin(axis=1), len(table) - 1 - absent[:, ::-1].argmin(axis=1)

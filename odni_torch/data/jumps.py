@@ -1,4 +1,8 @@
-"""Jumps in prices that are no returns, and would count as crashes: share splits and slipped decimal points."""
+"""Jumps in prices that may be no returns: share splits, changes of unit and bad prints.
+
+A crash can look just like one of these, so a jump is deleted only if the user asks, or if the file itself takes it
+back. Otherwise it stays, and the series' losses are in doubt.
+"""
 
 from typing import NamedTuple
 
@@ -6,120 +10,161 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data.calendars import LONGEST_GAP, row_unit
-from odni_torch.data.notes import Notes, count, label, listing
-from odni_torch.options.reading import Kind
+from odni_torch.data.labels import Doubt
+from odni_torch.data.notes import Notes, label, listing
+from odni_torch.options.reading import Splits
 
-_RATIOS = np.log([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100, 1000])
-_CLEAR_SPLITS = np.r_[-_RATIOS, _RATIOS[1:]]
-# Three shares for two, and one for two. Among adjusted prices such moves are more often real.
-_DOUBTFUL_SPLITS = np.log([2 / 3, 2])
-_DECIMAL_SLIPS = np.log([10, 100, 1000])
-_SPLIT_SLACK, _SLIP_SLACK = 0.04, 0.15
-# In median moves.
-_LEAST_JUMP = 12
-_FEWEST_TO_BE_SURE = 3
-
-# By column, the rows of some returns.
-Places = dict[int, np.ndarray]
+# Log moves: splits of two and three for one; then those that real moves often match, of three for two and reverse.
+_SPLITS, _SMALL_SPLITS = np.log([1 / 2, 1 / 3, 3]), np.log([2 / 3, 2])
+_UNITS, _UNIT_SLACK = np.log([10, 100, 1000]), 0.15
+# From about a factor of four, every ratio is near some split's. No market moves by a factor of 50.
+_ANY_RATIO, _NO_MOVE, _SMALLEST = np.log(3.7), np.log(50), 0.37
+# In usual moves: the least jump, the asset's own move on a split's day, the rows after a crash, and a market's fall.
+_LEAST_JUMP, _OWN_MOVE, _AFTERSHOCKS, _SHARED = 8, 5, 5, 6
+_USUAL_ROWS, _WILDEST_USUAL, _FREE_FALL = 60, 0.06, np.log(0.6)
+_REMEDY = "Pass --splits drop to leave such jumps out, or --splits keep if they are real moves."
 
 
-class _Series(NamedTuple):
-    """One column's filled rows, their moves, and the median size of those."""
+class Jumps(NamedTuple):
+    """The `returns` as settled, the `doubts` that remain, and the `refusal` of plainly unadjusted prices."""
 
-    column: int
-    rows: np.ndarray
-    moves: np.ndarray
-    usual: float
-
-    def jumps(self, least: float) -> np.ndarray:
-        """Which of the moves are above `least`, and far beyond the usual."""
-        return np.flatnonzero(np.abs(self.moves) > max(least, _LEAST_JUMP * self.usual))
+    returns: pd.DataFrame
+    doubts: list[Doubt]
+    refusal: str | None = None
 
 
-def without_false_jumps(returns: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFrame, np.ndarray]:
-    """`returns` without the jumps that are plainly false, and how many splits each series is suspected of.
-
-    A real crash can pass for a split, so a few suspects, or those among as many other jumps, are only named.
-    """
-    counts = np.zeros(returns.shape[1], int)
+def settle_jumps(returns: pd.DataFrame, finest: pd.DataFrame, splits: Splits | None, notes: Notes) -> Jumps:
+    """Apply the user's choice of `splits` to log `returns`. `finest` are those before any change of frequency."""
     # Over a month, a price may well halve.
-    if kind != "prices" or row_unit(returns.index) in ("month", "quarter", "year"):
-        return returns, counts
-    candidates = _candidates(returns)
-    if slips := _slips(candidates):
+    if returns.empty or row_unit(finest.index) in ("month", "quarter", "year") or splits == "keep":
+        return Jumps(returns, [])
+    found = _large_moves(finest)
+    found["series"], found["date"] = finest.columns[found["column"]], finest.index[found["row"]]
+    if returns is not finest:
+        # A day, a week or a month goes under its last date.
+        days = pd.DatetimeIndex(found["date"]).tz_localize(None).normalize()
+        found = found.assign(row=returns.index.searchsorted(days))[days <= returns.index[-1]]
+    slips, suspects = found[found["sort"] == "slip"], found[found["sort"] == "suspect"]
+    if len(slips):
         notes.warn(
-            f"Prices that slip by a power of ten and come back: {_named(returns, slips)}. Those jumps count as missing."
+            f"Prices that slip by a power of ten and come back: {_named(slips)}. Those jumps count as missing."
         )
         returns = _without(returns, slips)
-        candidates = _candidates(returns)
-
-    splits, other_jumps = _splits(candidates, _CLEAR_SPLITS)
-    suspects = sum(map(len, splits.values()))
-    if suspects >= _FEWEST_TO_BE_SURE and suspects > other_jumps:
-        splits, _ = _splits(candidates, np.r_[_CLEAR_SPLITS, _DOUBTFUL_SPLITS])
-        jumps = count(sum(map(len, splits.values())), "jump")
-        notes.warn(
-            f"The prices are not adjusted for splits, so {jumps} by a split's ratio count as missing: "
-            f"{_named(returns, splits)}. Adjusted prices are safer."
+    if suspects.empty:
+        return Jumps(returns, [])
+    if splits == "drop":
+        notes.warn(f"Left out jumps that look like splits or changes of unit: {_named(suspects)}.")
+        return Jumps(_without(returns, suspects), [])
+    cause = "may be a split, a change of unit or a bad print"
+    doubts = [
+        Doubt(str(series), str(returns.index[row]), f"{_named(own)} {cause}. {_REMEDY}")
+        for series, own in suspects.groupby("series", sort=False)
+        for row in own["row"]
+    ]
+    are_many = len(suspects) >= 3 and suspects["column"].nunique() >= returns.shape[1] / 20
+    if are_many and (suspects["move"].abs() > 0.55).sum() > max(2, (found["sort"] == "crash").sum()):
+        return Jumps(
+            returns,
+            doubts,
+            f"The prices seem not to be adjusted for splits: {_named(suspects, 12)}. {_REMEDY}",
         )
-        returns = _without(returns, splits)
-    elif splits:
-        named = _named(returns, splits)
-        notes.warn(f"Jumps that look like unadjusted splits were kept: {named}. If so, use adjusted prices.")
-    counts[list(splits)] = [len(rows) for rows in splits.values()]
-    return returns, counts
+    notes.warn(f"Kept, with those series' losses in doubt, since each {cause}: {_named(suspects)}. {_REMEDY}")
+    return Jumps(returns, doubts)
 
 
-def _candidates(returns: pd.DataFrame) -> list[_Series]:
-    """The series with a move as large as the smallest split."""
+def _large_moves(returns: pd.DataFrame) -> pd.DataFrame:
+    """The row, column, move and sort of each move as large as the smallest split. See `_sort_of` for the sorts."""
     values, found = returns.to_numpy(), []
     largest = np.fmax(np.fmax.reduce(values, axis=0, initial=0), -np.fmin.reduce(values, axis=0, initial=0))
-    for column in np.flatnonzero(largest > np.abs(_DOUBTFUL_SPLITS).min() - _SPLIT_SLACK):
-        rows = np.flatnonzero(~np.isnan(values[:, column]))
-        moves = values[rows, column]
-        found.append(_Series(int(column), rows, moves, float(np.median(np.abs(moves)))))
-    return found
+    for column in np.flatnonzero(largest > _SMALLEST):
+        rows = np.flatnonzero(np.abs(values[:, column]) > _SMALLEST)
+        slips = _slips(rows, values[rows, column])
+        for row in rows:
+            sort = "slip" if row in slips else _sort_of(values, row, column)
+            found.append((row, column, values[row, column], sort))
+    types = {"row": int, "column": int, "move": float, "sort": object}
+    return pd.DataFrame(found, columns=list(types)).astype(types)
 
 
-def _slips(candidates: list[_Series]) -> Places:
-    """Jumps by a power of ten that another soon undoes, as when a few prices are in pence and the rest in pounds."""
-    found = {}
-    for series in candidates:
-        moves, jumps = series.moves, series.jumps(_DECIMAL_SLIPS[0] - _SLIP_SLACK)
-        jumps = jumps[_distance(np.abs(moves[jumps]), _DECIMAL_SLIPS) < _SLIP_SLACK]
-        out, back = jumps[:-1], jumps[1:]
-        undone = (back - out <= LONGEST_GAP) & (np.abs(moves[out] + moves[back]) < 2 * _SLIP_SLACK)
-        if undone.any():
-            found[series.column] = series.rows[np.union1d(out[undone], back[undone])]
-    return found
+def _slips(rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """The `rows` of jumps by a power of ten that the next undoes, as when some prices are in pence.
+
+    A tenfold jump may be a split, and much later a reverse one, so it must be undone within days.
+    """
+    is_unit = np.abs(np.abs(moves)[:, None] - _UNITS).min(axis=1) < _UNIT_SLACK
+    rows, moves, slips = rows[is_unit], moves[is_unit], []
+    for out in range(len(rows) - 1):
+        is_soon = rows[out + 1] - rows[out] <= LONGEST_GAP or abs(moves[out]) > _NO_MOVE
+        if is_soon and abs(moves[out] + moves[out + 1]) < 2 * _UNIT_SLACK and rows[out] not in slips:
+            slips += [rows[out], rows[out + 1]]
+    return np.array(slips, int)
 
 
-def _splits(candidates: list[_Series], ratios: np.ndarray) -> tuple[Places, int]:
-    """The jumps by one of the log `ratios` that come amid calm, and how many other jumps there are."""
-    found, others, least = {}, 0, np.abs(ratios).min() - _SPLIT_SLACK
-    for series in candidates:
-        moves, jumps = series.moves, series.jumps(least)
-        near = jumps[_distance(moves[jumps], ratios) < min(_SPLIT_SLACK, 4 * series.usual)]
-        # A crash is followed by wild days, and a split is not.
-        splits = [day for day in near if np.abs(moves[day + 1 : day + 4]).sum() < 9 * series.usual]
-        others += len(jumps) - len(splits)
-        if splits:
-            found[series.column] = series.rows[splits]
-    return found, others
+def _sort_of(values: np.ndarray, row: int, column: int) -> str:
+    """ "suspect" for a move by a split's ratio that comes alone amid calm; "crash" for another lone one; or "".
+
+    A split leaves the rest of the market and the next rows as they were. It needs no halt in trading, and a firm
+    whose price is in free fall makes none.
+    """
+    series, move = values[:, column], values[row, column]
+    if abs(move) > _NO_MOVE:
+        return "suspect"
+    nearby = slice(max(row - _USUAL_ROWS, 0), max(row, 10))
+    usual = _usual_move(series[nearby])
+    was_halted = row > LONGEST_GAP + 1 and not (np.abs(series[row - LONGEST_GAP - 1 : row]) > 0).any()
+    is_failing = move < 0 and np.nansum(series[nearby.start : row]) < _FREE_FALL
+    if abs(move) < _LEAST_JUMP * usual or usual > _WILDEST_USUAL or is_failing:
+        return ""
+    if was_halted and (np.abs(series[:row]) > 0).any():
+        return ""
+    slack = np.clip(_OWN_MOVE * usual, 0.03, 0.09)
+    fits = np.abs(move - _SPLITS).min() < slack or np.abs(move - _SMALL_SPLITS).min() < slack / 2
+    later = series[row + 1 : row + 6]
+    is_wild = np.isfinite(later).sum() >= 3 and _usual_move(later) > _AFTERSHOCKS * usual > 0
+    if is_wild or not (fits or abs(move) > _ANY_RATIO):
+        return "crash" if abs(move) > 0.55 else ""
+    # Share classes split together, so other jumps by the same ratio say nothing of the market.
+    others = np.flatnonzero(np.abs(values[row] - move) > 0.02)[:200]
+    shared = [
+        np.sign(move) * values[row, other] > _SHARED * _usual_move(values[nearby, other]) > 0
+        for other in others
+    ]
+    return "" if sum(shared) > len(shared) / 4 and abs(move) < _UNITS[0] - _UNIT_SLACK else "suspect"
 
 
-def _distance(moves: np.ndarray, ratios: np.ndarray) -> np.ndarray:
-    """From each move to the nearest of `ratios`."""
-    return np.abs(moves[:, None] - ratios).min(axis=1)
+def _usual_move(moves: np.ndarray) -> float:
+    """The median size of the moves that there are, or 0."""
+    sizes = np.abs(moves)
+    return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
 
 
-def _without(returns: pd.DataFrame, places: Places) -> pd.DataFrame:
-    false = np.zeros(returns.shape, bool)
-    for column, rows in places.items():
-        false[rows, column] = True
-    return returns.mask(false)
+def _without(returns: pd.DataFrame, jumps: pd.DataFrame) -> pd.DataFrame:
+    """`returns` with the rows of `jumps` missing, but for a week in which they cancel."""
+    net = np.zeros(returns.shape)
+    np.add.at(net, (jumps["row"], jumps["column"]), jumps["move"])
+    return returns.mask(np.abs(net) > _SMALLEST)
 
 
-def _named(returns: pd.DataFrame, places: Places) -> str:
-    firsts = {returns.columns[column]: returns.index[rows[0]] for column, rows in places.items()}
-    return listing((f"{name} ({label(date)})" for name, date in firsts.items()), 4)
+def _named(jumps: pd.DataFrame, most: int = 6) -> str:
+    named = zip(jumps["series"], jumps["move"], jumps["date"], strict=True)
+    return listing(
+        (f"{series} ({np.expm1(move):+.0%} on {label(date)})" for series, move, date in named), most
+    )
+
+
+def doubt_last_prices(table: pd.DataFrame, returns: pd.DataFrame) -> list[Doubt]:
+    """The series whose price has just fallen to zero or below. It counts as missing, which would hide a failure."""
+    recent = table.iloc[-LONGEST_GAP - 2 :]
+    if returns.empty or not (recent <= 0).any(axis=None):
+        return []
+    last = recent.ffill().iloc[-1]
+    return [
+        Doubt(
+            str(series),
+            str(returns.index[-1]),
+            f"The last price of {label(series)} is {last[series]:g}, on {label(recent[series].last_valid_index())}, "
+            "which is a bad print or a total loss. Correct it, end the data before it with --end, "
+            f"or pass --missing {last[series]:g} if it marks a missing price.",
+        )
+        for series in table.columns[(last <= 0) & (recent > 0).any()]
+    ]

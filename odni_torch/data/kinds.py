@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.calendars import usual_step
 from odni_torch.data.notes import Notes, count, listing
 from odni_torch.errors import require
 from odni_torch.options.reading import Kind
 
 _SAMPLE = 256
-_CRSP_CODES = (-44, -55, -66, -77, -88, -99)
+# The median daily move of the wildest panels, of coins and small stocks.
+_WILDEST_DAY = 0.025
+CRSP_CODES = (-44, -55, -66, -77, -88, -99)
 # Short yields near zero are a third of a yield curve, and penny stocks are a few in a hundred.
 _ODD_SHARE = 0.25
 # These match names in lower case. Far from zero, nothing but its name tells a yield from a cheap stock.
@@ -110,6 +113,22 @@ def guess_kind(table: pd.DataFrame, where: str) -> tuple[Kind | None, list[str]]
     return "prices", list(names[returns])
 
 
+def doubt_unit(returns: pd.DataFrame, as_percent: bool) -> str | None:
+    """Why `returns`, whose unit was guessed, may be 100 times off: they are large as fractions, small as percent."""
+    values = returns.to_numpy() * (100 if as_percent else 1)
+    sizes = [np.median(np.abs(moves)) for series in values.T[:64] if len(moves := _moving(series))]
+    size, step = np.median(sizes or 0), usual_step(returns.index) or pd.Timedelta(days=1)
+    # Moves grow with the root of the trading time in a row, which is 6.5 hours a day and five days a week.
+    days = step / pd.Timedelta(days=1)
+    wildest = _WILDEST_DAY * np.sqrt(min(days * 24 / 6.5, 1) if days < 2 else days * 5 / 7)
+    if size <= wildest or (as_percent and (size > 6 * wildest or np.nanmin(values) < -1)):
+        return None
+    return (
+        f"A usual return in the file is {size:.2g}, which may be {size:.1%} or {size:.2g}%. "
+        "Pass --kind percent if 1 means 1%, or --kind returns or log-returns if 0.01 does."
+    )
+
+
 def _are_flags(values: np.ndarray) -> bool:
     if np.fmax.reduce(values[-1:], axis=None, initial=0) > 1:
         return False
@@ -131,9 +150,9 @@ def without_crsp_codes(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     # The last row spares a table of prices the whole search.
     if 2 * (values[-1:] > 1).sum() > values.shape[1] + 4 or np.fmin.reduce(
         values, axis=None, initial=0
-    ) > max(_CRSP_CODES):
+    ) > max(CRSP_CODES):
         return table
-    codes = np.isin(values, _CRSP_CODES)
+    codes = np.isin(values, CRSP_CODES)
     others = values[~codes & ~np.isnan(values)]
     if not (
         codes.any() and len(others) and np.mean(others < -1) < 0.001 and np.median(np.abs(others)) < 0.15

@@ -6,6 +6,7 @@ makes it false. So it holds a sample of the values, and the kind counts only whi
 
 import base64
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -40,6 +41,17 @@ class Label:
     repeated: list[str] = field(default_factory=list)
     last: str | None = None
     doubts: list[Doubt] = field(default_factory=list)
+
+    def doubts_within(self, returns: pd.DataFrame) -> dict[Hashable, str]:
+        """The doubt on each series of a slice, if the slice still has the row in question."""
+        names = {str(name): name for name in returns.columns.tolist()} if self.doubts else {}
+        is_dated = isinstance(returns.index, pd.DatetimeIndex)
+        rows = returns.index if is_dated or not names else returns.index.astype(str)
+        return {
+            names[series]: sentence
+            for series, date, sentence in self.doubts
+            if series in names and (date is None or date in rows)
+        }
 
     def repeated_within(self, index: pd.Index) -> pd.Index:
         """The repeated dates among the rows of a slice, and those after them if it still has the last row."""

@@ -1,45 +1,114 @@
-"""Rows to coarser rows: weeks and months."""
+"""Rows to longer rows: trades to bars, and bars to days, weeks and months."""
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.calendars import regular_unit, row_unit
-from odni_torch.data.health import doubt_frequencies
+from odni_torch.data.calendars import grid_step, is_intraday, regular_unit, row_unit, runs
 from odni_torch.data.kinds import added_up, usable
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.errors import require
-from odni_torch.options.reading import Frequency, Kind, ReadOptions
+from odni_torch.options.reading import DAY, RETURN_KINDS, Kind, ReadOptions
 
 # Weeks end on Friday, so that a Sunday session opens the next one.
 PERIODS = {"weekly": "W-FRI", "monthly": "M"}
+_ENOUGH_STAMPS = 10_000
+
+
+def require_bars(moments: np.ndarray, where: str = "") -> None:
+    """Refuse intraday `moments`, on the local clock, that are trades or that mix whole days with parts of one."""
+    moments = np.unique(moments)
+    days, rows = np.unique(moments.astype("datetime64[D]"), return_counts=True)
+    if (rows > 1).sum() < 3 and rows.max(initial=0) < 3:
+        return
+    _, start, stop = runs(rows[None] == 1)
+    require(
+        (stop - start).max(initial=0) < 5,
+        f"{where}some dates have one row and others several, such as {days[rows.argmin()]} and "
+        f"{days[rows.argmax()]}, so daily and intraday rows are mixed. Pass --frequency daily to take each day's "
+        "last price, or choose one sort with --start and --end.",
+    )
+    require(
+        rows.max() < 10 or grid_step(moments) is not None,
+        f"{where}the rows come at irregular times, as trades do, and a lag would have no length. "
+        "Pass --frequency to make bars of them, such as 1s or 5min, and --session 09:30-16:00 to keep regular hours.",
+    )
+
+
+def bar_starts(moments: pd.DatetimeIndex, options: ReadOptions) -> tuple[np.ndarray, pd.DatetimeIndex]:
+    """Which `moments` are in the session, and the start of each one's bar, counted from the session's opening."""
+    opens, length, zone = options.hours()
+    require(
+        moments.tz is not None or not zone,
+        f"the times have no time zone, so they cannot be turned into {zone}'s. Give the session in their own hours.",
+    )
+    moments = moments.tz_convert(zone) if zone else moments
+    clock = moments.as_unit("us").tz_localize(None).to_numpy()
+    since_open = (clock - np.datetime64(0, "us") - np.timedelta64(opens)) % np.timedelta64(DAY)
+    inside = since_open < np.timedelta64(length)
+    require(
+        inside.any(), f"no row falls within the session {options.session}. Check the hours and the time zone."
+    )
+    if (bar := options.bar()) is None:
+        return inside, moments
+    if bar == DAY:
+        # A session that runs past midnight belongs to the day on which it ends.
+        closes = clock - since_open + np.timedelta64(length) - np.timedelta64(1, "us")
+        return inside, pd.DatetimeIndex(closes.astype("datetime64[D]").astype(clock.dtype), name=moments.name)
+    stamps = np.unique(clock[:_ENOUGH_STAMPS])
+    if len(stamps) > 1 and (step := grid_step(stamps)) is not None:
+        ratio = np.timedelta64(bar) / step
+        require(
+            ratio > 10 or (round(ratio) and abs(ratio - round(ratio)) < 0.05 * ratio),
+            f"the rows are {pd.Timedelta(step).to_pytimedelta()} apart, so they make no bars of {options.frequency}. "
+            "Give a multiple of that.",
+        )
+    return inside, moments - since_open % np.timedelta64(bar)
+
+
+def in_bars(table: pd.DataFrame, kind: Kind, options: ReadOptions) -> pd.DataFrame:
+    """`table` in the session's hours, with a row per bar or day. A bar with no value is missing."""
+    if not (options.frequency or options.session):
+        return table
+    require(isinstance(table.index, pd.DatetimeIndex), "a frequency or a session needs dates. Leave it out.")
+    if options.bar() == DAY and table.index.is_normalized:
+        return table
+    inside, starts = bar_starts(table.index, options)
+    return _gathered(table[inside], starts[inside], kind)
+
+
+def _gathered(table: pd.DataFrame, groups: pd.Index, kind: Kind) -> pd.DataFrame:
+    """A row for each of the rows' `groups`: the last price or level, the total return, or the mean value."""
+    if groups.is_unique:
+        return table.set_axis(groups)
+    table = table.where(usable(table.to_numpy(), kind))
+    if kind in RETURN_KINDS:
+        return added_up(table, groups, kind)
+    return table.groupby(groups).agg("mean" if kind == "values" else "last")
 
 
 def at_frequency(
     table: pd.DataFrame, kind: Kind, options: ReadOptions, notes: Notes
 ) -> tuple[pd.DataFrame, str | None]:
-    """`table` at the chosen frequency, and the reason, if there is one, why its series cannot share a calendar."""
+    """`table`, already `in_bars`, in any longer periods; and any reason why its series cannot share a calendar."""
+    if options.frequency in PERIODS:
+        table = _in_periods(table, kind, str(options.frequency), notes)
     if options.frequency:
-        table = resampled(table, kind, options.frequency, notes)
-        notes.say(f"Made {options.frequency}, which gives {count(len(table), 'row')}.")
-    return lined_up(table, kind, notes) if options.calendar != "common" else (table, None)
+        is_bars = is_intraday(table.index)
+        notes.say(f"Made {options.frequency}{' bars' * is_bars}, which gives {count(len(table), 'row')}.")
+    return _lined_up(table, kind, notes) if options.calendar != "common" else (table, None)
 
 
-def resampled(table: pd.DataFrame, kind: Kind, frequency: Frequency, notes: Notes) -> pd.DataFrame:
-    """A row per whole week or month, under its last date: the last price, the total return or the mean value."""
-    require(isinstance(table.index, pd.DatetimeIndex), f"a {frequency} frequency needs dates. Leave it out.")
+def _in_periods(table: pd.DataFrame, kind: Kind, frequency: str, notes: Notes) -> pd.DataFrame:
+    """A row per whole week or month, under its last date."""
     unit = row_unit(table.index)
     require(
         unit not in ("quarter", "year") and (unit, frequency) != ("month", "weekly"),
         f"the data has a value each {unit}, so it cannot be made {frequency}. Leave the frequency out.",
     )
-    table = table.where(usable(table.to_numpy(), kind)).dropna(how="all")
+    table = table[usable(table.to_numpy(), kind).any(axis=1)]
     days = table.index.tz_localize(None).normalize()
     periods = days.to_period(PERIODS[frequency])
-    if kind in ("returns", "log_returns"):
-        table = added_up(table, periods, kind)
-    else:
-        table = table.groupby(periods).agg("mean" if kind == "values" else "last")
-    table = table.set_axis(days[~periods.duplicated(keep="last")])
+    table = _gathered(table, periods, kind).set_axis(days[~periods.duplicated(keep="last")])
     noun = frequency.removesuffix("ly")
     # Of the first period, prices and levels use only the end.
     for end in () if unit in (noun, "month") else (-1,) if kind in ("prices", "levels") else (-1, 0):
@@ -57,7 +126,7 @@ def _next_trading_day(days: pd.DatetimeIndex, end: int) -> pd.Timestamp:
     return days[-1] + step if end else days[0] - step
 
 
-def lined_up(table: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFrame, str | None]:
+def _lined_up(table: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFrame, str | None]:
     """`table` with one row a period, where weekly or monthly series date a few periods differently.
 
     Also gives the reason, if there is one, why the series cannot share a calendar.
@@ -65,7 +134,7 @@ def lined_up(table: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFram
     present = ~np.isnan(table.to_numpy().T)
     if present.all() or not isinstance(table.index, pd.DatetimeIndex):
         return table, None
-    if mixture := doubt_frequencies(table, present):
+    if mixture := _doubt_frequencies(table, present):
         return table, mixture
     own = table.index[present[present.sum(axis=1).argmax()]]
     if row_unit(own) == "trading day" and row_unit(table.index) == "bar":
@@ -75,7 +144,7 @@ def lined_up(table: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFram
         )
     if (unit := regular_unit(own)) not in ("week", "month"):
         return table, None
-    frequency: Frequency = "weekly" if unit == "week" else "monthly"
+    frequency = "weekly" if unit == "week" else "monthly"
     days = pd.Series(table.index[present.any(axis=0)].tz_localize(None))
     ends = days.groupby(days.dt.to_period(PERIODS[frequency])).agg(["first", "last"])
     apart = ends["last"] - ends["first"]
@@ -90,4 +159,29 @@ def lined_up(table: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFram
     if len(ends) == len(days) or wide.any():
         return table, None
     notes.say(f"Some {unit}s end on different days in different series, and each was made one row.")
-    return resampled(table, kind, frequency, notes), None
+    return _in_periods(table, kind, frequency, notes), None
+
+
+def _doubt_frequencies(table: pd.DataFrame, present: np.ndarray) -> str | None:
+    """Why the series cannot share a calendar, if some are weekly or slower and others are not."""
+    counts = present.sum(axis=1)
+    sparse = np.flatnonzero((counts > 0) & (counts < 0.6 * len(table)))
+    slow = {column: unit for column in sparse if (unit := regular_unit(table.index[present[column]]))}
+    usual = row_unit(table.index[present[counts.argmax()]])
+    others = {
+        unit: [table.columns[c] for c in slow if slow[c] == unit] for unit in set(slow.values()) - {usual}
+    }
+    if not others:
+        return None
+    rest = table.columns[counts > 0].difference(
+        [name for names in others.values() for name in names], sort=False
+    )
+    spelled = {"bar": "intraday", "trading day": "daily", "row": "irregular"}
+    groups = "; ".join(
+        f"{listing(names, 4)} {'is' if len(names) == 1 else 'are'} {spelled.get(unit, f'{unit}ly')}"
+        for unit, names in [(usual, rest), *sorted(others.items())]
+    )
+    remedy = "Choose one sort with --assets"
+    if set(others) <= {"week", "month"}:
+        remedy += f", or pass --frequency {'monthly' if 'month' in others else 'weekly'}"
+    return f"The series differ in frequency: {groups}. {remedy}."

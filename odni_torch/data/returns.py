@@ -1,5 +1,6 @@
 """Prices to log returns. Missing stays missing: nothing is filled, and no gap becomes a zero."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,13 @@ from odni_torch.data.calendars import (
 from odni_torch.data.dataset import Dataset
 from odni_torch.data.frames import as_table
 from odni_torch.data.health import assess, report_dropped, report_faults, report_repeated
-from odni_torch.data.jumps import without_false_jumps
+from odni_torch.data.jumps import doubt_last_prices, settle_jumps
 from odni_torch.data.kinds import added_up, doubt_prices, series_kinds, usable
 from odni_torch.data.labels import Doubt, Label, labelled
 from odni_torch.data.notes import Notes
-from odni_torch.data.periods import at_frequency
+from odni_torch.data.periods import at_frequency, in_bars, require_bars
 from odni_torch.errors import require
-from odni_torch.options.reading import Calendar, Frequency, Kind, ReadOptions
+from odni_torch.options.reading import Calendar, Kind, ReadOptions, Splits
 
 # A move over a long silence is a jump, and no drift, if it is this many times the mean move over so many rows.
 _JUMP = 5
@@ -37,7 +38,9 @@ def to_returns(
     *,
     cross_sessions: bool = False,
     kind: Kind | None = None,
-    frequency: Frequency | None = None,
+    frequency: str | None = None,
+    session: str | None = None,
+    splits: Splits | None = None,
 ) -> pd.DataFrame:
     """Log returns of a table of prices, or a table of returns that says what sort they are.
 
@@ -60,7 +63,13 @@ def to_returns(
         look like prices, which otherwise warn. ``"log_returns"``, ``"returns"`` (simple ones) and ``"percent"``
         declare a table that holds returns already, which the analyses otherwise take as simple ones.
     frequency
-        ``"weekly"`` or ``"monthly"`` takes the last price of each period.
+        Longer rows to make, each with its last price: bars such as ``"1s"`` or ``"5min"``, from trades or shorter
+        bars; ``"daily"``; or whole periods, ``"weekly"`` or ``"monthly"``.
+    session
+        Hours to keep, such as ``"09:30-16:00"``, in the table's time zone or one named after them.
+    splits
+        ``"drop"`` leaves out the jumps that look like splits or changes of unit, and ``"keep"`` confirms them as
+        real. With neither, they stay and put their series' losses in doubt, and plainly unadjusted prices are refused.
 
     Returns
     -------
@@ -71,8 +80,10 @@ def to_returns(
     --------
     >>> returns = odni.to_returns(odni.load_fx(), frequency="weekly")
     """
-    options = ReadOptions(calendar=calendar, cross_sessions=cross_sessions, kind=kind, frequency=frequency)
-    table, notes = as_table(prices, "prices"), Notes()
+    options = ReadOptions.among(locals())
+    table, notes = as_table(prices, "prices", trades=bool(frequency)), Notes()
+    if not frequency and isinstance(table.index, pd.DatetimeIndex) and not table.index.is_normalized:
+        require_bars(table.index.tz_localize(None).to_numpy())
     if kind is None:
         kinds = series_kinds(table.to_numpy())
         require(
@@ -82,9 +93,11 @@ def to_returns(
         )
         if doubt := doubt_prices(table, notes):
             notes.warn(f"{doubt} Pass kind='levels' for differences, or kind='prices' if they are prices.")
-    held = options.held or "prices"
-    dataset = to_dataset(table / 100 if kind == "percent" else table, held, options, notes)
+    dataset = to_dataset(
+        table / 100 if kind == "percent" else table, options.held or "prices", options, notes
+    )
     for doubt in dataset.doubts:
+        require("--splits" not in doubt, doubt)
         notes.warn(doubt)
     notes.issue()
     return dataset.returns
@@ -97,28 +110,40 @@ def to_dataset(
     notes: Notes,
     *,
     assumed: bool = False,
+    unit_doubt: str | None = None,
     health: bool = False,
     dates: np.ndarray | None = None,
 ) -> Dataset:
     """The one way from a table of values to the returns that are analysed, for files and for memory alike.
 
-    `assumed` says that the kind is a guess at simple returns, and `health` asks for that table. `dates` marks the
-    rows to keep, where another table's calendar has settled that.
+    `assumed` says that the kind is a guess at simple returns, and `unit_doubt` why they may be percentages.
+    `health` asks for that table. `dates` marks the rows to keep, where another table's calendar has settled that.
     """
+    require(
+        kind == "prices" or not options.splits, "splits has no effect on what are not prices. Leave it out."
+    )
+    table = in_bars(table, kind, options)
     repeated = repeated_rows(table, kind) if dates is None else np.zeros(len(table), bool)
     repeated_dates = table.index[repeated]
     report_repeated(repeated_dates, notes)
     trading = table[~repeated] if repeated.any() else table
     spaced, mixture = at_frequency(trading, kind, options, notes) if dates is None else (trading, None)
-    if spaced is not trading:
-        table = trading = spaced
-    returns, kept = _returns_on(trading, kind, options, dates)
+    returns, kept = _returns_on(spaced, kind, options, dates)
     if not mixture and dates is None:
-        report_dropped(trading, kept, kind, options, notes)
-    returns, splits = without_false_jumps(returns, kind, notes)
-    doubts: list[Doubt] = []
+        report_dropped(spaced, kept, kind, options, notes)
+    doubts, refusal = (
+        [Doubt(str(name), None, unit_doubt) for name in table.columns] if unit_doubt else [],
+        None,
+    )
+    if kind == "prices":
+        finest = (
+            returns if spaced is trading else _returns_on(trading, kind, replace(options, calendar="all"))[0]
+        )
+        returns, doubts, refusal = settle_jumps(returns, finest, options.splits, notes)
+        doubts += doubt_last_prices(trading, returns)
+    table = table if spaced is trading else spaced
     if health:
-        findings = assess(table, kind, returns, table.index.isin(trading.index[kept]), splits, options, notes)
+        findings = assess(table, kind, returns, table.index.isin(spaced.index[kept]), doubts, options, notes)
     else:
         report_faults(table, kind, notes)
     label = Label(
@@ -134,8 +159,9 @@ def to_dataset(
         kind=kind,
         kind_assumed=assumed,
         repeated_dates=repeated_dates,
+        loss_doubts=label.doubts_within(returns),
         cross_sessions=options.cross_sessions,
-        doubts=[mixture] if mixture else [],
+        doubts=list(filter(None, [mixture, refusal])),
         health=findings if health else None,
     )
 

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
-from typing import Literal, cast
+from datetime import UTC, date, datetime, timedelta
+from typing import Literal, NamedTuple, cast
+from zoneinfo import available_timezones
 
 from odni_torch.errors import InputError, require
 from odni_torch.options.base import Options, Whole
 
 Calendar = Literal["majority", "common", "all"]
-Frequency = Literal["weekly", "monthly"]
+Splits = Literal["drop", "keep"]
 Kind = Literal["prices", "returns", "log_returns", "percent", "levels", "values"]
 RETURN_KINDS = ("returns", "log_returns", "percent")
 Layout = Literal["wide", "long", "single"]
@@ -19,6 +20,18 @@ Duplicates = Literal["first", "last"]
 Decimal = Literal[".", ","]
 
 _SHIFT = re.compile(r"\s*(.+?)\s*=\s*([-+]?\d{1,3})\s*(?:,|$)")
+_SESSION = re.compile(r"([01]?\d|2[0-3]):([0-5]\d) ?[-\u2013] ?([01]?\d|2[0-4]):([0-5]\d)(?: +(\S+))?")
+_BAR = re.compile(r"([1-9]\d{0,5})? ?(ms|s|sec|second|m|min|minute|h|hour|d|day|H|D)s?")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+DAY = timedelta(days=1)
+
+
+class Session(NamedTuple):
+    """The hours that are kept: when they open after midnight, how long they last, and in which zone."""
+
+    opens: timedelta = timedelta(0)
+    length: timedelta = DAY
+    zone: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +55,12 @@ class ReadOptions(Options):
     shift
         Rows to move a series by: ETH=-1 dates it a row earlier, and ETH=0 confirms its dates.
     frequency
-        Take the last price of each whole week or month, and compound returns.
+        Make longer rows, from trades or shorter rows: bars such as 1s, 5min or 1h; daily; weekly; or monthly.
+        Each takes its last price, or its total return.
+    session
+        Hours to keep, such as 09:30-16:00, in the file's time zone or one named after them.
+    splits
+        What to do with jumps that look like splits or changes of unit: drop them, or keep them as real moves.
     cross_sessions
         Keep the return across each break in intraday data, so that one session runs on into the next.
     kind
@@ -84,7 +102,9 @@ class ReadOptions(Options):
     end: str | None = None
     invert: tuple[str, ...] = ()
     shift: tuple[str, ...] = ()
-    frequency: Frequency | None = None
+    frequency: str | None = None
+    session: str | None = None
+    splits: Splits | None = None
     cross_sessions: bool = False
     kind: Kind | Literal["log-returns"] | None = None
     layout: Layout | None = None
@@ -105,6 +125,8 @@ class ReadOptions(Options):
         self._normalise()
         super().__post_init__()
         self.shifts()
+        self.bar()
+        self.hours()
         self._require_effect()
         first, last = (_day(name, getattr(self, name)) for name in ("start", "end"))
         require(
@@ -127,6 +149,32 @@ class ReadOptions(Options):
     def held(self) -> Kind | None:
         """The kind of a table once it is read, when percentages have become fractions."""
         return "returns" if self.kind == "percent" else cast(Kind | None, self.kind)
+
+    def bar(self) -> timedelta | None:
+        """The length of the bars that `frequency` asks for. Weeks and months are made of days."""
+        if self.frequency in (None, "daily", "weekly", "monthly"):
+            return DAY if self.frequency else None
+        if match := _BAR.fullmatch(str(self.frequency)):
+            unit = "ms" if match[2] == "ms" else match[2][0].lower()
+            if (length := timedelta(seconds=int(match[1] or 1) * _SECONDS[unit])) <= DAY:
+                return length
+        raise InputError(
+            f"frequency is {self.frequency!r}, and must be daily, weekly, monthly, or a length of up to a day, "
+            "such as 1s, 5min or 1h."
+        )
+
+    def hours(self) -> Session:
+        """The hours that `session` names, or else the whole day."""
+        if self.session is None:
+            return Session()
+        match = _SESSION.fullmatch(str(self.session).strip())
+        if not match or (match[5] and match[5] not in available_timezones()):
+            raise InputError(
+                f"session {self.session!r} is not a span of hours. Write it as 09:30-16:00, "
+                "or with a time zone as '09:30-16:00 America/New_York'."
+            )
+        opens, closes = (timedelta(hours=int(match[n]), minutes=int(match[n + 1])) for n in (1, 3))
+        return Session(opens, (closes - opens) % DAY or DAY, match[5])
 
     def shifts(self) -> dict[str, int]:
         """The rows by which each named series moves."""

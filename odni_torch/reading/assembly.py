@@ -124,4 +124,5 @@ def _conflict(
         else "Pass --duplicates first or last to keep one, or --ticker-column if the rows are different assets."
     )
     day = label(pd.Index([date])[0])
+    remedy += " If the rows are trades, pass --frequency to make bars of them, such as 5min." * (":" in day)
     return Conflict(f"{where}: {label(name)} has two values for {day}: {first} and {second}. {remedy}")

@@ -49,6 +49,6 @@ def as_name(text: str) -> str:
     """An asset's name, without the padding and the guards that keep it text in a spreadsheet."""
     if text.isascii() and text.isalnum():
         return text
-    text = unicodedata.normalize("NFC", text).strip().strip("\ufeff")
+    text = re.sub("[\xa0\u2007\u202f]", " ", unicodedata.normalize("NFC", text)).strip().strip("\ufeff")
     guarded = _GUARDED.fullmatch(text)
     return (guarded[1] or guarded[2]).strip() if guarded else text

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.kinds import doubt_prices
+from odni_torch.data.kinds import doubt_prices, doubt_unit
 from odni_torch.data.notes import Notes, count, listing
 from odni_torch.errors import InputError, listed, require
-from odni_torch.options.reading import Kind, ReadOptions
+from odni_torch.options.reading import RETURN_KINDS, Kind, ReadOptions
 from odni_torch.reading.assembly import Conflict, join
 from odni_torch.reading.cells import Cell
 from odni_torch.reading.formats import grids_of
@@ -40,6 +40,7 @@ class Loaded:
     table: pd.DataFrame
     kind: Kind
     assumed: bool
+    unit_doubt: str | None
     notes: Notes
     doubts: list[str]
     inputs: list[dict[str, Any]]
@@ -70,8 +71,14 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
     captions = {name: caption for each in tables for name, caption in each.captions.items()}
     report_quoting(table.columns.tolist(), captions, set(inverted), notes)
     assumed = kind == "returns" and not is_stated
+    is_bare = kind in RETURN_KINDS and not is_stated and not any(each.percentages for each in tables)
+    unit_doubt = doubt_unit(table, tables[0].holds == KINDS["percent"]) if is_bare else None
+    if zones := {each.zone for each in tables if each.zone}:
+        table = table.tz_localize("UTC").tz_convert(zones.pop() if len(zones) == 1 else "UTC")
     table = shifted(table, options, notes)
-    return Loaded(table, "values" if doubt else kind, assumed, notes, [doubt] if doubt else [], inputs)
+    return Loaded(
+        table, "values" if doubt else kind, assumed, unit_doubt, notes, [doubt] if doubt else [], inputs
+    )
 
 
 def _doubt_kind(table: pd.DataFrame, guess: Kind, tables: list[Table], notes: Notes) -> str | None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from odni_torch.data.dataset import Dataset
 from odni_torch.data.notes import listing
-from odni_torch.data.periods import at_frequency
+from odni_torch.data.periods import at_frequency, in_bars
 from odni_torch.data.returns import to_dataset
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
@@ -20,10 +20,10 @@ from odni_torch.options.reading import (
     DateOrder,
     Decimal,
     Duplicates,
-    Frequency,
     Kind,
     Layout,
     ReadOptions,
+    Splits,
 )
 from odni_torch.reading.loading import Loaded, load
 from odni_torch.reading.sources import Paths
@@ -45,7 +45,9 @@ def read_panel(
     end: str | date | None = None,
     invert: Names = (),
     shift: Mapping[str, int] | Names = (),
-    frequency: Frequency | None = None,
+    frequency: str | None = None,
+    session: str | None = None,
+    splits: Splits | None = None,
     kind: Kind | None = None,
     layout: Layout | None = None,
     date_column: str | int | None = None,
@@ -106,7 +108,8 @@ def read_prices(
     end: str | date | None = None,
     invert: Names = (),
     shift: Mapping[str, int] | Names = (),
-    frequency: Frequency | None = None,
+    frequency: str | None = None,
+    session: str | None = None,
     kind: Kind | None = None,
     layout: Layout | None = None,
     date_column: str | int | None = None,
@@ -144,7 +147,9 @@ def read_prices(
         loaded.kind not in RETURN_KINDS,
         f"{loaded.notes.sentences[0]} These are not prices: use read_returns, or pass kind='prices' if they are.",
     )
-    table, mixture = at_frequency(loaded.table, loaded.kind, options, loaded.notes)
+    table, mixture = at_frequency(
+        in_bars(loaded.table, loaded.kind, options), loaded.kind, options, loaded.notes
+    )
     for doubt in filter(None, [*loaded.doubts, mixture]):
         require(not (table < 0).any(axis=None), doubt)
         loaded.notes.warn(doubt)
@@ -164,7 +169,9 @@ def read_returns(
     end: str | date | None = None,
     invert: Names = (),
     shift: Mapping[str, int] | Names = (),
-    frequency: Frequency | None = None,
+    frequency: str | None = None,
+    session: str | None = None,
+    splits: Splits | None = None,
     kind: Kind | None = None,
     layout: Layout | None = None,
     date_column: str | int | None = None,
@@ -209,7 +216,15 @@ def read_returns(
 
 def _dataset(loaded: Loaded, options: ReadOptions, *, health: bool = False) -> Dataset:
     notes = loaded.notes
-    dataset = to_dataset(loaded.table, loaded.kind, options, notes, assumed=loaded.assumed, health=health)
+    dataset = to_dataset(
+        loaded.table,
+        loaded.kind,
+        options,
+        notes,
+        assumed=loaded.assumed,
+        unit_doubt=loaded.unit_doubt,
+        health=health,
+    )
     empty = np.isnan(np.fmax.reduce(dataset.table.to_numpy(), axis=0))
     if empty.any():
         notes.warn(f"Set aside {listing(dataset.table.columns[empty])}: no values.")

@@ -41,29 +41,27 @@ def is_wanted(names: Sequence[str], options: ReadOptions) -> np.ndarray:
     return np.array([name in wanted for name in names], bool)
 
 
-def rows_to_read(moments: np.ndarray, where: str, options: ReadOptions) -> np.ndarray:
+def rows_to_read(moments: pd.Index, where: str, options: ReadOptions) -> np.ndarray:
     """The rows from `--start` to `--end`, and those that `--shift` may move there."""
     keep = _in_range(moments, where, options)
     if keep.all() or not keep.any() or not (spare := _ROWS_A_MOVE * _longest_shift(options)):
         return keep
-    _, place = np.unique(moments, return_inverse=True)
+    place = pd.factorize(moments, sort=True)[0]
     return (place >= place[keep].min() - spare) & (place <= place[keep].max() + spare)
 
 
-def _in_range(moments: np.ndarray, where: str, options: ReadOptions) -> np.ndarray:
+def _in_range(moments: pd.Index, where: str, options: ReadOptions) -> np.ndarray:
     keep = np.ones(len(moments), bool)
     if options.start or options.end:
         require(
             moments.dtype.kind == "M", f"{where}: there are no dates for --start or --end. Leave them out."
         )
     if options.start:
-        keep &= moments >= _moment(options.start)
+        keep &= moments >= _moment(options.start, moments)
     if options.end:
         # A date with no time takes in the whole day.
-        end = _moment(options.end)
-        keep &= (
-            moments <= end if end != end.astype("datetime64[D]") else moments < end + np.timedelta64(1, "D")
-        )
+        end = _moment(options.end, moments)
+        keep &= moments <= end if end != end.normalize() else moments < end + pd.DateOffset(days=1)
     return keep
 
 
@@ -96,7 +94,7 @@ def shifted(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataF
         for name, rows in shifts.items()
     )
     notes.say(f"Shifted {listing(moves)}.")
-    return table[_in_range(table.index.to_numpy(), "", options)].dropna(how="all").copy()
+    return table[_in_range(table.index, "", options)].dropna(how="all").copy()
 
 
 def _longest_shift(options: ReadOptions) -> int:
@@ -112,6 +110,9 @@ def _step(index: pd.Index, unit: str) -> Any:
     return pd.Series(index).diff().mode()[0]
 
 
-def _moment(text: str) -> np.datetime64:
+def _moment(text: str, moments: pd.Index) -> pd.Timestamp:
+    """The time that `text` gives, on the clock of `moments` unless it has an offset of its own."""
     moment = pd.Timestamp(text)
-    return (moment.tz_convert(None) if moment.tz else moment).to_datetime64()
+    if moment.tz:
+        return moment.tz_convert(moments.tz)
+    return moment.tz_localize(moments.tz, ambiguous=True, nonexistent="shift_forward")

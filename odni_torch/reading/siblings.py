@@ -58,7 +58,7 @@ class Siblings:
         are_days = (dates == dates.astype("datetime64[D]")).all() and (dates[1:] > dates[:-1]).all()
         if not (are_days and np.fmin.reduce(prices) > 0) or is_gross(prices):
             return None
-        keep = rows_to_read(dates, source.where, self.options)
+        keep = rows_to_read(pd.Index(dates), source.where, self.options)
         return frame_of(prices[keep][None], dates[keep], names) if keep.any() else None
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from odni_torch.data.dataset import Dataset
 from odni_torch.data.notes import label
 from odni_torch.data.offsets import doubt_side_dates
-from odni_torch.data.periods import PERIODS, at_frequency
+from odni_torch.data.periods import PERIODS, at_frequency, in_bars
 from odni_torch.data.returns import returns_of, to_dataset
 from odni_torch.errors import require
 from odni_torch.options.reading import RETURN_KINDS, ReadOptions
@@ -17,7 +17,7 @@ from odni_torch.reading.sources import Paths
 
 # The other options name the main file's own series, columns and rows.
 _SHARED = ("encoding", "decimal", "date_order", "date_format", "duplicates", "missing", "end")
-_SHARED_BY_SERIES = ("start", "frequency", "cross_sessions")
+_SHARED_BY_SERIES = ("start", "frequency", "session", "cross_sessions")
 
 
 def read_side_file(path: Paths, like: Dataset, *, amounts: bool = False, gauges: bool = False) -> Dataset:
@@ -80,7 +80,8 @@ def _load_series(path: Paths, options: ReadOptions, like: Dataset, gauges: bool)
 
 def _on_dates_of(like: Dataset, loaded: Loaded, options: ReadOptions, where: str) -> Dataset:
     """The file's series as a dataset on the calendar of `like`."""
-    table, dates = at_frequency(loaded.table, loaded.kind, options, loaded.notes)[0], like.returns.index
+    bars, dates = in_bars(loaded.table, loaded.kind, options), like.returns.index
+    table = at_frequency(bars, loaded.kind, options, loaded.notes)[0]
     kept = np.ones(len(table), bool)
     if isinstance(table.index, pd.DatetimeIndex) and isinstance(dates, pd.DatetimeIndex) and len(dates):
         if options.frequency in PERIODS:
@@ -88,6 +89,11 @@ def _on_dates_of(like: Dataset, loaded: Loaded, options: ReadOptions, where: str
             ends = pd.Series(like.table.index, like.table.index.to_period(PERIODS[options.frequency]))
             own = pd.Series(table.index, table.index.to_period(PERIODS[options.frequency]))
             table = table.set_axis(pd.DatetimeIndex(ends.reindex(own.index).fillna(own), name="date"))
+        require(
+            (table.index.tz is None) == (dates.tz is None),
+            f"{where}: only one of this file and the main data has a time zone. Write their times alike.",
+        )
+        table = table if dates.tz is None else table.tz_convert(dates.tz)
         kept = table.index.isin(dates)
         require(
             kept.any(),
@@ -97,5 +103,16 @@ def _on_dates_of(like: Dataset, loaded: Loaded, options: ReadOptions, where: str
         earlier = table.index < dates[0]
         shared = earlier & table.index.isin(like.table.index)
         kept[np.flatnonzero(shared if shared.any() else earlier)[-1:]] = True
-    side = to_dataset(table, loaded.kind, options, loaded.notes, assumed=loaded.assumed, dates=kept)
+    splits = like.reading.splits if like.reading and loaded.kind == "prices" else None
+    options = replace(options, frequency=None, session=None, splits=splits)
+    side = to_dataset(
+        table,
+        loaded.kind,
+        options,
+        loaded.notes,
+        assumed=loaded.assumed,
+        unit_doubt=loaded.unit_doubt,
+        dates=kept,
+    )
+    require(not side.doubts, f"{where}: {' '.join(side.doubts)}")
     return replace(side, table=table[kept])

@@ -44,7 +44,7 @@ class Block:
 
     @cached_property
     def headings(self) -> list[str]:
-        headings = list(self.names or [""] * len(self.columns))
+        headings = _on_one_line(self.names or [""] * len(self.columns))
         # pandas puts the dates' heading alone in a last row, below those of the other columns.
         if self.above and words.names_dates(self.above[-1][0]) and not any(self.above[-1][1:]):
             headings[0] = self.above[-1][0]
@@ -97,6 +97,20 @@ class Block:
             f"or one of {listing(map(self.title, range(len(self.columns))), 12)}.",
         )
         return int(wanted) - 1
+
+
+def _on_one_line(headings: list[str]) -> list[str]:
+    """Of headings of several lines, the lines that tell them apart: the others are captions, such as a unit."""
+    stacked = [heading.splitlines() for heading in headings if "\n" in heading]
+    shared = set.intersection(*map(set, stacked)) if len(stacked) > 1 else set()
+    # "Adj" above "Close" is one heading, however many others begin so.
+    own = (
+        " ".join(line.strip() for line in heading.splitlines() if line not in shared)
+        if "\n" in heading and not words.field_of(heading)
+        else heading
+        for heading in headings
+    )
+    return [name or heading for name, heading in zip(own, headings, strict=True)]
 
 
 def find_block(grid: Grid, options: ReadOptions) -> Block:

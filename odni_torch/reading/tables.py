@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from typing import cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.errors import require
 from odni_torch.options.reading import Kind, ReadOptions
 from odni_torch.reading import words
+from odni_torch.reading.adjustments import adjusted
 from odni_torch.reading.assembly import arrange_long, arrange_rows, join
 from odni_torch.reading.cells import Cell
 from odni_torch.reading.layouts import Layout, find_layout, may_name_a_figure, refuse_unlabelled_bars
@@ -23,6 +25,7 @@ from odni_torch.reading.selection import is_wanted, rows_to_read
 from odni_torch.reading.structure import Block
 from odni_torch.reading.tickers import read_tickers
 from odni_torch.reading.timelines import Clock, Timeline, find_timeline, read_timeline, timeline_at
+from odni_torch.reading.trades import are_prices, flagged_trades, last_trades
 
 # A saved table whose names or values would mislead the guesses says what it is in its first heading.
 _DECLARED = re.compile(r"(?:date|row) \[(prices|returns|log_returns|levels|values)\]")
@@ -58,6 +61,7 @@ class Table:
     headed: bool
     declared: bool
     clock: Clock
+    zone: tzinfo | None
     newest_first: bool
     places: tuple[int, int, int] | None
 
@@ -69,6 +73,7 @@ class _Part:
     remarks: list[str]
     percent: list[str]
     clock: Clock
+    zone: tzinfo | None
     newest_first: bool
 
 
@@ -94,6 +99,7 @@ def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
     offered = [name for part in parts for name in part.offered]
     headed = layout.ticker is None and offered == [block.headings[layout.columns[0]]]
     is_plain = layout.ticker is None and len(layout.columns) == 1 and Cell.EMPTY not in block.sorts
+    is_plain &= not any(words.key(heading) in words.ADJUSTMENTS for heading in block.headings)
     places = (timeline.columns[0], layout.columns[0], len(block.columns)) if timeline and is_plain else None
     return Table(
         where=block.where,
@@ -108,6 +114,7 @@ def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
         headed=headed,
         declared=bool(declared),
         clock=parts[0].clock,
+        zone=parts[0].zone,
         newest_first=parts[0].newest_first,
         places=places,
     )
@@ -143,7 +150,7 @@ def _by_timeline(
     )
     return [
         (
-            timeline_at(block, date),
+            timeline_at(block, date, options),
             replace(
                 layout, columns=[layout.columns[p] for p in places], names=[layout.names[p] for p in places]
             ),
@@ -184,37 +191,47 @@ def _read_part(
     if layout.ticker is not None:
         assets, names = read_tickers(block, layout.ticker, timeline, rows, numbers.values[0], notes)
     if timeline is not None:
-        moments, about, clock = read_timeline(block, timeline, rows, assets, options)
+        dates, about, clock = read_timeline(block, timeline, rows, assets, options)
     else:
-        moments = (
-            np.arange(len(rows))
-            if assets is None
-            else pd.Series(assets).groupby(assets).cumcount().to_numpy()
+        dates = pd.Index(
+            np.arange(len(rows)) if assets is None else pd.Series(assets).groupby(assets).cumcount()
         )
         about, clock = "no dates, so rows are taken as oldest first", Clock.NONE
     remarks = [about, *(["decimal commas"] if numbers.decimal_comma else [])]
-    backward = np.mean(moments[1:] < moments[:-1]) if assets is None and len(moments) > 1 else 0
+    backward = np.mean(dates[1:] < dates[:-1]) if assets is None and len(dates) > 1 else 0
     if backward:
         remarks.append("newest first" if backward > 0.9 else "rows put in order")
-    keep = rows_to_read(moments, block.where, options)
+    keep = rows_to_read(dates, block.where, options)
     if assets is not None:
         offered = names
         keep &= is_wanted(names, options)[assets]
     if not keep.all():
-        rows, moments = rows[keep], moments[keep]
+        rows, dates, assets = rows[keep], dates[keep], None if assets is None else assets[keep]
     values = numbers.values if len(rows) == numbers.values.shape[1] else numbers.values.take(rows, axis=1)
     _report_faults(block, layout, numbers, rows, notes)
+    owners = np.zeros(len(rows), int) if assets is None else assets
+    if len(offered) == 1 or assets is not None:
+        values = adjusted(block, layout, values[0], rows, (_moments(dates), owners), options, notes)[None]
+    if timeline and timeline.of_trades and len(values) == 1 and are_prices(values[0], options):
+        flagged = flagged_trades(block, rows, notes)
+        prices, dates, owners = last_trades(values[0], dates, owners, flagged, block.where, options)
+        values, assets = prices[None], None if assets is None else owners
     if assets is None:
-        frame, repeats = arrange_rows(values, moments, names, block.where, options)
+        frame, repeats = arrange_rows(values, _moments(dates), names, block.where, options)
     else:
-        assets, used = pd.factorize(assets[keep])
+        assets, used = pd.factorize(assets)
         names = [names[asset] for asset in used]
-        frame, repeats = arrange_long(values[0], moments, assets, names, block.where, options)
+        frame, repeats = arrange_long(values[0], _moments(dates), assets, names, block.where, options)
     if repeats:
         notes.say(f"{block.where}: merged {count(repeats, 'repeated row')}.")
     percent = np.broadcast_to(numbers.percent, len(names))
     marked = [name for name, has_sign in zip(names, percent, strict=True) if has_sign]
-    return _Part(frame, offered, remarks, marked, clock, bool(backward > 0.9))
+    return _Part(frame, offered, remarks, marked, clock, getattr(dates, "tz", None), bool(backward > 0.9))
+
+
+def _moments(dates: pd.Index) -> np.ndarray:
+    """Zoned times in UTC, so that files of different zones can be joined."""
+    return (dates.tz_convert(None) if getattr(dates, "tz", None) else dates).to_numpy()
 
 
 def _report_faults(block: Block, layout: Layout, numbers: Numbers, rows: np.ndarray, notes: Notes) -> None:

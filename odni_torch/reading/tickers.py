@@ -95,10 +95,33 @@ def read_tickers(
         raise InputError(
             f"{block.where}: {block.line(row)} names no asset in {label(block.title(column))}. Fill it in."
         )
-    if timeline is None:
+    assets, names = _split_reused(block, column, rows, assets, names, notes)
+    if timeline is None or timeline.of_trades:
         return assets, names
     assets, names = _split_by_second_key(block, column, timeline, rows, assets, names, values, notes)
     return _merge_spellings(block, assets, names, timeline.codes[rows], notes)
+
+
+def _split_reused(
+    block: Block, ticker: int, rows: np.ndarray, assets: np.ndarray, names: list[str], notes: Notes
+) -> tuple[np.ndarray, list[str]]:
+    """Tell apart the firms that have had one ticker, by their permanent key, which each then has in its name."""
+    keys = [words.key(heading) in words.PERMANENT_KEYS for heading in block.headings]
+    if not any(keys) or keys[ticker]:
+        return assets, names
+    codes, labels = block.distinct(keys.index(True))
+    pairs, found = pd.factorize(assets * len(labels) + codes[rows])
+    owners, firms = np.divmod(found, len(labels))
+    is_reused = np.bincount(owners)[owners] > 1
+    split = [
+        f"{names[o]} {labels[f]}" if again else names[o]
+        for o, f, again in zip(owners, firms, is_reused, strict=True)
+    ]
+    if is_reused.any():
+        notes.warn(
+            f"{block.where}: different firms have had one ticker: {listing(np.array(split)[is_reused], 4)}."
+        )
+    return _renumbered(pairs, split)
 
 
 def _merge_spellings(

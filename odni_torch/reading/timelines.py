@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from datetime import timezone, tzinfo
 from enum import Enum
 
 import numpy as np
@@ -9,7 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from odni_torch.data.calendars import grid_step
 from odni_torch.data.notes import label
+from odni_torch.data.periods import require_bars
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import words
@@ -19,6 +22,12 @@ from odni_torch.reading.structure import Block
 
 _PARTS = ("year", "month", "day")
 _DAY = np.timedelta64(1, "D")
+_GLANCE = 10_000
+# An offset that changes with the seasons names no zone, so these stand for the markets that have one.
+_SEASONAL_ZONES = (
+    "America/New_York America/Chicago America/Denver America/Los_Angeles America/Sao_Paulo Europe/London "
+    "Europe/Berlin Europe/Helsinki Asia/Jerusalem Australia/Sydney Pacific/Auckland"
+)
 
 
 class Clock(Enum):
@@ -27,17 +36,21 @@ class Clock(Enum):
     NONE = "no dates"
     DAYS = "dates"
     LOCAL = "intraday times in an unknown zone"
-    UTC = "intraday times in UTC"
+    UTC = "intraday times in a known zone"
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """The columns that date the rows, and each row's place among their distinct `cells`."""
+    """The columns that date the rows, and each row's place among their distinct `cells`.
+
+    The stamps `of_trades` seldom repeat, so each row has its own cell.
+    """
 
     columns: tuple[int, ...]
     codes: np.ndarray
     cells: pa.Array
     numeric: bool
+    of_trades: bool = False
 
 
 def find_timeline(block: Block, options: ReadOptions) -> Timeline | None:
@@ -45,11 +58,11 @@ def find_timeline(block: Block, options: ReadOptions) -> Timeline | None:
     if options.date_column is not None:
         if options.date_column.lower() == "none":
             return None
-        return timeline_at(block, block.find(options.date_column, "--date-column"))
+        return timeline_at(block, block.find(options.date_column, "--date-column"), options)
     if dated := block.of_sort(Cell.DATE):
         keys = {column: words.key(block.headings[column]) for column in dated}
         best = min(dated, key=lambda c: (keys[c] not in words.DATES, not words.names_dates(keys[c])))
-        return timeline_at(block, best)
+        return timeline_at(block, best, options)
     keys = {column: words.key(name) for column, name in enumerate(block.headings)}
     parts = [next((column for column in keys if keys[column] == part), None) for part in _PARTS]
     if parts[0] is not None and parts[1] is not None:
@@ -58,7 +71,7 @@ def find_timeline(block: Block, options: ReadOptions) -> Timeline | None:
     named = [column for column, word in keys.items() if words.names_dates(word)]
     for column in named:
         if block.sorts[column] is Cell.NUMBER and (keys[column] != "data" or _runs_one_way(block, column)):
-            return timeline_at(block, column)
+            return timeline_at(block, column, options)
     numbers = block.of_sort(Cell.NUMBER)
     for column in numbers if len(numbers) > 1 else ():
         timed = keys[column] in words.TIMES or keys[column].endswith("time")
@@ -67,7 +80,7 @@ def find_timeline(block: Block, options: ReadOptions) -> Timeline | None:
             stamps = parse_number_dates(sample, options)
             unnamed = keys[column] in words.COUNTERS and (sample % 1 == 0).all()
             if timed or (stamps is not None and (unnamed or sample[0] > 1e7)):
-                return timeline_at(block, column)
+                return timeline_at(block, column, options)
     _refuse_unread_dates(block, named)
     return None
 
@@ -115,7 +128,7 @@ def is_counter(block: Block, column: int) -> bool:
     return bool(max(np.mean(steps == 1), np.mean(steps == -1)) > 0.9)
 
 
-def timeline_at(block: Block, column: int) -> Timeline:
+def timeline_at(block: Block, column: int, options: ReadOptions) -> Timeline:
     """The timeline of one column, joined to the time of day where that has a column of its own."""
     cells = block.columns[column]
     is_typed = pa.types.is_timestamp(cells.type)
@@ -133,26 +146,50 @@ def timeline_at(block: Block, column: int) -> Timeline:
             times = pc.replace_substring_regex(times, r"^(\d\d)(\d\d)(\d\d)?$", r"\1:\2:\3")
             times = pc.utf8_rtrim(times, ":")
         days = cells.cast(pa.date32()).cast(pa.string()) if is_typed else block.text(column)
-        return _timeline((column, clock), pc.binary_join_element_wise(days, times.fill_null(""), " "), False)
-    return _timeline((column,), cells if is_typed else block.text(column), block.sorts[column] is Cell.NUMBER)
+        cells = pc.binary_join_element_wise(days, times.fill_null(""), " ")
+        return _timeline((column, clock), cells, False, bool(options.frequency))
+    is_numeric = block.sorts[column] is Cell.NUMBER
+    return _timeline(
+        (column,), cells if is_typed else block.text(column), is_numeric, bool(options.frequency)
+    )
 
 
-def _timeline(columns: tuple[int, ...], cells: pa.ChunkedArray, numeric: bool) -> Timeline:
-    encoded = (cells.fill_null("") if cells.null_count else cells).combine_chunks().dictionary_encode()
+def _timeline(
+    columns: tuple[int, ...], cells: pa.ChunkedArray, numeric: bool, to_bars: bool = False
+) -> Timeline:
+    cells = (cells.fill_null("") if cells.null_count else cells).combine_chunks()
+    if to_bars and _are_trades(cells[:_GLANCE], numeric):
+        return Timeline(columns, np.arange(len(cells)), cells, numeric, of_trades=True)
+    encoded = cells.dictionary_encode()
     return Timeline(columns, encoded.indices.to_numpy(), encoded.dictionary, numeric)
+
+
+def _are_trades(cells: pa.Array, numeric: bool) -> bool:
+    """Whether stamps keep to no grid, or to one of single seconds, within which trades share a stamp."""
+    options = ReadOptions()
+    stamps = (
+        parse_number_dates(np.nan_to_num(_numbers(cells)), options) if numeric else iso_stamps(cells, options)
+    )
+    if (
+        stamps is None
+        or len(moments := np.unique(stamps.local)) < 2
+        or np.median(np.diff(moments)) >= np.timedelta64(1, "h")
+    ):
+        return False
+    return (step := grid_step(moments)) is None or step <= np.timedelta64(1, "s")
 
 
 def dated_cells(timeline: Timeline, options: ReadOptions) -> np.ndarray:
     """Which of the distinct cells have the shape of a date."""
     if timeline.numeric:
-        return np.abs(_numbers(timeline)) < 2.0**63
-    if iso_stamps(timeline.cells, options) is not None:
+        return np.abs(_numbers(timeline.cells)) < 2.0**63
+    if pa.types.is_timestamp(timeline.cells.type) or iso_stamps(timeline.cells, options) is not None:
         return np.ones(len(timeline.cells), bool)
     return np.array([is_date(cell, options) for cell in timeline.cells.to_pylist()])
 
 
-def _numbers(timeline: Timeline) -> np.ndarray:
-    cells = pc.replace_substring(pc.utf8_normalize(timeline.cells, "NFKC"), ",", ".")
+def _numbers(cells: pa.Array) -> np.ndarray:
+    cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), ",", ".")
     return pd.to_numeric(cells.to_numpy(zero_copy_only=False), errors="coerce").astype(float)
 
 
@@ -181,13 +218,15 @@ def iso_stamps(cells: pa.Array, options: ReadOptions) -> Stamps | None:
 
 def read_timeline(
     block: Block, timeline: Timeline, rows: np.ndarray, assets: np.ndarray | None, options: ReadOptions
-) -> tuple[np.ndarray, str, Clock]:
+) -> tuple[pd.Index, str, Clock]:
     """The date or step of each of the data `rows`, a few words on their form, and their sort."""
-    codes, used = pd.factorize(timeline.codes[rows])
-    timeline = replace(timeline, cells=timeline.cells.take(used))
+    codes = timeline.codes
+    if len(rows) < len(codes):
+        codes, used = pd.factorize(codes[rows])
+        timeline = replace(timeline, cells=timeline.cells.take(used))
     name = label(block.title(timeline.columns[0]))
     if timeline.numeric:
-        numbers = _numbers(timeline)
+        numbers = _numbers(timeline.cells)
         stamps = parse_number_dates(numbers, options)
         if stamps is None:
             require(
@@ -196,7 +235,7 @@ def read_timeline(
                 "Pass a --date-format such as %d%m%Y or %y%m%d.",
             )
             steps = numbers if (numbers % 1).any() else numbers.astype(np.int64)
-            return steps[codes], f"in the order of {name}", Clock.NONE
+            return pd.Index(steps[codes]), f"in the order of {name}", Clock.NONE
     else:
         stamps = iso_stamps(timeline.cells, options) or parse_text_dates(
             timeline.cells.to_pylist(), block.where, options
@@ -207,7 +246,28 @@ def read_timeline(
             f"date ({stamps.form}). Correct it, or pass --date-order or --date-format."
         )
     moments, remark, clock = _settle(stamps, codes, assets, block.where)
-    return moments, f"dates from {name} ({stamps.form}{remark})", clock
+    dates = pd.DatetimeIndex(moments)
+    if clock is not Clock.DAYS and not options.frequency:
+        require_bars(stamps.local, f"{block.where}: ")
+    # Time since 1970 is in UTC, but says nothing of the market's zone.
+    if clock is Clock.UTC and (not timeline.numeric or options.hours().zone):
+        dates = dates.tz_localize("UTC").tz_convert(
+            getattr(timeline.cells.type, "tz", None) or _zone_of(stamps)
+        )
+        remark += f", in {dates.tz}"
+    return dates, f"dates from {name} ({stamps.form}{remark})", clock
+
+
+def _zone_of(stamps: Stamps) -> str | tzinfo:
+    """A time zone in which the stamps read as they are written; else UTC, as for markets in several zones."""
+    if (stamps.offset == stamps.offset[0]).all():
+        return timezone(pd.Timedelta(stamps.offset[0]))
+    some = slice(None, None, len(stamps.local) // _GLANCE + 1)
+    utc, local = pd.DatetimeIndex(stamps.local[some] - stamps.offset[some], tz="UTC"), stamps.local[some]
+    fitting = (
+        zone for zone in _SEASONAL_ZONES.split() if (utc.tz_convert(zone).tz_localize(None) == local).all()
+    )
+    return next(fitting, "UTC")
 
 
 def _settle(
@@ -217,9 +277,10 @@ def _settle(
     days = stamps.local.astype("datetime64[D]").astype(stamps.local.dtype)
     if (days == stamps.local).all():
         return days[codes], "", Clock.DAYS
-    owner = np.zeros(len(codes), np.int64) if assets is None else assets.astype(np.int64)
-    day_codes = pd.factorize(days)[0]
-    if len(pd.unique(owner * len(days) + day_codes[codes])) > 0.9 * len(pd.unique(owner * len(days) + codes)):
+    owner = np.zeros(len(codes), np.int64) if assets is None else assets.astype(np.int64, copy=False)
+    # Counting pairs is slow, and needless where there are more stamps than days for all the assets.
+    may_be_daily = 0.9 * len(days) < (owner.max() + 1) * (np.ptp(days) / _DAY + 1)
+    if may_be_daily and _are_daily(owner * len(days), pd.factorize(days)[0][codes], codes):
         moves = _days_to_move(stamps.local[codes], stamps.offset[codes], owner)
         remark = ", stamps moved to their trading day" if moves.any() else ", times of day dropped"
         return days[codes] + moves * _DAY, remark, Clock.DAYS
@@ -229,8 +290,14 @@ def _settle(
         f"{where}: some time stamps give their offset from UTC and some do not. Write them all one way.",
     )
     if zoned.all():
-        return (stamps.local - stamps.offset)[codes], ", intraday, in UTC", Clock.UTC
+        return (stamps.local - stamps.offset)[codes], ", intraday", Clock.UTC
     return stamps.local[codes], ", intraday", Clock.LOCAL
+
+
+def _are_daily(owners: np.ndarray, days: np.ndarray, stamps: np.ndarray) -> bool:
+    """Whether an asset's day nearly always has one stamp, and never more than two, as around midnight."""
+    per_day = pd.Series(owners + days)[~pd.Index(owners + stamps).duplicated()].value_counts()
+    return bool(len(per_day) > 0.9 * per_day.sum() and per_day.max() <= 2)
 
 
 def _days_to_move(local: np.ndarray, offset: np.ndarray, owner: np.ndarray) -> np.ndarray:

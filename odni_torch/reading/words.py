@@ -60,7 +60,7 @@ CLOCKS = _keys("time zeit uhrzeit heure hora czas время 时间")
 COUNTERS = _keys("index idx id no nr n row rownames obs unnamed0 level0") | {""}
 TOTALS = _keys("total totals subtotal grandtotal sum summe average mean median min max count stdev")
 TICKERS = _keys(
-    "ticker tickers symbol symbols sym tic asset instrument security stock ric permno tscode stkcd "
+    "ticker tickers symbol symbols sym symroot tic asset instrument security stock ric permno tscode stkcd "
     "代码 股票代码 证券代码"
 )
 # These name the asset only where they tell rows of one date apart.
@@ -74,8 +74,8 @@ FIELDS = {
         "adjustedprice adjcloseprice adjustedcloseprice totalreturnindex cierreajustado"
     ),
     "close": _keys(
-        "close closelast closeprice closingprice closing priceclose pxlast prccd settle settlement clsprc schluss "
-        "schlusskurs zamknięcie clôture cierre chiusura fechamento slotkoers slutkurs kapan\u0131ş закрытие "
+        "close closelast closeprice closingprice closing priceclose pxlast prccd prccm settle settlement clsprc "
+        "schluss schlusskurs zamknięcie clôture cierre chiusura fechamento slotkoers slutkurs kapan\u0131ş закрытие "
         "收盘 收盘价 收盤價 終値 종가"
     ),
     "price": _keys(
@@ -102,6 +102,23 @@ FIELDS = {
     ),
     "other": _keys("bid ask change dividends stocksplits capitalgains openinterest openint vwap"),
 }
+# Columns that explain a price's or a return's moves, as Compustat, CRSP, Tushare, Tiingo and others head them.
+ADJUSTMENTS = {
+    word: role
+    for role, headings in {
+        "divisor": "ajexdi ajexm cfacpr dlycumfacpr mthcumfacpr",
+        "multiplier": "adjfactor",
+        "split": "split splits stocksplits splitratio splitfactor splitcoefficient 8splitcoefficient",
+        "contract": "contract pricecontract contractmonth deliverymonth expiry expiration expirydate",
+        "next": "next forward",
+        "delisting return": "dlret",
+        "delisting price return": "dlretx",
+    }.items()
+    for word in headings.split()
+}
+# These stay with a security for life, where a ticker is used again.
+PERMANENT_KEYS = _keys("permno lpermno gvkey")
+BAD_TRADES = _keys("suspicious cancelled canceled")
 RETURNS = ("return", "price return")
 PRICE_FIELDS = ("adjusted", "close", "price", *RETURNS, "quote")
 _FIELD_OF = {word: field for field, words in FIELDS.items() for word in words}

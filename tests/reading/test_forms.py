@@ -170,10 +170,10 @@ def test_an_unknown_form_of_date_is_refused_until_given(pattern, prices, write, 
     same(read_prices(path, date_format=pattern), prices)
 
 
-def test_intraday_stamps_become_utc_across_a_change_of_offset(prices, write, same):
+def test_intraday_stamps_keep_their_zone_across_a_change_of_offset(prices, write, same):
     moments = pd.date_range("2021-11-06 12:00", periods=40, freq="h", name="date")
     local = moments.tz_localize("UTC").tz_convert("America/New_York")
-    same(read_prices(write(prices.set_axis(local).to_csv())), prices.set_axis(moments))
+    same(read_prices(write(prices.set_axis(local).to_csv())), prices.set_axis(moments.tz_localize("UTC")))
 
 
 def test_daily_stamps_of_an_eastern_market_written_in_utc_keep_their_dates(prices, write, same):

@@ -30,7 +30,7 @@ def test_each_finding_is_reported_by_name(write, odni_command):
     status, out, _ = odni_command("inspect", path)
     assert status == 0
     for words in [
-        "SPLIT (2020-03-25)",
+        "% on 2020-03-25)",
         "PEG (unchanged for 59 days in a row from 2020-01-30)",
         "LATE (starts on 2020-02-12)",
         "GAP (misses up to 10 days in a row)",

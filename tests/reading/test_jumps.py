@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import odni_torch as odni
+from odni_torch.data import as_dataset
+from odni_torch.errors import InputError
 
 
 @pytest.fixture
@@ -18,16 +20,14 @@ def clean():
 
 @pytest.fixture(params=["read_returns", "read_panel", "to_returns"])
 def read(request, write):
-    """Gives the returns of some prices, and the warnings."""
+    """Gives the dataset that a verb sees of some prices, by each route, and the warnings."""
 
-    def run(prices):
+    def run(prices, **options):
         source = prices if request.param == "to_returns" else write(prices.to_csv())
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            found = getattr(odni, request.param)(source)
-        if request.param == "read_panel":
-            return found.returns, " ".join(found.warnings)
-        return found, " ".join(str(each.message) for each in caught)
+            dataset = as_dataset(getattr(odni, request.param)(source, **options))
+        return dataset, " ".join([*dataset.warnings, *(str(each.message) for each in caught)])
 
     return run
 
@@ -39,39 +39,94 @@ def rescaled(prices, jumps):
     return prices
 
 
-def assert_lacks_only(returns, clean, jumps):
+def assert_lacks_only(dataset, clean, jumps):
     expected = np.log(clean).diff()
     for row, column, _ in jumps:
         expected.iloc[row, column] = np.nan
-    np.testing.assert_allclose(returns, expected[1:], atol=1e-12)
+    np.testing.assert_allclose(dataset.returns, expected[1:], atol=1e-12)
 
 
-def test_the_splits_of_unadjusted_prices_are_missing(clean, read):
-    splits = [(50, 0, 1 / 2), (200, 0, 1 / 7), (120, 1, 10), (300, 2, 2 / 3)]
-    returns, said = read(rescaled(clean, splits))
-    assert_lacks_only(returns, clean, splits)
-    assert "not adjusted for splits, so 4 jumps" in said and "A (2020-03-11)" in said
+SPLITS = [(50, 0, 1 / 2), (200, 0, 1 / 7), (120, 1, 10), (300, 2, 2 / 3)]
 
 
-@pytest.mark.parametrize("others", [[], [(90, 2, 0.5)] + [(row, 3, 0.42) for row in (99, 150, 250, 350)]])
-def test_a_few_halvings_or_those_among_other_crashes_are_kept(clean, read, others):
-    prices = rescaled(clean, [(50, 0, 0.5), (120, 1, 0.5), *others])
-    returns, said = read(prices * 100)
-    assert_lacks_only(returns, prices, [])
-    assert "splits were kept" in said
+def test_plainly_unadjusted_prices_are_refused_until_the_user_chooses(clean, read):
+    prices = rescaled(clean, SPLITS)
+    with pytest.raises(InputError, match=r"not to be adjusted.*A \(-5.% on 2020-03-11\).*--splits drop"):
+        read(prices)
+    dropped, said = read(prices, splits="drop")
+    assert_lacks_only(dropped, clean, SPLITS)
+    assert "C (-3" in said and not dropped.loss_doubts
+    kept, said = read(prices, splits="keep")
+    assert_lacks_only(kept, prices, [])
+    assert not said and not kept.loss_doubts
 
 
-@pytest.mark.parametrize(("factor", "rows"), [(100, 1), (0.01, 3), (10, 1)])
-def test_a_slipped_decimal_point_makes_no_returns(clean, read, factor, rows):
-    slip = [(50, 1, factor), (50 + rows, 1, 1 / factor)]
-    returns, said = read(rescaled(clean, slip))
-    assert_lacks_only(returns, clean, slip)
-    assert "power of ten and come back: B (2020-03-11)" in said and "split" not in said
+def test_drop_keeps_a_fall_that_the_market_shares(clean, read):
+    crash = rescaled(clean, [(399, 3, 0.5), *((399, column, 0.9) for column in (0, 1, 2, 4))])
+    assert_lacks_only(read(rescaled(crash, SPLITS), splits="drop")[0], crash, SPLITS)
 
 
-@pytest.mark.parametrize("jumps", [[(50, 1, 6.5), (51, 1, 1 / 6.5)], [(50, 1, 0.1), (51, 1, 1.4)]])
-def test_spikes_and_collapses_are_kept(clean, read, jumps):
+@pytest.mark.parametrize("jumps", [[(50, 1, 0.5)], [(399, 1, 4.98 / 529)], [(50, 1, 6.5), (51, 1, 1 / 6.5)]])
+def test_a_stray_jump_stays_and_puts_only_its_series_in_doubt(clean, read, jumps):
     prices = rescaled(clean, jumps)
-    returns, said = read(prices)
-    assert_lacks_only(returns, prices, [])
-    assert not said
+    dataset, said = read(prices)
+    assert_lacks_only(dataset, prices, [])
+    assert (
+        list(dataset.loss_doubts) == ["B"] and "--splits keep" in dataset.loss_doubts["B"] and "B (" in said
+    )
+
+
+def test_a_slice_without_the_jump_is_not_in_doubt(clean):
+    with pytest.warns(odni.OdniWarning):
+        returns = odni.to_returns(rescaled(clean, [(50, 1, 0.5)]))
+    assert as_dataset(returns[:100]).loss_doubts and as_dataset(100 * returns).loss_doubts
+    assert not as_dataset(returns[100:]).loss_doubts and not as_dataset(returns[["A", "C"]]).loss_doubts
+
+
+def test_a_price_of_zero_on_the_last_row_is_in_doubt_and_an_old_failure_is_not(clean, read):
+    dataset, _ = read(rescaled(clean, [(399, 1, 0), (200, 2, 0)]))
+    assert list(dataset.loss_doubts) == ["B"] and "last price of B is 0" in dataset.loss_doubts["B"]
+
+
+@pytest.mark.parametrize(("factor", "rows"), [(100, 1), (0.01, 30), (10, 1)])
+def test_a_slipped_decimal_point_that_comes_back_makes_no_returns(clean, read, factor, rows):
+    slip = [(50, 1, factor), (50 + rows, 1, 1 / factor)]
+    dataset, said = read(rescaled(clean, slip))
+    assert_lacks_only(dataset, clean, slip)
+    assert "power of ten and come back: B (" in said and not dataset.loss_doubts
+
+
+@pytest.mark.parametrize(("days", "factor", "filled"), [(8, 0.3, False), (8, 0.5, True), (60, 0.3, False)])
+def test_a_crash_after_a_halt_is_kept_and_not_doubted(clean, read, days, factor, filled):
+    prices = rescaled(clean, [(300, 1, factor)])
+    prices.iloc[300 - days : 300, 1] = np.nan
+    dataset, _ = read(prices.ffill() if filled else prices)
+    assert dataset.returns["B"].iloc[299] == pytest.approx(
+        np.log(prices.iloc[300, 1] / prices.iloc[299 - days, 1])
+    )
+    assert not dataset.loss_doubts
+
+
+def test_a_split_is_found_in_the_days_behind_a_month(clean, read):
+    prices = rescaled(clean, [(50, 1, 0.5)])
+    assert list(read(prices, frequency="monthly")[0].loss_doubts) == ["B"]
+    missing = read(prices, frequency="monthly", splits="drop")[0].returns.isna().stack()
+    assert list(missing.index[missing]) == [(pd.Timestamp("2020-03-31"), "B")]
+
+
+@pytest.mark.filterwarnings("ignore::odni_torch.errors.OdniWarning")
+def test_a_new_row_changes_no_earlier_return(clean):
+    prices = rescaled(clean, [(50, 0, 0.5), (120, 1, 0.5), (200, 2, 0.42), (201, 2, 1.3), (396, 0, 0.3)])
+    whole = odni.to_returns(prices)
+    for rows in (51, 52, 121, 125, 201, 202, 397, 399):
+        pd.testing.assert_frame_equal(odni.to_returns(prices[:rows]), whole[: rows - 1], check_freq=False)
+
+
+@pytest.mark.filterwarnings("ignore::odni_torch.errors.OdniWarning")
+def test_nearly_every_split_is_found_whatever_the_volatility():
+    rng = np.random.default_rng(1)
+    moves = rng.standard_t(5, (120, 300)) * rng.uniform(0.005, 0.02, 300)
+    rows = rng.integers(1, 120, 300)
+    moves[rows, np.arange(300)] += np.log(rng.choice([1 / 2, 1 / 2, 1 / 3, 2 / 3, 1 / 4, 1 / 7, 5, 12], 300))
+    returns = odni.to_returns(100 * np.exp(moves.cumsum(axis=0)), kind="prices", splits="drop")
+    assert returns.isna().to_numpy()[rows - 1, np.arange(300)].mean() > 0.96

@@ -277,7 +277,7 @@ def test_stamps_and_integers_keep_their_types_in_parquet(prices, tmp_path, same)
     prices.set_axis(hours.tz_localize("UTC").tz_convert("America/New_York")).to_parquet(
         tmp_path / "bars.parquet"
     )
-    same(read_prices(tmp_path / "bars.parquet"), prices.set_axis(hours))
+    same(read_prices(tmp_path / "bars.parquet"), prices.set_axis(hours.tz_localize("UTC")))
     split = prices.reset_index(drop=True).assign(date=hours.normalize(), time=hours.time)
     for save, name in ((split.to_parquet, "split.parquet"), (split.to_excel, "split.xlsx")):
         save(tmp_path / name, index=False)

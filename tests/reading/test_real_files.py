@@ -93,7 +93,7 @@ def test_chinas_crash_after_its_holiday_is_kept(real_data):
 def test_ordinary_panels_are_accepted_with_few_notes(file, frequency, real_data):
     dataset = as_dataset(read_panel(real_data / file, frequency=frequency))
     assert len(dataset.notes) <= 7
-    assert "split" not in " ".join(dataset.notes) or "sp500" in file
+    assert len(dataset.loss_doubts) <= dataset.returns.shape[1] / 50
 
 
 def test_new_york_leading_tokyo_is_no_offset_in_any_year(real_data):
