@@ -54,7 +54,7 @@ class History:
         x = y.mT.to(torch.float32, memory_format=torch.contiguous_format)
         units = Units.of(x)
         varies = units.unit > 1e-5 * units.centre.abs()
-        self.seen, self.moved = x == x, ((x > 0) | (x < 0)) & varies
+        self.seen, self.moved = x == x, x.abs().mul_(varies) > 0
         self.past_size = None if past_size is None else past_size.mT.float() / units.unit
         x = units.standardise(x)
         self.profile = _take_out_timetables(x, self.seen, timing.slots)

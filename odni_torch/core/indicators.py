@@ -1,18 +1,20 @@
-"""Sums of daily values over each source's active days: the product behind every count, gradient and score."""
+"""Sums of daily values over each source's active days: the product behind every count, gradient and score.
 
-from functools import cached_property
+It is a product with a matrix of zeros and ones, of which about one in twenty is a one. A GPU does best with the
+dense product. A CPU does better to add up the listed days alone, which is what `embedding_bag` does.
+"""
 
+import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import channel_shuffle, embedding_bag
 
-# Sparse products beat dense ones on a CPU for a wide, thinly filled matrix, taken a cache-sized block at a time.
-_SPARSE_FROM_SOURCES = 128
+# Lists of days beat a dense product on a CPU from this many sources on, and up to this share of ones.
+_SPARSE_FROM_SOURCES = 16
 _SPARSE_UP_TO_FILL = 0.35
-_SPARSE_BLOCK = 64
-# Widening more flags than this at a time leaves the cache.
-_CPU_FLAGS_AT_ONCE = 2**19
+# Every source reads the same values, so this many rows of them at a time stay in cache.
+ROWS_AT_ONCE = 64
 _FLOAT32_COUNTS_UP_TO = 2**24
 
 
@@ -20,60 +22,55 @@ class Indicators:
     """A 0/1 array of sources, held in whichever form multiplies fastest.
 
     Sums are added in `dtype`, and returned in the values' own. Float32 is exact for counts, even under TF32,
-    and otherwise good to about seven digits; a sample too long for it to count is summed in float64.
+    and otherwise good to about six digits; a sample too long for it to count is summed in float64.
     """
 
-    def __init__(self, active: Bool[Tensor, "run time source"], dtype: torch.dtype = torch.float32) -> None:
+    def __init__(self, active: Bool[Tensor, "run time source"]) -> None:
         self.runs, days, self.sources = active.shape
-        self.dtype = dtype if days < _FLOAT32_COUNTS_UP_TO else torch.float64
+        self.dtype = torch.float32 if days < _FLOAT32_COUNTS_UP_TO else torch.float64
         self.sparse = (
             active.device.type == "cpu"
-            and self.runs == 1
             and self.sources >= _SPARSE_FROM_SOURCES
-            and int(active.count_nonzero()) <= _SPARSE_UP_TO_FILL * active.numel()
+            and np.count_nonzero(active.numpy()) <= _SPARSE_UP_TO_FILL * active.numel()
         )
         if self.sparse:
-            found = active[0].T.flatten().nonzero()[:, 0]
-            starts = torch.searchsorted(found, torch.arange(self.sources, device=found.device) * days)
-            # Every block reads the whole list, and a narrow one leaves more of the cache to the values.
-            index = torch.int32 if max(len(found), days) < 2**31 else torch.int64
-            self._starts, self._days = starts.to(index), (found % days).to(index)
-        self._active = active
-
-    @cached_property
-    def _matrix(self) -> Float[Tensor, "run time source"]:
-        return as_floats(self._active, self.dtype)
+            self._days, self._starts = _listed(active)
+        else:
+            self._matrix = as_floats(active, self.dtype)
 
     def sums(self, values: Float[Tensor, "run row time"]) -> Float[Tensor, "run row source"]:
         """Sum each row over the days on which each source of its run is active."""
         if not self.sparse:
             with torch.autocast(values.device.type, enabled=False):
                 return (self._matrix.mT @ values.to(self.dtype).mT).mT.to(values.dtype).contiguous()
-        total = values.new_empty(1, values.shape[1], self.sources)
-        for block, out in zip(values[0].split(_SPARSE_BLOCK), total[0].split(_SPARSE_BLOCK), strict=True):
-            by_day = block.to(self.dtype).T.contiguous()
-            out.copy_(embedding_bag(self._days, by_day, self._starts, mode="sum").T)
-        return total
+        sums = []
+        for block in values.split(ROWS_AT_ONCE, 1) if self.runs == 1 else [values]:
+            by_day = transposed(block.to(self.dtype)).flatten(0, 1)
+            by_source = embedding_bag(self._days, by_day, self._starts, mode="sum")
+            sums.append(transposed(by_source.view(self.runs, self.sources, -1)))
+        return (sums[0] if len(sums) == 1 else torch.cat(sums, 1)).to(values.dtype)
 
     def counts(self, flags: Bool[Tensor, "run row time"]) -> Float[Tensor, "run row source"]:
         """On how many of each row's flagged days each source is active, exactly, in float64."""
-        at_once = max(1, _CPU_FLAGS_AT_ONCE // flags[0].numel())
-        if flags.device.type == "cpu" and self.runs > at_once:
-            pieces = zip(self._active.split(at_once), flags.split(at_once), strict=True)
-            return torch.cat([Indicators(active).counts(part) for active, part in pieces])
         return self.sums(as_floats(flags, self.dtype)).double()
 
-    def sums_for(
-        self, run: Int[Tensor, " problem"], values: Float[Tensor, "problem row time"]
-    ) -> Float[Tensor, "problem row source"]:
-        """As `sums`, for any number of problems from each run. `run` is ascending."""
-        problems, rows, days = values.shape
-        if self.runs == 1:
-            return self.sums(values.reshape(1, -1, days)).view(problems, rows, -1)
-        slot = torch.arange(problems, device=run.device) - torch.searchsorted(run, run)
-        padded = values.new_zeros(self.runs, int(slot.max()) + 1, rows, days)
-        padded[run, slot] = values
-        return self.sums(padded.flatten(1, 2)).unflatten(1, (-1, rows))[run, slot]
+
+def _listed(active: Bool[Tensor, "run time source"]) -> tuple[Int[Tensor, " one"], Int[Tensor, " run_source"]]:
+    """All sources' active days, numbered on through the runs; and where each source's begin in that list."""
+    runs, days, sources = active.shape
+    # NumPy finds flags several times as fast as torch. A narrow list leaves more of the cache to the values.
+    index = np.int32 if active.numel() < 2**31 else np.int64
+    found = np.flatnonzero(active.mT.numpy()).astype(index)
+    starts = found.searchsorted(np.arange(runs * sources, dtype=index) * days).astype(index)
+    source = found // days
+    return torch.from_numpy(found - (source - source // sources) * days), torch.from_numpy(starts)
+
+
+def transposed(matrices: Float[Tensor, "batch row column"]) -> Float[Tensor, "batch column row"]:
+    """``matrices.mT.contiguous()``. A channel shuffle is that very move, and four times as fast on a CPU."""
+    batch, rows, columns = matrices.shape
+    channels_last = matrices.reshape(batch, 1, 1, -1).permute(0, 3, 1, 2)
+    return channel_shuffle(channels_last, rows).view(batch, columns, rows)
 
 
 def as_floats(flags: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:

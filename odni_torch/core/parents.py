@@ -4,47 +4,43 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.core.covariates import tamed
 from odni_torch.core.design import extended
 from odni_torch.core.indicators import as_floats
 from odni_torch.core.moments import Moments, Unexplained
-from odni_torch.core.null_model import NullModel, cholesky_factor, footprint
+from odni_torch.core.null_model import NullModel, cholesky_factor
 from odni_torch.core.runs import RunGrid
-from odni_torch.core.scale import ROUNDING
+from odni_torch.core.scale import ridged
 from odni_torch.core.sources import Sources
 
-PER_PARENT = 7
+# A parent's covariates are five *moves* and then its two tail events.
+MOVES, PER_PARENT = 5, 7
 # In the target's scales.
 PARENT_CLIP = 5.0
 
 
 class Parents:
-    """The parents' covariates, as sums of products from which the null model's own are already taken out.
+    """The sums of products of the parents' covariates. Each parent fills one *slot*.
 
-    A parent brings `PER_PARENT` covariates, and fills one *slot*. They join two regressions, that of size and that
-    of direction, which are held side by side on a *model* axis. Testing given any of the parents then takes one
-    small Cholesky factor, of their covariates alone.
-
-    `add` reads the daily rows, and keeps them only for the `growing` problems, which may still gain a parent.
+    `add` reads the daily rows, which are kept only for the `growing` problems: those that may still gain a parent.
+    `unexplained` then needs the sums alone. A parent's tail events are columns of the sources, so their products
+    with any other row are known already, and only its moves are multiplied out.
     """
 
     def __init__(self, null: NullModel, sources: Sources, moments: Moments) -> None:
-        self._null, self._sources, self._columns = null, sources, moments.loadings
-        self.growing = torch.arange(len(null.run), device=null.run.device)
-        self._daily = [null.design.own, null.responses.flatten(1, 2)]
-        self._base = Unexplained(
+        self._null, self._sources, self._column_loadings = null, sources, moments.loadings
+        self._before = Unexplained(
             *(torch.stack(pair, 1) for pair in zip(moments.size, moments.direction, strict=True))
         )
+        self.growing = torch.arange(len(null.run), device=null.run.device)
+        self._daily = [null.responses.flatten(1, 2), null.design.own]
 
-        problems, covariates = len(null.run), null.layout.total
-        self._in_model = null.whiten.new_ones(2, 1, covariates)
-        self._in_model[1, :, null.layout.directed :] = 0
-        # Each is [problem, model, parent's covariate, ...]: its loadings on the null model's covariates, and what
-        # those leave of its products with the other parents' covariates, with the responses and with the columns.
-        self._loadings = null.whiten.new_empty(problems, 2, 0, covariates)
-        self._gram = null.whiten.new_empty(problems, 2, 0, 0)
-        self._products = self._columns.new_empty(
-            problems, 2, 0, 2 * null.responses.shape[1] + self._columns.shape[-1]
-        )
+        problems, covariates, columns = moments.loadings.shape
+        self._tail_columns = null.run.new_empty(problems, 0)
+        self._among_moves = moments.loadings.new_empty(problems, 0, 0)
+        self._moves_by_covariates = moments.loadings.new_empty(problems, 0, covariates)
+        # The last axis holds the responses at each depth, and then the columns.
+        self._outcomes = moments.loadings.new_empty(problems, 0, PER_PARENT, self._daily[0].shape[1] + columns)
 
     def keep(self, kept: Tensor | slice) -> None:
         """Let only these of the `growing` problems gain more parents."""
@@ -54,81 +50,95 @@ class Parents:
 
     def add(self, source: Int[Tensor, " growing"], depth: Int[Tensor, " growing"]) -> None:
         """Fill the next slot of each `growing` problem. That of the others holds zeros."""
-        null, which = self._null, self.growing
-        rows = self._rows(source, depth)
-        self._daily.append(rows)
-        with_own, with_responses, *with_parents = ((block @ rows.mT).mT for block in self._daily)
-        grid = RunGrid(null.design.grid.runs, null.run[which])
+        design, count = self._null.design, len(self._sources.numbers)
+        run = self._null.run[self.growing]
+        grid, rows = RunGrid(design.grid.runs, run), self._rows(run, source, depth)
+        moves = rows[:, :MOVES]
+        self._daily.append(moves)
+
+        with_own, *with_moves = (moves @ block.mT for block in self._daily[1:])
         by_run = grid.by_run(rows)
-        with_shared = grid.by_problem(null.design.with_shared(by_run), PER_PARENT)
+        with_shared = grid.by_problem(design.with_shared(by_run), PER_PARENT)[:, :MOVES]
         with_columns = grid.by_problem(self._sources.sums(by_run), PER_PARENT)
+        upper = depth * 2 * count + source
 
-        loadings = torch.cat([with_shared, with_own], -1).double() @ null.whiten[which].mT
-        loadings = loadings[:, None] * self._in_model
-        self._loadings = torch.cat([self._loadings, self._for_all(loadings)], 2)
-
-        gram = torch.cat(with_parents, -1).double()
-        gram[..., -PER_PARENT:].diagonal(dim1=-2, dim2=-1).mul_(1 + ROUNDING)
-        self._gram = extended(self._gram, self._for_all(gram[:, None] - loadings @ self._loadings[which].mT))
-
-        loadings = loadings.float()
-        responses = (
-            _by_model(with_responses.mT).mT - loadings @ _by_model(null.loadings[which].flatten(1, 2)).mT
+        tails, among, by_covariates, outcomes = (
+            new.new_zeros(len(self._outcomes), *new.shape[1:]).index_copy_(0, self.growing, new)
+            for new in (
+                torch.stack([upper, upper + count], 1),
+                torch.cat(with_moves, -1),
+                torch.cat([with_shared, with_own], -1),
+                torch.cat([rows @ self._daily[0].mT, with_columns], -1),
+            )
         )
-        columns = with_columns[:, None] - (loadings.flatten(1, 2) @ self._columns[which]).unflatten(
-            1, (2, -1)
-        )
-        self._products = torch.cat([self._products, self._for_all(torch.cat([responses, columns], -1))], 2)
+        self._tail_columns = torch.cat([self._tail_columns, tails], 1)
+        self._among_moves = extended(self._among_moves, among)
+        self._moves_by_covariates = torch.cat([self._moves_by_covariates, by_covariates], 1)
+        self._outcomes = torch.cat([self._outcomes, outcomes[:, None]], 1)
 
-    def leave(
+    def unexplained(
         self, which: Int[Tensor, " problem"], held: Bool[Tensor, "problem slot"]
     ) -> tuple[Unexplained, Unexplained]:
-        """What the regressions of size and of direction leave, once the parents in the `held` slots have joined."""
-        used = held[:, None, : self._gram.shape[-1] // PER_PARENT].repeat_interleave(PER_PARENT, -1)
-        factor = cholesky_factor(self._gram[which].mul_(used[..., None] & used[..., None, :]))
-        whiten = torch.linalg.solve_triangular(factor, used.to(factor.dtype).diag_embed(), upper=False)
-        loadings = whiten.float() @ self._products[which]
+        """What the regressions of size and of direction leave, once the parents in the `held` slots have joined.
 
-        depths = self._null.responses.shape[1]
-        responses, columns = (
-            part.unflatten(-1, (depths, -1)).transpose(2, 3)
-            for part in loadings.tensor_split([2 * depths], -1)
-        )
-        left = self._base.take(which).less(responses.mT, columns, used.sum(-1)[..., None, None, None])
-        size, direction = (
-            Unexplained(*parts) for parts in zip(*(part.unbind(1) for part in left), strict=True)
-        )
-        return size, direction
+        The null model's covariates are taken out of the parents', and what is left of those is made orthonormal.
+        Both regressions go through this together, on an axis after the problems'.
+        """
+        null, depths = self._null, self._null.responses.shape[1]
+        gram, loadings, with_responses, with_columns = self._sums(which)
+        loadings = loadings[:, None].repeat(1, 2, 1, 1)
+        loadings[:, 1, :, null.layout.directed :] = 0
+        gram = ridged(gram)[:, None] - loadings @ loadings.mT
+        loadings = loadings.float()
+        responses = _by_regression(with_responses.mT) - _by_regression(null.loadings[which].flatten(1, 2)) @ loadings.mT
+        fitted = loadings.flatten(1, 2) @ self._column_loadings[which]
+        columns = with_columns[:, None] - fitted.unflatten(1, (2, -1))
 
-    def _rows(self, source: Tensor, depth: Tensor) -> Float[Tensor, "growing 7 day"]:
-        """A parent's footprint, and its events and return over the target's scale.
+        held = held[:, None, : self._outcomes.shape[1]]
+        used = torch.cat([held.repeat_interleave(each, -1) for each in (MOVES, PER_PARENT - MOVES)], -1)
+        factor = cholesky_factor(gram.mul_(used[..., None] & used[..., None, :]))
+        whiten = torch.linalg.solve_triangular(factor, used.to(factor.dtype).diag_embed(), upper=False).float()
+        left = self._before.take(which).less(
+            (responses @ whiten.mT).unflatten(2, (depths, 2)),
+            (whiten @ columns).unflatten(-1, (depths, -1)).transpose(2, 3),
+            used.sum(-1)[..., None, None, None],
+        )
+        size, direction = zip(*(part.unbind(1) for part in left), strict=True)
+        return Unexplained(*size), Unexplained(*direction)
+
+    def _sums(self, which: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """For all the parents' moves and then all their tails: their Gram matrix, their loadings on the null
+        model's orthonormal covariates, and their products with the responses and with the columns."""
+        outcomes = torch.cat([part.flatten(1, 2) for part in self._outcomes[which].split(MOVES, 2)], 1)
+        with_responses, with_columns = outcomes.tensor_split([self._daily[0].shape[1]], -1)
+
+        def at_tails(values: Tensor) -> Tensor:
+            return values.gather(-1, self._tail_columns[which, None].expand(-1, values.shape[1], -1)).mT
+
+        of_moves = self._moves_by_covariates[which].double() @ self._null.whiten[which].mT
+        loadings = torch.cat([of_moves, at_tails(self._column_loadings[which]).double()], 1)
+        return extended(self._among_moves[which], at_tails(with_columns)), loadings, with_responses, with_columns
+
+    def _rows(self, run: Tensor, source: Tensor, depth: Tensor) -> Float[Tensor, "growing 7 day"]:
+        """A parent's return and size, tamed; its return and events over the target's scale; and its events.
 
         A trigger of a given size counts for more in calm times. Without the scaled rows, that misfit would
         be credited to the assets that move with the parent.
         """
-        null, (_, runs, _, sources, days) = self._null, self._sources.events.shape
-        run, usable = null.run[self.growing], null.usable.index_select(0, self.growing)
-        weight = self._daily[0][:, -null.layout.scaled]
-        upper = (depth * runs + run) * 2 * sources + source
-        up, down = (
-            as_floats(self._sources.events.reshape(-1, days).index_select(0, tail))
-            for tail in (upper, upper + sources)
-        )
-        x = self._sources.returns.flatten(0, 1).index_select(0, run * sources + source)
+        usable = self._null.usable.index_select(0, self.growing)
+        weight = self._daily[1][:, -self._null.layout.scaled]
+        x = self._sources.returns_of(run, source)
+        events = as_floats(self._sources.events_of(run, source, depth))
 
-        rows = x.new_empty(len(x), PER_PARENT, days)
-        for position, row in enumerate(footprint(x, up, down)):
+        rows = x.new_empty(len(x), PER_PARENT, x.shape[-1])
+        for position, row in enumerate(tamed(x)):
             torch.mul(row, usable, out=rows[:, position])
-        for position, row in enumerate((up, down, x), 4):
-            torch.mul(row, weight, out=rows[:, position])
-        rows[:, -1].clamp_(-PARENT_CLIP, PARENT_CLIP)
+        torch.mul(x, weight, out=rows[:, 2]).clamp_(-PARENT_CLIP, PARENT_CLIP)
+        torch.mul(events, weight[:, None], out=rows[:, 3:MOVES])
+        torch.mul(events, usable[:, None], out=rows[:, MOVES:])
         return rows
 
-    def _for_all(self, values: Tensor) -> Tensor:
-        """The `growing` problems' values, among zeros for the others."""
-        return values.new_zeros(len(self._null.run), *values.shape[1:]).index_copy_(0, self.growing, values)
 
-
-def _by_model(values: Float[Tensor, "problem depth_4 n"]) -> Float[Tensor, "problem 2 depth_2 n"]:
-    """Rows for each depth's four responses, split into those of the size model and those of the direction model."""
+def _by_regression(values: Float[Tensor, "problem depth_4 n"]) -> Float[Tensor, "problem 2 depth_2 n"]:
+    """Rows for each depth's four responses, split into size and excess, and sign and graded."""
     return values.unflatten(1, (-1, 2, 2)).transpose(1, 2).flatten(2, 3)

@@ -15,7 +15,7 @@ from odni_torch.core.design import Design
 # In days of evidence: just enough to solve for covariates that repeat each other.
 RIDGE = 0.1
 # More than a float32 sum of squares can have lost, as a share of it.
-ROUNDING = 1e-5
+_ROUNDING = 1e-5
 # A day counts as at most this many times its scale.
 _OUTLIER = 5.0
 _LOG_RANGE = (-5.0, 3.0)
@@ -100,5 +100,5 @@ def _bounded_exp(log_scale: Tensor) -> Tensor:
 def ridged(gram: Tensor) -> Tensor:
     """A Gram matrix in float64, its diagonal raised by more than float32 sums can have lost."""
     gram = gram.to(torch.float64, copy=True)
-    gram.diagonal(dim1=-2, dim2=-1).mul_(1 + ROUNDING)
+    gram.diagonal(dim1=-2, dim2=-1).mul_(1 + _ROUNDING)
     return gram

@@ -14,19 +14,30 @@ from odni_torch.core.indicators import Indicators
 class Sources:
     """A *source* is an asset at a lag, and a *column* is one of its two tails: all upper tails, then all lower.
 
-    Sources are numbered ``lag position * assets + asset``, and `numbers` says which of them these are.
+    Sources are numbered ``lag position * assets + asset``. `numbers` says which of them have their `events` here.
     """
 
     numbers: Int[Tensor, " source"]
-    returns: Float[Tensor, "run source day"]
+    returns: Float[Tensor, "run number day"]
     events: Bool[Tensor, "depth run 2 source day"]
 
     def take(self, positions: Int[Tensor, " kept"]) -> "Sources":
-        return Sources(
-            self.numbers[positions],
-            self.returns.index_select(1, positions),
-            self.events.index_select(3, positions),
-        )
+        tails = [tail.index_select(0, positions) for tail in self.events.flatten(0, 2)]
+        events = torch.stack(tails).unflatten(0, self.events.shape[:3])
+        return Sources(self.numbers[positions], self.returns, events)
+
+    def returns_of(self, run: Int[Tensor, " chosen"], source: Int[Tensor, " chosen"]) -> Float[Tensor, "chosen day"]:
+        """The standardised returns of the sources at these positions, each in its run."""
+        return self.returns.flatten(0, 1).index_select(0, run * self.returns.shape[1] + self.numbers[source])
+
+    def events_of(
+        self, run: Int[Tensor, " chosen"], source: Int[Tensor, " chosen"], depth: Int[Tensor, " chosen"]
+    ) -> Bool[Tensor, "chosen 2 day"]:
+        """Their upper and lower events, each at its depth."""
+        _, runs, _, sources, days = self.events.shape
+        upper = (depth * runs + run) * 2 * sources + source
+        tails = torch.stack([upper, upper + sources], 1).flatten()
+        return self.events.reshape(-1, days).index_select(0, tails).view(-1, 2, days)
 
     @cached_property
     def _indicators(self) -> list[Indicators]:

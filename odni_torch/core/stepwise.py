@@ -38,6 +38,8 @@ ENTRY_LEVEL = 0.05
 SMALL_RISE = 0.6
 # In the parent's place, a near twin reaches this share of its score.
 TWIN_SHARE = 0.85
+# Sources whose returns correlate less than this cannot stand in for one another.
+_RIVALS_FROM = 0.15
 # With this many sources, a first pass that overstates their variances picks what is worth testing in full: the
 # targets whose best score comes within the first slack of a parent's, and their sources within the second.
 _SCREEN_FROM, _TARGET_SLACK, _SOURCE_SLACK = 100, 0.4, 1.2
@@ -113,7 +115,7 @@ class _Stepwise:
         given: Int[Tensor, "problem slot"] | None = None,
     ) -> None:
         self.depths, self.entry, self.assets = history.depths, entry_score(history), history.assets
-        self.numbers, self.days = sources.numbers, null.usable.shape[-1]
+        self.sources, self.null = sources, null
         self.parents, self.twins = _nobody(null.run)
         self.given = self.parents.clone()
         if given is not None:
@@ -135,13 +137,13 @@ class _Stepwise:
         if slots := self._forward():
             self._backward(slots)
         empty = self.parents < 0
-        parents = self.numbers[self.parents].masked_fill_(empty, -1)
+        parents = self.sources.numbers[self.parents].masked_fill_(empty, -1)
         return Search(self.tests, parents, self.twins.masked_fill_(empty[..., None], -1))
 
     def _tested(self, which: Tensor, parents: Tensor) -> Tests:
         """The tests of some problems, alone and given these `parents`."""
         held, totals = parents >= 0, self.totals.take(which)
-        size, direction = self.regressions.leave(which, held)
+        size, direction = self.regressions.unexplained(which, held)
         tests = combined(size_scores(totals, size), direction_scores(totals, direction), self.depths)
         alone = self.alone[which]
         for places in ACROSS_DEPTHS if len(self.depths) > 1 else ():
@@ -150,15 +152,19 @@ class _Stepwise:
         return tests.clamp_(max=alone)
 
     def _forward(self) -> int:
-        """Add parents while any problem has a significant source left. Returns how many slots that took."""
-        which, tests = self.regressions.growing, self.tests
-        for slot in range(MAX_PARENTS):
-            scores, depths = best_score(tests).max(1)
-            scores, given = _without(scores, self.parents[which]), self.given[which, slot]
+        """Add parents while any problem has a significant source left. Returns how many slots that took.
+
+        A problem's other sources are tested again after each parent only if that could change its next choice,
+        because some of them are rivals. Otherwise they all enter, and are tested once at the end.
+        """
+        which, slots, has_rivals = self.regressions.growing, 0, self._has_rivals()
+        while slots < MAX_PARENTS:
+            scores, depths = best_score(self.tests[which]).max(1)
+            scores, given = _without(scores, self.parents[which]), self.given[which, slots]
             candidates = (scores > self.entry).sum(-1) + (given >= 0)
-            passing = candidates.nonzero()[:, 0].tolist()
-            if not passing:
-                return slot
+            counts, rivals = torch.stack([candidates, has_rivals[which] * candidates]).tolist()
+            if not (passing := [place for place, count in enumerate(counts) if count]):
+                break
             # Those with most candidates go first, so that later rounds can mostly slice in place of copying.
             kept: Tensor | slice = slice(passing[-1] + 1)
             if passing[-1] + 1 > 1.25 * len(passing):
@@ -168,15 +174,36 @@ class _Stepwise:
             which, given = self.regressions.growing, given[kept]
             source = given.where(given >= 0, scores[kept].argmax(-1))
             self.regressions.add(source, depths[kept].gather(1, source[:, None])[:, 0])
-            self.parents[which, slot] = source.masked_fill(candidates[kept] == 0, -1)
-            self.tests[which] = tests = self._tested(which, self.parents[which])
-        return MAX_PARENTS
+            self.parents[which, slots] = source.masked_fill(candidates[kept] == 0, -1)
+            slots += 1
+            if any(rivals):
+                retested = self._tested(which, self.parents[which])
+                self.tests[which] = retested.where(has_rivals[which, None, None, None], self.tests[which])
+        if slots and len(waiting := (~has_rivals & (self.parents[:, 0] >= 0)).nonzero()[:, 0]):
+            self.tests[waiting] = self._tested(waiting, self.parents[waiting])
+        return slots
+
+    def _has_rivals(self) -> Bool[Tensor, " problem"]:
+        """Whether any two of a problem's significant sources move together, so that one may explain the other."""
+        scores = best_score(self.tests).amax(1)
+        candidates = (scores > self.entry).sum(-1)
+        # In a scan a parent can also raise another source's score, and a given parent may not be significant.
+        always = (candidates > MAX_PARENTS) | (self.given[:, 0] >= 0) | (len(self.depths) > 1)
+        if (most := int(candidates.masked_fill(always, 0).max())) < 2:
+            return always
+        best, source = scores.topk(most)
+        x = self.sources.returns_of(self.null.run.repeat_interleave(most), source.flatten())
+        x = x.view(len(best), most, -1)
+        gram, passes = x @ x.mT, best > self.entry
+        length = gram.diagonal(dim1=1, dim2=2).sqrt().masked_fill_(~passes, torch.inf)
+        correlation = (gram / (length[:, :, None] * length[:, None])).triu_(1).abs_()
+        return always | (correlation.amax((1, 2)) > _RIVALS_FROM)
 
     def _backward(self, slots: int) -> None:
         """Score each parent given the others, and drop each problem's weakest until all of them pass."""
         self.regressions.keep(self.regressions.growing[:0])
         # Each test of a parent copies its problem's sums. This many copies fit in the room of the daily rows.
-        copies = self.days // (12 * self.tests[0, :, 0].numel() + 150 * slots)
+        copies = self.null.usable.shape[-1] // (12 * self.tests[0, :, 0].numel() + 150 * slots)
         at_once = len(self.parents) * max(1, copies)
         which = torch.arange(len(self.parents), device=self.parents.device)
         while True:
@@ -202,7 +229,7 @@ class _Stepwise:
         tests = self._tested(which, parents.scatter(1, slot[:, None], -1))
         self.tests[which, :, :, source] = tests[problem, :, :, source]
 
-        scores, asset = best_score(tests).amax(1), self.numbers % self.assets
+        scores, asset = best_score(tests).amax(1), self.sources.numbers % self.assets
         own = scores[problem, source]
         no_twin = (given_all[which] > self.entry) | (asset == asset[source, None])
         rivals = _without(scores, parents).masked_fill_(no_twin, -torch.inf)

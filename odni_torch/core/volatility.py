@@ -1,26 +1,20 @@
 """Moving averages that look only backwards and step over gaps."""
 
-import math
 from functools import lru_cache
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-_BLOCK = 32
+_BLOCK = 16
 SCALE_HALF_LIFE = 11.0
 _RISKMETRICS_DECAY = 0.94
 
 
 def decayed_sum(values: Float[Tensor, "*batch time"], decay: float) -> Float[Tensor, "*batch time"]:
-    """``s[t] = values[t] + decay * s[t - 1]``, by products over blocks instead of a loop over time."""
-    length = values.shape[-1]
-    kernel, fading = _decay_kernel(decay, _BLOCK, values.dtype, values.device)
-    blocks = torch.nn.functional.pad(values, (0, -length % _BLOCK)).unflatten(-1, (-1, _BLOCK)) @ kernel
-    if length > _BLOCK:
-        carried = decayed_sum(blocks[..., :-1, -1], decay**_BLOCK)
-        blocks[..., 1:, :].addcmul_(carried[..., None], fading)
-    return blocks.flatten(-2)[..., :length]
+    """``s[t] = values[t] + decay * s[t - 1]``, from ``s[-1] = 0``."""
+    series = values.reshape(1, -1, values.shape[-1])
+    return _filtered(series, (decay,), None, means=False).reshape(values.shape)
 
 
 def exponential_means(
@@ -28,30 +22,50 @@ def exponential_means(
 ) -> Float[Tensor, "half_life *batch time"]:
     """``m[t] = (1 - decay) * values[t] + decay * m[t - 1]`` at each half-life, from ``m[-1] = start``."""
     *batch, length = values.shape
+    decays = tuple(0.5 ** (1 / half_life) for half_life in half_lives)
+    starts = (values.new_zeros(()) + start).expand(len(decays), *batch, 1).reshape(len(decays), -1, 1)
+    means = _filtered(values.reshape(1, -1, length), decays, starts, means=True)
+    return means.view(len(decays), *values.shape)
+
+
+def _filtered(
+    values: Float[Tensor, "#decay series time"],
+    decays: tuple[float, ...],
+    start: Float[Tensor, "decay series 1"] | None,
+    means: bool,
+) -> Float[Tensor, "decay series time"]:
+    """Decayed sums, or with `means` exponential means, by products over blocks in place of a loop over time.
+
+    Within a block the recursion is a product with a triangular matrix. What each block carries into the next
+    follows the same recursion, on a series that is a block's length times shorter.
+    """
+    _, series, length = values.shape
     width = min(_BLOCK, length)
-    padded = torch.nn.functional.pad(values, (0, -length % width)).reshape(-1, width)
-    means = values.new_empty(len(half_lives), *batch, math.ceil(length / width), width)
-    starts = (values.new_zeros(()) + start).expand(len(half_lives), *batch, 1)
-    for blocks, half_life, first in zip(means, half_lives, starts, strict=True):
-        decay = 0.5 ** (1 / half_life)
-        kernel, fading = _decay_kernel(decay, width, values.dtype, values.device)
-        torch.mm(padded, kernel * (1 - decay), out=blocks.view(-1, width))
-        carried = torch.cat([first, blocks[..., :-1, -1]], -1)
-        if length > width:
-            carried = decayed_sum(carried, decay**width)
-        blocks.addcmul_(carried[..., None], fading)
-    return means.flatten(-2)[..., :length]
+    kernel, fading = _decay_kernels(decays, width, means, values.dtype, values.device)
+    if length % width:
+        values = torch.nn.functional.pad(values, (0, -length % width))
+    by_block = values.reshape(len(values), -1, width).expand(len(decays), -1, -1)
+    blocks = (by_block @ kernel if width > 1 else by_block * kernel).view(len(decays), series, -1, width)
+    if length > width:
+        ends = blocks[..., :-1, -1]
+        carried = torch.cat([torch.zeros_like(ends[..., :1]) if start is None else start, ends], -1)
+        start = _filtered(carried, tuple(decay**width for decay in decays), None, means=False)
+    if start is not None:
+        blocks.addcmul_(start[..., None], fading)
+    return blocks.flatten(-2)[..., :length]
 
 
 @lru_cache(maxsize=128)
-def _decay_kernel(
-    decay: float, width: int, dtype: torch.dtype, device: torch.device
-) -> tuple[Tensor, Tensor]:
+def _decay_kernels(
+    decays: tuple[float, ...], width: int, means: bool, dtype: torch.dtype, device: torch.device
+) -> tuple[Float[Tensor, "decay width width"], Float[Tensor, "decay 1 1 width"]]:
     """The weights within a block, and those on the value carried into it."""
-    step = torch.arange(width + 1, dtype=dtype, device=device)
+    step = torch.arange(width + 1, dtype=torch.float64, device=device)
+    decay = step.new_tensor(decays)[:, None, None]
     # Subnormal numbers are slow to multiply.
     weights = torch.nn.functional.hardshrink(decay ** (step - step[:, None]).clamp(min=0), 1e-25).triu()
-    return weights[:-1, :-1].contiguous(), weights[0, 1:]
+    within = weights[:, :-1, :-1] * (1 - decay if means else 1)
+    return within.to(dtype), weights[:, None, :1, 1:].to(dtype)
 
 
 def moving_mean(values: Tensor, seen: Tensor, half_life: float, prior: Tensor | float) -> Tensor:

@@ -13,6 +13,7 @@ from torch import Tensor
 from odni_torch.core.ascent import ascend, likely_support, residual
 from odni_torch.core.newton import DAMPING, SLACK_BELOW, Progress, newton
 from odni_torch.core.problems import COLUMN_GROUP, Counts, Lagged, Rows, event_days
+from odni_torch.core.runs import RunGrid
 
 # Tuned on simulated markets of 3,000 stocks and on S&P 500 members. They change the time, never the answer.
 _FIRST_SIZE, _SPARE = 64, 8
@@ -62,8 +63,9 @@ class Tile:
     ) -> Float[Tensor, "problem column"]:
         weights = self.repeats.new_zeros(len(problems), self.lagged.sources.shape[1])
         weights.scatter_add_(1, self.days[problems], (self.repeats[problems] / intensity).to(weights.dtype))
-        sums = self.lagged.indicators.sums_for(self.run[problems], weights[:, None])[:, 0]
         everyone = len(problems) == len(self.problems)
+        grid = RunGrid(self.lagged.indicators.runs, None if everyone else self.run[problems])
+        sums = grid.by_problem(self.lagged.indicators.sums(grid.by_run(weights[:, None])), 1)[:, 0]
         return sums.mul_(self.per_day if everyone else self.per_day.index_select(0, problems))
 
 
