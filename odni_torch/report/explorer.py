@@ -1,51 +1,66 @@
-"""The data behind the page's network explorer."""
+"""The data behind the page's network explorer.
 
+All channels together show `Network.edges`, and one channel shows `Network.channel_edges`, each at the cut that
+the reader picks. So every view is a table that the network itself gives, with that table's own figures.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.network import Network
-from odni_torch.network.words import when
+from odni_torch.network import Network, words
 from odni_torch.report import link_tables
-from odni_torch.report.charts import CHANNEL_STYLES, MOVES, SEVERAL_CHANNELS
+from odni_torch.report.charts import CHANNEL_STYLES, MOVES
 from odni_torch.report.link_tables import ENDS
 from odni_torch.report.rings import MOST_ASSETS, MOST_LINKS
-from odni_torch.report.tables import Column
+from odni_torch.results import Column
 
-# With plotly.js, this many pairs hold a page to about 7 MB.
+# With plotly.js, this many pairs and as many channel tests hold a page to about 8 MB.
 MOST_ROWS = 10_000
 _CUTS = (0.0001, 0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1.0)
 _WIDEST_WHEN_LARGE = 0.2
 _PROFILE_CELLS = 30_000
+# What the evidence beside the picture needs, besides the columns of the table.
+_EVIDENCE = (
+    *(
+        "channel",
+        "lag",
+        "events",
+        "exposures",
+        "lift",
+        "lift_low",
+        "lift_high",
+        "p_value",
+        "q_value",
+        "weight",
+    ),
+    *("overlap", "step", "chosen", "reading", "catches_up"),
+)
 
 
 def explorer_data(
     network: Network, order: pd.Index, groups: pd.Series | None, planted: pd.DataFrame | None
 ) -> dict[str, Any]:
-    """Pairs up to the widest cut, best supported first, and exact counts of those that do not fit.
+    """Pairs and channel tests up to the widest cut, best supported first, and exact counts of those that do not fit.
 
-    Assets are positions in `order`. A pair's `step` is the first cut that selects it, and it is `chosen` if the
-    network's own rule does.
+    Assets are positions in `order`.
     """
-    options, rule, links = network.options, network.rule(), network.edges()
+    options, rule = network.options, network.rule()
     widest = 1 if network.pair_count <= MOST_ROWS else max(_WIDEST_WHEN_LARGE, options.fdr)
     cuts = sorted({cut for cut in _CUTS if cut <= widest} | {options.fdr})
-    pairs = pd.concat([links.assign(chosen=True), network.edges(fdr=widest).assign(chosen=False)])
-    pairs = pairs.drop_duplicates(ENDS, ignore_index=True)
-    pairs["step"] = np.searchsorted(cuts, pairs["q_value"])
-    counts = np.bincount(pairs["step"], minlength=len(cuts))[: len(cuts)].cumsum()
+    pairs = _up_to(cuts, network.edges, ENDS, rule.by_weight, options.fdr)
+    tests = _up_to(cuts, network.channel_edges, [*ENDS, "channel"], rule.by_weight, options.fdr)
+    views = {"all": pairs} | {channel: tests[tests["channel"] == channel] for channel in CHANNEL_STYLES}
+    pairs, tests = _with_readings(network, pairs.head(MOST_ROWS)), tests.head(MOST_ROWS)
 
-    pairs = pairs.head(MOST_ROWS)
-    further = link_tables.further_channels(network, pairs)
-    pairs = link_tables.with_channels(pairs, further)
-    shares = np.array([sum(options.sides(depth)) for depth in options.depths])
-    pairs["depth"] = abs(pairs["tail"].to_numpy()[:, None] - shares).argmin(1)
+    pairs["channels"] = pairs["channel"].map(link_tables.CHANNEL_NAMES)
     columns = link_tables.shown_columns(network, pairs)
     if planted is not None:
-        pairs["planted"] = pd.MultiIndex.from_frame(pairs[ENDS]).isin(pd.MultiIndex.from_frame(planted[ENDS]))
+        pairs, tests = (each.assign(planted=_among(each, planted)) for each in (pairs, tests))
         columns["planted"] = Column("Planted", "Whether the simulation holds this link.")
-    styles = {label: look | {"moves": MOVES[label]} for label, look in CHANNEL_STYLES.items()}
+    channels = {label: look | {"moves": MOVES[label]} for label, look in CHANNEL_STYLES.items()}
     return {
         "assets": [str(name) for name in order],
         "groups": None if groups is None else groups[order],
@@ -53,27 +68,70 @@ def explorer_data(
         "planted": None if planted is None else len(planted),
         "cuts": [f"{100 * cut:g}%" for cut in cuts],
         "start": cuts.index(options.fdr),
-        "counts": counts,
         "rule": str(rule) if rule.by_weight else None,
-        "chosen": len(links),
-        "pairs": _by_position(pairs.drop(columns=["days", "tail", "several"]), order),
-        "also": _by_position(further[[*ENDS, "channel", "events", "exposures", "lift", "lift_low"]], order),
+        "counts": {view: _counts(rows, len(cuts)) for view, rows in views.items()},
+        "chosen": {view: rows["chosen"].sum() for view, rows in views.items()},
+        "pairs": _for_page(network, pairs, columns, order),
+        "tests": _for_page(network, tests, columns, order),
+        "columns": columns,
+        "channel_columns": {
+            name: each for name, each in columns.items() if name in tests and name != "channel"
+        },
         "lags": network.lags,
         "profiles": _profiles(network, order, widest),
-        "columns": columns,
-        "styles": styles | {"several": SEVERAL_CHANNELS},
+        "styles": channels | link_tables.TRANSMISSION_STYLES | {"unmeasured": link_tables.UNMEASURED},
         "most": {"assets": MOST_ASSETS, "links": MOST_LINKS},
         "sentence": link_tables.SENTENCE,
+        "lift": link_tables.LIFT,
+        "catching_up": words.CATCHING_UP,
         "beyond_counts": link_tables.BEYOND_COUNTS,
-        "about_channels": link_tables.CHANNEL_VIEWS,
-        "when": {lag: when(lag, network.unit) for lag in network.lags},
+        "about_channels": link_tables.about_channels(network),
+        "when": {lag: words.later(lag, network.step) for lag in network.lags},
         "depths": [link_tables.tail_words(options, depth) for depth in options.depths],
     }
 
 
-def _by_position(table: pd.DataFrame, order: pd.Index) -> pd.DataFrame:
-    ends = {"from": order.get_indexer(table["source"]), "to": order.get_indexer(table["target"])}
-    return table.drop(columns=ENDS).assign(**ends)
+def _up_to(
+    cuts: list[float], select: Callable[..., pd.DataFrame], keys: list[str], by_weight: bool, fdr: float
+) -> pd.DataFrame:
+    """What the widest cut selects. A row's `step` is the first cut that does. It is `chosen` if the network does."""
+    rows = select(fdr=cuts[-1])
+    rows = rows.assign(chosen=(rows["q_value"] <= fdr) & (not by_weight))
+    if by_weight:
+        rows = pd.concat([select().assign(chosen=True), rows]).drop_duplicates(keys, ignore_index=True)
+    return rows.assign(step=np.searchsorted(cuts, rows["q_value"]))
+
+
+def _counts(rows: pd.DataFrame, cuts: int) -> np.ndarray:
+    """How many rows each cut selects."""
+    return np.bincount(rows["step"], minlength=cuts)[:cuts].cumsum()
+
+
+def _with_readings(network: Network, pairs: pd.DataFrame) -> pd.DataFrame:
+    measured, meaning = pairs.dropna(subset="transmission"), network.meaning
+    readings = [words.reading(link, meaning) for link in measured.to_dict("records")]
+    return pairs.assign(reading=pd.Series(readings, measured.index, str), catches_up=words.catches_up(pairs))
+
+
+def _among(rows: pd.DataFrame, links: pd.DataFrame) -> np.ndarray:
+    return pd.MultiIndex.from_frame(rows[ENDS]).isin(pd.MultiIndex.from_frame(links[ENDS]))
+
+
+def _for_page(
+    network: Network, rows: pd.DataFrame, columns: dict[str, Column], order: pd.Index
+) -> pd.DataFrame:
+    """The columns that the page shows, with positions in place of assets and of tail depths."""
+    shares = np.array([sum(network.options.sides(depth)) for depth in network.options.depths])
+    positions = {
+        "from": order.get_indexer(rows["source"]),
+        "to": order.get_indexer(rows["target"]),
+        "depth": abs(rows["tail"].to_numpy()[:, None] - shares).argmin(1),
+    }
+    return (
+        rows.filter(dict.fromkeys([*columns, *_EVIDENCE]))
+        .drop(columns=ENDS, errors="ignore")
+        .assign(**positions)
+    )
 
 
 def _profiles(network: Network, order: pd.Index, widest: float) -> dict[str, np.ndarray]:

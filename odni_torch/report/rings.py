@@ -25,7 +25,7 @@ from odni_torch.report.labels import text_width
 
 # What a ring holds before its labels touch or its arrows merge. The explorer keeps to the same limits.
 MOST_ASSETS, MOST_LINKS = 60, 150
-ARROWS = "An arrow runs from source to target: the source's big move comes first."
+ARROWS = "An arrow runs from source to target: the source's move comes first."
 _LEVEL_LABELS = 12
 Styled = Iterable[tuple[pd.DataFrame, dict[str, Any]]]
 

@@ -55,7 +55,7 @@ def write_report(
     view = _view(result)
     _check(choices, [view.page, *view.FIGURES.values()])
     require(path.suffix in (".html", ".htm"), f"{path}: a report is a web page. End its name in .html.")
-    page, provenance = _page(result, choices), result.provenance
+    page, provenance = page_of(result, choices), result.provenance
     if health is not None:
         require(isinstance(health, pd.DataFrame), "health must be a table, such as read_panel(...).health.")
         provenance = dataclasses.replace(provenance, health=health)
@@ -107,10 +107,10 @@ def notebook(result: Result) -> str:
     from odni_torch.report import printing
 
     chart = next((chart for _, chart in charts(result, {})), None)
-    return render_notebook(_page(result, {}), chart, printing.png(chart) if chart else b"")
+    return render_notebook(page_of(result, {}), chart, printing.png(chart) if chart else b"")
 
 
-def _page(result: Result, choices: Choices) -> Page:
+def page_of(result: Result, choices: Choices) -> Page:
     """The result's own page, with the notes, columns and options that every result has."""
     page = _call(_view(result).page, result, choices)
     return dataclasses.replace(

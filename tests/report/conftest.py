@@ -49,6 +49,11 @@ def hostile(market):
 
 
 @pytest.fixture(scope="session")
+def long_names(market):
+    return odni.infer(market([f"Quite long name {number}" for number in range(11)], 10, rows=700))
+
+
+@pytest.fixture(scope="session")
 def page_data():
     """Reads the JSON that a report's scripts draw from."""
 

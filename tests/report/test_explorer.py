@@ -3,13 +3,16 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import odni_torch as odni
+from odni_torch.network import words
 from odni_torch.report import explorer
 from odni_torch.report.charts import CHANNEL_STYLES
+from odni_torch.report.link_tables import TRANSMISSION_STYLES
 from odni_torch.report.results import network as network_view
-from odni_torch.results import Provenance
+from odni_torch.results import Column, Provenance
 
 
 @pytest.fixture(autouse=True)
@@ -41,26 +44,23 @@ def ends(table):
     return list(zip(table["source"], table["target"], strict=True))
 
 
+def as_shown(number):
+    """JavaScript writes an exponent with no leading zero."""
+    return Column("").text(number).replace("e-0", "e-")
+
+
 def in_view(page, selector):
     box = page.locator(selector).bounding_box()
     return box["y"] >= 0 and box["y"] + box["height"] <= page.viewport_size["height"] + 1
 
 
-def test_channels_cut_search_and_filter_show_the_networks_own_links(demo, visit, tmp_path):
+def test_cut_search_and_filter_show_the_networks_own_links(demo, visit, tmp_path):
     network, _, planted = demo
     page, links = visit(network.report(tmp_path / "report.html", planted=planted)), network.edges()
     assert shown(page) == ends(links)
     assert page.text_content("#in-force") == f"All channels: {len(links)} links at a 5% false discovery rate"
     assert "Planted links found at this cut: 8 of 8" in page.text_content("#left-out")
 
-    for channel in CHANNEL_STYLES:
-        page.click(f"#channels button[value='{channel}']")
-        best, significant = (
-            ends(each[each["channel"] == channel]) for each in (links, network.channel_edges())
-        )
-        assert shown(page) == [pair for pair in ends(links) if pair in best + significant]
-
-    page.click("#channels button[value=all]")
     for step, cut in (("0", 1e-4), ("7", 1)):
         page.fill("#cut", step)
         assert shown(page) == ends(network.edges(fdr=cut))
@@ -82,6 +82,42 @@ def test_channels_cut_search_and_filter_show_the_networks_own_links(demo, visit,
     assert set(shown(page)) == set(ends(planted))
     page.fill("#shown input", "true")
     assert not shown(page)
+
+
+def test_each_channel_at_each_cut_shows_the_saved_table_with_its_own_figures(market, visit, tmp_path):
+    # So weak that each cut selects other channels, and that links and channel tests disagree.
+    returns = market(6, 5, rows=3000) * 0.3 + market(7, 0, rows=3000).iloc[:, :6]
+    odni.infer(returns).save(tmp_path)
+    network, saved = odni.load(tmp_path), pd.read_csv(tmp_path / "channels.csv")
+    page, sizes = visit(network.report(tmp_path / "report.html")), set()
+    for step, tests in (
+        ("3", saved),
+        ("1", network.channel_edges(fdr=0.001)),
+        ("6", network.channel_edges(fdr=0.5)),
+    ):
+        page.fill("#cut", step)
+        sizes.add(len(tests))
+        for channel in CHANNEL_STYLES:
+            own = tests[tests["channel"] == channel]
+            page.click(button := f"#channels button[value='{channel}']")
+            assert page.text_content(f"{button} small") == f" {len(own)}"
+            assert shown(page) == ends(own)
+            assert [
+                (row["Followed"], row["Occasions"], row["Lift"], row["q-value"]) for row in rows(page)
+            ] == [
+                tuple(map(as_shown, row))
+                for row in own[["events", "exposures", "lift", "q_value"]].to_numpy()
+            ]
+            assert own.empty or f" {own['events'].iloc[0]} times" in page.text_content("#evidence")
+    assert len(sizes) == 3
+
+
+def test_the_filter_finds_a_channel_by_its_whole_name(demo, visit, tmp_path):
+    page, links = visit(demo[0].report(tmp_path / "report.html")), demo[0].edges()
+    assert {"NEG->NEG", "POS->POS"} <= set(links["channel"])
+    for channel, look in CHANNEL_STYLES.items():
+        page.fill("#shown input", look["name"].lower())
+        assert shown(page) == ends(links[links["channel"] == channel])
 
 
 @pytest.mark.parametrize("phone", [False, True])
@@ -143,8 +179,10 @@ def test_evidence_gives_counts_channels_depth_and_lags(market, visit, tmp_path):
     network = odni.infer(returns, lag=[1, 2, 3], tail=[0.1, 0.3], closes=closes)
     page = visit(network.report(tmp_path / "report.html"))
     assert shown(page) == [("A", "B")]
-    assert sorted(rows(page)[0]["Channels"].lower().split(", ")) == ["fall → fall", "rise → rise"]
-    assert page.inner_text("#styles").strip() == "Several channels"
+    assert (
+        page.inner_text("#styles").strip() == TRANSMISSION_STYLES[network.edges()["transmission"][0]]["name"]
+    )
+    assert words.reading(network.edges().iloc[0], network.meaning) in page.text_content("#evidence")
 
     link, text = network.edges().iloc[0], page.text_content("#evidence")
     assert f"After {link['exposures']} big" in text
@@ -152,7 +190,7 @@ def test_evidence_gives_counts_channels_depth_and_lags(market, visit, tmp_path):
     assert "leaves out the times when B had just had" in text
     assert f"lowest {50 * link['tail']:g}% of returns" in text
     assert f"{link['lift']:#.3g} ({link['lift_low']:#.3g} to {link['lift_high']:#.3g})" in text
-    assert "Also significant" in text
+    assert "Channels that pass at this cut" in text
     # A closes with B, so lag 0 was no candidate.
     assert page.locator("#evidence .profile dt").all_text_contents() == ["Lag 1", "Lag 2", "Lag 3"]
     same_date = page.locator("#tables .card", has_text="on the same date").locator("tbody td")
@@ -208,7 +246,7 @@ def test_an_empty_result_has_no_pictures_and_names_what_was_set_aside(market, vi
     assert page.locator("#tables table").first.locator("tbody tr").count() == 6
     page.fill("#find", "7203")
     assert page.text_content("#left-out").startswith("7203 was set aside")
-    assert page.locator("#tables td:text-is('7203')").count() == 1
+    assert page.locator("#tables td :text-is('7203')").count() == 1
     page.fill("#find", "")
     page.fill("#cut", "7")
     assert len(shown(page)) == 6

@@ -98,18 +98,6 @@ def test_marked_events_and_the_heatmap_are_the_networks(demo):
     np.testing.assert_array_equal(np.nan_to_num(cells.z), network.weights)
 
 
-def test_channel_figures_split_the_links_of_the_main_one(market):
-    # So weak that few channels are significant on their own.
-    returns = market(6, 5, rows=3000) * 0.25 + market(7, 0, rows=3000).iloc[:, :6]
-    network = odni.infer(returns, fdr=0.5)
-    links, tests = network.edges(), network.channel_edges()
-    keys = ["source", "target", "channel"]
-    expected = pd.concat([links[keys], tests[keys].merge(links[keys[:2]])]).drop_duplicates()
-    assert len(tests) != len(expected)
-    for channel, ax in zip(charts.CHANNEL_STYLES, network.plot("channels"), strict=True):
-        assert f"({channel}): {(expected['channel'] == channel).sum()} link" in ax.get_title()
-
-
 def test_links_between_groups_are_drawn_and_listed(market, page_data, tmp_path):
     returns = market(12, 0, rows=1500)
     returns.iloc[1:, 4:8] += 0.6 * returns.iloc[:-1, :4].mean(axis=1).to_numpy()[:, None]
@@ -210,7 +198,7 @@ def test_any_labels_give_a_report(market, change, page_data, tmp_path):
     returns = change(market(3, 1, rows=600))
     data = page_data(odni.infer(returns).report(tmp_path / "report.html", returns=returns))
     assert data["explorer"]["assets"] == [str(name) for name in pd.DataFrame(returns).columns]
-    assert data["explorer"]["counts"][data["explorer"]["start"]] == 1
+    assert data["explorer"]["counts"]["all"][data["explorer"]["start"]] == 1
 
 
 def test_a_loaded_network_of_chosen_ends_gives_the_same_report(market, tmp_path):

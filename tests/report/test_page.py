@@ -1,6 +1,7 @@
 """Pages in headless Chromium: on a phone, on paper, and over a chosen span of dates."""
 
 import re
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,14 @@ import pandas as pd
 import pytest
 
 import odni_torch as odni
+from odni_torch.report import tables, views
+from odni_torch.report.charts import Axis, Chart, Layer, Subplot
 from odni_torch.report.page import Column, Page, Table, render_page, sentences
 from odni_torch.report.plain import plain
 from odni_torch.results import Provenance
 
 RELEASED = Path(__file__).parents[1] / "released" / "folders"
+FORMAT_2 = RELEASED.with_name("format_2")
 # Each label that is cut by its picture's edge, is too small to read, or lies on another level one.
 ILLEGIBLE = """() => [...document.querySelectorAll(".plot, #picture")].flatMap((root) => {
   const frame = root.getBoundingClientRect(), level = [];
@@ -63,15 +67,25 @@ def test_stored_results_give_pages_that_fit_a_phone(visit, tmp_path, folder):
     assert page.evaluate(ILLEGIBLE) == []
 
 
+def written(folder, page, charts=None, health=None):
+    html = render_page(page, charts or {}, Provenance(health=health))
+    (folder / "report.html").write_text(html, encoding="utf-8")
+    return folder / "report.html"
+
+
+def cells(page, selector="tbody tr"):
+    return page.eval_on_selector_all(
+        selector, "rows => rows.map(row => [...row.cells].map(c => c.textContent))"
+    )
+
+
 @pytest.fixture
 def wide_page(tmp_path):
     rows = pd.DataFrame(np.arange(90 * 30).reshape(90, 30) + 1000, columns=[f"figure {n}" for n in range(30)])
     rows.insert(0, "asset", range(7200, 7290))
     rows["chance"] = np.linspace(0, 0.89, 90)
     columns = {"chance": Column("Probability of a crash", "On the next trading day.", percent=True)}
-    page = Page("Kind", ["The answer."], [Table("Wide", rows)], columns=columns)
-    (path := tmp_path / "report.html").write_text(render_page(page, {}, Provenance()), encoding="utf-8")
-    return path
+    return written(tmp_path, Page("Kind", ["The answer."], [Table("Wide", rows)], columns=columns))
 
 
 def test_on_a4_no_row_or_column_is_lost_and_the_glossary_prints(wide_page, visit):
@@ -96,6 +110,119 @@ def test_filters_match_what_is_shown(wide_page, visit):
     for words, assets in (("1,030", ["7201"]), ("45.0%", ["7245"]), ("0.45", []), ("7203", ["7203"])):
         page.fill(".table input", words)
         assert page.locator("td:first-child").all_text_contents() == assets
+
+
+def test_a_filter_takes_an_exact_name_first_and_sees_every_row(visit, tmp_path):
+    others = [f"X{number}" for number in range(6000)]
+    pairs = pd.DataFrame(
+        {
+            "asset_a": ["CAT", "BAC", *others, "C", "JPM"],
+            "asset_b": ["CVX", "JPM", *["MSFT"] * 6000, "JPM", "CAT"],
+            "channel": ["Rise → fall", "Fall → fall", *["Rise → rise"] * 6002],
+        }
+    )
+    clusters = pd.DataFrame(
+        {"members": [", ".join([*others[:200], "C"]), *(f"CAT, {name}" for name in "VWXYZ")]}
+    )
+    lone = pd.DataFrame({"asset": ["MS"]})
+    page = visit(
+        written(
+            tmp_path, Page("Kind", ["The answer."], [Table("", each) for each in (pairs, clusters, lone)])
+        )
+    )
+    for query, expected in {
+        "C": ["C"],
+        "jpm": ["BAC", "C", "JPM"],
+        "JPM, CAT": ["JPM"],
+        "MS": [],
+        "fall → rise": [],
+        "rise->fall": ["CAT"],
+        "CV": ["CAT"],
+        "X5999": ["X5999"],
+    }.items():
+        page.locator(".table input").first.fill(query)
+        assert [row[0] for row in cells(page, "#tables .card:nth-of-type(1) tbody tr")] == expected, query
+    page.locator(".table input").nth(1).fill("c")
+    assert cells(page, "#tables .card:nth-of-type(2) tbody tr") == [[clusters["members"][0]]]
+    assert page.locator("mark").all_text_contents() == ["C"]
+
+
+def test_a_table_that_is_too_large_says_what_its_search_lacks(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MOST_CELLS", 20)
+    page = visit(
+        written(tmp_path, Page("Kind", ["The answer."], [Table("", pd.DataFrame({"asset": range(30)}))]))
+    )
+    page.fill(".table input", "25")
+    assert page.text_content(".bar span").endswith(
+        "its search lack another 10, which the result's files hold."
+    )
+
+
+def test_the_columns_that_identify_a_row_stay_in_view_on_a_phone_and_on_every_block_of_paper(visit, tmp_path):
+    keys = pd.MultiIndex.from_product([["A very long name of a source"], ["Tokyo", "Sydney"], [1, 2]])
+    figures = pd.DataFrame(np.arange(120).reshape(4, 30) + 1000, keys).add_prefix("figure ")
+    rows = figures.reset_index(names=["source", "target", "lag"])
+    page = visit(written(tmp_path, Page("Kind", ["The answer."], [Table("", rows)])), phone=True)
+    page.eval_on_selector(".scroll", "box => box.scrollLeft = box.scrollWidth")
+    boxes = [page.locator("tbody td").nth(place).bounding_box() for place in (0, 1, 2, 32)]
+    edges = [round(edge) for box in boxes for edge in (box["x"], box["x"] + box["width"])]
+    assert [0, *edges, 390] == sorted([0, *edges, 390])
+
+    page.emulate_media(media="print")
+    page.wait_for_selector("table ~ table")
+    assert {tuple(row[:3]) for row in cells(page, "thead tr")} == {("Source", "Target", "Lag")}
+
+
+def test_paper_gets_the_health_of_only_the_series_with_findings(visit, tmp_path):
+    health = pd.DataFrame({"asset": [f"S{number}" for number in range(600)], "values": 900, "findings": ""})
+    health.loc[[7, 500], "findings"] = "a gap of 9 dates"
+    page = visit(written(tmp_path, Page("Kind", ["The answer."], []), health=health))
+    assert len(cells(page)) == 12
+    page.emulate_media(media="print")
+    page.wait_for_function("() => document.querySelectorAll('tbody tr').length === 2")
+    assert [row[0] for row in cells(page)] == ["S7", "S500"]
+    assert page.text_content(".bar span") == "2 of 600 rows: only those with findings are printed"
+
+
+def test_leading_points_keep_their_names_on_a_phone_and_on_paper(visit, tmp_path):
+    x, y = [10, 9.6, 9.3, 0, 0.4, *np.linspace(1, 9, 30)], [0, 0.3, 0, 10, 9.7, *np.linspace(1, 2, 30)]
+    names = [f"Leader {letter}" for letter in "ABCDE"]
+    layers = [Layer("points", x, y, size=6), Layer("names", x, y, text=[[name] for name in names], size=8)]
+    axis = Axis("Links", (-0.8, 11.5))
+    charts = {"degrees": Chart("", "", [Subplot("", layers, axis, axis)] * 2, 2)}
+    page = visit(written(tmp_path, Page("Kind", ["The answer."], []), charts), phone=True)
+    assert page.locator(".annotation-text").all_text_contents() == names * 2
+    assert page.evaluate(ILLEGIBLE) == []
+    page.emulate_media(media="print")
+    page.wait_for_function("() => document.querySelector('.plot').layout.width === 340")
+    assert page.locator(".annotation-text").all_text_contents() == names * 2
+
+
+def test_three_sentences_lead_and_the_cautions_come_below(tmp_path):
+    front = Table("Largest parts", pd.DataFrame({"asset": ["<b>"], "part": [1234.5]}))
+    page = Page(
+        "Kind", ["One. Two.", "Three. Four."], [], figures={"assets": "7"}, front=[front], notes=["Mind."]
+    )
+    header = re.search("<header.*<noscript", written(tmp_path, page).read_text("utf-8"), re.DOTALL)[0]
+    assert [text for text in map(str.strip, re.findall(">([^<]+)<", header)) if text] == [
+        *("Kind", "One.", "Two. Three.", "assets", "7"),
+        *("Largest parts", "Asset", "Part", "&lt;b&gt;", "1,234"),
+        *("Four.", "Cautions and notes", "Mind."),
+    ]
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in FORMAT_2.glob("*/run.json")))
+def test_no_page_leads_with_a_flag_or_a_code_name(name):
+    lead = " ".join(views.page_of(odni.load(FORMAT_2 / name), {}).lead)
+    assert not re.findall(r"--[a-z]+|\w+_\w+|\w+\(\)|NEG|POS", lead), lead
+
+
+def test_a_page_names_the_charts_of_raw_returns_that_it_leaves_out(tmp_path):
+    result = odni.load(FORMAT_2 / "walk_forward")
+    title = dict(views.charts(result, {}))["value_at_risk"].title
+    for asked in (False, True):
+        text = unescape(result.report(tmp_path / "report.html", show_returns=asked).read_text("utf-8"))
+        assert (f"Left out: “{title}”" in text) != asked
 
 
 def test_a_monitor_with_alerts_answers_for_any_span(market, visit, tmp_path):

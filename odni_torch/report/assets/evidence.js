@@ -2,13 +2,13 @@
 "use strict";
 const evidence = (() => {
   const E = DATA.explorer, box = byId("evidence");
-  let shown = new Map(), pinned = null;
+  let shown = new Map(), pinned = null, passes;
   const pin = choice("pin", { key: null }, ({ key }) => { pinned = key; refresh(); });
 
-  // The link in one of its channels, in the words of links.py.
-  function sentence(link, test) {
-    const [first, then] = E.styles[test.channel].moves;
-    const parts = { ...link, first, then, when: E.when[test.lag], events: format(test.events), exposures: format(test.exposures), lift: test.lift?.toFixed(1) ?? "–" };
+  // The counts of a row, in the words of link_tables.py.
+  function sentence(link) {
+    const [first, then] = E.styles[link.channel].moves;
+    const parts = { ...link, first, then, when: E.when[link.lag], events: format(link.events), exposures: format(link.exposures), lift: link.lift?.toFixed(1) ?? "–" };
     return E.sentence.replace(/\{(\w+)\}/g, (_, name) => parts[name]);
   }
 
@@ -19,7 +19,9 @@ const evidence = (() => {
     return rows.length < 2 ? [] : [html("h4", {}, "Lift by lag"), html("dl", { class: "pairs profile" }, ...definitions(rows))];
   }
 
+  // `link` is a pair, or one channel's test of a pair.
   function explain(link) {
+    const { pair } = link, whole = pair === link, others = (pair?.tests ?? []).filter((test) => test !== link && passes(test));
     const facts = [
       ["Lift", `${format(link.lift)} (${format(link.lift_low)} to ${format(link.lift_high)})`],
       link.adjusted_lift && ["Adjusted lift", format(link.adjusted_lift)],
@@ -31,14 +33,16 @@ const evidence = (() => {
     box.replaceChildren(...[
       link.key === pinned && html("button", { onclick: release }, "Unpin"),
       html("h3", {}, `${link.source} → ${link.target}`),
-      !link.chosen && html("aside", {}, "This pair is not one of the report's links. It shows only at the cut that you picked."),
-      html("p", {}, sentence(link, link)),
-      link.twins && html("p", {}, `Near twins of the source, which would have done as well: ${link.twins}.`),
+      !pair?.chosen && html("aside", {}, `This pair is not one of the report's links. It shows only ${link.chosen ? "when this channel is tested on its own" : "at the cut that you picked"}.`),
+      whole && link.reading && html("p", {}, link.reading),
+      whole && link.catches_up && html("aside", {}, E.catching_up),
+      html("p", {}, sentence(link)),
+      pair?.twins && html("p", {}, `Near twins of the source, which would have done as well: ${pair.twins}.`),
       link.overlap && html("aside", {}, "Trading hours overlap, so this link may only reflect shared news."),
       html("dl", { class: "pairs" }, ...definitions(facts.filter(Boolean))),
-      ...(link.also.length ? [html("h4", {}, "Also significant"), html("dl", { class: "pairs" }, ...definitions(link.also.map(also)))] : []),
-      link.chosen && [link, ...link.also].some((test) => test.lift_low <= 1) && html("p", {}, E.beyond_counts),
-      ...profile(link),
+      ...(others.length ? [html("h4", {}, whole ? "Channels that pass at this cut" : "Other channels that pass"), html("dl", { class: "pairs" }, ...definitions(others.map(also)))] : []),
+      link.chosen && link.lift_low <= 1 && html("p", {}, E.beyond_counts),
+      ...(whole ? profile(link) : []),
       html("p", { class: "caption" }, E.depths[link.depth]),
     ].filter(Boolean));
   }
@@ -71,5 +75,5 @@ const evidence = (() => {
   }
 
   byId("explorer").addEventListener("keydown", ({ key }) => key === "Escape" && pinned && release());
-  return { attributes, among: (links) => { shown = new Map(links.map((link) => [link.key, link])); refresh(); } };
+  return { attributes, among: (links, cut) => { passes = cut; shown = new Map(links.map((link) => [link.key, link])); refresh(); } };
 })();

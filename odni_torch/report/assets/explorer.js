@@ -2,57 +2,59 @@
 "use strict";
 (() => {
   const E = DATA.explorer;
-  const pairs = records(E.pairs).map((pair) => ({ ...pair, key: `${pair.from},${pair.to}`, source: E.assets[pair.from], target: E.assets[pair.to], also: [] }));
-  const byKey = new Map(pairs.map((pair) => [pair.key, pair]));
-  for (const test of records(E.also)) byKey.get(`${test.from},${test.to}`)?.also.push(test);
-  const inChannel = (channel) => (link) => channel === "all" || [link, ...link.also].some((test) => test.channel === channel);
+  const named = (row) => ({ ...row, key: `${row.from},${row.to}`, source: E.assets[row.from], target: E.assets[row.to] });
+  const pairs = records(E.pairs).map((row) => ({ ...named(row), style: row.transmission ?? "unmeasured" }));
+  const byKey = new Map(pairs.map((pair) => [pair.key, Object.assign(pair, { pair, tests: [] })]));
+  const tests = records(E.tests).map(named).map((test) => ({ ...test, style: test.channel, pair: byKey.get(test.key) }));
+  for (const test of tests) test.pair?.tests.push(test);
+  // All channels together are the table of links. One channel is its own tests, with their own figures.
+  const rowsOf = (channel) => (channel === "all" ? pairs : tests.filter((test) => test.channel === channel));
+  const passes = (row) => (chosen.byWeight ? row.chosen : row.step <= chosen.step);
 
   let chosen = { channel: "all", step: E.start, byWeight: !!E.rule, query: "" }, focus = -1, listed = [], filter = "", remarks = [], beyond = 0;
   const choose = choice("explorer", chosen, (now) => { chosen = now; update(); });
   const showRows = sortableTable(byId("shown"), "links", E.columns, {
     rowAttributes: evidence.attributes,
-    onfilter: (links, words) => { [listed, filter] = [links, words]; draw(); evidence.among(links); },
+    onfilter: (links, words) => { [listed, filter] = [links, words]; draw(); evidence.among(links, passes); },
   });
 
-  // The name that the search box means: an exact match, else the first that starts with or holds the text.
+  // The name that the search box means: an exact match, else the shortest that starts with or holds the text.
   function found(query, names) {
     const wanted = query.trim().toLowerCase(), lower = names.map((name) => name.toLowerCase());
-    const places = [names.indexOf(query), lower.indexOf(wanted), ...["startsWith", "includes"].map((test) => lower.findIndex((name) => name[test](wanted)))];
-    return wanted ? places.find((place) => place >= 0) ?? -1 : -1;
+    const shortest = (test) => lower.indexOf(lower.filter((name) => name[test](wanted)).sort((a, b) => a.length - b.length)[0]);
+    return wanted ? [names.indexOf(query.trim()), shortest("startsWith"), shortest("includes")].find((place) => place >= 0) ?? -1 : -1;
   }
 
   function update() {
     const { channel, step, byWeight, query } = chosen, aside = E.set_aside;
-    const held = pairs.filter((link) => (byWeight ? link.chosen : link.step <= step));
     const match = found(query, [...E.assets, ...aside.asset]), excluded = match - E.assets.length;
-    const total = byWeight ? E.chosen : E.counts[step], lost = query.trim() && (match < 0 || excluded >= 0);
+    const lost = query.trim() && (match < 0 || excluded >= 0);
     focus = excluded < 0 ? match : -1;
-    const near = lost ? [] : held.filter((link) => focus < 0 || link.from === focus || link.to === focus);
-    const right = held.filter((link) => link.planted).length;
-    beyond = channel === "all" && !query.trim() ? total - held.length : 0;
+    const totalOf = (view) => (byWeight ? E.chosen[view] : E.counts[view][step]), total = totalOf(channel);
+    const near = (view) => (lost ? [] : rowsOf(view).filter((row) => passes(row) && (focus < 0 || row.from === focus || row.to === focus)));
+    const held = rowsOf(channel).filter(passes), right = held.filter((link) => link.planted).length;
+    beyond = query.trim() ? 0 : total - held.length;
     remarks = [
       lost && match < 0 && `No asset matches “${query}”.`,
       excluded >= 0 && `${aside.asset[excluded]} was set aside, and so was not tested: ${aside.reason[excluded]}.`,
-      held.length < total && `This page holds the ${format(held.length)} best supported of the ${format(total)} links at this cut; its search, channels and table see only those.`,
+      held.length < total && `This page holds the ${format(held.length)} best supported of the ${format(total)} links at this cut; its search and table see only those.`,
       !byWeight && step > E.start && "This cut is looser than the report's own, so more of these links are chance.",
-      !total && !lost && (E.counts.at(-1) ? "Raise the rate to see weaker candidates." : `Even a rate of ${E.cuts.at(-1)} selects none.`),
-      channel !== "all" && E.about_channels,
+      !total && !lost && (E.counts[channel].at(-1) ? "Raise the rate to see weaker candidates." : `Even a rate of ${E.cuts.at(-1)} selects none.`),
       E.planted && `Planted links found at this cut: ${right} of ${E.planted}. False links: ${held.length - right}.`,
     ];
     for (const button of byId("channels").children) {
       button.setAttribute("aria-pressed", button.value === channel);
-      button.lastChild.textContent = ` ${format(near.filter(inChannel(button.value)).length)}`;
+      button.lastChild.textContent = ` ${format(query.trim() ? near(button.value).length : totalOf(button.value))}`;
     }
-    byId("channels").hidden = !total && channel === "all";
+    byId("about-channels").hidden = !Object.keys(E.counts).some(totalOf);
     byId("cut").value = step;
     byId("cut").setAttribute("aria-valuetext", (byId("cut-value").textContent = byWeight ? "off" : E.cuts[step]));
     byId("find").value = query;
     if (E.rule) byId("by-weight").checked = byWeight;
-    const links = near.filter(inChannel(channel));
+    const links = near(channel);
     byId("stage").hidden = !links.length;
     byId("in-force").hidden = !!lost;
-    for (const link of links) link.style = channel !== "all" ? channel : link.also.length ? "several" : link.channel;
-    showRows(links);
+    showRows(links, channel === "all" ? E.columns : E.channel_columns);
   }
 
   function draw() {

@@ -2,6 +2,8 @@
 "use strict";
 const SCREEN_ROWS = 12, PAPER_ROWS = 1000, MOST_KEYS = 3;
 
+const cellText = (value, { words, percent, decimals }) => (Object.hasOwn(words, value) ? words[value] : format(value, percent, decimals));
+
 // Searching
 
 const folded = (words) => words.toLowerCase().replaceAll("->", "→").replace(/\s*→\s*/g, " → ").trim();
@@ -135,7 +137,7 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
   // A value becomes text when it is first shown or searched, so that a long table opens at once.
   class Row {
     constructor(values) { this.values = values; }
-    get cells() { return (this.texts ??= names.map((name) => format(this.values[name], columns[name].percent, columns[name].decimals))); }
+    get cells() { return (this.texts ??= names.map((name) => cellText(this.values[name], columns[name]))); }
   }
 
   onLayout(() => (drawnOnPaper !== medium.paper ? draw() : pinKeys()));

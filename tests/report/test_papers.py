@@ -1,0 +1,107 @@
+"""Figures for a paper: bare, as wide as a journal's column, and with any names that a font can draw."""
+
+import json
+import warnings
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib import font_manager, image
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+import odni_torch as odni
+from odni_torch.report import charts, printing, views
+
+FORMAT_2 = Path(__file__).parents[1] / "released" / "format_2"
+COLUMN = 90 * 72 / 25.4
+# Of an extension to the Chinese script that few fonts hold, so that the machine's own fonts play no part.
+RARE = "\U00030edd\U00030ede"
+
+
+def test_bare_figures_are_a_column_wide_and_keep_their_words_apart(tmp_path):
+    result = odni.load(FORMAT_2 / "connectedness")
+    drawn, files = dict(views.charts(result, {})), result.save_figures(tmp_path, "svg", bare=True)
+    assert {path.stem for path in files} == set(drawn)
+    for path in files:
+        root, chart = ElementTree.parse(path).getroot(), drawn[path.stem]
+        assert float(root.get("width").removesuffix("pt")) == pytest.approx(COLUMN, abs=0.01)
+        baked = " ".join(" ".join(root.itertext()).split())
+        for words in (chart.title, chart.caption):
+            assert words[:40] not in baked
+            assert words in (tmp_path / "captions.txt").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["network", "lifts", "degrees", "weights"])
+def test_no_text_leaves_a_figure_of_a_columns_width(long_names, name):
+    figure = Figure()
+    printing._compose(dict(views.charts(long_names, {}))[name], figure, COLUMN)
+    figure.draw_without_rendering()
+    hidden = {tick.label1 for ax in figure.axes for axis in (ax.xaxis, ax.yaxis) for tick in axis.majorTicks}
+    hidden -= {
+        tick.label1
+        for ax in figure.axes
+        if ax.axison
+        for axis in (ax.xaxis, ax.yaxis)
+        for tick in axis._update_ticks()
+    }
+    texts = [
+        text for text in figure.findobj(Text) if text.get_text() and text.get_visible() and text not in hidden
+    ]
+    assert any("name" in text.get_text() or "…" in text.get_text() for text in texts)
+    frame = figure.bbox.padded(1)
+    assert [
+        text.get_text() for text in texts if frame.count_contains(text.get_window_extent().corners()) < 4
+    ] == []
+
+
+def test_a_command_writes_latex_and_bare_figures_that_a_rerun_removes(odni_command, tmp_path):
+    command = ["systemic", FORMAT_2 / "data" / "prices.csv", "--resamples", 40, "--out", tmp_path]
+    assert odni_command(*command, "--latex", "--bare", "--width", 127)[0] == 0
+    listed = json.loads((tmp_path / "run.json").read_text(encoding="utf-8"))["files"]
+    assert {"latex/nodes.tex", "figures/ranks.pdf", "figures/captions.txt"} <= set(listed)
+    assert image.imread(tmp_path / "figures" / "ranks.png").shape[1] == 5 * 600
+    assert odni_command(*command)[0] == 0
+    assert not [path for path in tmp_path.iterdir() if path.is_dir()]
+    status, _, message = odni_command(*command, "--width", 5)
+    assert status == 2 and "width" in message
+
+
+def solid_font(path, letters):
+    """A font with an unheard-of name, whose letters are filled squares."""
+    pen = TTGlyphPen(None)
+    pen.moveTo((0, 0))
+    for corner in ((0, 900), (900, 900), (900, 0)):
+        pen.lineTo(corner)
+    pen.closePath()
+    builder = FontBuilder(1000)
+    builder.setupGlyphOrder([".notdef", "square"])
+    builder.setupCharacterMap({ord(letter): "square" for letter in letters})
+    builder.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "square": pen.glyph()})
+    builder.setupHorizontalMetrics(dict.fromkeys([".notdef", "square"], (1000, 0)))
+    builder.setupHorizontalHeader(ascent=900, descent=-100)
+    builder.setupNameTable({"familyName": "Solid", "styleName": "Regular", "psName": "Solid"})
+    builder.setupOS2()
+    builder.setupPost()
+    builder.save(path)
+    return path
+
+
+def test_a_name_is_drawn_in_whichever_font_holds_it_or_else_one_warning_says_so(tmp_path, monkeypatch):
+    layer, limits = charts.Layer("labels", [0], [0], text=[RARE], size=72), charts.Axis(limits=(-1, 1))
+    chart = charts.Chart("", "", [charts.Subplot("", [layer], limits, limits, drawing=True)])
+    with pytest.warns(odni.OdniWarning, match="No installed font holds") as raised:
+        printing.png(chart)
+    assert len(raised) == 1
+
+    monkeypatch.setattr(font_manager.fontManager, "ttflist", list(font_manager.fontManager.ttflist))
+    font_manager.fontManager.addfont(solid_font(tmp_path / "solid.ttf", RARE))
+    with warnings.catch_warnings(action="error"):
+        printing.save(chart, {"png": tmp_path / "a.png"}, dpi=100)
+    # Two squares, each 0.9 inches across.
+    assert np.count_nonzero(image.imread(tmp_path / "a.png")[..., 0] < 0.5) == pytest.approx(
+        2 * 90**2, rel=0.05
+    )
