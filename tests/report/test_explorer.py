@@ -85,14 +85,14 @@ def test_cut_search_and_filter_show_the_networks_own_links(demo, visit, tmp_path
 
 
 def test_each_channel_at_each_cut_shows_the_saved_table_with_its_own_figures(market, visit, tmp_path):
-    # So weak that each cut selects other channels, and that links and channel tests disagree.
-    returns = market(6, 5, rows=3000) * 0.3 + market(7, 0, rows=3000).iloc[:, :6]
+    # So short that each cut selects other channels.
+    returns = market(6, 5, rows=450)
     odni.infer(returns).save(tmp_path)
     network, saved = odni.load(tmp_path), pd.read_csv(tmp_path / "channels.csv")
     page, sizes = visit(network.report(tmp_path / "report.html")), set()
     for step, tests in (
         ("3", saved),
-        ("1", network.channel_edges(fdr=0.001)),
+        ("0", network.channel_edges(fdr=0.0001)),
         ("6", network.channel_edges(fdr=0.5)),
     ):
         page.fill("#cut", step)

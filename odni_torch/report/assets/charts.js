@@ -16,7 +16,7 @@ const timeAxes = { onzoom: null, show: null };
     return width >= most * least ? most : width >= 2 * ROOM_FOR_NAMES ? Math.min(most, 2) : 1;
   }
 
-  // Labels are placed for a wide plot. On a narrow one, those that would collide or be cut give way, and points still answer a tap.
+  // On a narrow plot, fixed labels that would collide or be cut give way, and points still answer a tap.
   function thinLabels(root) {
     const frame = root.getBoundingClientRect(), kept = [...root.querySelectorAll(".point")].map((point) => point.getBoundingClientRect());
     for (const label of root.querySelectorAll(".annotation-text")) {
@@ -46,7 +46,7 @@ const timeAxes = { onzoom: null, show: null };
     const config = { displayModeBar: false, typesetMath: false, showTips: false, doubleClick: subplot.x.time ? "autosize" : "reset" };
     Plotly.react(root, data, { ...layout, dragmode: zooms && "zoom" }, config);
     if (!plot.drawn && subplot.x.time) root.on("plotly_relayout", () => { plot.drawn = "by hand"; zoomed(plot); });
-    if (!subplot.drawing && layout.annotations.length) thinLabels(root);
+    if (!subplot.drawing && subplot.layers.some(({ kind }) => kind === "labels")) thinLabels(root);
     root.style.minHeight = "";
     plot.drawn = wanted;
     return true;

@@ -2,7 +2,7 @@
 "use strict";
 const PX = 1.4; // pixels to a point
 const DAY = 864e5, NARROW = 480, TICK = 12, LINE = 17;
-const ANGLES = [0, 90, 270, 180, 45, 135, 315, 225], LEADING = 5;
+const ANGLES = [0, 90, 270, 180, 45, 135, 315, 225], GAPS = [6.5, 22, 40, 60], LEADING = 5;
 
 // plotly.js reads tags and entities in any string.
 const escaped = (words) => String(words).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -61,27 +61,31 @@ function labels(layer, room) {
   });
 }
 
-// Gives each point in turn the first of its texts that fits beside it, in a plot of this size.
+// Annotations that give each point in turn the first of its texts that fits beside it, in a plot of this size.
 function placedNames(layer, subplot, [width, height]) {
-  const size = Math.max(layer.size * PX, 10), gap = 6 * PX - 2, placed = { ...layer, x: [], y: [], text: [], angle: [] };
+  const size = Math.max(layer.size * PX, 10), taken = [];
   const share = (value, [low, high]) => (value - low) / (high - low);
+  // A box is its centre, and then half its width and height.
   const points = layer.x.map((x, at) => [width * share(x, subplot.x.limits), height * share(layer.y[at], subplot.y.limits), 4.5, 4.5]);
-  const taken = [], overlaps = (a) => (b) => Math.abs(a[0] - b[0]) < a[2] + b[2] && Math.abs(a[1] - b[1]) < a[3] + b[3];
-  const ways = (at, words) => ANGLES.map((angle) => {
-    const [across, up] = [Math.cos, Math.sin].map((part) => part((angle * Math.PI) / 180));
-    const half = [textWidth(words, size) / 2 + 2, 0.65 * size + 1], side = (way) => Math.sign(Math.round(10 * way));
-    return { words, angle, box: [points[at][0] + gap * across + half[0] * side(across), points[at][1] + gap * up + half[1] * side(up), ...half] };
+  const overlaps = (a) => (b) => Math.abs(a[0] - b[0]) < a[2] + b[2] && Math.abs(a[1] - b[1]) < a[3] + b[3];
+  const inside = ([x, y, across, up]) => x > across && x + across < width + 16 && y > up && y + up < height + 8;
+  const ways = ([x, y], words, gap) => ANGLES.map((angle) => {
+    const half = [textWidth(words, size) / 2 + 2, 0.65 * size + 1];
+    const shift = [Math.cos, Math.sin].map((part) => part((angle * Math.PI) / 180)).map((way, axis) => gap * way + half[axis] * Math.sign(Math.round(10 * way)));
+    return { words, gap, shift, box: [x + shift[0], y + shift[1], ...half] };
   });
-  layer.text.forEach((choices, at) => {
-    const inside = ({ box: [x, y, across, up] }) => x > across && x + across < width + 16 && y > up && y + up < height + 8;
-    const free = choices.flatMap((words) => ways(at, words)).filter((way) => inside(way) && !taken.some(overlaps(way.box)));
-    // A leading point's name may cover other points, rather than be lost.
-    const best = free.find(({ box }) => !points.some((point, other) => other !== at && overlaps(box)(point))) ?? (at < LEADING ? free[0] : null);
-    if (!best) return;
+  return layer.text.flatMap((choices, at) => {
+    // A leading point's name moves away on a line, or else covers other points, rather than be lost.
+    const gaps = at < LEADING ? GAPS : GAPS.slice(0, 1);
+    const tried = choices.flatMap((words) => gaps.flatMap((gap) => ways(points[at], words, gap)));
+    const free = tried.filter(({ box }) => inside(box) && !taken.some(overlaps(box)));
+    const best = free.find(({ box }) => !points.some((point, other) => other !== at && overlaps(box)(point))) ?? (at < LEADING && free[0]);
+    if (!best) return [];
     taken.push(best.box);
-    for (const [part, value] of Object.entries({ x: layer.x[at], y: layer.y[at], text: best.words, angle: best.angle })) placed[part].push(value);
+    const [across, up] = best.shift, line = { ax: across, ay: -up, arrowhead: 0, arrowwidth: 0.8, arrowcolor: "#7b8794", standoff: 4 };
+    const place = best.gap > GAPS[0] ? line : { showarrow: false, xshift: across, yshift: up };
+    return [{ x: layer.x[at], y: layer.y[at], xanchor: "center", yanchor: "middle", ...place, text: escaped(best.words), font: { size, color: layer.colour } }];
   });
-  return placed;
 }
 
 // A drawing is centred on 0. It shrinks until its labels fit, and they keep their size.
@@ -159,7 +163,7 @@ function figure(subplot, width, height, range) {
   };
   for (const layer of ofKind("names")) {
     const { l, r, t, b } = layout.margin;
-    layout.annotations.push(...labels(placedNames(layer, subplot, [width - l - r, layout.height - t - b]), width).map(({ note }) => note));
+    layout.annotations.push(...placedNames(layer, subplot, [width - l - r, layout.height - t - b]));
   }
   if (subplot.x.time) layout.yaxis.fixedrange = true;
   if (range) {
