@@ -19,7 +19,7 @@ from odni_torch.execution.verbs import verb
 from odni_torch.options.base import Whole, checked
 
 # One model covers every asset, so a day counts only if all are present.
-_JOINT = ("dcc", "var", "diebold_yilmaz")
+_JOINT = ("dcc", "var", "diebold_yilmaz", "quantile_connectedness")
 
 
 @verb()

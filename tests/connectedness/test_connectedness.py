@@ -6,6 +6,8 @@ import pytest
 
 import odni_torch as odni
 from odni_torch import InputError, OdniWarning
+from odni_torch.data.dataset import as_dataset
+from odni_torch.report.views import charts
 
 
 def chain(dates=400, series=4, seed=0):
@@ -57,17 +59,18 @@ def test_bad_columns_are_set_aside_and_gaps_left_out():
     clean = chain()
     clean.iloc[[5, 90], 2] = np.nan
     table = clean.assign(flat=0.1, empty=np.nan, twin=2 * clean["A"], new=chain(seed=1)["A"].tail(40))
-    with pytest.warns(OdniWarning, match=r"flat \(constant.*empty \(no values.*new \(only 40 dates.*twin"):
+    with pytest.warns(OdniWarning, match=r"flat \(constant.*empty \(empty.*new \(too short.*twin"):
         result = odni.connectedness(table)
     assert result.total == pytest.approx(odni.connectedness(clean.dropna()).total)
     assert "398 of 400" in result.remarks[0]
 
 
-def test_a_window_with_a_frozen_series_is_marked_and_spares_the_rest():
+@pytest.mark.parametrize("quantile", [None, 0.25])
+def test_a_window_with_a_frozen_series_is_marked_and_spares_the_rest(quantile):
     table = chain()
     table.iloc[:100, 3] = 0.25
     with pytest.warns(OdniWarning, match="No value for"):
-        total = odni.connectedness(table, lags=1, window=60).total
+        total = odni.connectedness(table, lags=1, window=60, quantile=quantile).total
     assert total.iloc[:41].isna().all() and total.iloc[42:].notna().all()
 
 
@@ -79,13 +82,29 @@ def test_prices_are_taken_as_they_are_with_a_warning():
 @pytest.mark.parametrize(
     ("table", "options", "words"),
     [
-        (chain()[["A"]], {}, "two series"),
+        (chain()[["A"]], {}, "at least two"),
         (chain(0), {}, "no rows"),
         (chain(20), {}, "need 22 dates"),
         (chain(), {"window": 10}, "longer window"),
         (chain(), {"window": 401}, "shorter"),
         (chain(), {"step": 5}, "Give window"),
         (chain(), {"lags": 0}, "lags is 0"),
+        (chain(), {"lags": "best"}, "lags is 'best'"),
+        (chain(200), {"quantile": 0.01}, "too few: 4 series with 1 lag at the quantile 0.01 need 306 dates"),
+        (
+            chain(),
+            {"quantile": [0.5, 0.95], "window": 50},
+            "window has 50 dates.*quantile 0.95.*less extreme",
+        ),
+        (chain(), {"quantile": 5}, "quantile is 5, and must be less than 1"),
+        (chain(), {"bands": [5, 20], "horizon": 10}, "longer horizon"),
+        (chain(), {"bands": 1}, "bands is 1"),
+        (chain(), {"model": "tvp", "window": 100}, "window has no effect"),
+        (chain(), {"model": "tvp", "quantile": 0.5}, "quantile has no effect"),
+        (chain(150), {"model": "tvp"}, "prior is 200.*shorter"),
+        (chain(), {"decay": 0.96}, "decay has no effect"),
+        (chain(), {"pairwise": True}, "Give window"),
+        (chain(), {"bootstrap": 3}, "10 or more"),
         (chain().assign(D=np.arange(-200.0, 200)), {}, "trend"),
     ],
 )
@@ -115,8 +134,140 @@ def test_the_2012_paper_through_python_and_the_command(real_data, odni_command):
     assert "12.59%" in odni_command("connectedness", path)[1]
 
 
-@pytest.mark.parametrize(("beta", "opening"), [(0, "There is little sign"), (2, "9")])
+@pytest.mark.parametrize(("beta", "opening"), [(0, "There is little sign"), (2, "The total")])
 def test_a_high_floor_neither_hides_spillovers_nor_passes_for_them(beta, opening):
     rng = np.random.default_rng(0)
     result = odni.connectedness(beta * rng.normal(size=(300, 1)) + rng.normal(size=(300, 60)))
     assert result.floor > 70 and result.finding().startswith(opening) and "inflate" in result.finding()
+
+
+def test_a_failed_firm_is_set_aside_by_name_and_costs_no_dates():
+    table = chain(series=5)
+    table.iloc[150:, 4], table.iloc[149, 4] = np.nan, -60
+    with pytest.warns(OdniWarning, match=r"E \(ends early: its last move is on 2020-07-28"):
+        result = odni.connectedness(table)
+    assert len(result.dates) == 400 and result.total == pytest.approx(
+        odni.connectedness(table.iloc[:, :4]).total
+    )
+
+
+def test_one_series_that_runs_on_sets_no_other_aside():
+    table = chain()
+    table.iloc[350:, 1:] = np.nan
+    assert list(odni.connectedness(table).series) == list("ABCD")
+
+
+def test_the_banks_keep_their_eighteen_years(real_data):
+    with pytest.warns(OdniWarning, match=r"LEH \(ends early"):
+        result = odni.connectedness(odni.read_panel(real_data / "banks" / "prices.csv.gz"))
+    assert result.dates[-1].year == 2019 and result.nodes()["net"].abs().max() < 50
+
+
+@pytest.mark.parametrize("step", [1, 20])
+def test_a_peak_that_one_date_makes_is_never_given_without_its_cause(step):
+    table = chain(600)
+    table.iloc[399, 2] = 400
+    result = odni.connectedness(table, window=200, step=step)
+    highest = f"{result.total.max():.1f}%"
+    sentences = [line for line in str(result).splitlines() if highest in line]
+    assert result.total.idxmax() in table.index[399:404] and result.total.max() > 2 * result.total.median()
+    assert sentences and all("C's value of 400 on 2021-07-13" in line for line in sentences)
+    assert (highest in result.finding()) == (step == 20)
+
+
+def test_controls_and_closing_times_are_not_silently_ignored():
+    dataset = as_dataset(chain(), controls=["D"], closes=dict.fromkeys("ABC", "XNYS"))
+    with pytest.warns(OdniWarning, match="not used"):
+        problems = " ".join(odni.connectedness(dataset).problems)
+    assert "controls are not used" in problems and "closing times are not used" in problems
+
+
+@pytest.mark.parametrize("quantile", [None, [0.05, 0.5, 0.95]], ids=["mean", "quantiles"])
+def test_unrelated_series_seldom_pass_their_floor_or_get_a_giver(quantile):
+    rng, findings = np.random.default_rng(0), []
+    for _ in range(40):
+        unlike = rng.standard_t([3, 5, 30, 30], (200, 4))
+        findings.append(odni.connectedness(unlike, quantile=quantile, bootstrap=10).finding())
+    assert sum("little sign" not in finding for finding in findings) <= 5
+    assert sum("On balance" in finding for finding in findings) <= 1
+
+
+def test_a_tail_total_of_noise_is_high_and_so_is_its_floor():
+    result = odni.connectedness(np.random.default_rng(0).normal(size=(2000, 11)), quantile=0.05, bootstrap=0)
+    assert result.overall == pytest.approx(84, abs=1) and result.floor == pytest.approx(
+        result.overall, abs=0.7
+    )
+    assert result.finding().startswith("There is little sign") and result.quantiles["centred"].item() < 5
+
+
+def test_equals_get_no_giver_and_intervals_hold_the_truth():
+    rng, named, held = np.random.default_rng(0), 0, []
+    for _ in range(60):
+        result = odni.connectedness(rng.normal(size=(500, 1)) + rng.normal(size=(500, 4)), lags=1)
+        totals, nodes = result.totals().iloc[0], result.nodes()
+        named += "On balance" in result.finding()
+        # Each of three correlations is a half.
+        held.append(
+            [totals["low"] < 100 * 0.75 / 1.75 < totals["high"], *(nodes["net_low"] * nodes["net_high"] < 0)]
+        )
+    assert named <= 5 and (np.mean(held, 0) > 0.85).all()
+
+
+def test_two_equal_givers_are_both_named_and_neither_as_the_first():
+    rng, findings = np.random.default_rng(0), []
+    for _ in range(30):
+        y = rng.normal(size=(600, 4))
+        y[1:, 2:] += 0.7 * y[:-1, :2]
+        result = odni.connectedness(y, lags=1)
+        assert [role[:4] for role in result.tables()["nodes"]["role"]] == ["give", "give", "take", "take"]
+        findings.append(result.finding())
+    assert sum("gives most" in finding for finding in findings) <= 4
+
+
+def test_pairs_and_the_corrected_total_follow_from_the_table():
+    result = odni.connectedness(chain(), lags=1)
+    table, pairs = result.table, result.pairs()
+    assert result.corrected == pytest.approx((table.sum().sum() - np.trace(table)) / 3)
+    assert list(pairs.loc[pairs["clear"], ["source", "target"]].iloc[0]) == ["A", "B"] and len(pairs) == 6
+    for pair in pairs.itertuples():
+        assert pair.net == pytest.approx(
+            table.loc[pair.target, pair.source] - table.loc[pair.source, pair.target]
+        )
+        assert pair.net_low <= pair.net <= pair.net_high
+    np.testing.assert_allclose(result.net_table.sum(), result.nodes()["net"])
+
+
+def test_several_quantiles_are_each_quantile_alone():
+    table, options = chain(), {"window": 150, "step": 10, "bootstrap": 10}
+    several, alone = (odni.connectedness(table, quantile=each, **options) for each in ([0.9, 0.5], 0.9))
+    assert several.overall[0.9] == alone.overall and several.floor[0.9] == alone.floor
+    pd.testing.assert_series_equal(several.total[0.9], alone.total, check_names=False)
+    pd.testing.assert_frame_equal(several.table.loc[0.9], alone.table)
+    pd.testing.assert_frame_equal(several.at(0.9).nodes(), alone.nodes())
+    assert list(several.nodes()["quantile"]) == [0.5] * 4 + [0.9] * 4
+    with pytest.raises(InputError, match=r"no quantile 0\.1\. Use 0\.5, 0\.9"):
+        several.at(0.1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "figures"),
+    [
+        (
+            "--quantile 0.1,0.5 --bands 5 --window 150 --step 10 --pairwise",
+            {"quantiles", "quantile_time", "pairs"},
+        ),
+        ("--model tvp --lags bic --prior 100 --bands 5", set()),
+    ],
+    ids=["quantile", "tvp"],
+)
+def test_the_command_saves_and_draws_each_model(odni_command, tmp_path, flags, figures):
+    chain(250).rename(columns={"A": "band", "B": "=B"}).rename_axis("date").to_csv(tmp_path / "values.csv")
+    arguments = [tmp_path / "values.csv", "--kind", "values", "--bootstrap", 10, "--out", tmp_path / "out"]
+    status, out, message = odni_command("connectedness", *arguments, *flags.split())
+    assert status == 0, message
+    loaded = odni.load(tmp_path / "out")
+    assert out.startswith(loaded.finding()) and "within 1 to 5 trading days" in out
+    assert set(pd.read_csv(tmp_path / "out" / "total.csv")["band"]) == {"all", "1 to 5", "over 5"}
+    drawn = dict(charts(loaded, {}))
+    assert set(drawn) == {"total", "net", "network", "table", "rolling", "to", "from", *figures}
+    assert len(drawn["to"].subplots) == 4

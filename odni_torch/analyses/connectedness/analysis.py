@@ -1,44 +1,65 @@
-"""`connectedness`: from a table of series to Diebold and Yilmaz's measures."""
+"""`connectedness`: from a table of series to Diebold and Yilmaz's measures, with their floors and intervals."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import torch
-from jaxtyping import Float
-from torch import Tensor
 
-from odni_torch.analyses.connectedness.autoregression import fit, spillovers, variance_shares, with_lags
+from odni_torch.analyses.connectedness import peaks, words
+from odni_torch.analyses.connectedness.autoregression import best_lags
+from odni_torch.analyses.connectedness.decomposition import (
+    band_names,
+    directions,
+    slow_frequencies,
+    total_of,
+)
+from odni_torch.analyses.connectedness.measures import Measures, OverTime
+from odni_torch.analyses.connectedness.models import DriftingModel, FixedModel, Model
+from odni_torch.analyses.connectedness.resampling import LEVEL, floor_p_values, intervals
 from odni_torch.analyses.connectedness.result import Connectedness
-from odni_torch.analyses.connectedness.sample import complete_sample
-from odni_torch.data.calendars import row_unit
+from odni_torch.analyses.connectedness.sample import complete_sample, require_dates
 from odni_torch.data.dataset import as_dataset
 from odni_torch.data.notes import count, label
 from odni_torch.errors import require
-from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
-from odni_torch.execution.devices import memory_budget, resolve_device
+from odni_torch.execution.chunks import require_memory
 from odni_torch.execution.verbs import verb
-from odni_torch.options.connectedness import ConnectednessOptions
-from odni_torch.results import Provenance
+from odni_torch.market import Market, Meaning, Needs, prepare
+from odni_torch.options.connectedness import ConnectednessOptions, Criterion
 
-_FLOOR_WINDOWS = 16
-# Small batches of products stay in a CPU's cache.
-_CPU_BYTES = 16 * 2**20
+_NEEDS = Needs(analysis="connectedness", moves=False)
+_MOST_CHOSEN_LAGS = 10
 
 
 @verb(ConnectednessOptions)
 def connectedness(
     table: Any,
     *,
-    lags: int = ConnectednessOptions.lags,
-    horizon: int = ConnectednessOptions.horizon,
+    lags: int | Criterion | None = ConnectednessOptions.lags,
+    horizon: int | None = ConnectednessOptions.horizon,
     window: int | None = ConnectednessOptions.window,
     step: int = ConnectednessOptions.step,
+    quantile: float | str | Sequence[float] | None = ConnectednessOptions.quantile,
+    bands: int | str | Sequence[int] | None = ConnectednessOptions.bands,
+    model: Literal["var", "tvp"] = ConnectednessOptions.model,
+    forgetting: float = ConnectednessOptions.forgetting,
+    decay: float = ConnectednessOptions.decay,
+    prior: int = ConnectednessOptions.prior,
+    pairwise: bool = ConnectednessOptions.pairwise,
+    surrogates: int = ConnectednessOptions.surrogates,
+    bootstrap: int | None = ConnectednessOptions.bootstrap,
+    seed: int = ConnectednessOptions.seed,
     device: str | torch.device = "auto",
     memory: str | int | None = None,
     progress: bool | None = None,
 ) -> Connectedness:
     """Measure how much of each series' surprises it shares with the others (Diebold and Yilmaz, 2012).
+
+    It can do so in the tails, by frequency and over time. Every total stands beside its floor: what the same
+    series give once they are moved out of step, and so unrelated.
 
     Parameters
     ----------
@@ -49,100 +70,177 @@ def connectedness(
     Returns
     -------
     Connectedness
-        With `total`, `table` and `nodes`, in percent.
+        With `total`, `floor`, `table` and `nodes`, in percent.
 
     Examples
     --------
-    >>> result = odni.connectedness(odni.load_indices())
-    >>> total, givers = result.total, result.nodes()
-    >>> by_date = odni.connectedness(odni.load_indices(), window=200).total
+    >>> returns = odni.load_indices().tail(500)
+    >>> result = odni.connectedness(returns)
+    >>> total, floor, givers = result.total, result.floor, result.nodes()
+    >>> by_date = odni.connectedness(returns, window=200).total
+    >>> by_quantile = odni.connectedness(returns, quantile=[0.05, 0.5]).quantiles
+    >>> by_frequency = odni.connectedness(returns, bands=[5]).bands
     """
     options = ConnectednessOptions.among(locals())
-    dataset = as_dataset(table)
-    device = resolve_device(device)
-    budget = memory_budget(device, memory)
-    sample = complete_sample(dataset, options)
-    (dates, series), names, problems = sample.values.shape, sample.values.columns, sample.problems
-    if options.window is not None:
-        _require_window(options.window, sample.values, options)
-    columns = 1 + series * (options.lags + 1)
-    held = 8 * 3 * dates * columns
-    require_memory(held + 2 * _fit_bytes(columns), budget, f"A model of {series:,} series")
+    slow_frequencies(options.steps_ahead, options.cuts)
+    market = prepare(as_dataset(table, unsure="values"), _NEEDS, device, memory)
+    sample = complete_sample(market, options)
+    values, problems, remarks = sample.values, sample.problems, sample.remarks
+    fitted = _model(values, options, market)
+    ends = _ends(values.index, fitted)
+    parts = _measures(fitted)
 
-    y = torch.tensor(sample.values.to_numpy(), device=device)
-    rows = with_lags(torch.stack([y, _out_of_step(y)]), options.lags)
-    shares = variance_shares(fit(rows, options.lags), options.horizon)
-    matrix, floor = 100 * shares[0].cpu().numpy(), float(spillovers(shares)[1, :, 0].mean())
-    require(
-        np.isfinite(matrix).all(),
-        "one series follows exactly from the earlier values, as a trend or a lagged copy does. Leave it out.",
-    )
-
-    rolling: dict[str, Any] = {}
-    if options.window is not None:
-        stacks = rows.unfold(1, options.window - options.lags, 1).mT
-        first = (dates - options.window) % options.step
-        flows = _each_window(stacks[0, first :: options.step], options, budget - held)
-        unrelated = _each_window(stacks[1, :: stacks.shape[1] // _FLOOR_WINDOWS + 1], options, budget - held)
-        rolling = {
-            "_ends": sample.values.index[first + options.window - 1 :: options.step].rename("date"),
-            "_flows": flows,
-            "window_floor": float(pd.Series(unrelated[..., 0].mean(1)).mean()),
-        }
-        if len(failed := rolling["_ends"][np.isnan(flows).any((1, 2))]):
-            problems.append(
-                f"No value for {count(len(failed), 'window')} of {len(flows):,}, ending from {label(failed[0])} "
-                f"to {label(failed[-1])}: a series was constant there, or repeated others."
-            )
+    if cause := peaks.suspect(values, market.meaning, explodes=False):
+        remarks.append(f"One date weighs heavily on these figures: {cause}.")
+    problems += _failures(parts, ends)
+    for place, part in enumerate(parts):
+        parts[place], spike = _with_peak_explained(part, ends, values, fitted, market.meaning)
+        remarks += spike
     return Connectedness(
-        table=pd.DataFrame(matrix, names.rename("target"), names.rename("source")),
-        floor=floor,
-        dates=sample.values.index,
-        unit=row_unit(dataset.returns.index),
-        measured={"prices": "log returns", "levels": "changes"}.get(dataset.kind, "values"),
         options=options,
-        provenance=Provenance.of(dataset, device=device),
+        series=values.columns,
+        dates=values.index,
+        step=market.clock.step,
+        meaning=market.meaning,
+        lags=fitted.lags,
+        _parts=tuple(parts),
+        ends=ends,
+        provenance=market.provenance,
         problems=tuple(problems),
-        remarks=tuple(sample.remarks),
-        **rolling,
+        remarks=tuple(remarks),
     )
 
 
-def _require_window(window: int, values: pd.DataFrame, options: ConnectednessOptions) -> None:
-    require(values.index.is_unique, "two rows have one label, and windows go by it. Reset the index.")
-    dates, series = values.shape
-    needed = options.dates_needed(series)
+def _model(values: pd.DataFrame, options: ConnectednessOptions, market: Market) -> Model:
+    """The model that the options ask for, with its lags chosen, once its dates are known to be enough."""
+    (dates, series), drifts = values.shape, options.drifts
+    name, fitted = ("prior", options.prior) if drifts else ("window", options.window or dates)
+    if drifts or options.window:
+        require(
+            values.index.is_unique, "two rows have one label, and totals over time go by it. Reset the index."
+        )
+        require_dates(fitted, series, options, f"the {name} has", f"a longer {name}")
+        require(
+            fitted <= dates,
+            f"{name} is {fitted}, and only {dates:,} dates have a value for every series. Give a shorter one.",
+        )
+    y, lags = torch.tensor(values.to_numpy(), device=market.device), options.order
+    if isinstance(lags, str):
+        # Criteria go astray when coefficients take up most of the dates, so they may have half of those to spare.
+        most = min(_MOST_CHOSEN_LAGS, 1 + (fitted - options.dates_needed(series)) // (2 * (series + 1)))
+        columns = 1 + series * (most + 1)
+        require_memory(8 * columns * (2 * dates + 3 * columns), market.memory_bytes, "Choosing the lags")
+        lags = best_lags(y[: options.prior] if drifts else y, most, lags)
+    return (DriftingModel if drifts else FixedModel)(y, lags, options, market.memory_bytes)
+
+
+def _ends(dates: pd.Index, model: Model) -> pd.Index:
+    """The date of each table over time."""
+    window, step = model.options.window, model.options.step
+    if window:
+        return dates[(len(dates) - window) % step + window - 1 :: step].rename("date")
+    return (dates[model.lags :] if model.options.drifts else dates[:0]).rename("date")
+
+
+def _measures(model: Model) -> list[Measures]:
+    """Each quantile's whole table and its bands, with their floors, their tests and their course over time."""
+    options = model.options
+    levels, bands = options.levels or [None], [None, *band_names(options.cuts)]
+    whole = model.whole()
+    course = _course(model, len(levels) * len(bands))
+    tables = course["table"] if whole is None else whole.tables[0].cpu().numpy()
     require(
-        window >= needed,
-        f"window is {window}, and {series:,} series with {count(options.lags, 'lag')} need {needed:,} dates. "
-        "Give a longer window, fewer series (--assets) or fewer lags.",
+        np.isfinite(tables).all(),
+        "one series follows exactly from the earlier values, as a trend or a lagged copy does"
+        + ", or is constant over the dates of the prior" * (whole is None)
+        + ". Leave it out.",
     )
-    require(
-        window <= dates,
-        f"window is {window}, and only {dates:,} dates have a value for every series. Give a shorter one.",
+    surrogates, in_time = model.surrogates()
+    unrelated, floors_in_time = surrogates.tables.cpu().numpy(), in_time.tolist()
+    by_level = (len(levels), len(bands))
+    p_values = floor_p_values(total_of(tables).reshape(by_level), total_of(unrelated).reshape(-1, *by_level))
+    replicates = model.replicates().cpu().numpy() if options.bootstrap else None
+    centred = [None] * len(tables)
+    if whole is not None and options.levels:
+        centred = torch.stack([whole.centred[0], surrogates.centred.nanmean(0)], 1).tolist()
+
+    parts = []
+    for place, ((level, band), p_value) in enumerate(zip(product(levels, bands), p_values.flat, strict=True)):
+        floor, above_floor = np.nanmean(unrelated[:, place], 0), bool(p_value <= LEVEL)
+        found = None
+        if replicates is not None:
+            found = intervals(
+                tables[place], replicates[:, place], floor if above_floor else None, model.blocks
+            )
+        over_time = OverTime(
+            flows=course["flows"][:, place],
+            floor=floors_in_time[place],
+            table=course["table"][place],
+            pairs=course["pairs"][:, place],
+        )
+        part = Measures(
+            quantile=level,
+            band=band,
+            table=tables[place],
+            floor=float(total_of(floor)),
+            p_value=float(p_value),
+            above_floor=above_floor,
+            centred=centred[place],
+            intervals=found,
+            over_time=over_time,
+        )
+        parts.append(part)
+    return parts
+
+
+def _course(model: Model, parts: int) -> dict[str, np.ndarray]:
+    """The arrays of `OverTime`, for all parts. A batch's tables are dropped once they are summed up."""
+    options, series = model.options, model.y.shape[1]
+    earlier, later = torch.triu_indices(
+        series, series, 1 if options.pairwise else series, device=model.y.device
     )
+    flows, pairs = [model.y.new_empty(0, parts, series, 2)], [model.y.new_empty(0, parts, len(later))]
+    sums, counts = model.y.new_zeros(parts, series, series), model.y.new_zeros(parts, 1, 1)
+    for tables in model.over_time() if options.window or options.drifts else ():
+        flows.append(torch.stack(directions(tables), -1))
+        pairs.append(tables[..., earlier, later] - tables[..., later, earlier])
+        sums += tables.nansum(0)
+        counts += tables[..., :1, :1].isfinite().sum(0)
+    course = {"flows": torch.cat(flows), "pairs": torch.cat(pairs), "table": sums / counts}
+    return {name: figures.cpu().numpy() for name, figures in course.items()}
 
 
-def _out_of_step(y: Float[Tensor, "time asset"]) -> Float[Tensor, "time asset"]:
-    """Each series rolled by its own span: it keeps its memory, and loses its ties to the others."""
-    dates, series = y.shape
-    shifts = torch.arange(series, device=y.device) * dates // series
-    return y.gather(0, (torch.arange(dates, device=y.device)[:, None] + shifts) % dates)
+def _failures(parts: list[Measures], ends: pd.Index) -> list[str]:
+    failed = ends[np.isnan([part.over_time.totals for part in parts]).any(0)]
+    if not len(failed):
+        return []
+    return [
+        f"No value for {count(len(failed), 'date')} of {len(ends):,}, from {label(failed[0])} to "
+        f"{label(failed[-1])}: a series was constant before them, or repeated others."
+    ]
 
 
-def _fit_bytes(columns: int) -> int:
-    return 8 * 4 * columns**2
+def _with_peak_explained(
+    part: Measures, ends: pd.Index, values: pd.DataFrame, model: Model, meaning: Meaning
+) -> tuple[Measures, list[str]]:
+    """`part` with any doubt about its lasting peak, and a note on a higher total that has a suspect cause."""
+    totals = part.over_time.totals
+    if np.isnan(totals).all():
+        return part, []
 
+    def cause(place: int) -> str:
+        stop = max(values.index.get_loc(ends[place]) + 1, peaks.dates_behind(model.options))
+        dates = slice(stop - peaks.dates_behind(model.options), stop)
+        return peaks.suspect(values.iloc[dates], meaning, model.explodes(dates, part.quantile))
 
-def _each_window(
-    stacks: Float[Tensor, "window row column"], options: ConnectednessOptions, budget: int
-) -> np.ndarray:
-    """To and from, as ``[window, asset, 2]``."""
-
-    def measure(windows: slice) -> Tensor:
-        return spillovers(variance_shares(fit(stacks[windows], options.lags), options.horizon))
-
-    # Overlapping windows are one view, which a product may copy.
-    each = _fit_bytes(stacks.shape[2]) + 16 * stacks[0].numel()
-    size = chunk_size(each, budget, stacks.device, "One window", _CPU_BYTES)
-    return torch.cat(list(in_chunks(measure, len(stacks), size, "Windows"))).cpu().numpy()
+    highest, lasting = int(np.nanargmax(totals)), peaks.lasting_peak(totals, model.options)
+    part = replace(part, over_time=replace(part.over_time, peak_cause=cause(lasting)))
+    is_noted = (
+        part.band is None and part.quantile == (model.options.levels or [None])[0] and highest != lasting
+    )
+    if is_noted and (doubt := cause(highest)):
+        total = (
+            f"{words.where(part, capital=True)}total reaches {totals[highest]:.1f}% on {label(ends[highest])}"
+        )
+        return part, [f"{total}, which is not counted as the peak: {doubt}."]
+    return part, []

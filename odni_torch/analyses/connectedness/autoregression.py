@@ -1,24 +1,38 @@
-"""Batches of vector autoregressions, and the shares of forecast-error variance that they imply."""
+"""Batches of vector autoregressions, fitted to the mean or to a quantile.
 
+Each series is regressed on a constant and on the last `lags` values of all. A fit needs little but the products of
+the columns that `with_lags` lays out, so windows, surrogates and bootstrap replicates differ only in their products.
+"""
+
+import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
+
+from odni_torch.core.quantile_regression import quantile_regression
+from odni_torch.execution.threads import in_threads
 
 # A column that others explain to within this share of its variance leaves the coefficients undetermined.
 COLLINEAR = 1e-10
+# As a share of a series' size. It parts tied rows, among which the simplex method could go round for ever.
+_JITTER = 1e-9
+# The power 2**12 tells a root of 0.999 from one of 1.
+_SQUARINGS = 12
 
 
 class Autoregression(NamedTuple):
-    """Least-squares fits with a constant. `slopes` and `noise` are NaN where a fit failed.
+    """Fitted models, NaN where a fit failed.
 
-    `noise` is the residuals' covariance. `factor` is the Cholesky factor of the centred regressors' products.
+    `slopes` are indexed ``[fit, target, lag, source]``. `noise` holds the mean products of the residuals, and
+    `offset` their means, unless those are 0.
     """
 
     slopes: Float[Tensor, "fit asset lag asset"]
     noise: Float[Tensor, "fit asset asset"]
-    factor: Float[Tensor, "fit regressor regressor"]
+    offset: Float[Tensor, "fit 1 asset"] | None = None
 
 
 def with_lags(y: Float[Tensor, "run time asset"], lags: int) -> Float[Tensor, "run row column"]:
@@ -31,11 +45,17 @@ def with_lags(y: Float[Tensor, "run time asset"], lags: int) -> Float[Tensor, "r
     return rows.masked_fill_(rows.sum(-1, keepdim=True).isnan(), 0)
 
 
-def fit(rows: Float[Tensor, "fit row column"], lags: int) -> Autoregression:
-    """Fit each stack of rows from `with_lags`."""
-    assets = (rows.shape[-1] - 1) // (lags + 1)
+def windows(
+    rows: Float[Tensor, "run row column"], length: int, step: int
+) -> Float[Tensor, "fit length column"]:
+    """Every run's windows of `length` rows, one after another."""
+    return rows.unfold(1, length, step).mT.flatten(0, 1)
+
+
+def least_squares(products: Float[Tensor, "fit column column"], lags: int) -> Autoregression:
+    """Fit the means, from the products of the rows of `with_lags`."""
+    assets = (products.shape[-1] - 1) // (lags + 1)
     regressors = 1 + lags * assets
-    products = rows.mT @ rows
     squares, freedom = products.diagonal(dim1=1, dim2=2), products[:, :1, :1] - regressors
     factor, fault = torch.linalg.cholesky_ex(products[:, :regressors, :regressors])
     explained = torch.linalg.solve_triangular(factor, products[:, :regressors, regressors:], upper=False)
@@ -47,29 +67,120 @@ def fit(rows: Float[Tensor, "fit row column"], lags: int) -> Autoregression:
     return Autoregression(
         slopes=torch.where(sound, slopes, torch.nan).unflatten(2, (lags, assets)),
         noise=torch.where(sound, left / freedom, torch.nan),
-        factor=factor[:, 1:, 1:],
     )
 
 
-def variance_shares(model: Autoregression, horizon: int) -> Float[Tensor, "fit asset asset"]:
-    """Each source's share of each target's generalised forecast-error variance (Pesaran and Shin, 1998).
+def slope_precision(
+    products: Float[Tensor, "fit column column"], lags: int
+) -> Float[Tensor, "fit slope slope"]:
+    """The covariance of one equation's least-squares slopes, per unit of its residuals' variance."""
+    regressors = 1 + lags * (products.shape[-1] - 1) // (lags + 1)
+    factor = torch.linalg.cholesky_ex(products[:, :regressors, :regressors]).L[:, 1:, 1:]
+    identity = torch.eye(regressors - 1, dtype=products.dtype, device=products.device)
+    root = torch.linalg.solve_triangular(factor, identity, upper=False)
+    return root.mT @ root
 
-    Indexed ``[fit, target, source]``, and scaled so that a target's shares sum to 1.
+
+def quantile_coefficients(
+    rows: Float[Tensor, "run row column"], lags: int, level: float, length: int, step: int = 1
+) -> Float[Tensor, "fit regressor asset"]:
+    """The quantile regression of each series, within each of the `windows` of each run.
+
+    Both solvers find the exact optimum. A GPU takes all windows at once; a CPU walks from each to the next.
     """
-    _, assets, lags, _ = model.slopes.shape
-    slopes = model.slopes.flatten(2).contiguous()
-    # The responses to a shock in each source, the latest first.
-    responses, squares = model.noise, model.noise.square()
-    for _step in range(1, horizon):
-        latest = slopes[..., : responses.shape[1]] @ responses
-        squares.addcmul_(latest, latest)
-        responses = torch.cat([latest, responses[:, : (lags - 1) * assets]], 1)
-    # Each target's own forecast variance cancels when its row is scaled.
-    shares = squares / model.noise.diagonal(dim1=1, dim2=2)[:, None]
-    return shares / shares.sum(-1, keepdim=True)
+    assets = (rows.shape[-1] - 1) // (lags + 1)
+    x, y = rows[..., :-assets], rows[..., -assets:]
+    # Uncorrelated regressors of unit size keep either solver accurate, and shorten the simplex method's path.
+    factor = torch.linalg.cholesky_ex(x.mT @ x / x.shape[1]).L
+    x = torch.linalg.solve_triangular(factor, x.mT, upper=False).mT
+    size = y.square().mean(1, keepdim=True).sqrt()
+    if rows.is_cuda:
+        found = quantile_regression(windows(x, length, step), windows(y / size, length, step), level)
+    else:
+        found = _by_simplex(x, y / size, level, length, step)
+    found = found.unflatten(0, (len(rows), -1)) * size[:, None]
+    return torch.linalg.solve_triangular(factor.mT[:, None], found, upper=True).flatten(0, 1)
 
 
-def spillovers(shares: Float[Tensor, "fit asset asset"]) -> Float[Tensor, "fit asset 2"]:
-    """What each series gives to the others and takes from them, in percent."""
-    own = shares.diagonal(dim1=1, dim2=2)
-    return 100 * torch.stack([shares.sum(1) - own, shares.sum(2) - own], -1)
+def _by_simplex(x: Tensor, y: Tensor, level: float, length: int, step: int) -> Tensor:
+    # The compiler takes a moment to load, which a fit of the mean should not wait for.
+    from odni_torch.analyses.connectedness.simplex import rolling_quantile_regression
+
+    runs, rows, assets = y.shape
+    regressors = x.mT.contiguous().numpy()
+    targets = y.mT.contiguous().numpy() + _JITTER * np.sin(np.arange(rows, dtype=float) ** 2)
+    found = np.empty((runs, assets, (rows - length) // step + 1, x.shape[2]))
+
+    def solve(equation: tuple[int, ...]) -> None:
+        rolling_quantile_regression(
+            regressors[equation[0]], targets[equation], level, length, step, found[equation]
+        )
+
+    in_threads(solve, np.ndindex(runs, assets))
+    return torch.from_numpy(found).permute(0, 2, 3, 1).flatten(0, 1)
+
+
+def with_coefficients(
+    coefficients: Float[Tensor, "fit regressor asset"],
+    products: Float[Tensor, "fit column column"],
+) -> Autoregression:
+    """The model that these coefficients make of rows with these products.
+
+    Residuals from a tail quantile lie mostly on one side of 0. The literature takes their products as they are
+    (Ando, Greenwood-Nimmo and Shin, 2022), so that common offset counts as dependence.
+    """
+    fits, regressors, assets = coefficients.shape
+    lags = (regressors - 1) // assets
+    identity = torch.eye(assets, dtype=products.dtype, device=products.device)
+    to_residuals = torch.cat([-coefficients, identity.expand(fits, -1, -1)], 1)
+    with_columns = products @ to_residuals / products[:, :1, :1]
+    noise = to_residuals.mT @ with_columns
+    # Where least squares fails, the coefficients are not unique.
+    noise = noise.masked_fill(least_squares(products, lags).noise.isnan(), torch.nan)
+    return Autoregression(coefficients[:, 1:].mT.unflatten(2, (lags, assets)), noise, with_columns[:, :1])
+
+
+def centred(model: Autoregression) -> Autoregression:
+    """`model` with its residuals' offset taken out of their products."""
+    if model.offset is None:
+        return model
+    return Autoregression(model.slopes, model.noise - model.offset.mT * model.offset)
+
+
+def best_lags(y: Float[Tensor, "time asset"], most: int, criterion: str) -> int:
+    """The lags, from 1 to `most`, that minimise Akaike's, Schwarz's (bic) or Hannan and Quinn's criterion.
+
+    Each is the log determinant of the residuals' covariance, plus a penalty for each coefficient. All orders are
+    fitted by least squares to the same dates.
+    """
+    rows = with_lags(y[None], most)[0]
+    dates, assets = len(rows), y.shape[1]
+    products = rows.mT @ rows
+    factor = torch.linalg.cholesky_ex(products[:-assets, :-assets]).L
+    # The regressors are in order of lag, so each further lag explains its own rows of this.
+    explained = torch.linalg.solve_triangular(factor, products[:-assets, -assets:], upper=False)
+    by_lag = explained[1:].unflatten(0, (most, assets))
+    left = products[-assets:, -assets:] - explained[0].outer(explained[0]) - (by_lag.mT @ by_lag).cumsum(0)
+    penalty = {"aic": 2, "bic": math.log(dates), "hq": 2 * math.log(math.log(dates))}[criterion]
+    coefficients = assets**2 * torch.arange(1, most + 1, device=y.device)
+    scores = torch.linalg.slogdet(left).logabsdet + penalty * coefficients / dates
+    return int(scores.nan_to_num(torch.inf).argmin()) + 1
+
+
+def is_stable(slopes: Float[Tensor, "fit asset lag asset"]) -> Bool[Tensor, " fit"]:
+    """Whether the response to any shock dies out: every root of the companion matrix is inside the unit circle.
+
+    That holds just if some power of the matrix has a norm below 1. Squaring finds one far sooner than a solver
+    finds the roots, and on any device.
+    """
+    fits, assets, lags, _ = slopes.shape
+    shift = torch.eye((lags - 1) * assets, lags * assets, dtype=slopes.dtype, device=slopes.device)
+    power = torch.cat([slopes.flatten(2), shift.expand(fits, -1, -1)], 1)
+    for _squaring in range(_SQUARINGS):
+        power = power @ power
+        stable = power.flatten(1).norm(dim=1) < 1
+        # Left to shrink, a power would reach the subnormal numbers, on which a CPU is very slow.
+        power.masked_fill_(stable[:, None, None], 0)
+        if not power.is_cuda and stable.all():
+            break
+    return stable

@@ -2,16 +2,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.output import Figures, Json, Output, table_text
+from odni_torch.cli.output import Exports, Json, Output, table_text
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.connectedness import ConnectednessOptions
 from odni_torch.options.reading import ReadOptions
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from odni_torch.analyses.connectedness import Connectedness
 
 # A wider table would wrap in a terminal.
 _WIDEST_TABLE = 12
+_MOST_ROWS = 40
 
 
 def command(
@@ -19,13 +22,13 @@ def command(
     /,
     *,
     out: Path | None = None,
-    figures: Figures = False,
+    exports: Exports = None,
     json: Json = False,
     options: Annotated[ConnectednessOptions | None, Flags] = None,
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
     compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
 ) -> None:
-    """Measure how connected a market is, by Diebold and Yilmaz's table.
+    """Measure how connected a market is: in the mean or the tails, by frequency and over time.
 
     Parameters
     ----------
@@ -37,7 +40,7 @@ def command(
     from odni_torch.analyses.connectedness import Connectedness, connectedness
     from odni_torch.reading import read_panel
 
-    output = Output(out, figures, json)
+    output = Output(out, exports, json)
     output.check(Connectedness)
     dataset = read_panel(files, reading, unsure="values")
     result = connectedness(dataset, **(options or ConnectednessOptions()).keywords(), **compute.keywords())
@@ -45,7 +48,14 @@ def command(
 
 
 def _details(result: "Connectedness") -> list[str]:
-    table, nodes = result.table, table_text(result.summary().round(1), digits=4)
-    if len(table) > _WIDEST_TABLE:
-        return [nodes]
-    return [f"Percent of each target's variance, by source:\n{table.to_string(float_format='%.1f')}", nodes]
+    def text(rows: "pd.DataFrame") -> str:
+        return table_text(rows.dropna(axis=1, how="all"), _MOST_ROWS, columns=result.columns())
+
+    # The finding, too, names the givers at the lowest quantile alone.
+    levels = result.options.levels
+    one = result.at(levels[0] if levels else None)
+    paragraphs = [text(result.totals()), f"At the quantile {levels[0]:g}:" if len(levels) > 1 else ""]
+    if len(one.series) <= _WIDEST_TABLE:
+        shares = one.table.to_string(float_format="%.1f")
+        paragraphs.append(f"Percent of each target's variance, by source:\n{shares}")
+    return [*paragraphs, text(one.summary())]

@@ -1,0 +1,155 @@
+"""What a `Connectedness` says."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from odni_torch.analyses.connectedness import peaks
+from odni_torch.analyses.connectedness.decomposition import net_of
+from odni_torch.analyses.connectedness.measures import GIVES, GIVES_MOST, TAKES, TAKES_MOST, Measures
+from odni_torch.data.notes import count, label, together
+
+if TYPE_CHECKING:
+    from odni_torch.analyses.connectedness.result import Connectedness
+
+_HIGH_FLOOR = 10
+_MOST_NAMED = 3
+
+
+def finding(result: "Connectedness", leading: list[Measures], bands: list[Measures]) -> str:
+    """`leading` has a part for each quantile, and `bands` are those of the first."""
+    first = leading[0]
+    answer = [
+        _across_quantiles(leading) if len(leading) > 1 else _against_floor(first, result.options.drifts)
+    ]
+    if first.above_floor:
+        answer.append(_givers(first, result.series, len(leading) > 1))
+    paragraphs = [" ".join(answer), _on_the_floor(leading), _by_band(bands, result)]
+    return "\n".join(filter(None, [*paragraphs, _over_time(first, result), _scope(result)]))
+
+
+def quantile_name(level: float | None) -> str:
+    if level is None:
+        return "the mean"
+    return "the median" if level == 0.5 else f"the {100 * level:g}% quantile"
+
+
+def where(part: Measures, capital: bool = False) -> str:
+    """The opening of a sentence on this part, up to its article: "At the median, the "."""
+    places = [f"at {quantile_name(part.quantile)}"] if part.quantile else []
+    places += [f"in the band of {part.band} dates"] if part.band else []
+    opening = f"{' '.join(places)}, the " if places else "the "
+    return opening[0].upper() + opening[1:] if capital else opening
+
+
+def _against_floor(part: Measures, on_average: bool) -> str:
+    total = f"{'on average ' * on_average}{part.total:.2f}%"
+    floor = f"unrelated series would give about {part.floor:.1f}%"
+    if not part.above_floor:
+        return (
+            f"There is little sign of spillovers. {where(part, capital=True)}total is {total}, but {floor}."
+        )
+    opening = (
+        f"{where(part, capital=True)}total connectedness is {part.total - part.floor:.1f} points above chance"
+    )
+    if part.quantile or part.band:
+        return f"{opening}: it is {total}, where {floor}."
+    return f"{opening}: {total} of a typical series' surprises are shared with the others, where {floor}."
+
+
+def _across_quantiles(leading: list[Measures]) -> str:
+    if not any(part.above_floor for part in leading):
+        opening = f"There is little sign of spillovers at any of the {len(leading)} quantiles. The total is"
+        figures = [
+            f"{part.total:.1f}% at {quantile_name(part.quantile)}" for part in _ends_and_middle(leading)
+        ]
+        floors = [f"{part.floor:.1f}%" for part in _ends_and_middle(leading)]
+        return f"{opening} {together(figures)}, but unrelated series would give about {together(floors)}."
+    figures = [
+        (f"{part.total - part.floor:.1f} points" if part.above_floor else "no more than chance")
+        + f" at {quantile_name(part.quantile)} ({part.total:.1f}% against {part.floor:.1f}%)"
+        for part in _ends_and_middle(leading)
+    ]
+    return f"The total connectedness exceeds that of unrelated series by {together(figures)}."
+
+
+def _ends_and_middle(leading: list[Measures]) -> list[Measures]:
+    if len(leading) <= _MOST_NAMED:
+        return leading
+    return [leading[0], min(leading[1:-1], key=lambda part: abs((part.quantile or 0) - 0.5)), leading[-1]]
+
+
+def _givers(part: Measures, series: pd.Index, say_where: bool) -> str:
+    if part.intervals is None:
+        return "Without intervals, no series can be named as a giver or a taker."
+    net, roles = net_of(part.table), np.array(part.intervals.roles)
+    clauses = []
+    for sign, verb, role, most in ((1, "give", GIVES, GIVES_MOST), (-1, "take", TAKES, TAKES_MOST)):
+        named = [place for place in np.argsort(-sign * net) if roles[place] in (role, most)]
+        if named and roles[named[0]] == most:
+            clauses.append(f"{label(series[named[0]])} {most} ({net[named[0]]:+.1f} points)")
+        elif named:
+            names = [f"{label(series[place])} ({net[place]:+.1f})" for place in named[:_MOST_NAMED]]
+            names += [count(len(named) - _MOST_NAMED, "other")] * (len(named) > _MOST_NAMED)
+            clauses.append(f"{together(names)} {verb}{'s' * (len(named) == 1)}")
+    there = f" at {quantile_name(part.quantile)}" if say_where else ""
+    if not clauses:
+        return f"No series clearly gives more than it takes{there}."
+    return f"On balance{there}, {', while '.join(clauses)}."
+
+
+def _on_the_floor(leading: list[Measures]) -> str:
+    """Why a floor is high, where it is."""
+    if all(part.floor <= _HIGH_FLOOR for part in leading):
+        return ""
+    if all(part.quantile in (None, 0.5) for part in leading):
+        return "So many series on so few dates inflate the total: give fewer series or lags, or more dates."
+    shown = [part.centred for part in _ends_and_middle(leading) if part.centred]
+    totals, floors = (together([f"{figure:.1f}%" for figure in each]) for each in zip(*shown, strict=True))
+    return (
+        "Away from the median, the usual total is high even for unrelated series, since it counts as a tie that all "
+        f"their surprises lie mostly on one side of zero. Without that it is {totals}, against {floors}."
+    )
+
+
+def _by_band(bands: list[Measures], result: "Connectedness") -> str:
+    if not bands:
+        return ""
+    figures = [
+        f"{part.total:.2f} points within {part.band} {result.step.name}s".replace("within over", "beyond")
+        for part in bands
+    ]
+    floors = together([f"{part.floor:.1f}" for part in bands])
+    opening = where(replace(bands[0], band=None), capital=True)
+    return (
+        f"{opening}total splits by frequency into {together(figures)}; unrelated series would give {floors}."
+    )
+
+
+def _over_time(part: Measures, result: "Connectedness") -> str:
+    if np.isnan(totals := part.over_time.totals).all():
+        return ""
+    ends, options = result.ends, result.options
+    latest = np.flatnonzero(~np.isnan(totals))[-1]
+    peak = peaks.lasting_peak(totals, options)
+    how = f"In windows of {result.step.span(options.window)}" if options.window else "Date by date"
+    doubt = f", though {part.over_time.peak_cause}" if part.over_time.peak_cause else ""
+    return (
+        f"{how}, {where(part)}total was {totals[latest]:.1f}% on "
+        f"{label(ends[latest])}, against a mean of {np.nanmean(totals):.2f}% and about {part.over_time.floor:.1f}% "
+        f"for unrelated series. Its highest lasting level was {totals[peak]:.1f}%, around "
+        f"{label(ends[peak])}{doubt}."
+    )
+
+
+def _scope(result: "Connectedness") -> str:
+    options, dates = result.options, result.dates
+    chosen = f", as chosen by {options.lags.upper()}," if isinstance(options.lags, str) else ""
+    return (
+        f"This covers the {result.meaning.name} of {len(result.series):,} series on "
+        f"{count(len(dates), result.step.name)}, {label(dates[0])} to {label(dates[-1])}, with "
+        f"{count(result.lags, 'lag')}{chosen} and forecasts {result.step.span(options.steps_ahead)} ahead. "
+        "Moves on the same date count too, so it shows what moves together, not a cause."
+    )
