@@ -17,13 +17,14 @@ from odni_torch.analyses.validation.selection import (
     weights_and_lifts,
 )
 from odni_torch.analyses.validation.surrogates import NULLS, NullEvents, block_rows, null_events
+from odni_torch.core.lifts import pair_counts
 from odni_torch.core.weights import CHANNELS
-from odni_torch.execution.chunks import CPU_PIECE_BYTES, chunk_size, in_chunks
+from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.executors import Pool, run_chunks
 from odni_torch.execution.seeds import Streams
 from odni_torch.execution.threads import in_shares
-from odni_torch.network.fitting import fit_events
+from odni_torch.network.fitting import Fit, encode_runs, fit_events
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
 from odni_torch.options.compute import ComputeOptions
@@ -48,67 +49,83 @@ class Replicates:
     def null(
         self, name: str, y: Tensor, shortcut: NullEvents | None, pipeline: Pipeline, numbers: np.ndarray
     ) -> dict[str, Tensor]:
+        """Each channel's mean lift in some surrogates: over links selected anew, and over the real market's."""
         streams = Streams.of(self.settings.seed, numbers.tolist(), y.device).child(name)
         if shortcut is None:
-            fit = pipeline.fit(NULLS[name](y, streams))
+            flags = encode_runs(NULLS[name](y, streams), pipeline.options, pipeline.budget)
         else:
-            events = getattr(shortcut, name)(streams)
-            observed = shortcut.observed.expand(len(events), -1, -1)
-            fit = fit_events(events, observed, pipeline.timing, pipeline.options, pipeline.budget)
-        weights, lifts = weights_and_lifts(fit)
+            flags = getattr(shortcut, name)(streams), shortcut.observed[None]
+        weights, lifts = weights_and_lifts(_fit(*flags, pipeline))
         top = top_links(weights, self.rule)
         found = {f"{key} fixed": mean_over(lifts, links.to(y.device)) for key, links in self.links.items()}
         found["top"], found["top links"] = mean_over(lifts, top), top.sum((1, 3, 4))
         found["fdr"], found["fdr links"] = (torch.full_like(found["top"], torch.nan) for _ in range(2))
-        if retests := int((numbers < self.settings.retests).sum()):
+        # With no significant link in the real market, there is no lift for the surrogates' to be set against.
+        if self.links["fdr"].any() and (retests := int((numbers < self.settings.retests).sum())):
             # The link test reads whole returns, and its links are judged by the lifts of that same market.
             made = NULLS[name](y, streams[:retests])
             chosen = significant_links(pipeline.links(made), pipeline.timing.lags, pipeline.options.fdr)
-            found["fdr"][:retests] = mean_over(weights_and_lifts(pipeline.fit(made))[1], chosen)
             found["fdr links"][:retests] = chosen.sum((1, 3, 4))
+            if len(linked := chosen.flatten(1).any(1).nonzero()[:, 0]):
+                counts = pair_counts(*encode_runs(made[linked], pipeline.options, pipeline.budget), pipeline.timing)
+                found["fdr"][linked] = mean_over(counts.lift, chosen[linked])
         return found
 
     def resample(self, y: Tensor, pipeline: Pipeline, numbers: np.ndarray) -> dict[str, Tensor]:
+        """Whether each of the real market's links is selected again in some bootstrap resamples."""
         streams = Streams.of(self.settings.seed, numbers.tolist(), y.device).child("bootstrap")
         rows = block_rows(len(y), self.settings.block, streams)
         controls = None if pipeline.controls is None else pipeline.controls[:, rows].transpose(0, 1)
         # Blocks start on any weekday, so the real rows' weekdays say nothing about a resample's.
         pipeline = replace(pipeline, controls=controls, timing=replace(pipeline.timing, slots=None))
         made = y[rows]
-        top = top_links(weights_and_lifts(pipeline.fit(made))[0], self.rule).any(1).cpu()
-        pairs = pipeline.links(made).selected.cpu()
+        fit = _fit(*encode_runs(made, pipeline.options, pipeline.budget), pipeline)
+        top = top_links(weights_and_lifts(fit)[0], self.rule).any(1).cpu()
+        pairs = pipeline.links(made).selected.cpu() if len(self.targets) else top[:, 0]
         return {"top": top[:, self.links["top"][0].any(0)], "fdr": pairs[:, self.targets, self.sources]}
 
     def run(self, kind: str, numbers: np.ndarray) -> dict[str, np.ndarray]:
         """The replicates `numbers` of a null, or of the bootstrap, in batches that fit the memory."""
         device = resolve_device(self.compute.device)
-        budget, y = memory_budget(device, self.compute.memory), self.y.to(device)
+        memory_bytes, y = memory_budget(device, self.compute.memory), self.y.to(device)
         if kind == "bootstrap":
             work = partial(self.resample, y)
         else:
-            work = partial(self.null, kind, y, null_events(y, self.pipeline.options, budget))
+            work = partial(self.null, kind, y, null_events(y, self.pipeline.options, memory_bytes))
         each = 32 * y.numel() + 300 * len(self.pipeline.timing.lags) * y.shape[1] ** 2
 
         def share(part: slice, memory: int) -> list[dict[str, Tensor]]:
             pipeline, mine = self.pipeline.to(device, memory // 2), numbers[part]
-            size = chunk_size(each, memory // 2, device, "one surrogate market", 2 * CPU_PIECE_BYTES)
+            size = chunk_size(each, memory // 2, device, "one surrogate market")
             return list(in_chunks(lambda batch: work(pipeline, mine[batch]), len(mine), size))
 
-        pieces = list(chain.from_iterable(in_shares(share, len(numbers), budget, device)))
+        pieces = list(chain.from_iterable(in_shares(share, len(numbers), memory_bytes, device)))
         return {name: torch.cat([piece[name] for piece in pieces]).cpu().numpy() for name in pieces[0]}
 
-    def spread(self, kind: str, count: int, pool: Pool) -> dict[str, np.ndarray]:
+    def run_all(self, kind: str, count: int, pool: Pool) -> dict[str, np.ndarray]:
+        """`run` the first `count` replicates, on the pool's workers."""
         # A GPU wants one large batch; elsewhere chunks also pace the progress bar.
         whole = not pool.remote and resolve_device(self.compute.device).type == "cuda"
         chunks = pool.chunks(range(count), count if whole else max(_RETURNS_A_CHUNK // self.y.numel(), 4))
         return run_chunks(partial(self.run, kind), chunks, pool, label=kind.replace("_", " ").capitalize())
 
 
+def _fit(events: Tensor, observed: Tensor | None, pipeline: Pipeline) -> Fit:
+    """The paper's fit of made markets. Their weights are only ranked, so a CPU spares the certificate."""
+    if events.device.type == "cpu" and pipeline.options.solver == "newton":
+        # Only this work needs numba, so opening a result does not load it.
+        from odni_torch.analyses.validation.coordinate_ascent import fit_by_coordinates
+
+        return fit_by_coordinates(events, observed, pipeline.timing)
+    observed = None if observed is None else observed.expand(len(events), -1, -1)
+    return fit_events(events, observed, pipeline.timing, pipeline.options, pipeline.budget)
+
+
 def null_table(task: Replicates, lifts: Tensor, pool: Pool) -> pd.DataFrame:
     """Observed lifts against each null, with links selected anew on every surrogate and with them held fixed."""
     rows, count = [], task.settings.surrogates or 0
     for name in NULLS if count else ():
-        found = task.spread(name, count, pool)
+        found = task.run_all(name, count, pool)
         for selection in SELECTIONS:
             links = task.links[selection].sum((0, 1, 3, 4)).numpy()
             observed = mean_over(lifts, task.links[selection])[0].numpy()
@@ -135,7 +152,7 @@ def stability_table(task: Replicates, assets: pd.Index, pool: Pool) -> pd.DataFr
     """The share of resamples in which each link is selected again. Under fdr a link is a pair, in any channel."""
     if not task.settings.bootstrap:
         return pd.DataFrame(columns=["source", "target", "channel", "selection", "stability"])
-    found = task.spread("bootstrap", task.settings.bootstrap, pool)
+    found = task.run_all("bootstrap", task.settings.bootstrap, pool)
     channel, *top = task.links["top"][0].any(0).nonzero().numpy().T
     ends = {"fdr": (task.targets, task.sources, "any"), "top": (*top, np.array(list(CHANNELS))[channel])}
     tables = [

@@ -20,9 +20,12 @@ _MARGIN = 8
 def shuffle(y: Float[Tensor, "time asset"], streams: Streams) -> Float[Tensor, "run time asset"]:
     """The paper's null: each asset's returns in their own random order. Gaps stay where they are."""
     series, missing = y.T.contiguous(), y.T.isnan()
-    keys = streams.uniform(*series.shape).masked_fill_(missing, 2)
+    # Each key carries its day in its low digits, since sorting values is far quicker than finding their order.
+    days = len(y)
+    keys = streams.uniform(*series.shape).mul_(2**53 // days).floor_().mul_(days)
+    keys = keys.masked_fill_(missing, 2**53 // days * days - days).add_(torch.arange(days, device=y.device))
     # Both orders end with the gaps, so an observed day is given an observed value.
-    order = keys.argsort(dim=-1, stable=True)
+    order = ascending(keys)[0].long() % days
     place = _observed_first(missing).argsort(-1).expand_as(order)
     return series.expand_as(order).gather(-1, order.gather(-1, place)).mT
 
@@ -91,11 +94,11 @@ class NullEvents:
         return events.flatten(1, 2).mT
 
 
-def null_events(y: Float[Tensor, "time asset"], options: InferOptions, budget: int) -> NullEvents | None:
+def null_events(y: Float[Tensor, "time asset"], options: InferOptions, memory_bytes: int) -> NullEvents | None:
     """The shortcut, unless thresholds follow the returns' order, or the tails are too wide for it."""
     if options.adaptive:
         return None
-    events = encode_runs(y, options, budget)[0]
+    events = encode_runs(y, options, memory_bytes)[0]
     thin = events.sum(0).view(2, -1) <= _THIN_TAIL * (y == y).sum(0)
     return NullEvents(y, events) if thin.all() else None
 
