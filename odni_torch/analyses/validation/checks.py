@@ -68,12 +68,12 @@ def validate(
     Returns
     -------
     Validation
-        Printing it says whether the links held.
+        Its `verdict` says whether the links held on later data, and `held` has each link's own.
 
     Examples
     --------
     >>> checks = odni.validate(odni.load_indices(), surrogates=19, bootstrap=5)
-    >>> verdict = checks.finding()
+    >>> verdict, each_link = checks.verdict, checks.held
     """
     settings, options = ValidateOptions.among(locals()), InferOptions.among(locals())
     options.require_solver_options_apply()

@@ -29,12 +29,16 @@ def fit_by_coordinates(
     """What `fit_events` gives, to a lower precision. Of two identical sources, the first takes all the weight."""
     runs, days, channels = events.shape
     events = events.mT.contiguous()
-    seen = events.new_ones(1, channels, days) if observed is None else observed.mT.contiguous().repeat(1, 2, 1)
+    seen = (
+        events.new_ones(1, channels, days) if observed is None else observed.mT.contiguous().repeat(1, 2, 1)
+    )
     past = {lag: _bits(timing.past(events, lag)) for lag in timing.lags}
     at_risk = _bits(timing.past(seen, timing.first) & seen[..., timing.first :]) & ~past[timing.first]
     fired = at_risk & _bits(events[..., timing.first :])
     sources = np.concatenate(list(past.values()), 1)
-    allowed = timing.allowed(torch.arange(channels // 2, device="cpu"), channels // 2).repeat(2, 1, 2).flatten(1)
+    allowed = (
+        timing.allowed(torch.arange(channels // 2, device="cpu"), channels // 2).repeat(2, 1, 2).flatten(1)
+    )
 
     p_cond, p_eff = np.zeros((2, runs, channels, sources.shape[1]))
     epsilon, residual, sweeps = np.zeros((3, runs, channels))
@@ -103,7 +107,12 @@ def _fit_runs(
 
 @kernel(fastmath=True)
 def _ascend(
-    followed: np.ndarray, starts: np.ndarray, exposure: np.ndarray, events: int, days_at_risk: int, rates: np.ndarray
+    followed: np.ndarray,
+    starts: np.ndarray,
+    exposure: np.ndarray,
+    events: int,
+    days_at_risk: int,
+    rates: np.ndarray,
 ) -> tuple[float, float, int]:
     """Fit one target's `rates` in place. Returns its spontaneous rate, its residual and the sweeps that it took."""
     spontaneous = events / days_at_risk

@@ -1,15 +1,19 @@
-"""Links selected on the first rows and measured on the rest, as in the paper's Table 1."""
+"""Links selected on the first rows and measured on the rest: by their lifts, as in the paper's Table 1, and by their test."""
+
+from dataclasses import replace
 
 import pandas as pd
 import torch
 from torch import Tensor
 
+from odni_torch.analyses.validation.retest import Period, retest
 from odni_torch.analyses.validation.selection import (
     mean_over,
     significant_links,
     top_links,
     weights_and_lifts,
 )
+from odni_torch.analyses.validation.verdicts import judge_links
 from odni_torch.core.lifts import PairCounts, pair_counts
 from odni_torch.core.tails import tail_events
 from odni_torch.core.volatility import over_past_volatility
@@ -23,6 +27,7 @@ from odni_torch.options.infer import InferOptions
 
 
 def training_rows(market: Market, options: InferOptions, split: float) -> int:
+    """How many rows the links are selected on. Both parts must have enough for the tails."""
     rows = len(market.y)
     cut, needed = round(split * rows), max(market.needs.rows, options.lags[-1] + 1)
     require(
@@ -36,28 +41,21 @@ def training_rows(market: Market, options: InferOptions, split: float) -> int:
 def hold_out(
     market: Market, options: InferOptions, rule: Rule, cut: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The mean lifts after row `cut` by channel and selection, and each significant link's own."""
-    whole = Pipeline.of(market, options, cut)
-    y, controls = market.y[None], whole.controls
-    training = Pipeline(
-        options,
-        whole.timing.rows(slice(cut)),
-        market.memory_bytes,
-        None if controls is None else controls[:, :cut],
-    )
-    links = training.links(y[:, :cut])
+    """The mean lifts after row `cut` by channel and selection, and the retest of each significant link."""
+    whole, y = Pipeline.of(market, options, cut), market.y[None]
+    earlier, later = (_period(y, whole, rows) for rows in (slice(cut), slice(cut, None)))
+    links = earlier.pipeline.links(earlier.y)
     chosen = {
-        "top": top_links(weights_and_lifts(training.fit(y[:, :cut]))[0], rule),
+        "top": top_links(weights_and_lifts(earlier.pipeline.fit(earlier.y))[0], rule),
         "fdr": significant_links(links, whole.timing.lags, options.fdr),
     }
 
     scaled, sides = over_past_volatility(y) if options.adaptive else y, options.fit_sides
-    observed, timing = ~scaled[:, cut:].isnan(), whole.timing.rows(slice(cut, None))
-    events = {
-        "test": tail_events(scaled[:, cut:], *sides),
-        "train": tail_events(scaled, *sides, cut)[:, cut:],
-    }
-    measured = {name: pair_counts(flags, observed, timing) for name, flags in events.items()}
+    observed, timing = ~scaled.isnan(), later.pipeline.timing
+    as_trained = tail_events(scaled, *sides, cut)
+    events = {"test": tail_events(scaled[:, cut:], *sides), "train": as_trained[:, cut:]}
+    measured = {name: pair_counts(flags, observed[:, cut:], timing) for name, flags in events.items()}
+    training = pair_counts(as_trained[:, :cut], observed[:, :cut], earlier.pipeline.timing)
     # A pair that could not have been selected at a lag has no place among all pairs.
     everyone = torch.arange(y.shape[-1], device=y.device)
     candidates = without_diagonal(timing.allowed(everyone, len(everyone)).transpose(0, 1))[None, :, None]
@@ -69,10 +67,19 @@ def hold_out(
     ]
     table = pd.concat(tables, ignore_index=True)
     table = table[["channel", "selection", "thresholds", *table.columns[1:-2]]]
-    return table, _each_link(links, measured["test"], candidates, market, timing.lags)
+    held = _each_link(
+        links, (earlier, later), (training, measured["test"]), candidates, market.returns.columns
+    )
+    return table, held
+
+
+def _period(y: Tensor, whole: Pipeline, rows: slice) -> Period:
+    controls = None if whole.controls is None else whole.controls[:, rows]
+    return Period(y[:, rows], replace(whole, timing=whole.timing.rows(rows), controls=controls))
 
 
 def _means(counts: PairCounts, links: Tensor, candidates: Tensor) -> pd.DataFrame:
+    """A row per channel, with means over its `links`."""
     lifts = counts.lift
     measurable = links & lifts.isfinite()
     columns = {
@@ -89,16 +96,23 @@ def _means(counts: PairCounts, links: Tensor, candidates: Tensor) -> pd.DataFram
 
 
 def _each_link(
-    links: Links, later: PairCounts, candidates: Tensor, market: Market, lags: tuple[int, ...]
+    links: Links,
+    periods: tuple[Period, Period],
+    counts: tuple[PairCounts, PairCounts],
+    candidates: Tensor,
+    assets: pd.Index,
 ) -> pd.DataFrame:
-    """Each link's later lift in its best channel, beside the median pair's, which half of all pairs beat."""
+    """Each link's verdict, and its later lift in its best channel beside the median pair's."""
     target, source = links.selected[0].nonzero().unbind(-1)
     lag, channel = links.lag[0, target, source], links.channel[0, target, source]
-    position = torch.searchsorted(lag.new_tensor(lags), lag)
-    lifts, at = later.lift, (0, position, channel, target, source)
+    position = torch.searchsorted(lag.new_tensor(periods[0].pipeline.timing.lags), lag)
+    (training, later), at = counts, (0, position, channel, target, source)
+    share = later.exposed[at] / training.exposed[at].clamp(min=1)
+    training_score, score = retest(*periods, target, source).cpu().numpy().T
+
+    lifts = later.lift
     usable = candidates & lifts.isfinite()
     typical = lifts.masked_fill(~usable, torch.nan)[0].flatten(-2).cpu().nanmedian(-1).values
-    assets = market.returns.columns
     table = pd.DataFrame(
         {
             "source": assets[source.tolist()],
@@ -106,6 +120,7 @@ def _each_link(
             "channel": pd.Index(list(CHANNELS))[channel.tolist()],
             "lag": lag.cpu().numpy(),
             "training_q_value": links.q_value[0, target, source].cpu().numpy(),
+            **judge_links(training_score, score, share.cpu().numpy()),
             "exposures": later.exposed[at].long().cpu().numpy(),
             "events": later.followed[at].long().cpu().numpy(),
             "expected": (later.exposed * later.rate)[at].cpu().numpy(),

@@ -67,7 +67,9 @@ class Replicates:
             chosen = significant_links(pipeline.links(made), pipeline.timing.lags, pipeline.options.fdr)
             found["fdr links"][:retests] = chosen.sum((1, 3, 4))
             if len(linked := chosen.flatten(1).any(1).nonzero()[:, 0]):
-                counts = pair_counts(*encode_runs(made[linked], pipeline.options, pipeline.budget), pipeline.timing)
+                counts = pair_counts(
+                    *encode_runs(made[linked], pipeline.options, pipeline.budget), pipeline.timing
+                )
                 found["fdr"][linked] = mean_over(counts.lift, chosen[linked])
         return found
 

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from odni_torch.analyses.validation import words
+from odni_torch.analyses.validation.verdicts import NOT_TRIED, UNCLEAR, Verdict, judge_all
 from odni_torch.core.weights import CHANNELS
 from odni_torch.network import Network
 from odni_torch.network.selection import Rule
-from odni_torch.network.words import CAUTION
 from odni_torch.options.validation import ValidateOptions
 from odni_torch.results import Result
-from odni_torch.results.exports import read_csv
+
+_ENDS = ["source", "target"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -23,7 +24,7 @@ class Validation(Result):
     Attributes
     ----------
     held
-        Each link of the training rows, with its lift on the rest beside the median pair's.
+        Each link of the training rows, with its score, p-value and verdict on the rest.
     holdout
         Mean lifts on the held-out rows, by channel, selection and thresholds.
     null
@@ -38,7 +39,8 @@ class Validation(Result):
 
     kind = "validation"
     files = tuple(
-        f"{name}.csv" for name in ("held", "holdout", "null", "stability", "channel_links", "degrees")
+        f"{name}.csv"
+        for name in ("held", "untried", "holdout", "null", "stability", "channel_links", "degrees")
     )
 
     options: ValidateOptions
@@ -49,36 +51,42 @@ class Validation(Result):
     network: Network
     weight_rule: Rule
 
-    @classmethod
-    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
-        network, settings = Network.from_version_1(folder / "network", header), dict(header["validate"])
-        name = next(name for name in ("threshold", "top", "share") if name in settings)
-        return cls(
-            options=ValidateOptions.among(settings),
-            provenance=network.provenance,
-            problems=network.problems,
-            held=None,
-            holdout=read_csv(folder / "holdout.csv"),
-            null=read_csv(folder / "null.csv"),
-            stability=read_csv(folder / "stability.csv"),
-            network=network,
-            weight_rule=Rule(name, settings[name]),
+    @property
+    def verdict(self) -> Verdict:
+        """What most links did on later data: "held" or "did not hold"; or else "cannot tell"."""
+        return UNCLEAR if (verdicts := self._verdicts) is None else judge_all(verdicts)
+
+    def untried(self) -> pd.DataFrame:
+        """The links of the whole sample that were not tried on later data, mostly since only it shows them."""
+        edges = self.network.edges()[["source", "target", "channel", "lag", "q_value"]]
+        if (held := self.held) is None or (verdicts := self._verdicts) is None:
+            return edges
+        reported, tried = (
+            pd.MultiIndex.from_frame(each[_ENDS]) for each in (edges, held[verdicts != NOT_TRIED])
         )
+        return edges[~reported.isin(tried)].reset_index(drop=True)
 
     def finding(self) -> str:
-        """Whether the links held. A sentence a line."""
-        if self.held is None:
-            sentences = words.channels_held_out(self.summary().query("selection == 'fdr'"))
-        else:
-            sentences = words.held_out(self.held, self.options.split, self.network.unit)
-            if self.held.empty:
-                sentences += words.largest_weights_held_out(self.summary().query("selection == 'top'"))
-        sentences += words.against_nulls(self.null) + words.stable(self.stability, self.options.bootstrap)
-        return "\n".join([*sentences, CAUTION])
+        """Whether the links held, and which were never tried. A sentence a line."""
+        if (verdicts := self._verdicts) is None:
+            return words.SAVED_WITHOUT_RETEST
+        sentences = words.held_out(self.verdict, verdicts, self.options.split, self.network.step)
+        return "\n".join(sentences + words.never_tried(self.untried(), len(self.network.edges())))
 
     def notes(self) -> list[str]:
-        """The network's notes."""
-        return self.network.notes()
+        """What the null markets and the resamples show, and then the network's own notes."""
+        sentences = words.against_nulls(self.null) + words.stable(self.stability, self.options.bootstrap)
+        if (held := self.held) is not None and held.empty:
+            sentences = words.largest_weights_held_out(self.summary().query("selection == 'top'")) + sentences
+        return list(dict.fromkeys([*self.problems, *sentences, *self.network.notes()]))
+
+    def facts(self) -> dict[str, Any]:
+        return {"verdict": self.verdict, **super().facts()}
+
+    @property
+    def _verdicts(self) -> pd.Series | None:
+        """Each link's verdict; None in a result that was stored without the retest."""
+        return None if (held := self.held) is None else held.get("verdict")
 
     def summary(self) -> pd.DataFrame:
         """A row per selection and channel: the hold-out lift beside all pairs', and each null's p-value."""
@@ -113,7 +121,7 @@ class Validation(Result):
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"holdout": self.holdout, "null": self.null, "stability": self.stability}
         tables |= {"channel_links": self.channel_links(), "degrees": self.degrees()}
-        return tables if self.held is None else {"held": self.held} | tables
+        return tables if self.held is None else {"held": self.held, "untried": self.untried()} | tables
 
     def export(self, folder: Path) -> None:
         super().export(folder)

@@ -94,7 +94,9 @@ class NullEvents:
         return events.flatten(1, 2).mT
 
 
-def null_events(y: Float[Tensor, "time asset"], options: InferOptions, memory_bytes: int) -> NullEvents | None:
+def null_events(
+    y: Float[Tensor, "time asset"], options: InferOptions, memory_bytes: int
+) -> NullEvents | None:
     """The shortcut, unless thresholds follow the returns' order, or the tails are too wide for it."""
     if options.adaptive:
         return None

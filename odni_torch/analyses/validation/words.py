@@ -1,60 +1,56 @@
 """A validation's answer in plain sentences."""
 
 import pandas as pd
-from scipy.special import bdtrc
 
-from odni_torch.data.notes import count
+from odni_torch.analyses.validation.verdicts import FAILED, HELD, LEVEL, NOT_TRIED, UNCLEAR, Verdict
+from odni_torch.data.notes import count, label, listing, together
+from odni_torch.market import Step
 
-_LEVEL = 0.05
-# Where chance alone gives fewer later events than this, links that double the rate are often missed.
-_FEWEST_EXPECTED = 5
+SAVED_WITHOUT_RETEST = (
+    "There is no telling whether the links held: this result holds only their later lifts, which shared volatility "
+    "raises too. Validate the data again for a verdict."
+)
+_HEADLINES = {
+    HELD: "The links held on later data.",
+    FAILED: "The links did not hold on later data.",
+    UNCLEAR: "The later data cannot tell whether the links held.",
+}
+_OUTCOMES = {
+    HELD: "passed the same test on the rest",
+    FAILED: "had clearly weakened",
+    UNCLEAR: "could not be judged either way",
+    NOT_TRIED: "had too few later returns to be tried",
+}
 _NULLS = {
     "shuffle": "each asset's days are shuffled, which removes all dependence",
     "sign_flip": "each day's signs are flipped at random, which keeps shared volatility",
 }
 
 
-def held_out(links: pd.DataFrame, split: float, unit: str) -> list[str]:
-    """Whether the links found on the first rows held on the rest."""
-    first = f"the first {split:.0%} of the {unit}s"
-    if links.empty:
+def held_out(verdict: Verdict, verdicts: pd.Series, split: float, step: Step) -> list[str]:
+    """Whether the links found on the first rows held on the rest, given each one's verdict."""
+    first = f"the first {split:.0%} of the {step.name}s"
+    if verdicts.empty:
         return [f"There is nothing to confirm: {first} show no link to try on the rest."]
-    links = links.dropna(subset="lift")
-    if links.empty:
-        return [
-            f"The links found on {first} cannot be tried, as their assets have no tail events afterwards."
-        ]
-    ahead, total = int(links["ahead"].sum()), len(links)
-    if bdtrc(ahead - 1, total, 0.5) <= _LEVEL:
-        verdict = "The links held on later data."
-    elif 2 * ahead > total:
-        verdict = "The links mostly held on later data, but they are too few, or too weak, to be sure."
-    elif (expected := links["expected"].sum()) < _FEWEST_EXPECTED:
-        exposures = count(links["exposures"].sum(), "tail event")
-        return [
-            "The later data are too short to tell whether the links held.",
-            f"For the {count(total, 'link')} found on {first}, the rest hold {exposures} of a source while its "
-            f"target was quiet. The target followed {links['events'].sum()} of them, where chance gives "
-            f"{expected:.1f}. Use a longer history, or hold more of it out with --split.",
-        ]
-    else:
-        verdict = "The links did not hold on later data."
-    return [
-        verdict,
-        f"Of {count(total, 'link')} found on {first}, {ahead:,} beat the median pair on the rest, where half would by "
-        f"chance. After a source's tail event, its target's was {links['lift'].mean():.1f} times as frequent as "
-        f"usual, against {links['median_pair_lift'].mean():.1f} times for the median pair.",
+    tally = verdicts.value_counts()
+    outcomes = [
+        f"{tally.get(outcome, 'none')} {phrase}"
+        for outcome, phrase in _OUTCOMES.items()
+        if outcome in tally or outcome == HELD
     ]
+    return [_HEADLINES[verdict], f"Of {count(len(verdicts), 'link')} found on {first}, {together(outcomes)}."]
 
 
-def channels_held_out(table: pd.DataFrame) -> list[str]:
-    """The same for a result that kept only each channel's mean."""
-    table = table.dropna(subset="lift")
-    if table.empty:
-        return ["There is nothing to confirm: the earlier rows show no channel link to try on the rest."]
-    ahead = int((table["lift"] > table["all_pairs_lift"]).sum())
+def never_tried(untried: pd.DataFrame, reported: int) -> list[str]:
+    """Which of the links of the whole sample have no test on later data."""
+    if untried.empty:
+        return []
+    names = [
+        f"{label(source)} → {label(target)}" for source, target in untried[["source", "target"]].to_numpy()
+    ]
     return [
-        f"On later data the links were ahead of the average pair in {ahead} of {count(len(table), 'channel')}."
+        f"The whole sample shows {count(reported, 'link')}, of which {len(names):,} "
+        f"{'was' if len(names) == 1 else 'were'} never tried on later data: {listing(names, 5)}."
     ]
 
 
@@ -81,8 +77,8 @@ def against_nulls(null: pd.DataFrame) -> list[str]:
         if rows.empty:
             continue
         surrogates = int(rows["surrogates"].max())
-        least, passed = 1 / (surrogates + 1), int((rows["p_value"] <= _LEVEL).sum())
-        if least > _LEVEL:
+        least, passed = 1 / (surrogates + 1), int((rows["p_value"] <= LEVEL).sum())
+        if least > LEVEL:
             option = "--retests" if selection == "fdr" else "--surrogates"
             markets = count(surrogates, "null market")
             return [f"{markets} cannot give a p-value under {least:.2g}. Raise {option} to 19 or more."]
@@ -94,6 +90,7 @@ def against_nulls(null: pd.DataFrame) -> list[str]:
 
 
 def stable(stability: pd.DataFrame, resamples: int) -> list[str]:
+    """How many of the significant links most resamples select again."""
     shares = stability.loc[stability["selection"] == "fdr", "stability"]
     if shares.empty:
         return []
