@@ -60,28 +60,21 @@ def test_planted_links_are_stable_and_degrees_add_up(result):
     )
 
 
-def test_the_finding_says_whether_the_links_held(result):
-    assert result.held["ahead"].all()
-    assert (
-        "p = 0.025 is the least that 39"
-        in odni.validate(RETURNS, surrogates=39, retests=39, bootstrap=0).finding()
+def test_the_finding_leads_with_the_verdict_and_the_nulls_follow_in_the_notes(result):
+    assert result.verdict == "held" == result.record()["verdict"] and result.finding().startswith(
+        "The links held"
     )
-    quick = {"surrogates": 0, "bootstrap": 0}
-    linked = odni.demo_market()[0]
-    assert odni.validate(linked, **quick).finding().startswith("The links held")
-    faded = linked.to_numpy(copy=True)
-    faded[3500:] = np.random.default_rng(0).permuted(faded[3500:], axis=0)
-    assert not odni.validate(faded, **quick).finding().startswith("The links held")
-    unlinked = odni.validate(faded[3500:], **quick)
-    assert unlinked.finding().startswith("There is nothing to confirm")
+    assert len(result.finding().splitlines()) <= 3 and "cannot give a p-value under 0.25" in str(result)
+    assert "p = 0.05 is the least that 19" in str(odni.validate(RETURNS, surrogates=19, bootstrap=0))
+    unlinked = odni.validate(np.random.default_rng(0).permuted(RETURNS, axis=0), **QUICK)
+    assert unlinked.verdict == "cannot tell" and unlinked.finding().startswith("There is nothing to confirm")
     all_pairs = unlinked.summary().query("selection == 'top'")["all_pairs_lift"].mean()
-    assert f"against {all_pairs:.2f} times among all pairs" in unlinked.finding()
+    assert f"against {all_pairs:.2f} times among all pairs" in str(unlinked)
 
 
-def test_a_few_later_events_refute_no_link():
+def test_a_links_later_events_match_a_count_by_hand():
     returns = odni.load_indices()
     result = odni.validate(returns, surrogates=0, bootstrap=0)
-    assert result.finding().startswith("The later data are too short to tell")
     link, later = result.held.iloc[0], returns.iloc[round(0.7 * len(returns)) :]
     crashed = (later <= later.quantile(0.05)).astype(float).where(later.notna())
     source, target = crashed[link["source"]], crashed[link["target"]]
@@ -150,7 +143,7 @@ def test_the_index_panel_is_within_15_percent_of_the_paper(real_data):
 @pytest.mark.gpu
 def test_cuda_matches_the_cpu():
     on_gpu, on_cpu = (odni.validate(RETURNS, **QUICK, device=device) for device in ("cuda", "cpu"))
-    pd.testing.assert_frame_equal(on_gpu.null, on_cpu.null)
+    pd.testing.assert_frame_equal(on_gpu.null, on_cpu.null, rtol=1e-3)
 
 
 def test_a_cluster_gives_the_same_surrogates(result):

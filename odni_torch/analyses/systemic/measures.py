@@ -49,9 +49,7 @@ def ranked_measures(
     _, assets, length = y.shape
     blocks = -(-length // block_length(length))
     extra, half = extra_draws(blocks, options, y.device), memory_bytes // 2
-    problems = chunk_size(
-        _BYTES_PER_DAY * length, half, y.device, "One asset's measures", 2 * CACHE_BYTES
-    )
+    problems = chunk_size(_BYTES_PER_DAY * length, half, y.device, "One asset's measures", 2 * CACHE_BYTES)
 
     def some_windows(windows: slice) -> RankedMeasures:
         def measure(rows: slice) -> tuple[Tensor, Tensor, Tensor]:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from odni_torch.analyses.systemic import words
+from odni_torch.analyses.systemic.columns import COLUMNS
 from odni_torch.analyses.systemic.ranks import CONFIDENCE
 from odni_torch.data.notes import label
 from odni_torch.errors import InputError, require
@@ -16,7 +17,7 @@ from odni_torch.market import Meaning, Step
 from odni_torch.market.groups import UNGROUPED, Groups, group_of
 from odni_torch.options.base import Share, checked
 from odni_torch.options.systemic import SystemicOptions
-from odni_torch.results import Result
+from odni_torch.results import Column, Result
 
 MEASURES = ("srisk", "mes", "lrmes", "delta_covar", "exposure_covar")
 _SENTENCES = 3
@@ -217,6 +218,9 @@ class Systemic(Result):
         if (totals := self.total_srisk) is not None:
             sentences += words.peak(self.rolling, totals)
         return [*sentences, pairs]
+
+    def columns(self) -> dict[str, Column]:
+        return dict(COLUMNS)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {

@@ -24,7 +24,7 @@ def units(options: SystemicOptions, step: Step, meaning: Meaning) -> str:
     numbers = f"{meaning.name}: 0.01 is about 1%" if meaning.is_returns else "the units of the input"
     return (
         f"Rank 1 is the largest loss. Distress is the worst {100 * options.level:g}% of {step.name}s, and losses in "
-        f"distress are in {numbers}."
+        f"distress are in {numbers}. A crash is a fall of the market by {100 * options.market_fall:g}%."
     )
 
 

@@ -47,7 +47,8 @@ def fit_by_coordinates(
     matrices = [torch.from_numpy(each) for each in (p_cond, p_eff)]
     if timing.lags[1:]:
         matrices = [matrix.unflatten(-1, (-1, channels)).transpose(-2, -3) for matrix in matrices]
-    rate = np.bitwise_count(_bits(events)).sum(-1) / np.bitwise_count(_bits(seen)).sum(-1)
+    with np.errstate(invalid="ignore"):
+        rate = np.bitwise_count(_bits(events)).sum(-1) / np.bitwise_count(_bits(seen)).sum(-1)
     others = epsilon, residual < _TOLERANCE, residual, sweeps.astype(int), rate
     return Fit(*matrices, *map(torch.from_numpy, others), lags=timing.lags)
 

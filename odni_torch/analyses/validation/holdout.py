@@ -1,4 +1,4 @@
-"""Links selected on the first rows and measured on the rest: by their lifts, as in the paper's Table 1, and by their test."""
+"""Links selected on the first rows and measured on the rest: by lift, as in the paper's Table 1, and by test."""
 
 from dataclasses import replace
 

@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 
 from odni_torch.analyses.validation import words
+from odni_torch.analyses.validation.columns import COLUMNS
 from odni_torch.analyses.validation.verdicts import NOT_TRIED, UNCLEAR, Verdict, judge_all
 from odni_torch.core.weights import CHANNELS
 from odni_torch.network import Network
 from odni_torch.network.selection import Rule
 from odni_torch.options.validation import ValidateOptions
-from odni_torch.results import Result
+from odni_torch.results import Column, Result
 
 _ENDS = ["source", "target"]
 
@@ -117,6 +118,9 @@ class Validation(Result):
         return pd.concat(tables, ignore_index=True)[
             ["asset", "channel", "selection", "out_degree", "in_degree"]
         ]
+
+    def columns(self) -> dict[str, Column]:
+        return self.network.columns() | COLUMNS
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"holdout": self.holdout, "null": self.null, "stability": self.stability}

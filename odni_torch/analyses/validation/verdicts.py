@@ -42,12 +42,17 @@ def judge_links(training_score: np.ndarray, score: np.ndarray, share: np.ndarray
 
 
 def judge_all(verdicts: pd.Series) -> Verdict:
-    """Whether more than half of the links that were tried held, or did not hold, beyond what chance could add."""
+    """The verdict that most of the tried links got, if chance cannot explain that.
+
+    It must be unlikely that fewer than half of the links truly earn it, while the others got it by chance.
+    """
     tried = verdicts[verdicts != NOT_TRIED]
-    half = len(tried) // 2
+    minority = (len(tried) - 1) // 2
     for verdict, chance in ((HELD, LINK_LEVEL), (FAILED, LEVEL)):
-        # Even if half of the links truly earn the verdict, each of the others may get it by chance.
-        surplus = int((tried == verdict).sum()) - half
-        if surplus > 0 and bdtrc(surplus - 1, len(tried) - half, chance) <= LEVEL + 1e-12:
+        found = int((tried == verdict).sum())
+        if (
+            2 * found > len(tried)
+            and bdtrc(found - minority - 1, len(tried) - minority, chance) <= LEVEL + 1e-12
+        ):
             return verdict
     return UNCLEAR

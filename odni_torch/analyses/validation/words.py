@@ -13,7 +13,7 @@ SAVED_WITHOUT_RETEST = (
 _HEADLINES = {
     HELD: "The links held on later data.",
     FAILED: "The links did not hold on later data.",
-    UNCLEAR: "The later data cannot tell whether the links held.",
+    UNCLEAR: "The later data cannot tell whether the links held as a whole.",
 }
 _OUTCOMES = {
     HELD: "passed the same test on the rest",
@@ -38,7 +38,10 @@ def held_out(verdict: Verdict, verdicts: pd.Series, split: float, step: Step) ->
         for outcome, phrase in _OUTCOMES.items()
         if outcome in tally or outcome == HELD
     ]
-    return [_HEADLINES[verdict], f"Of {count(len(verdicts), 'link')} found on {first}, {together(outcomes)}."]
+    headline = _HEADLINES[verdict]
+    if verdict != UNCLEAR and {HELD, FAILED} <= set(tally.index):
+        headline = headline.replace(".", ", with some exceptions.")
+    return [headline, f"Of {count(len(verdicts), 'link')} found on {first}, {together(outcomes)}."]
 
 
 def never_tried(untried: pd.DataFrame, reported: int) -> list[str]:

@@ -3,21 +3,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from odni_torch.cli.app import Flags
 from odni_torch.cli.market import naming, read_dataset
-from odni_torch.cli.output import Figures, Json, Output, table_text
+from odni_torch.cli.output import Exports, Json, Output, table_text
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.reading import ReadOptions
 from odni_torch.options.systemic import SystemicOptions
 
 if TYPE_CHECKING:
     from odni_torch.analyses.systemic import Systemic
-
-_KEY = {
-    "srisk": "srisk: the capital that it would lack after the market's fall. leverage: assets over market value.",
-    "mes": "mes: its mean loss when the market is in distress.",
-    "lrmes": "lrmes: the share of its value that the market's fall would take, at its recent beta.",
-    "exposure_covar": "exposure_covar: what the market's distress adds to its loss.",
-    "delta_covar": "delta_covar: what its distress adds to the market's loss.",
-}
 
 
 def command(
@@ -30,7 +22,7 @@ def command(
     liabilities: str | None = None,
     groups: Path | None = None,
     group_column: str | None = None,
-    figures: Figures = False,
+    exports: Exports = None,
     json: Json = False,
     options: Annotated[SystemicOptions | None, Flags] = None,
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
@@ -58,7 +50,7 @@ def command(
     """
     from odni_torch.analyses.systemic import Systemic, systemic
 
-    output = Output(out, figures, json)
+    output = Output(out, exports, json)
     output.check(Systemic)
     dataset = read_dataset(files, reading, side_files=[groups, weights, liabilities])
     keywords = (options or SystemicOptions()).keywords() | compute.keywords()
@@ -76,18 +68,15 @@ def command(
 
 
 def _details(result: "Systemic") -> list[str]:
-    from odni_torch.analyses.systemic.words import money, units
+    from odni_torch.analyses.systemic.words import units
 
-    ranks = result.summary().drop(columns=["short_history", "cluster", "pairs"])
-    ranks = ranks.convert_dtypes(convert_string=False, convert_floating=False)
-    shown = result.measures
+    columns, ranks = result.columns(), result.summary().drop(columns=["short_history", "cluster", "pairs"])
     if "srisk" in ranks:
-        shown = shown[:3]
-        ranks = ranks.loc[:, :"lrmes_rank"].assign(srisk=ranks["srisk"].map(money, na_action="ignore"))
-    ranks.columns = ["rank" if name.endswith("_rank") else name for name in ranks]
-    key = [*(_KEY[measure] for measure in shown), units(result.options, result.step, result.meaning)]
-    paragraphs = ["\n".join([table_text(ranks, 10), *key])]
-    paragraphs.append(table_text(result.edges().drop(columns=["z", "p_value", "twins"]), 10, 4))
+        ranks = ranks.loc[:, :"lrmes_rank"]
+    paragraphs = [
+        f"{table_text(ranks, 10, columns=columns)}\n{units(result.options, result.step, result.meaning)}",
+        table_text(result.edges().drop(columns=["z", "p_value", "twins"]), 10, columns=columns),
+    ]
     if result.groups is not None:
-        paragraphs.append(table_text(result.by_group(result.groups).query("pairs > 0"), 10))
+        paragraphs.append(table_text(result.by_group(result.groups).query("pairs > 0"), 10, columns=columns))
     return paragraphs

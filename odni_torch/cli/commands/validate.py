@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.output import Figures, Json, Output, ShowReturns
+from odni_torch.cli.output import Exports, Json, Output, ShowReturns
 from odni_torch.cli.studies.market import run_study
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.infer import InferOptions
@@ -18,7 +18,7 @@ def command(
     /,
     *,
     out: Path | None = None,
-    figures: Figures = False,
+    exports: Exports = None,
     show_returns: ShowReturns = False,
     json: Json = False,
     settings: Annotated[ValidateOptions, Flags] = ValidateOptions(),
@@ -38,4 +38,4 @@ def command(
         Folder for the tables and the report. Nothing is written without it.
     """
     study = MarketStudy(reading=reading, infer=options, context=context, validate=settings)
-    run_study(study, files, Output(out, figures, json, show_returns), compute, workers)
+    run_study(study, files, Output(out, exports, json, show_returns), compute, workers)

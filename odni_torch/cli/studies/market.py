@@ -51,12 +51,12 @@ def run_study(
         result = validate(dataset, **keywords, workers=workers)
 
     def details() -> list[str]:
-        key = (
-            "top: the pairs of largest weight, as in the paper. fdr: those that pass the test. lift is measured on "
-            "held-out days,\nand only its excess over all_pairs_lift is owed to the selection. p_shuffle tests for any "
-            "dependence, and p_sign_flip for direction."
+        columns, held = result.columns(), result.held
+        links = (
+            []
+            if held is None
+            else [held[["source", "target", "channel", "verdict", "score", "expected_score"]]]
         )
-        held = "" if result.held is None else table_text(result.held)
-        return [held, f"{table_text(result.summary())}\n{key}"]
+        return [table_text(table, columns=columns) for table in (*links, result.summary())]
 
     output.deliver(result, details, choices={"returns": dataset.returns})

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.analyses.systemic import Systemic
+from odni_torch.analyses.systemic.columns import COLUMNS
 from odni_torch.analyses.systemic.words import main_group, money, units, verb
 from odni_torch.data.notes import count
 from odni_torch.report import rings
@@ -15,6 +16,7 @@ from odni_torch.report.charts import (
     RED,
     Axis,
     Chart,
+    NoChart,
     Subplot,
     band,
     dots,
@@ -25,103 +27,37 @@ from odni_torch.report.charts import (
     times,
 )
 from odni_torch.report.matrices import matrix
-from odni_torch.report.page import Column, Page, Table, day, sentences
+from odni_torch.report.page import Page, Table, day, sentences
 
 _MOST_NAMES, _MOST_CLUSTERS, _MOST_MOVERS, _MOST_GROUPS = 15, 8, 8, 30
 _MOST_FIRMS = 7
-_MEASURES = {
-    "srisk": Column(
-        "SRISK",
-        "The capital that the firm would lack after a crash of the market, in the unit of the market values. "
-        "A negative figure is capital to spare.",
-    ),
-    "lrmes": Column(
-        "LRMES",
-        "Long-run marginal expected shortfall: the share of its value that the asset would lose in that crash, at "
-        "its recent beta.",
-        percent=True,
-    ),
-    "delta_covar": Column(
-        "ΔCoVaR",
-        "How much further the market's bad day falls when this asset is in distress, not at its median.",
-    ),
-    "exposure_covar": Column(
-        "Exposure CoVaR",
-        "How much further this asset's bad day falls when the market is in distress, not at its median.",
-    ),
-    "mes": Column("MES", "Marginal expected shortfall: the asset's mean loss on the market's worst days."),
-}
 _QUESTIONS = {
     "srisk": "Would lack most capital",
     "mes": "Loses most in distress",
     "lrmes": "Would lose most in a crash",
     "delta_covar": "Weighs most on the market",
 }
-_COLUMNS = {
-    **_MEASURES,
-    **{
-        f"{name}_rank": Column("Rank", "On the measure to its left. 1 is the largest loss.")
-        for name in _MEASURES
-    },
-    **{
-        f"{name}_range": Column(
-            "Could be", "The rank's 95% interval. Ranks whose intervals overlap cannot be told apart."
-        )
-        for name in _MEASURES
-    },
-    "srisk_share": Column("Share of total", "Of the sum of all firms' shortfalls.", percent=True),
-    "leverage": Column("Leverage", "Liabilities plus market value, over market value."),
-    "market_value": Column("Market value"),
-    "liabilities": Column("Liabilities", "From the latest balance sheet that counts on the date."),
-    "history": Column(
-        "History",
-        "A short history is ranked against the others but pushes none down, so it shares its rank with another "
-        "asset. A firm that failed has no rank.",
-    ),
-    "asset_a": Column("Asset"),
-    "asset_b": Column("With"),
-    "events": Column(
-        "Together", "Days on which both were in the tail, judged by their own recent volatility."
-    ),
-    "expected": Column("Expected", "How many such days the market's moves explain."),
-    "lift": Column("Lift", "Days together over days expected."),
-    "correlation": Column("Correlation", "Of the two assets' returns, with the largest moves capped."),
-    "cluster": Column("Cluster", "Assets tied by many pairs. 1 is the largest; 0 is none."),
-    "assets": Column("Assets"),
-    "pairs": Column("Pairs", "Selected pairs."),
-    "members": Column("Members", "Those in most pairs come first."),
-    "group": Column("Group", "An asset's group, or a cluster's commonest."),
-    "in_group": Column("In that group"),
-    "group_a": Column("Group"),
-    "group_b": Column("With"),
-    "possible": Column("Possible", "All the pairs that these groups could form."),
-    "density": Column("Share selected", "Selected pairs over possible pairs.", percent=True),
-    "days": Column("Days", "Days with a return for both the asset and the market."),
-    "rank_before": Column("Rank before"),
-    "rank": Column("Rank now"),
-    "rise": Column("Places risen"),
-}
 
 
-def ranks_chart(result: Systemic) -> Chart | None:
-    """No asset has enough days to be ranked."""
+def ranks_chart(result: Systemic) -> Chart | NoChart:
+    """The first assets by the two leading measures, with their ranks' intervals."""
     subplots = []
     for measure in _charted(result):
         if (leaders := result.leaders(measure)).empty:
-            return None
+            return NoChart("No asset has enough days to be ranked.")
         shown = leaders.head(_MOST_NAMES)
         layers = dots(shown["rank"], range(len(shown)), shown["rank_low"], shown["rank_high"], colour=BLUE)
         x = Axis(f"Rank among {len(leaders):,}", (0.5, 1.03 * shown["rank_high"].max() + 0.5), whole=True)
-        title = f"{_QUESTIONS[measure]}, by {_MEASURES[measure].label}"
+        title = f"{_QUESTIONS[measure]}, by {COLUMNS[measure].label}"
         subplots.append(Subplot(title, layers, x, rows(list(shown["asset"]), "", 20)))
     caption = "Rank 1 is the largest loss. A bar is the rank's 95% interval: where two overlap, the order is unsure."
     return Chart("Who ranks first", caption, subplots, 2, 90 + 14 * len(shown))
 
 
-def network_chart(result: Systemic) -> Chart | None:
-    """No pair was selected."""
+def network_chart(result: Systemic) -> Chart | NoChart:
+    """The selected pairs on a ring, coloured by cluster."""
     if (edges := result.edges()).empty:
-        return None
+        return NoChart("No pair was selected.")
     nodes = result.nodes().sort_values("pairs", ascending=False, kind="stable")
     if len(nodes) > rings.MOST_ASSETS:
         nodes = nodes[nodes["cluster"].between(1, _MOST_CLUSTERS)]
@@ -152,10 +88,10 @@ def network_chart(result: Systemic) -> Chart | None:
     )
 
 
-def groups_chart(result: Systemic) -> Chart | None:
-    """It needs groups, and a selected pair."""
+def groups_chart(result: Systemic) -> Chart | NoChart:
+    """The share of pairs that was selected, within and between groups."""
     if result.groups is None or (totals := result.by_group(result.groups))["pairs"].sum() == 0:
-        return None
+        return NoChart("It needs groups, and a selected pair.")
     names = pd.unique(totals[["group_a", "group_b"]].to_numpy().ravel())
     names, others = names[:_MOST_GROUPS], names[_MOST_GROUPS:]
     half = totals.pivot(index="group_a", columns="group_b", values="density").reindex(names, columns=names)
@@ -166,10 +102,10 @@ def groups_chart(result: Systemic) -> Chart | None:
     return matrix("Pairs between groups", caption, shares, "Percent of pairs")
 
 
-def movers_chart(result: Systemic) -> Chart | None:
-    """It needs a rolling window, and an asset whose rank changed."""
+def movers_chart(result: Systemic) -> Chart | NoChart:
+    """The largest changes of rank between two windows."""
     if result.options.window is None:
-        return None
+        return NoChart("It needs a rolling window, and an asset whose rank changed.")
     subplots, tallest = [], 0
     for measure in _charted(result):
         if (shown := _movers(result, measure, _MOST_MOVERS)).empty:
@@ -179,21 +115,25 @@ def movers_chart(result: Systemic) -> Chart | None:
         layers += dots(shown["rank_before"], y, name="Before", colour=GREY, hollow=True, size=6)
         for on, name, colour in ((clear, "Now: a clear change", RED), (~clear, "Now: may be chance", GREY)):
             layers += dots(shown["rank"][on], y[on], name=name, colour=colour)
-        title = f"By {_MEASURES[measure].label}"
+        title = f"By {COLUMNS[measure].label}"
         subplots.append(Subplot(title, layers, _rank_axis(shown), rows(list(shown["asset"]), "", 20)))
     before, now = map(day, result.compared)
     caption = (
         f"Ranks in the windows of {result.options.window:,} {result.step.name}s that end on {before} and {now}. "
         "Rank 1 is the largest loss. Those that rose are on top."
     )
-    return Chart("Who rose and who fell", caption, subplots, 2, 90 + 14 * tallest) if subplots else None
+    return (
+        Chart("Who rose and who fell", caption, subplots, 2, 90 + 14 * tallest)
+        if subplots
+        else NoChart("No rank changed.")
+    )
 
 
-def history_chart(result: Systemic) -> Chart | None:
-    """It needs a rolling window, and an asset whose rank changed."""
+def history_chart(result: Systemic) -> Chart | NoChart:
+    """The ranks over time of the assets that rose and fell most."""
     measure = result.measures[0]
     if (rolling := result.rolling) is None or (shown := _movers(result, measure, 2)).empty:
-        return None
+        return NoChart("It needs a rolling window, and an asset whose rank changed.")
     dates = rolling["date"].drop_duplicates()
     (x, axis), last = times(dates), rolling[f"{measure}_rank_high"].max()
     subplots = []
@@ -205,14 +145,14 @@ def history_chart(result: Systemic) -> Chart | None:
             series(x, rank, colour=BLUE, name="Rank"),
         ]
         subplots.append(Subplot(short(asset, 40), layers, axis, Axis("Rank", (last + 0.5, 0.5))))
-    caption = f"The rank by {_MEASURES[measure].label} in each window, for those that rose and fell most."
+    caption = f"The rank by {COLUMNS[measure].label} in each window, for those that rose and fell most."
     return Chart("Rank over time", caption, subplots, 2, 150)
 
 
-def srisk_chart(result: Systemic) -> Chart | None:
-    """It needs liabilities and a rolling window, and a firm that lacked capital."""
+def srisk_chart(result: Systemic) -> Chart | NoChart:
+    """Total SRISK by date, stacked by firm."""
     if (totals := result.total_srisk) is None or not totals.max() > 0:
-        return None
+        return NoChart("It needs liabilities and a rolling window, and a firm that lacked capital.")
     firms = result.rolling.pivot(index="date", columns="asset", values="srisk").reindex(totals.index)
     firms = firms.clip(lower=0).fillna(0)
     largest = firms.sum().loc[lambda sums: sums > 0].nlargest(_MOST_FIRMS).index
@@ -263,7 +203,7 @@ def page(result: Systemic) -> Page:
         )
     if result.options.window is not None:
         changed = result.movers(lead).query("p_value <= 0.05").drop(columns="clear")
-        tables.append(Table(f"Clear changes in the rank by {_MEASURES[lead].label}", changed))
+        tables.append(Table(f"Clear changes in the rank by {COLUMNS[lead].label}", changed))
     figures = {
         "assets": len(nodes),
         f"pairs that {verb(result.options)} together": len(edges),
@@ -275,7 +215,6 @@ def page(result: Systemic) -> Page:
         sentences(result.finding()),
         tables,
         figures=total | {name: f"{number:,}" for name, number in figures.items()},
-        columns=_COLUMNS,
     )
 
 
