@@ -96,7 +96,8 @@ def test_a_failed_firm_leaves_the_ranking_on_that_day(zero, tmp_path):
     table.to_csv(tmp_path / "firms.csv")
     for end, is_ranked in ((before, True), (day, False)):
         dataset = odni.read_panel(tmp_path / "firms.csv", odni.ReadOptions(end=end))
-        result = odni.systemic(dataset, market=INDEX, weights=values, liabilities=DEBTS)
+        result = odni.systemic(dataset, market=INDEX, weights=values, liabilities=DEBTS, window=500)
+        assert result.rolling.query("asset == 'B'")["srisk"].count() == 3 - (not is_ranked)
         firm = result.nodes().set_index("asset").loc["B"]
         assert firm.filter(like="_rank").notna().tolist() == [is_ranked] * 15
         assert ("B has the largest" in result.finding()) == is_ranked != ("dropped to 0: B" in str(result))

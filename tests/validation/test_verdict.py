@@ -70,7 +70,7 @@ def test_links_that_only_the_later_rows_show_or_that_they_lack_are_named_as_neve
     verdicts = result.held.set_index(["source", "target"])["verdict"]
     assert (verdicts["A", "B"], verdicts["E", "F"]) == ("held", "not tried")
     assert set(result.untried()["target"]) == {"D", "F"}
-    assert "2 were never tried" in result.finding() and "C → D" in result.finding()
+    assert "2 were never tried" in result.finding() and "E → F" in result.finding()
 
 
 def test_a_few_later_events_refute_no_link():

@@ -14,7 +14,7 @@ from odni_torch.analyses.systemic.crash_model import crashes_of, fit_crash_model
 from odni_torch.analyses.systemic.market_return import given_market, mean_market, split_market
 from odni_torch.analyses.systemic.measures import TAIL_MEASURES
 from odni_torch.analyses.systemic.pairs import model_bytes, odds_margin, score_pairs
-from odni_torch.analyses.systemic.ranking import ranking, with_whole_ranks
+from odni_torch.analyses.systemic.ranking import failed_on, ranking, with_whole_ranks
 from odni_torch.analyses.systemic.result import Systemic
 from odni_torch.data.dataset import Dataset, as_dataset
 from odni_torch.errors import require
@@ -107,7 +107,7 @@ def systemic(
     nodes, rolling, market_name, problems = _measures(sound, index, amounts, options)
     pairs, tests = _co_crashes(whole, options)
     nodes["cluster"] = clusters_of(pairs[pairs["q_value"] <= options.fdr], len(nodes), options.seed)
-    problems += cautions.of_gaps(whole, nodes, tests, options) + cautions.of_amounts(amounts, dates, options)
+    problems += cautions.of_gaps(sound, nodes, tests, options) + cautions.of_amounts(amounts, dates, options)
     return Systemic(
         _pairs=pairs,
         _nodes=nodes,
@@ -164,12 +164,16 @@ def _provenance(market: Market, *sides: Dataset | None) -> Provenance:
 
 def _without_doubtful_losses(market: Market) -> Market:
     """`market` with no returns for the series whose losses are in doubt. One false jump moves no count of crashes."""
-    if not market.loss_doubts:
+    doubts, assets = market.loss_doubts, market.returns.columns
+    if not doubts:
         return market
-    market.require_sound_losses()
-    returns = market.returns.copy()
-    returns[list(market.loss_doubts)] = np.nan
-    return replace(market, returns=returns)
+    # Here a last price of 0 is a failure, which ends the firm's ranks and leaves its history sound.
+    failed = assets[failed_on(market, None, np.array([len(market.returns) - 1]))[0]]
+    doubts = {name: doubt for name, doubt in doubts.items() if name not in failed}
+    returns = market.returns.mask(np.broadcast_to(assets.isin(list(doubts)), market.returns.shape))
+    sound = replace(market, returns=returns, dataset=replace(market.dataset, loss_doubts=doubts))
+    sound.require_sound_losses()
+    return sound
 
 
 def _measures(

@@ -29,7 +29,7 @@ def ranking(
     dates, assets, device = market.returns.index, market.returns.columns, market.device
     ends = np.arange(len(dates) - 1, window - 2, -step)[::-1].copy()
     y, system = market.y.mT, torch.tensor(market_return.values, device=device)
-    failed = _failed(market, weights, ends)
+    failed = failed_on(market, weights, ends)
 
     first = int(ends[0]) + 1 - window
     windows = y[:, first:].unfold(1, window, step).transpose(0, 1), system[first:].unfold(0, window, step)
@@ -78,7 +78,7 @@ def _capital(srisk: np.ndarray, equity: np.ndarray, debt: np.ndarray) -> dict[st
     return {name: column.ravel() for name, column in columns.items()}
 
 
-def _failed(market: Market, weights: Amounts | None, rows: np.ndarray) -> np.ndarray:
+def failed_on(market: Market, weights: Amounts | None, rows: np.ndarray) -> np.ndarray:
     """``[row, asset]``: whose latest price or market value had dropped to 0 on each of these rows."""
     table, dates = market.returns, market.returns.index
     failed = np.zeros((len(rows), table.shape[1]), bool)
