@@ -147,8 +147,10 @@ def _over_time(part: Measures, result: "Connectedness") -> str:
 def _scope(result: "Connectedness") -> str:
     options, dates = result.options, result.dates
     chosen = f", as chosen by {options.lags.upper()}," if isinstance(options.lags, str) else ""
+    # Any other numbers are the user's own, as they were given.
+    made = f"the {result.meaning.name} of " * (result.meaning.kind in ("log_returns", "levels"))
     return (
-        f"This covers the {result.meaning.name} of {len(result.series):,} series on "
+        f"This covers {made}{len(result.series):,} series on "
         f"{count(len(dates), result.step.name)}, {label(dates[0])} to {label(dates[-1])}, with "
         f"{count(result.lags, 'lag')}{chosen} and forecasts {result.step.span(options.steps_ahead)} ahead. "
         "Moves on the same date count too, so it shows what moves together, not a cause."
