@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import torch
 from benchmarks import DATA
+from benchmarks.systemic import banks
 from evidence import print_tables
+from scipy.stats import spearmanr
 
 import odni_torch as odni
-from odni_torch.analyses.systemic.measures import MEASURES
+from odni_torch.analyses.systemic.measures import TAIL_MEASURES
 from odni_torch.data.dataset import as_dataset
 from odni_torch.market import Needs, prepare
 from odni_torch.market.groups import group_of
@@ -28,7 +30,16 @@ PANELS = {
 BETAS = {
     "Betas from -1 to 2": lambda place: 3 * place - 1,
     "A fifth with beta 2, the rest 0.2": lambda place: np.where(place < 0.2, 2, 0.2),
+    "Two with beta 2, the rest 0.3": lambda place: np.where(place <= place[1], 2, 0.3),
 }
+# From the eve of each of the five largest falls of the S&P 500 in the banks' panel, to its end.
+FALLS = (
+    ("2007-06-29", "2008-12-31"),
+    ("2008-08-29", "2008-12-31"),
+    ("2011-06-30", "2011-10-03"),
+    ("2015-07-31", "2016-02-11"),
+    ("2018-09-20", "2018-12-24"),
+)
 
 
 def markets(name, runs, assets, days):
@@ -37,6 +48,39 @@ def markets(name, runs, assets, days):
 
 def edges(returns):
     return odni.systemic(returns, resamples=40).edges()
+
+
+def banks_on(date):
+    returns, values, debts = banks()
+    screen = odni.systemic(returns[:date], market="SP500", weights=values, liabilities=debts)
+    return screen.nodes().set_index("asset")
+
+
+def foresight():
+    """Rank correlation of each measure with the share of its price that a firm lost in the months after."""
+    names = ["srisk_to_value", "leverage", "srisk", "mes", "lrmes", "exposure_covar", "delta_covar"]
+    yield "Ranked on", "Losses to", *names
+    prices, rows = pd.read_csv(DATA / "banks" / "prices.csv.gz", index_col=0), []
+    for start, end in FALLS:
+        nodes = banks_on(start).dropna(subset="srisk")
+        losses = 1 - prices.loc[end, nodes.index] / prices.loc[start, nodes.index]
+        rows.append([spearmanr(nodes[name], losses)[0] for name in names])
+        yield start, end, *(f"{each:.2f}" for each in rows[-1])
+    yield "Mean", "", *(f"{each:.2f}" for each in np.mean(rows, 0))
+
+
+def beside_frds():
+    """The five largest SRISKs of June 2007. frds simulates a GJR-GARCH-DCC model over 22 days, for a 10% fall."""
+    from frds.measures import SRISK
+
+    yield "Firm", "SRISK, for a 40% fall", "For a 10% fall", "frds, for a fall of 10% or more"
+    date, (returns, values, debts) = FALLS[0][0], banks()
+    inputs = {"market": "SP500", "weights": values, "liabilities": debts, "market_fall": 0.1}
+    mild = odni.systemic(returns[:date], **inputs).nodes().set_index("asset")["srisk"]
+    for name, firm in banks_on(date).nlargest(5, "srisk").iterrows():
+        simple = np.expm1(returns.loc[:date, [name, "SP500"]]).to_numpy()
+        theirs = SRISK(*simple.T, float(firm["market_value"]), float(firm["liabilities"])).estimate()
+        yield name, *(f"{each:,.0f}" for each in (firm["srisk"], mild[name], theirs))
 
 
 def no_pairs():
@@ -111,16 +155,17 @@ def real():
 
 def ranks():
     """40 assets with betas from 2 down to 0.2 on a factor with clustered volatility, over 20 runs."""
-    yield "Days", *(f"{name}: covered (mean width)" for name in MEASURES), "Equal betas: a leader is named"
+    measures = (*TAIL_MEASURES, "lrmes")
+    yield "Days", *(f"{name}: covered (mean width)" for name in measures), "Equal betas: a leader is named"
     rng, true = np.random.default_rng(SEED), np.arange(1, 41)
     for days in (250, 1250, 5000):
         runs, named = [], 0
         for factor in markets("common_volatility", 20, 2, days)[..., :1]:
             noise = 0.01 * rng.standard_t(5, (days, 40))
             runs.append(odni.systemic(factor * np.linspace(2, 0.2, 40) + noise, market=factor).nodes())
-            named += "ranks as" in odni.systemic(factor + noise).finding()
+            named += "loses most" in odni.systemic(factor + noise).finding()
         cells = []
-        for name in MEASURES:
+        for name in measures:
             low, high = (np.array([nodes[f"{name}_rank_{end}"] for nodes in runs]) for end in ("low", "high"))
             cells.append(f"{((low <= true) & (true <= high)).mean():.0%} ({(high - low).mean():.0f})")
         yield f"{days:,}", *cells, f"{named} of 20"
@@ -128,11 +173,14 @@ def ranks():
 
 def movers():
     """Clear changes of rank between two windows of 250 days, in 20 runs of 100 assets whose betas never change."""
-    yield "Market", *MEASURES
+    yield "Market", *TAIL_MEASURES, "Runs whose notes name a change"
     for name in ("factor", "factor_volatility", "skewed"):
         results = [odni.systemic(y, window=250, step=250) for y in markets(name, 20, 100, 500)]
-        shares = (np.mean([each.movers(measure)["clear"].mean() for each in results]) for measure in MEASURES)
-        yield name, *(f"{share:.1%}" for share in shares)
+        shares = (
+            np.mean([each.movers(measure)["clear"].mean() for each in results]) for measure in TAIL_MEASURES
+        )
+        named = sum("no change in the ranks" not in str(each) for each in results)
+        yield name, *(f"{share:.1%}" for share in shares), f"{named} of 20"
 
 
 def group_links(returns, sector):
@@ -177,4 +225,6 @@ def group_power():
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, no_pairs, planted, real, ranks, movers, no_group_links, group_power)
+    print_tables(
+        __doc__, foresight, beside_frds, no_pairs, planted, real, ranks, movers, no_group_links, group_power
+    )
