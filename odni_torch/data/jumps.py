@@ -20,7 +20,7 @@ _UNITS, _UNIT_SLACK = np.log([10, 100, 1000]), 0.15
 # From about a factor of four, every ratio is near some split's. No market moves by a factor of 50.
 _ANY_RATIO, _NO_MOVE, _SMALLEST = np.log(3.7), np.log(50), 0.37
 # In usual moves: the least jump, the asset's own move on a split's day, the rows after a crash, and a market's fall.
-_LEAST_JUMP, _OWN_MOVE, _AFTERSHOCKS, _SHARED = 8, 5, 5, 6
+_LEAST_JUMP, _OWN_MOVE, _AFTERSHOCKS, _SHARED = 8, 5, 5, 4
 _USUAL_ROWS, _WILDEST_USUAL, _FREE_FALL = 60, 0.06, np.log(0.6)
 _REMEDY = "Pass --splits drop to leave such jumps out, or --splits keep if they are real moves."
 
@@ -124,12 +124,12 @@ def _sort_of(values: np.ndarray, row: int, column: int) -> str:
     if is_wild or not (fits or abs(move) > _ANY_RATIO):
         return "crash" if abs(move) > 0.55 else ""
     # Share classes split together, so other jumps by the same ratio say nothing of the market.
-    others = np.flatnonzero(np.abs(values[row] - move) > 0.02)[:200]
-    shared = [
-        np.sign(move) * values[row, other] > _SHARED * _usual_move(values[nearby, other]) > 0
-        for other in others
-    ]
-    return "" if sum(shared) > len(shared) / 4 and abs(move) < _UNITS[0] - _UNIT_SLACK else "suspect"
+    others = np.flatnonzero(np.abs(values[row] - move) > 0.02)
+    usual_sizes = np.nansum(np.abs(values[nearby, others]), axis=0) / (nearby.stop - nearby.start)
+    shared = np.count_nonzero(
+        (np.sign(move) * values[row, others] > _SHARED * usual_sizes) & (usual_sizes > 0)
+    )
+    return "" if shared > len(others) / 4 and abs(move) < _UNITS[0] - _UNIT_SLACK else "suspect"
 
 
 def _usual_move(moves: np.ndarray) -> float:

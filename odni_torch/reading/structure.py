@@ -56,8 +56,8 @@ class Block:
     def line(self, row: int) -> str:
         return f"row {self.first + int(row) + 1:,}"
 
-    def text(self, column: int) -> pa.ChunkedArray:
-        cells = self.columns[column]
+    def text(self, column: int, rows: int | None = None) -> pa.ChunkedArray:
+        cells = self.columns[column][:rows]
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_nan(cells), None, cells)
         return cells if cells.type == pa.string() else cells.cast(pa.string())

@@ -24,7 +24,14 @@ from odni_torch.reading.rows import data_rows, require_aligned
 from odni_torch.reading.selection import is_wanted, rows_to_read
 from odni_torch.reading.structure import Block
 from odni_torch.reading.tickers import read_tickers
-from odni_torch.reading.timelines import Clock, Timeline, find_timeline, read_timeline, timeline_at
+from odni_torch.reading.timelines import (
+    Clock,
+    Timeline,
+    are_trades,
+    find_timeline,
+    read_timeline,
+    timeline_at,
+)
 from odni_torch.reading.trades import are_prices, flagged_trades, last_trades
 
 # A saved table whose names or values would mislead the guesses says what it is in its first heading.
@@ -212,10 +219,14 @@ def _read_part(
     owners = np.zeros(len(rows), int) if assets is None else assets
     if len(offered) == 1 or assets is not None:
         values = adjusted(block, layout, values[0], rows, (_moments(dates), owners), options, notes)[None]
-    if timeline and timeline.of_trades and len(values) == 1 and are_prices(values[0], options):
-        flagged = flagged_trades(block, rows, notes)
-        prices, dates, owners = last_trades(values[0], dates, owners, flagged, block.where, options)
-        values, assets = prices[None], None if assets is None else owners
+    if options.frequency and clock in (Clock.LOCAL, Clock.UTC) and are_trades(_moments(dates[:10_000])):
+        if len(values) == 1 and are_prices(values[0], options):
+            flagged = flagged_trades(block, rows, notes)
+            prices, dates, owners = last_trades(values[0], dates, owners, flagged, block.where, options)
+            values, assets = prices[None], None if assets is None else owners
+        options = replace(
+            options, duplicates=options.duplicates or ("first" if dates[0] > dates[-1] else "last")
+        )
     if assets is None:
         frame, repeats = arrange_rows(values, _moments(dates), names, block.where, options)
     else:

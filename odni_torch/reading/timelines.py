@@ -43,14 +43,15 @@ class Clock(Enum):
 class Timeline:
     """The columns that date the rows, and each row's place among their distinct `cells`.
 
-    The stamps `of_trades` seldom repeat, so each row has its own cell.
+    The stamps `of_trades` seldom repeat, so each row has its own cell. `quick` are the cells' `iso_stamps`.
     """
 
     columns: tuple[int, ...]
     codes: np.ndarray
     cells: pa.Array
     numeric: bool
-    of_trades: bool = False
+    of_trades: bool
+    quick: Stamps | None
 
 
 def find_timeline(block: Block, options: ReadOptions) -> Timeline | None:
@@ -67,7 +68,7 @@ def find_timeline(block: Block, options: ReadOptions) -> Timeline | None:
     parts = [next((column for column in keys if keys[column] == part), None) for part in _PARTS]
     if parts[0] is not None and parts[1] is not None:
         columns = tuple(column for column in parts if column is not None)
-        return _timeline(columns, pc.binary_join_element_wise(*map(block.text, columns), "-"), False)
+        return _timeline(columns, pc.binary_join_element_wise(*map(block.text, columns), "-"), False, options)
     named = [column for column, word in keys.items() if words.names_dates(word)]
     for column in named:
         if block.sorts[column] is Cell.NUMBER and (keys[column] != "data" or _runs_one_way(block, column)):
@@ -88,7 +89,7 @@ def find_timeline(block: Block, options: ReadOptions) -> Timeline | None:
 def _refuse_unread_dates(block: Block, named: list[int]) -> None:
     """Dates in an unknown form must not pass for no dates: the rows may be newest first."""
     for column in block.of_sort(Cell.TEXT, Cell.CLOCK, Cell.EMPTY):
-        cells = block.text(column)[:200].drop_null().to_pylist()
+        cells = block.text(column, 200).drop_null().to_pylist()
         varied = len(set(cells)) > max(2, len(cells) / 2) and any(map(str.isdigit, cells[0]))
         if column in named or varied:
             example = f"holds {label(cells[0])!r}, which is no known form of date" if cells else "is empty"
@@ -99,7 +100,7 @@ def _refuse_unread_dates(block: Block, named: list[int]) -> None:
 
 
 def _sample(block: Block, column: int) -> np.ndarray:
-    cells = pd.Series(block.text(column)[:500].to_pylist(), dtype=object)
+    cells = pd.Series(block.text(column, 500).to_pylist(), dtype=object)
     numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float)
     # A blank or a title ends the first table, and a second may count in other units.
     ends = np.flatnonzero(~np.isfinite(numbers))
@@ -147,34 +148,33 @@ def timeline_at(block: Block, column: int, options: ReadOptions) -> Timeline:
             times = pc.utf8_rtrim(times, ":")
         days = cells.cast(pa.date32()).cast(pa.string()) if is_typed else block.text(column)
         cells = pc.binary_join_element_wise(days, times.fill_null(""), " ")
-        return _timeline((column, clock), cells, False, bool(options.frequency))
+        return _timeline((column, clock), cells, False, options)
     is_numeric = block.sorts[column] is Cell.NUMBER
-    return _timeline(
-        (column,), cells if is_typed else block.text(column), is_numeric, bool(options.frequency)
-    )
+    return _timeline((column,), cells if is_typed else block.text(column), is_numeric, options)
 
 
 def _timeline(
-    columns: tuple[int, ...], cells: pa.ChunkedArray, numeric: bool, to_bars: bool = False
+    columns: tuple[int, ...], cells: pa.ChunkedArray, numeric: bool, options: ReadOptions
 ) -> Timeline:
     cells = (cells.fill_null("") if cells.null_count else cells).combine_chunks()
-    if to_bars and _are_trades(cells[:_GLANCE], numeric):
-        return Timeline(columns, np.arange(len(cells)), cells, numeric, of_trades=True)
-    encoded = cells.dictionary_encode()
-    return Timeline(columns, encoded.indices.to_numpy(), encoded.dictionary, numeric)
-
-
-def _are_trades(cells: pa.Array, numeric: bool) -> bool:
-    """Whether stamps keep to no grid, or to one of single seconds, within which trades share a stamp."""
-    options = ReadOptions()
-    stamps = (
-        parse_number_dates(np.nan_to_num(_numbers(cells)), options) if numeric else iso_stamps(cells, options)
+    first = cells[: _GLANCE if options.frequency else 1]
+    glance = (
+        parse_number_dates(np.nan_to_num(_numbers(first)), options) if numeric else iso_stamps(first, options)
     )
-    if (
-        stamps is None
-        or len(moments := np.unique(stamps.local)) < 2
-        or np.median(np.diff(moments)) >= np.timedelta64(1, "h")
-    ):
+    if of_trades := glance is not None and are_trades(glance.local):
+        codes = np.arange(len(cells))
+    else:
+        encoded = cells.dictionary_encode()
+        codes, cells = encoded.indices.to_numpy(), encoded.dictionary
+    return Timeline(
+        columns, codes, cells, numeric, of_trades, None if numeric else iso_stamps(cells, options)
+    )
+
+
+def are_trades(moments: np.ndarray) -> bool:
+    """Whether the first stamps keep to no grid, or to one of single seconds, within which trades share a stamp."""
+    moments = np.unique(moments[:_GLANCE])
+    if len(moments) < 2 or np.median(np.diff(moments)) >= np.timedelta64(1, "h"):
         return False
     return (step := grid_step(moments)) is None or step <= np.timedelta64(1, "s")
 
@@ -183,7 +183,7 @@ def dated_cells(timeline: Timeline, options: ReadOptions) -> np.ndarray:
     """Which of the distinct cells have the shape of a date."""
     if timeline.numeric:
         return np.abs(_numbers(timeline.cells)) < 2.0**63
-    if pa.types.is_timestamp(timeline.cells.type) or iso_stamps(timeline.cells, options) is not None:
+    if timeline.quick is not None:
         return np.ones(len(timeline.cells), bool)
     return np.array([is_date(cell, options) for cell in timeline.cells.to_pylist()])
 
@@ -223,7 +223,10 @@ def read_timeline(
     codes = timeline.codes
     if len(rows) < len(codes):
         codes, used = pd.factorize(codes[rows])
-        timeline = replace(timeline, cells=timeline.cells.take(used))
+        cells = timeline.cells.take(used)
+        timeline = replace(
+            timeline, cells=cells, quick=None if timeline.numeric else iso_stamps(cells, options)
+        )
     name = label(block.title(timeline.columns[0]))
     if timeline.numeric:
         numbers = _numbers(timeline.cells)
@@ -237,9 +240,7 @@ def read_timeline(
             steps = numbers if (numbers % 1).any() else numbers.astype(np.int64)
             return pd.Index(steps[codes]), f"in the order of {name}", Clock.NONE
     else:
-        stamps = iso_stamps(timeline.cells, options) or parse_text_dates(
-            timeline.cells.to_pylist(), block.where, options
-        )
+        stamps = timeline.quick or parse_text_dates(timeline.cells.to_pylist(), block.where, options)
     if (wrong := np.isnat(stamps.local)[codes]).any():
         raise InputError(
             f"{block.where}: {block.line(rows[wrong.argmax()])}: {timeline.cells[codes[wrong.argmax()]]} is not a "

@@ -44,10 +44,10 @@ def last_trades(
     rows = np.flatnonzero(
         inside & ~flagged & (np.isfinite(prices) if options.kind == "levels" else prices > 0)
     )
-    stamps = moments.asi8[rows]
-    forward, backward = np.count_nonzero(stamps[1:] > stamps[:-1]), np.count_nonzero(stamps[1:] < stamps[:-1])
-    if backward:
-        rows = rows[::-1] if backward > forward else rows
+    require(len(rows), f"{where}: no trade is left. Check the choice of assets, dates and hours.")
+    steps = np.diff(moments.asi8[rows])
+    if (steps < 0).any():
+        rows = rows[::-1] if (steps < 0).sum() > (steps > 0).sum() else rows
         rows = rows[np.argsort(moments.asi8[rows], kind="stable")]
     some = rows[:: len(rows) // _SAMPLE + 1]
     moves = pd.Series(prices[some]).groupby(assets[some]).pct_change().abs()
@@ -56,6 +56,6 @@ def last_trades(
         f"{where}: prices leap from one trade to the next, as if of different assets. "
         "Name the column that tells them apart with --ticker-column.",
     )
-    bars = pd.factorize(starts.asi8[rows])[0]
+    bars = np.cumsum(np.diff(starts.asi8[rows], prepend=0) != 0)
     last = rows[~pd.Index(bars * (assets.max() + 1) + assets[rows]).duplicated(keep="last")]
     return prices[last], starts[last], assets[last]

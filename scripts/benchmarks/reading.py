@@ -1,6 +1,7 @@
 """Reading price files, beside pandas told each file's layout."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from pyarrow import csv
 from benchmarks import Row, seconds
 from odni_torch.data import to_returns
 from odni_torch.data.offsets import find_offsets
-from odni_torch.reading import read_panel, read_prices
+from odni_torch.reading import read_panel, read_prices, read_returns
 
 DAYS = pd.bdate_range("2010-01-01", periods=2520, name="date")
 DATED = {"index_col": 0, "parse_dates": True}
@@ -90,6 +91,50 @@ def folder_of(days):
 def bench_folder(device):
     yield from folder_of(2520)
     yield from folder_of(250)
+
+
+def made_up_trades(number=10_000_000, assets=20, days=10):
+    """Trades at random milliseconds of New York's regular hours, in order of time."""
+    rng = np.random.default_rng(0)
+    opens = (DAYS[:days] + pd.Timedelta("09:30:00")).to_numpy("datetime64[ms]")
+    times = np.sort(rng.choice(opens, number) + rng.integers(0, 23_400_000, number).astype("timedelta64[ms]"))
+    return pd.DataFrame(
+        {
+            "time": pd.DatetimeIndex(times).tz_localize("America/New_York"),
+            "symbol": pd.Series([f"S{asset}" for asset in range(assets)])
+            .take(rng.integers(0, assets, number))
+            .array,
+            "price": (100 * np.exp(rng.normal(0, 1e-5, number).cumsum() + rng.normal(0, 2e-4, number))).round(
+                2
+            ),
+            "size": rng.integers(1, 1000, number),
+        }
+    )
+
+
+def resampled_by_pandas(trades):
+    bars = trades.groupby(["symbol", pd.Grouper(key="time", freq="5min")])["price"].last()
+    return np.log(bars.unstack("symbol")).diff()
+
+
+def bench_trades(device):
+    trades = made_up_trades()
+    with tempfile.TemporaryDirectory() as folder:
+        packed, text = Path(folder) / "trades.parquet", Path(folder) / "trades.csv"
+        trades.to_parquet(packed)
+        local = pa.Table.from_pandas(trades.assign(time=trades["time"].dt.tz_localize(None)))
+        csv.write_csv(local, text, csv.WriteOptions(quoting_style="none"))
+        for name, path, read in (
+            ("Parquet", packed, pd.read_parquet),
+            ("CSV", text, partial(pd.read_csv, parse_dates=["time"])),
+        ):
+            yield beside_pandas(
+                f"read_returns, ten million trades to five-minute bars, {name}",
+                lambda path=path: read_returns(path, frequency="5min"),
+                lambda path=path, read=read: resampled_by_pandas(read(path)),
+                "pandas: read, group and take the last",
+                repeat=1,
+            )
 
 
 def bench_offsets(device):

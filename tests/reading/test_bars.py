@@ -1,0 +1,111 @@
+"""Trades become bars, checked against pandas' own resampling."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from odni_torch.data import to_returns, usual_step
+from odni_torch.errors import InputError
+from odni_torch.reading import read_panel, read_prices, read_returns
+
+ZONE = "America/New_York"
+pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
+
+
+@pytest.fixture(scope="module")
+def trades():
+    """Two days around a change of the clocks, from 09:00 to 11:00. BBB does not trade from 10:00 to 10:05."""
+    rng = np.random.default_rng(0)
+    days = pd.to_datetime(["2021-11-05 09:00", "2021-11-08 09:00"])
+    times = pd.DatetimeIndex(
+        np.sort(rng.choice(days, 3000) + pd.to_timedelta(rng.integers(0, 72_000, 3000) * 100, "ms"))
+    )
+    table = pd.DataFrame({"time": times.tz_localize(ZONE), "symbol": rng.choice(["AAA", "BBB"], 3000)})
+    table["price"] = (np.where(table.symbol == "AAA", 100, 20) * np.exp(rng.normal(0, 1e-3, 3000))).round(4)
+    table["venue"] = rng.choice(["N", "Q"], 3000)
+    return table[(table.symbol == "AAA") | (times.hour != 10) | (times.minute >= 5)]
+
+
+def by_pandas(trades, rule):
+    regular = trades.set_index("time").between_time("09:30", "10:30", inclusive="left")
+    bars = {name: own.price.resample(rule, offset="30min").last() for name, own in regular.groupby("symbol")}
+    return pd.DataFrame(bars).dropna(how="all")
+
+
+@pytest.mark.parametrize("rule", ["5min", "20min", "30s"])
+@pytest.mark.parametrize("form", ["parquet", "csv", "newest first", "by symbol", "seconds", "month first"])
+def test_a_bar_holds_its_last_trade(trades, rule, form, tmp_path, same):
+    path, expected = tmp_path / "trades", by_pandas(trades, rule)
+    if form == "parquet":
+        trades.to_parquet(path)
+    else:
+        rows = {"newest first": trades[::-1], "by symbol": trades.sort_values("symbol", kind="stable")}.get(
+            form, trades
+        )
+        if pattern := {"seconds": "%Y-%m-%d %H:%M:%S", "month first": "%b %d %Y %H:%M:%S.%f"}.get(form):
+            rows, expected = rows.assign(time=rows.time.dt.strftime(pattern)), expected.tz_localize(None)
+        rows.to_csv(path, index=False)
+    found = read_prices(path, frequency=rule, session="09:30-10:30", assets=["AAA", "BBB"])
+    same(found, expected)
+    assert str(found.index.tz) == str(expected.index.tz)
+
+
+def test_a_bar_with_no_trade_is_missing_by_every_route(trades, tmp_path):
+    trades.to_parquet(tmp_path / "trades")
+    options = {"frequency": "5min", "session": "09:30-10:30"}
+    found = read_returns(tmp_path / "trades", **options)[["AAA", "BBB"]]
+    assert found.loc["2021-11-08 10:00"].isna().tolist() == [False, True]
+    assert found.loc["2021-11-08 09:30"].isna().all() and usual_step(found.index) == pd.Timedelta("5min")
+    wide = trades.pivot(columns="symbol", values="price").set_axis(trades.time)
+    np.testing.assert_allclose(to_returns(wide, **options), found)
+    np.testing.assert_allclose(to_returns(by_pandas(trades, "1min"), frequency="5min"), found)
+    in_utc = to_returns(wide.tz_convert("UTC"), frequency="5min", session=f"09:30-10:30 {ZONE}")
+    np.testing.assert_allclose(in_utc, found)
+
+
+def test_trades_are_refused_without_a_frequency(trades, write):
+    for times in (trades.time, trades.time.dt.floor("s")):
+        with pytest.raises(InputError, match="--frequency to make bars"):
+            read_panel(write(trades.assign(time=times).drop(columns="venue").to_csv(index=False)))
+    with pytest.raises(InputError, match="--frequency to make bars"):
+        to_returns(trades.drop_duplicates("time").set_index("time")[["price"]])
+
+
+def test_trades_of_unnamed_assets_are_not_woven_into_one(trades, write):
+    with pytest.raises(InputError, match="--ticker-column"):
+        read_panel(write(trades.rename(columns={"symbol": "what"}).to_csv(index=False)), frequency="5min")
+
+
+def test_a_trade_that_the_vendor_flags_is_left_out(trades, write):
+    flagged = trades.assign(suspicious=trades.index == trades.index[-1])
+    flagged.loc[flagged.suspicious, "price"] *= 0.9
+    dataset = read_panel(write(flagged.to_csv(index=False)), frequency="5min")
+    assert dataset.returns.abs().max(axis=None) < 0.01 and "1 trade marked suspicious" in dataset.warnings[0]
+
+
+def test_a_session_past_midnight_belongs_to_the_day_it_ends_on():
+    hours = pd.date_range("2021-03-01", periods=96, freq="h")
+    prices = pd.DataFrame({"A": 100.0 + np.arange(96)}, hours)
+    returns = to_returns(prices, frequency="daily", session="18:00-17:00")
+    assert returns.loc["2021-03-02", "A"] == pytest.approx(np.log(140 / 116))
+
+
+def test_dates_to_keep_are_the_markets_own(write):
+    hours = pd.date_range("2021-03-01", periods=96, freq="h", tz="Asia/Tokyo")
+    path = write(pd.DataFrame({"A": 100.0 + np.arange(96)}, hours).to_csv())
+    assert list(read_prices(path, start="2021-03-02", end="2021-03-02").index) == list(hours[24:48])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"frequency": "1min"}, "0:05:00 apart"),
+        ({"frequency": "7min"}, "Give a multiple"),
+        ({"frequency": "1M"}, "such as 1s, 5min or 1h"),
+        ({"session": "12:00-13:00"}, "no row falls within"),
+        ({"session": "09:30-16:00 Nowhere"}, "not a span of hours"),
+    ],
+)
+def test_bars_that_cannot_be_made_are_refused(trades, options, message):
+    with pytest.raises(InputError, match=message):
+        to_returns(by_pandas(trades, "5min"), **options)
