@@ -14,6 +14,8 @@ from odni_torch.data import Dataset
 from odni_torch.data.names import Matched, locate, match_holdings, positions_of
 from odni_torch.data.notes import count, label, listing, together
 from odni_torch.errors import InputError, require
+from odni_torch.market.meaning import Meaning
+from odni_torch.market.reasons import Reason, describe
 from odni_torch.options.book import BookOptions
 from odni_torch.options.reading import ReadOptions
 
@@ -81,6 +83,13 @@ class Book:
         """Longs less shorts, plus cash: what the book is worth."""
         return float(self.holdings["amount"].sum())
 
+    @property
+    def decimals(self) -> int:
+        """Digits after the point of an amount: none for money, unless the book is small."""
+        if not self.is_money:
+            return 2
+        return 0 if self.gross >= 5000 else 2 if self.gross > _MOST_WEIGHT else 4
+
     def text(self, amount: float, *, signed: bool = False) -> str:
         """An amount or a profit as sentences and tables give it: 12,345 of money, or 2.10% of the book."""
         sign = "+" if signed else ""
@@ -88,7 +97,7 @@ class Book:
             return "-"
         if not self.is_money:
             return f"{amount:{sign}z.2%}"
-        return f"{amount:{sign}z,.0f}" if self.gross >= 5000 else f"{amount:{sign}z,.2f}"
+        return f"{amount:{sign}z,.{self.decimals}f}"
 
     def description(self) -> str:
         """The book in one sentence: where it was read from, and its gross and net value."""
@@ -116,6 +125,21 @@ class Book:
                 "The figures omit those holdings' own risk."
             )
         return tuple(problems)
+
+    def facts(self) -> dict[str, Any]:
+        """What run.json says of the book."""
+        return {"gross": self.gross, "net": self.net, "cash": self.cash, "column": self.column}
+
+    def require_usable(self, reasons: Mapping[Hashable, Reason], verdict: str) -> None:
+        """Refuse to hold any asset that an analysis cannot use, for its entry in `reasons`."""
+        unusable = {name: reasons[name] for name in self.amounts.index if name in reasons}
+        if unusable:
+            first = label(next(iter(unusable)))
+            raise InputError(
+                f"the portfolio holds assets that {verdict}: {describe(unusable)}, "
+                f"{self.share(self.amounts[list(unusable)])}. Name a series that moves alike "
+                f"(--proxy '{first}=SERIES'), or, if it has no risk, say so (--proxy '{first}=cash')."
+            )
 
     def share(self, amounts: pd.Series) -> str:
         """How much of the book some of its `amounts` are, in words."""
@@ -151,6 +175,8 @@ def read_book(portfolio: Portfolio, dataset: Dataset, options: BookOptions | Non
     gross = holdings.loc[holdings["status"] != CASH, "amount"].abs().sum()
     is_money = gross > _MOST_WEIGHT if positions.kind is None else positions.kind != "weights"
     remarks = (*positions.notes, *valuation, *conversion, *_matching_notes(rows, assets))
+    # The amount of a yield is its profit for a rise of 1, which is no share of anything.
+    is_money = is_money or not Meaning.of(dataset).is_returns
     book = Book(holdings, bool(is_money), currency, positions.column, remarks)
     require(
         len(book.amounts),

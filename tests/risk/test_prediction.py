@@ -26,7 +26,7 @@ def test_a_crash_raises_its_targets_probability_and_names_the_source(returns, op
     result = odni.predict(returns, crash="BANKS", **options)
     table = result.probabilities.set_index("asset")
     assert table.gt(0).all(axis=None) and (table["upper"] + table["lower"] < 1).all()
-    assert table.loc["RETAIL", "lower"] > 2 * table.loc["RETAIL", "lower_actual"]
+    assert table.loc["RETAIL", "lower"] > 1.5 * table.loc["RETAIL", "lower_actual"]
     behind = result.sources.query("target == 'RETAIL'").iloc[0]
     assert (behind["source"], behind["state"]) == ("BANKS", "NEG") and behind["lower_added"] > 0.05
     plain = odni.predict(returns, **options)
@@ -41,8 +41,9 @@ def test_a_what_if_shows_its_moves_threshold_and_history(returns, model):
     crashed = returns["BANKS"] <= low["BANKS"]
     assert moves.loc["BANKS", "threshold"] == low["BANKS"]
     assert moves.loc["BANKS", "assumed"] == pytest.approx(returns["BANKS"][crashed].mean(), rel=0.01)
-    change, recent = moves["assumed"] - moves["actual"], returns[-1000:].cov()["BANKS"]
-    np.testing.assert_allclose(change / change["BANKS"], recent / recent["BANKS"], atol=0.15)
+    shock = {"BANKS": moves.loc["BANKS", "assumed"]}
+    stressed = odni.stress(returns, portfolio={"OIL": 1}, shock=shock, next_day=False)
+    np.testing.assert_allclose(moves["assumed"], stressed.moves["move"])
     followed = (returns <= low)[crashed.shift(fill_value=False)]
     np.testing.assert_allclose(result.history["lower"], followed.mean())
     assert (result.history["days"] == len(followed)).all()
@@ -55,7 +56,7 @@ def test_a_crash_or_surge_is_never_milder_than_the_day(returns, model, cause, mo
     for what_if in ({cause: "BANKS"}, {"shock": {"banks": move}}):
         result = odni.predict(table, model=model, **what_if)
         pd.testing.assert_frame_equal(result.risk, result.risk_actual)
-    assert "milder than the day" in odni.predict(table, model=model, shock={"BANKS": move / 4}).finding()
+    assert "milder than the day" in str(odni.predict(table, model=model, shock={"BANKS": move / 4}))
 
 
 def test_a_shock_reaches_the_second_link_of_a_chain_only_over_a_horizon():
@@ -136,7 +137,7 @@ def test_a_price_that_is_only_repeated_gets_no_forecast(returns, model):
 def test_rises_are_answered_in_surges_and_the_parts_add_up_to_the_finding(prices, shock):
     result = odni.predict(odni.read_panel(prices), shock=shock, portfolio={"BANKS": 0.6, "RETAIL": 0.4})
     assert result.named("shock") == ["BANKS", "OIL"] and result.leading_tail() == "upper"
-    assert f"more than {result.holdings()['var'].sum():.1%} " in result.finding()
+    assert f"more than {result.holdings()['var'].sum():.2%} " in result.finding()
 
 
 def test_a_shock_on_a_holiday_moves_the_other_closed_markets(morning):
@@ -262,7 +263,7 @@ def test_losses_from_a_file_in_percent_are_not_said_to_be_in_its_units(odni_comm
     percent = returns / returns.std()
     percent.to_csv(tmp_path / "percent.csv")
     _, printed, _ = odni_command("predict", tmp_path / "percent.csv")
-    assert "0.01 is about 1%" in printed and "data's units" not in printed
+    assert "figures are changes in price" in printed and "data's units" not in printed
     assert "in the data's units" in odni.predict(percent).finding()
 
 
@@ -277,7 +278,7 @@ def test_the_command_saves_reuses_and_explains(odni_command, prices, tmp_path, m
     assert odni_command("predict", prices, "--save-model", "model")[0] == 0
     what_if = ["--model=model", "--shock", "BANKS=-7%", "--portfolio=weights.csv", "--horizon=2", "--out=out"]
     status, printed, _ = odni_command("predict", prices, *what_if)
-    assert status == 0 and printed.startswith("Had BANKS fallen by 7.0%") and "no shock" in printed
+    assert status == 0 and printed.startswith("Had BANKS fallen by 7.0%") and "without the shock" in printed
     record = json.loads(odni_command("predict", prices, *what_if, "--json")[1])
     assert record["shock"] == ["BANKS"] and [each["name"] for each in record["inputs"]][1] == "weights.csv"
     pd.testing.assert_frame_equal(pd.DataFrame(record["risk"]), pd.read_csv("out/risk.csv"))

@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from odni_torch.cli.app import Flags
 from odni_torch.cli.backtest import score_tables
 from odni_torch.cli.market import naming, read_dataset, split_names
-from odni_torch.cli.output import Figures, Json, Output, ShowReturns, Switch, table_text
+from odni_torch.cli.output import Exports, Json, Output, ShowReturns, Switch, table_text
 from odni_torch.errors import require
+from odni_torch.options.book import BookOptions
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.reading import ReadOptions
 from odni_torch.options.risk import RiskOptions
 from odni_torch.options.validation import ContextOptions
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from odni_torch.analyses.risk import Prediction
 
 _MOST_HOLDINGS = 10
@@ -39,10 +38,11 @@ def command(
     walk_forward: Switch = False,
     first: int | None = None,
     refit: int | None = None,
-    figures: Figures = False,
+    exports: Exports = None,
     show_returns: ShowReturns = False,
     json: Json = False,
     options: Annotated[RiskOptions | None, Flags] = None,
+    book: Annotated[BookOptions | None, Flags] = None,
     context: Annotated[ContextOptions, Flags] = ContextOptions(),
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
     compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
@@ -62,7 +62,7 @@ def command(
     surge
         What if these assets (A,B) had surged on the last day.
     portfolio
-        A file of assets and their weights, or the weights themselves (SPX=0.6,NKX=0.4).
+        A broker's or a fund's file of positions, or the positions themselves (SPX=0.6,NKX=0.4).
     horizon
         Days over which losses add up.
     levels
@@ -99,7 +99,7 @@ def command(
     from odni_torch.analyses import risk
     from odni_torch.analyses.risk.fit.reuse import as_model
 
-    output = Output(out, figures, json, show_returns)
+    output = Output(out, exports, json, show_returns)
     output.check(risk.WalkForward if walk_forward else risk.Prediction)
     Output(save_model).check(risk.RiskModel)
     fitted = None if model is None else as_model(model)
@@ -113,6 +113,7 @@ def command(
         "seed": seed,
         "first": first,
         "refit": refit,
+        **(book or BookOptions()).keywords(),
     }
     keywords = modelling | {name: value for name, value in chosen.items() if value is not None}
     if walk_forward:
@@ -125,7 +126,9 @@ def command(
     with naming(files):
         if save_model:
             fitted = risk.fit_risk(dataset, **modelling)
-        prediction = risk.predict(dataset, model=fitted, shock=shock, crash=crashes, surge=surges, **keywords)
+        # A holding that the saved model sets aside for its short history gets an estimate in a fit of its own.
+        reused = None if save_model and portfolio and fitted and fitted.set_aside else fitted
+        prediction = risk.predict(dataset, model=reused, shock=shock, crash=crashes, surge=surges, **keywords)
     saved = []
     if save_model and fitted is not None:
         fitted.save(save_model)
@@ -134,56 +137,12 @@ def command(
 
 
 def _prediction_tables(result: "Prediction") -> list[str]:
-    from odni_torch.analyses.risk.forecast.words import span, units
+    from odni_torch.analyses.risk.forecast.columns import asset_view, book_columns, book_view, day_view
 
-    what_if, tail, events = (
-        result.moves is not None,
-        result.leading_tail(),
-        {"lower": "crash", "upper": "surge"},
-    )
-    shown = result.overview().sort_values(tail, ascending=False, kind="stable")
-    probabilities = {tail: events[tail], f"{tail}_actual": "no shock", f"{tail}_history": "history"} | events
-    losses = {
-        "var_1": "VaR 1%",
-        "var_1_actual": "no shock ",
-        "es_1": "ES 1%",
-        "var_5": "VaR 5%",
-        "es_5": "ES 5%",
-    }
-    moves = {"actual": "real move", "assumed": "assumed"}
-    style = "{:.2%}" if result.log_returns else "{:.3g}"
-    table = shown[["asset"]].join(
-        [
-            _as_text(shown, moves, style),
-            _as_text(shown, probabilities, "{:.1%}"),
-            _as_text(shown, losses, style),
-        ]
-    )
-    key = (
-        "crash, surge: probabilities. ES: the mean loss beyond the VaR.\n"
-        f"VaR: the loss {span(result)} that is exceeded 1% or 5% of the time."
-    )
-    if what_if:
-        key += "\nno shock: the figure to its left, for the real day. "
-        key += f"history: how often a {events[tail]} followed such days."
-    figures = "Moves and losses" if what_if else "Losses"
-    if result.log_returns:
-        key += f"\n{figures} are changes in price here, and log returns in the CSV and JSON."
-    else:
-        key += f"\n{figures} are {units(result)}."
-    paragraphs = [f"{table_text(table)}\n{key}"]
-    if (held := result.holdings()) is not None:
-        amount = "{:.2%}" if result.is_invested() else "{:,.0f}" if held["es"].sum() >= 100 else "{:.3g}"
-        parts = [
-            _as_text(held, {"weight": "weight"}, "{:,.9g}"),
-            _as_text(held, {"var": "part of VaR 1%", "es": "part of ES 1%"}, amount),
-            _as_text(held, {"share": "share of ES 1%"}, "{:.1%}"),
-        ]
-        paragraphs.append(table_text(held[["asset"]].join(parts), _MOST_HOLDINGS))
-    return paragraphs
-
-
-def _as_text(table: "pd.DataFrame", headings: dict[str, str], style: str) -> "pd.DataFrame":
-    """Those of the columns `headings` that `table` has, formatted and renamed."""
-    present = [name for name in headings if name in table]
-    return table[present].map(style.format, na_action="ignore").rename(columns=headings)
+    units = "changes in price" if result.meaning.is_returns else "in the data's units"
+    units += " here, and log returns in the CSV and JSON" * result.log_returns
+    assets = f"{table_text(asset_view(result), columns=result.columns())}\nThe assets' figures are {units}."
+    if (held := result.holdings()) is None:
+        return [assets]
+    of_book = (day_view(result), book_view(result), held)
+    return [*(table_text(table, _MOST_HOLDINGS, columns=book_columns(result)) for table in of_book), assets]

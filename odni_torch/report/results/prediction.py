@@ -1,9 +1,20 @@
-"""The report of a forecast or a what-if."""
+"""The report of a forecast or a what-if. With a portfolio it is about the book, and other assets come last."""
 
 import numpy as np
+import pandas as pd
 
 from odni_torch.analyses.risk import Prediction
-from odni_torch.analyses.risk.forecast.words import span, units
+from odni_torch.analyses.risk.forecast.columns import (
+    asset_view,
+    at_level,
+    book_columns,
+    book_view,
+    day_view,
+    link_view,
+    odds,
+)
+from odni_torch.data.notes import label
+from odni_torch.market.book import Book
 from odni_torch.report.charts import (
     BLUE,
     GREY,
@@ -11,6 +22,7 @@ from odni_torch.report.charts import (
     RED,
     Axis,
     Chart,
+    NoChart,
     Subplot,
     dots,
     rows,
@@ -18,56 +30,43 @@ from odni_torch.report.charts import (
     short,
     upright,
 )
-from odni_torch.report.page import Column, Page, Table, day, sentences
+from odni_torch.report.page import Page, Table, day, sentences
 from odni_torch.report.rings import tally
 
-_MOST_ROWS = 30
+_MOST_ROWS, _FRONT_ROWS = 30, 8
 _TAILS = (("lower", "crash", RED), ("upper", "surge", BLUE))
-_PROBABILITIES = {
-    "lower": Column("Probability of a crash", "Of a fall into the asset's lower tail.", percent=True),
-    "lower_actual": Column(
-        "Crash, without the shock", "That probability for the day as it really was.", percent=True
-    ),
-    "lower_history": Column(
-        "Crashes after such days", "How often a crash followed days like the supposed one.", percent=True
-    ),
-    "lower_volatility": Column(
-        "Crash, from volatility alone", "That probability without the other assets' returns.", percent=True
-    ),
-    "upper": Column("Probability of a surge", "Of a rise into the asset's upper tail.", percent=True),
-    "upper_actual": Column(
-        "Surge, without the shock", "That probability for the day as it really was.", percent=True
-    ),
-    "upper_history": Column(
-        "Surges after such days", "How often a surge followed days like the supposed one.", percent=True
-    ),
-}
-_SOURCES = {
-    "lag": Column("Lag", "Trading days, or other steps of the data, from the source's move to the target's."),
-    "state": Column(
-        "Source's day", "Whether the source was in a tail.", words={"NEG": "crash", "POS": "surge"}
-    ),
-    "lower_added": Column(
-        "Adds to a crash", "What the source's day adds to the probability, against a flat day.", percent=True
-    ),
-    "upper_added": Column("Adds to a surge", "The same for the probability of a surge.", percent=True),
-}
-_HOLDINGS = {
-    "weight": Column("Weight", "As given, and not rescaled."),
-    "share": Column(
-        "Share of the risk", "The holding's part of the portfolio's 1% expected shortfall.", percent=True
-    ),
-}
 
 
-def probabilities_chart(result: Prediction) -> Chart | None:
-    """No asset has a forecast."""
+def contributions_chart(result: Prediction) -> Chart | NoChart:
+    """Each holding's share of the risk, beside its share of the money."""
+    if (held := result.holdings()) is None:
+        return NoChart("No portfolio was given.")
+    shown = _largest(held, _MOST_ROWS)
+    y, share = range(len(shown)), shown["share"]
+    layers = [upright(0, len(shown)), *dots(share, y, 0, share, name="Share of the risk", colour=RED, size=6)]
+    layers += dots(
+        shown["weight"] / held["weight"].abs().sum(),
+        y,
+        name="Share of the gross value",
+        colour=GREY,
+        hollow=True,
+    )
+    subplot = Subplot("", layers, Axis("Share", percent=True), rows(list(shown["asset"]), "Holding", 20))
+    caption = (
+        f"Each holding's part of the {100 * result.options.levels[0]:g}% expected shortfall. A hedge has a negative "
+        f"part.{_cut(len(held), 'largest')}"
+    )
+    return Chart("Where the book's risk lies", caption, [subplot], height=_height(len(held)))
+
+
+def probabilities_chart(result: Prediction) -> Chart | NoChart:
+    """Each tail's probability, with and without the network and the shock."""
     table, subplots = result.probabilities.dropna(subset="lower"), []
     if table.empty:
-        return None
+        return NoChart("No asset has a forecast.")
     top = 1.08 * table.drop(columns="asset").max(axis=None)
     for (tail, move, colour), usual in zip(_TAILS, result.options.usual_rates()[::-1], strict=True):
-        shown = table.nlargest(_MOST_ROWS, tail)
+        shown = _leaders(result, table, tail)
         y, calm = range(len(shown)), shown[f"{tail}_volatility"]
         layers = [upright(usual, len(shown)), segments(calm, y, shown[tail], y, colour=colour)]
         layers += dots(calm, y, name="From volatility alone", colour=GREY, hollow=True)
@@ -83,29 +82,37 @@ def probabilities_chart(result: Prediction) -> Chart | None:
     when = (
         "At each asset's next close"
         if result.waiting
-        else f"On the next {result.unit} after {day(result.date)}"
+        else f"{result.step.ahead().capitalize()} after {day(result.date)}"
     )
     caption = f"{when}. {_caveat(result)}The dotted line is the usual rate.{_cut(len(table), 'likeliest')}"
     return Chart("The probability of a crash or a surge", caption, subplots, 2, _height(len(table)))
 
 
-def losses_chart(result: Prediction) -> Chart | None:
-    """No losses were forecast."""
+def losses_chart(result: Prediction) -> Chart | NoChart:
+    """Each asset's value at risk and expected shortfall."""
+    first, last = result.options.levels[0], result.options.levels[-1]
+    var, shortfall, milder = at_level("var", first), at_level("es", first), at_level("var", last)
     table = result.overview()
-    if "var_1" not in table or (table := table.dropna(subset="var_1")).empty:
-        return None
-    shown = table.nlargest(_MOST_ROWS, "var_1")
-    y = range(len(shown))
-    layers = [upright(0, len(shown)), segments(shown["var_5"], y, shown["es_1"], y, colour=GREY, size=0.8)]
-    layers += dots(shown["var_5"], y, name="Exceeded 1 time in 20", colour=RED, hollow=True)
-    layers += dots(shown["var_1"], y, name="Exceeded 1 time in 100", colour=RED, size=6)
-    layers += dots(shown["es_1"], y, name="Mean loss on that 1 in 100", colour=INK, symbol="diamond", size=6)
-    if "var_1_actual" in shown:
+    if var not in table or (table := table.dropna(subset=var)).empty:
+        return NoChart("No losses were forecast.")
+    shown = _leaders(result, table, var)
+    y, is_returns = range(len(shown)), result.meaning.is_returns
+    layers = [upright(0, len(shown)), segments(shown[milder], y, shown[shortfall], y, colour=GREY, size=0.8)]
+    if last != first:
+        layers += dots(shown[milder], y, name=f"Value at risk, {odds(last)}", colour=RED, hollow=True)
+    layers += dots(shown[var], y, name=f"Value at risk, {odds(first)}", colour=RED, size=6)
+    layers += dots(shown[shortfall], y, name="Mean loss beyond that", colour=INK, symbol="diamond", size=6)
+    if f"{var}_actual" in shown:
         layers += dots(
-            shown["var_1_actual"], y, name="1 in 100, without the shock", colour=INK, symbol="x", size=6
+            shown[f"{var}_actual"],
+            y,
+            name=f"{odds(first)}, without the shock",
+            colour=INK,
+            symbol="x",
+            size=6,
         )
-    x = Axis("Fall in price" if result.log_returns else f"Loss, {units(result)}", percent=result.log_returns)
-    caption = f"Value at risk and expected shortfall {span(result)}. {_caveat(result)}".strip()
+    x = Axis("Fall in price" if is_returns else "Loss, in the data's units", percent=is_returns)
+    caption = f"Of a long position, {result.step.ahead(result.options.horizon)}. {_caveat(result)}".strip()
     subplot = Subplot("", layers, x, rows(list(shown["asset"]), "Asset", 20))
     return Chart(
         "What each asset may lose",
@@ -115,34 +122,14 @@ def losses_chart(result: Prediction) -> Chart | None:
     )
 
 
-def contributions_chart(result: Prediction) -> Chart | None:
-    """No portfolio was given."""
-    if (held := result.holdings()) is None:
-        return None
-    shown = held.loc[held["share"].abs().nlargest(_MOST_ROWS).index]
-    y, share = range(len(shown)), shown["share"]
-    layers = [upright(0, len(shown)), *dots(share, y, 0, share, name="Share of the risk", colour=RED, size=6)]
-    layers += dots(
-        shown["weight"] / held["weight"].abs().sum(), y, name="Share of the weights", colour=GREY, hollow=True
-    )
-    subplot = Subplot("", layers, Axis("Share", percent=True), rows(list(shown["asset"]), "Holding", 20))
-    caption = "Each holding's part of the 1% expected shortfall. A hedge has a negative part."
-    return Chart(
-        "Where the portfolio's risk lies",
-        caption + _cut(len(held), "largest"),
-        [subplot],
-        height=_height(len(held)),
-    )
-
-
-def sources_chart(result: Prediction) -> Chart | None:
-    """No source is in a tail."""
-    table = result.sources.query("state != 'quiet'")
+def sources_chart(result: Prediction) -> Chart | NoChart:
+    """What each link adds to its target's probabilities."""
+    table = link_view(result)
     if (shown := table.head(_MOST_ROWS)).empty:
-        return None
-    moves = _SOURCES["state"].words
+        return NoChart("The model has no links.")
+    states = {"NEG": " crash", "POS": " surge", "quiet": ""}
     names = [
-        f"{short(each.source)} {moves[each.state]} → {short(each.target)}" for each in shown.itertuples()
+        f"{short(each.source)}{states[each.state]} → {short(each.target)}" for each in shown.itertuples()
     ]
     layers = [upright(0, len(shown))]
     for (tail, move, colour), shift, symbol in zip(_TAILS, (-0.15, 0.15), ("circle", "diamond"), strict=True):
@@ -151,59 +138,86 @@ def sources_chart(result: Prediction) -> Chart | None:
             added, y, 0, added, name=f"To the probability of a {move}", colour=colour, symbol=symbol, size=6
         )
     subplot = Subplot("", layers, Axis("Percentage points added"), rows(names, "Link", 50))
-    caption = f"Links whose source is in a tail, the largest effect first: {tally(len(shown), len(table))}."
+    caption = f"The links, the largest effect first: {tally(len(shown), len(table))}. A link is predictive, not causal."
     return Chart("The sources behind it", caption, [subplot], height=80 + 18 * len(shown))
 
 
 FIGURES = {
+    "contributions": contributions_chart,
     "probabilities": probabilities_chart,
     "losses": losses_chart,
-    "contributions": contributions_chart,
     "sources": sources_chart,
 }
 
 
 def page(result: Prediction) -> Page:
-    overview, percent = result.overview(), result.log_returns
-    measure = "As changes in price." if percent else f"{units(result).capitalize()}."
-    losses = {
-        "var_1": Column("Value at risk, 1%", "The loss that is exceeded 1 time in 100.", percent=percent),
-        "var_1_actual": Column(
-            "1%, without the shock", "That loss for the day as it really was.", percent=percent
+    title, finding = "Tomorrow's risk" if result.moves is None else "A what-if", sentences(result.finding())
+    assets = asset_view(result)
+    # The page has room for the columns that the terminal leaves out.
+    assets = assets.join(result.overview().drop(columns=assets.columns))
+    note = "Moves and losses are changes in price." if result.meaning.is_returns else "In the data's units."
+    tables = [
+        Table(
+            "Each asset", assets, note + " Assets that are not held come last." * (result.book is not None)
         ),
-        "es_1": Column(
-            "Expected shortfall, 1%", "The mean loss beyond the 1% value at risk.", percent=percent
+        Table("Links", link_view(result)),
+    ]
+    if (book := result.book) is None or (held := result.holdings()) is None:
+        return Page(title, finding, tables)
+    columns, level = book_columns(result), f"{100 * result.options.levels[0]:g}%"
+    front = [Table(f"The largest contributions, at {level}", _largest(held, _FRONT_ROWS), columns=columns)]
+    if result.on_the_day is not None:
+        front.insert(
+            0,
+            Table(
+                "The largest profits and losses on the day",
+                day_view(result).head(_FRONT_ROWS),
+                columns=columns,
+            ),
+        )
+    of_book = [
+        Table("Profit on the day", day_view(result), columns=columns),
+        Table("Holdings", held, f"Each holding's part of the book's figures at {level}.", columns=columns),
+        Table(
+            f"The book's losses {result.step.ahead(result.options.horizon)}",
+            book_view(result),
+            columns=columns,
         ),
-        "var_5": Column("Value at risk, 5%", "The loss that is exceeded 1 time in 20.", percent=percent),
-        "es_5": Column(
-            "Expected shortfall, 5%", "The mean loss beyond the 5% value at risk.", percent=percent
-        ),
-    }
-    moves = {
-        "actual": Column("Real move", "What the asset did on the last date.", percent=percent),
-        "assumed": Column("Assumed move", "What the what-if supposes for the last date.", percent=percent),
-    }
-    tables = [Table.of("Probabilities", overview, _PROBABILITIES)]
-    if "var_1" in overview:
-        riskiest = overview.sort_values("var_1", ascending=False)
-        tables.append(Table.of(f"Losses {span(result)}", riskiest, losses, measure))
-    if "assumed" in overview:
-        tables.append(Table.of("Assumed moves", overview.sort_values("assumed"), moves, measure))
-    if (held := result.holdings()) is not None:
-        parts = {
-            name: Column(f"Part of the {loss}", "At 1%. The parts add up.", percent=result.is_invested())
-            for name, loss in (("var", "value at risk"), ("es", "expected shortfall"))
-        }
-        tables.append(Table.of("Holdings", held, _HOLDINGS | parts))
-    tables.append(
-        Table.of("Links whose source is in a tail", result.sources.query("state != 'quiet'"), _SOURCES)
-    )
-    title = "Tomorrow's risk" if result.moves is None else "A what-if"
-    return Page(title, sentences(result.finding()), tables)
+    ]
+    if result.best_trades is not None:
+        of_book.append(Table("The trade that cuts the risk most", result.best_trades, columns=columns))
+    return Page(title, finding, of_book + tables, figures=_book_figures(result, book), front=front)
+
+
+def _book_figures(result: Prediction, book: Book) -> dict[str, str]:
+    figures = {}
+    if result.on_the_day is not None:
+        figures["Profit on the day"] = book.text(result.on_the_day["pnl"].sum(), signed=True)
+    for row in book_view(result).head(2).itertuples():
+        figures[f"Value at risk, {100 * row.level:g}%"] = book.text(row.var)
+        figures[f"Expected shortfall, {100 * row.level:g}%"] = book.text(row.es)
+    figures |= {"Net value": book.text(book.net), "Gross value": book.text(book.gross)}
+    if (last := result.last_row) is not None:
+        figures[f"Profit on {label(last['date'].iloc[0])}"] = book.text(last["pnl"].iloc[0], signed=True)
+        figures["Its value at risk"] = book.text(last["var"].iloc[0])
+    return figures
+
+
+def _largest(held: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The holdings with the largest parts of the risk, hedges among them, in their order."""
+    return held[held.index.isin(held["share"].abs().nlargest(most).index)]
+
+
+def _leaders(result: Prediction, table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """The rows that are highest in `column`, but any held assets first."""
+    table = table.sort_values(column, ascending=False, kind="stable")
+    held = () if result.book is None else result.book.amounts.index
+    return table.iloc[np.argsort(~table["asset"].isin(held), kind="stable")].head(_MOST_ROWS)
 
 
 def _caveat(result: Prediction) -> str:
-    return "" if result.moves is None else "This is a what-if, not a forecast. "
+    what_if = "This is a what-if, not a forecast. " * (result.moves is not None)
+    return what_if + "Held assets come first. " * (result.book is not None)
 
 
 def _cut(total: int, first: str) -> str:

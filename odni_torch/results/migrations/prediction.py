@@ -11,12 +11,26 @@ from odni_torch.results.schemas import Fields
 
 
 def from_version_2(fields: Fields) -> Fields:
-    if fields["contributions"] is not None:
+    unit, log_returns, fractions = (fields.pop(name) for name in ("unit", "log_returns", "fractions"))
+    kind = "log_returns" if log_returns else "returns" if fractions else "levels"
+    book = None
+    if (contributions := fields["contributions"]) is not None:
         remark = (
             "Stored by an earlier release, whose portfolio losses are weights times the returns as given."
         )
         fields["remarks"] = (*fields["remarks"], remark)
-    return fields | {"best_trades": None, "scenarios": None}
+        held = contributions.drop_duplicates("asset")
+        names, amounts = held["asset"].to_numpy(), held["weight"].to_numpy()
+        holdings = pd.DataFrame({"asset": names, "amount": amounts, "status": "priced"}, names)
+        is_money = bool(np.abs(amounts).sum() > 10 or kind == "levels")
+        book = {"holdings": holdings, "is_money": is_money, "currency": "", "column": None, "remarks": ()}
+    return fields | {
+        "meaning": {"kind": kind, "assumed": False},
+        "step": {"unit": unit, "seconds": None},
+        "book": book,
+        "estimated": (),
+        **dict.fromkeys(["best_trades", "last_row", "on_the_day", "scenarios"]),
+    }
 
 
 def from_version_1(folder: Path, header: Fields) -> Fields:

@@ -5,7 +5,8 @@ from collections.abc import Hashable
 import pandas as pd
 from torch import Tensor
 
-from odni_torch.results.schemas import MEANING, RESULT
+from odni_torch.results.schemas import MEANING, RESULT, STEP
+from odni_torch.results.schemas.book import BOOK
 
 SCENARIOS = {
     "assets": pd.Index,
@@ -23,13 +24,16 @@ SCHEMA = {
     "risk": pd.DataFrame,
     "contributions": pd.DataFrame | None,
     "best_trades": pd.DataFrame | None,
+    "last_row": pd.DataFrame | None,
+    "on_the_day": pd.DataFrame | None,
     "risk_actual": pd.DataFrame | None,
     "moves": pd.DataFrame | None,
     "history": pd.DataFrame | None,
     "likeness": float,
     "waiting": tuple,
-    "unit": str,
-    "log_returns": bool,
-    "fractions": bool,
+    "meaning": MEANING,
+    "step": STEP,
+    "book": BOOK,
+    "estimated": tuple,
     "scenarios": SCENARIOS,
 }

@@ -1,39 +1,29 @@
 """`predict`: what may be lost next, and what a shock today would do to that."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 
-from odni_torch.analyses.risk.fit.analysis import fit_market
 from odni_torch.analyses.risk.fit.result import RiskModel
-from odni_torch.analyses.risk.fit.reuse import as_model, check_fit, meaning_for, require_same_options
-from odni_torch.analyses.risk.fit.training import needs_of
+from odni_torch.analyses.risk.forecast.preparation import Prepared, prepare_forecast
 from odni_torch.analyses.risk.forecast.result import Prediction
-from odni_torch.analyses.risk.forecast.shocks import Names, Shocks, in_fractions, named_shocks
-from odni_torch.analyses.risk.forecast.tables import Predictor
-from odni_torch.analyses.risk.forecast.what_if import what_if
-from odni_torch.analyses.risk.latest import Latest, split_last_row
-from odni_torch.analyses.risk.model.scale import WARM_UP
-from odni_torch.analyses.risk.slots import leaves_out_nights
+from odni_torch.analyses.risk.forecast.what_if import Names, named_shocks, what_if
+from odni_torch.analyses.risk.history.shocks import Shocks
+from odni_torch.analyses.risk.latest import Latest
 from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
-from odni_torch.data.notes import label, listing
-from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
-from odni_torch.market import Needs, Reason, Step, describe, prepare
-from odni_torch.market.book import Portfolio, read_book
-from odni_torch.options.risk import PredictOptions, RiskOptions
+from odni_torch.market.book import Book, Portfolio, read_book
+from odni_torch.options.book import BookOptions, Pairs, PositionKind
+from odni_torch.options.risk import PredictOptions
 from odni_torch.results import Provenance
 
-_LONG_HORIZON = 20
 
-
-@verb(PredictOptions)
+@verb(PredictOptions, BookOptions)
 def predict(
     returns: Any,
     *,
@@ -54,6 +44,11 @@ def predict(
     fdr: float = PredictOptions.fdr,
     min_events: int = PredictOptions.min_events,
     window: int = PredictOptions.window,
+    position_column: str | None = None,
+    position_kind: PositionKind | None = None,
+    proxy: Pairs = (),
+    leave_out: str | Sequence[str] = (),
+    exchange_rates: Pairs = (),
     controls: Any = None,
     closes: Closes | None = None,
     cross_sessions: bool = False,
@@ -69,13 +64,13 @@ def predict(
         What `fit_risk` returned, or its folder. Without it, a model is fitted on `returns`.
     shock
         What if these assets had moved so on the last row: ``{"SPX": -0.07}`` in the units of the returns, or
-        ``{"SPX": "-7%"}`` as a change in price. The other assets move with them, by their same-day dependence.
+        ``{"SPX": "-7%"}`` as a change in price. The other assets move as they do on such days, as in `stress`.
     crash
         Assets to shock by their mean crash, or by their real move if that was worse.
     surge
         Assets to shock by their mean surge, or by their real move if that was greater.
     portfolio
-        Weights by asset, as a mapping or a file: shares or amounts of money, and negative for a short position.
+        Money or weights by asset, negative for a short: a mapping, a table, or a broker's or a fund's file.
     controls
         Series that help to forecast, such as the VIX: a table of returns or levels, or names of columns of
         `returns`, which then get no forecast.
@@ -93,97 +88,51 @@ def predict(
     >>> what_if = odni.predict(returns, crash="New York", portfolio={"London": 0.6, "Tokyo": 0.4}, horizon=5)
     >>> losses = what_if.risk
     """
-    options = PredictOptions.among(locals())
+    options, book_options = PredictOptions.among(locals()), BookOptions.among(locals())
     dataset = as_dataset(returns, controls=controls, closes=closes, cross_sessions=cross_sessions)
     shocks = named_shocks(shock, crash, surge, dataset)
-    book = None if portfolio is None else read_book(portfolio, dataset)
-    latest = split_last_row(dataset)
-    if model is None:
-        fitting = RiskOptions.among(options.keywords())
-        market = prepare(latest.dataset, needs_of(fitting), device, memory)
-        model, problems = fit_market(market, fitting), []
-    else:
-        model = as_model(model)
-        require_same_options(options, model)
-        options, problems = replace(options, **model.options.keywords()), check_fit(latest.dataset, model)
-        market = prepare(
-            latest.dataset, Needs(analysis="a forecast", assets=1, controls=True), device, memory
-        )
-
-    table, stopped = latest.dataset.returns, market.set_aside | market.stopped
-    stopped = {name: reason for name, reason in stopped.items() if name in model.fitted}
-    if stopped:
-        problems.append(f"No forecast: {describe(stopped)}.")
-    without = stopped | {name: Reason(why) for name, why in model.set_aside.items()}
-    without |= dict.fromkeys(table.columns.difference(model.assets), Reason("not in the model"))
-    _require_forecasts(shocks.index, without, "the what-if")
-    amounts = None if book is None else book.amounts
-    if amounts is not None:
-        _require_forecasts(amounts.index, without, "the portfolio")
-    market.require_sound_losses(() if amounts is None else amounts.index)
-
-    meaning = meaning_for(model, market.meaning)
-    unforecast = model.fitted[model.fitted.isin(stopped)]
-    predictor = Predictor(model, meaning, unforecast, amounts, options, market.device, market.memory_bytes)
+    if portfolio is None:
+        book_options.refuse(book_options.keywords(), "without a portfolio")
+    book = None if portfolio is None else read_book(portfolio, dataset, book_options)
+    prepared = prepare_forecast(dataset, book, model, options, device, memory)
+    predictor, latest = prepared.predictor, prepared.latest
     if len(shocks):
-        tables, supposed = what_if(predictor, latest, shocks)
+        tables, fields, grounds = what_if(prepared, dataset, shocks, book)
     else:
-        tables, supposed = (
-            predictor.after(latest),
-            {"waiting": tuple(model.fitted[model.fitted.isin(latest.waiting)])},
-        )
-    dates = table.index if latest.morning is None else table.index.insert(len(table), latest.morning.name)
-    stale, remarks = map(list, market.freshness())
-    remarks += [*meaning.remarks, *_remarks(latest, tables.scenarios.assets)]
-    if book is not None:
-        problems += book.problems()
-        remarks += book.notes()
-    slots, ahead = predictor.slots(latest)
-    if leaves_out_nights(market.clock, table) and (np.diff(ahead, prepend=slots[-1]) <= 0).any():
-        remarks.append(
-            "The horizon runs into the next session, and leaves out the move over the night. To count that move, "
-            "read the prices with --cross-sessions."
-        )
-    if dataset.kind == "levels":
-        remarks.append(
-            "A loss or a crash is a fall in the level. A bond loses when its yield rises: read the surges, and "
-            "weight it by its change in value when the yield rises by 1, which is negative."
-        )
-    if options.horizon > _LONG_HORIZON:
-        remarks.append(
-            "Over so long a horizon, simulated turmoil feeds on itself, and the losses are on the high side."
-        )
+        tables, grounds = predictor.after(latest), []
+        fields = {
+            "waiting": tuple(predictor.fitted[predictor.fitted.isin(latest.waiting)]),
+            "last_row": None if book is None else _last_row(prepared, book),
+        }
     return Prediction(
-        options=options,
-        provenance=Provenance.of(dataset, device=market.device),
-        problems=(*latest.problems, *model.problems, *problems, *stale),
-        remarks=tuple(remarks),
-        date=dates[-1],
-        unit=Step.of(dates).name,
-        log_returns=meaning.kind == "log_returns",
-        fractions=in_fractions(table.iloc[-WARM_UP:].abs().mean().median(), dataset.kind),
+        options=predictor.options,
+        provenance=Provenance.of(dataset, device=predictor.device),
+        problems=(*(book.problems() if book else ()), *prepared.problems),
+        remarks=(*grounds, *prepared.remarks),
+        date=latest.dataset.returns.index[-1] if latest.morning is None else latest.morning.name,
+        meaning=prepared.meaning,
+        step=prepared.market.clock.step,
+        book=book,
+        estimated=prepared.estimated,
         probabilities=tables.probabilities,
         sources=tables.sources,
         risk=tables.risk,
         contributions=tables.contributions,
         best_trades=tables.best_trades,
         _scenarios=tables.scenarios,
-        **supposed,
+        **fields,
     )
 
 
-def _require_forecasts(assets: pd.Index, without: Mapping[Hashable, Reason], what: str) -> None:
-    """Refuse to hold or to shock any of the assets `without` a forecast."""
-    absent = {name: without[name] for name in assets if name in without}
-    require(not absent, f"{what} names assets that cannot be forecast: {describe(absent)}.")
-
-
-def _remarks(latest: Latest, trading: pd.Index) -> list[str]:
-    last = latest.dataset.returns.iloc[-1]
-    absent = trading[last[trading].isna()]
-    if latest.morning is not None or absent.empty:
-        return []
-    return [
-        f"No return on {label(last.name)}, which is taken as a holiday: {listing(absent)}. If those markets have yet "
-        "to close, give closing times (--closes)."
-    ]
+def _last_row(prepared: Prepared, book: Book) -> pd.DataFrame | None:
+    """The profit of today's positions on the last whole row, and their value at risk from the rows before it."""
+    dataset, predictor = prepared.latest.dataset, prepared.predictor
+    moves = dataset.returns[book.amounts.index].iloc[-1]
+    if moves.isna().all():
+        return None
+    one_row = replace(predictor, options=replace(predictor.options, horizon=1))
+    before = one_row.of_book(Latest(replace(dataset, returns=dataset.returns.iloc[:-1])))
+    profit = prepared.meaning.to_simple(moves.fillna(0)) @ book.amounts
+    return pd.DataFrame(
+        {"date": [moves.name], "level": predictor.options.levels[0], "pnl": profit, "var": before.var}
+    )

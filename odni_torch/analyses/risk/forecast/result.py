@@ -4,15 +4,17 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from odni_torch.analyses.risk.forecast import words
+from odni_torch.analyses.risk.forecast.columns import at_level, columns
 from odni_torch.analyses.risk.forecast.scenarios import Scenarios
 from odni_torch.errors import InputError
 from odni_torch.execution.devices import memory_budget, resolve_device
+from odni_torch.market import Meaning, Step
+from odni_torch.market.book import Book
 from odni_torch.options.risk import PredictOptions
-from odni_torch.results import Result
+from odni_torch.results import Column, Result
 
 _TABLES = (
     "probabilities",
@@ -21,6 +23,8 @@ _TABLES = (
     "risk_actual",
     "contributions",
     "best_trades",
+    "last_row",
+    "on_the_day",
     "moves",
     "history",
 )
@@ -46,10 +50,15 @@ class Prediction(Result):
         Value at risk (`var`) and expected shortfall (`es`) at each `level`, for each asset and the portfolio.
     contributions
         With a portfolio: each holding's part of its `var` and `es`, its `share` of `es`, and `marginal_es`, the
-        change in `es` for each further unit held. A part is the amount times the derivative.
+        change in `es` for each further unit held. A part is the amount times the derivative. `adverse_move` is
+        the change in price against the holding that has the chance `level`: a rise, for a short.
     best_trades
         With a portfolio: at each level, the `trade` in one `asset`, from closing the holding to doubling it, that
         cuts `es` most, to `es_after`.
+    last_row
+        With a portfolio and no what-if: its profit (`pnl`) on the last row, and its `var` from the rows before.
+    on_the_day
+        With a portfolio and a what-if: each holding's `amount`, `move` and `pnl` on the supposed day.
     risk_actual
         Under a what-if: `risk` for the day as it really was.
     moves
@@ -61,12 +70,12 @@ class Prediction(Result):
         The share of the supposed moves that all those days reached: 1, unless under ten went as far.
     waiting
         In a morning run, the assets that have yet to close on `date`. Their forecast is for that date.
-    unit
-        What a row is, such as a trading day.
-    log_returns
-        Whether the returns were taken from prices, and so are log returns.
-    fractions
-        Whether a return of 0.01 is about 1%, as it is for a file in percent once that is read.
+    meaning, step
+        What the data's numbers are, and what a row spans.
+    book
+        The portfolio, as it was read.
+    estimated
+        The holdings whose figures rest partly on their peers, since their history is short.
     """
 
     kind = "prediction"
@@ -79,18 +88,38 @@ class Prediction(Result):
     risk: pd.DataFrame
     contributions: pd.DataFrame | None = None
     best_trades: pd.DataFrame | None = None
+    last_row: pd.DataFrame | None = None
+    on_the_day: pd.DataFrame | None = None
     risk_actual: pd.DataFrame | None = None
     moves: pd.DataFrame | None = None
     history: pd.DataFrame | None = None
     likeness: float = 1.0
     waiting: tuple[Hashable, ...] = ()
-    unit: str = "row"
-    log_returns: bool = False
-    fractions: bool = False
+    meaning: Meaning
+    step: Step
+    book: Book | None = None
+    estimated: tuple[Hashable, ...] = ()
     _scenarios: Scenarios | None = None
+
+    @property
+    def unit(self) -> str:
+        """What a row is, such as a trading day."""
+        return self.step.name
+
+    @property
+    def log_returns(self) -> bool:
+        """Whether the assets' losses and moves are log returns, as those of prices are."""
+        return self.meaning.kind == "log_returns"
 
     def finding(self) -> str:
         return words.finding(self)
+
+    def notes(self) -> list[str]:
+        """The problems, then what the finding leaves unsaid, then the other remarks."""
+        return [*self.problems, *words.explanations(self), *self.remarks]
+
+    def columns(self) -> dict[str, Column]:
+        return columns(self)
 
     def summary(self) -> pd.DataFrame:
         """`probabilities`, the likeliest crash first."""
@@ -114,12 +143,12 @@ class Prediction(Result):
         """
         table = self.summary().set_index("asset")
         actual, moves, history = self.risk_actual, self.moves, self.history
-        as_change = np.expm1 if self.log_returns else np.positive
+        as_change, first = self.meaning.to_simple, self.options.levels[0]
         for level, rows in self.risk.set_index("asset").groupby("level"):
-            table[[f"var_{100 * level:g}", f"es_{100 * level:g}"]] = -as_change(-rows[["var", "es"]])
+            table[[at_level("var", level), at_level("es", level)]] = -as_change(-rows[["var", "es"]])
         if actual is not None and moves is not None and history is not None:
-            table["var_1_actual"] = -as_change(
-                -actual[actual["level"] == self.options.levels[0]].set_index("asset")["var"]
+            table[at_level("var", first) + "_actual"] = -as_change(
+                -actual[actual["level"] == first].set_index("asset")["var"]
             )
             table[["actual", "assumed"]] = as_change(moves.set_index("asset")[["actual", "assumed"]])
             # A market that has yet to close is forecast for the shock's own date, not for the row after.
@@ -128,20 +157,15 @@ class Prediction(Result):
         return table.reset_index()
 
     def holdings(self) -> pd.DataFrame | None:
-        """`contributions` at the 1% level, the largest first, in the units in which `finding` gives the whole."""
+        """`contributions` at the first level, the largest first, with each one's chance of a move against it."""
         if (held := self.contributions) is None:
             return None
         held = held[held["level"] == self.options.levels[0]].sort_values(
             "share", ascending=False, ignore_index=True
         )
-        return held[["asset", "weight", "var", "es", "share"]]
-
-    def is_invested(self) -> bool:
-        """Whether the portfolio is long only, in prices, and adds up to 1, so that a loss is a share of its value."""
-        if (held := self.contributions) is None or not self.log_returns:
-            return False
-        weights = held.loc[held["level"] == self.options.levels[0], "weight"]
-        return bool(abs(weights.sum() - 1) <= 0.005 and (weights > 0).all())
+        chances = self.probabilities.set_index("asset").loc[held["asset"]].reset_index()
+        held["adverse_chance"] = chances["lower"].where(held["weight"] > 0, chances["upper"])
+        return held.drop(columns=["level", "horizon", "marginal_es"], errors="ignore")
 
     def leading_tail(self) -> str:
         """``"upper"`` if a what-if supposes only rises, and otherwise ``"lower"``."""
@@ -159,6 +183,8 @@ class Prediction(Result):
         del tables["probabilities"]
         named = {cause: self.named(cause) for cause in ("shock", "crash", "surge")}
         facts = {"date": self.date, **named, "waiting": self.waiting, "log_returns": self.log_returns}
+        if (book := self.book) is not None:
+            facts["book"] = book.facts()
         return super().facts() | facts | tables
 
     def named(self, cause: str) -> list[Hashable]:

@@ -37,6 +37,15 @@ class Tables(NamedTuple):
     expected: pd.Series
 
 
+class BookForecast(NamedTuple):
+    """The book's `var` and `es` at the first level; and by asset, the `mean` move and both tails' probabilities."""
+
+    var: float
+    es: float
+    assets: pd.DataFrame
+    scenarios: Scenarios
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """A fitted model, ready to forecast what follows any `Latest` rows, real or supposed.
@@ -70,10 +79,7 @@ class Predictor:
     def after(self, latest: Latest) -> Tables:
         """The forecast of the rows after `latest`. Assets that are still waiting are forecast for its morning."""
         model, assets = self.model, latest.dataset.returns.columns
-        part_row = self._part_row(latest)
-        slots, ahead = self.slots(latest)
-        filtered = self._filter(latest, np.r_[slots[-WARM_UP:], ahead[0]])
-        usual = model.timetable.usual(torch.tensor(ahead, device=self.device))
+        filtered, usual, part_row = self._state(latest)
 
         # Without the network only probabilities are wanted, and those need no step beyond the horizon's first.
         first_steps = usual[:, : 1 + (part_row is not None)]
@@ -99,6 +105,28 @@ class Predictor:
         return Tables(
             probabilities, sources, risk, contributions, best_trades, moved(scenarios, "cpu"), expected
         )
+
+    def of_book(self, latest: Latest) -> BookForecast:
+        """The part of `after` that says how risky the book is, at a fraction of its cost."""
+        assert self.amounts is not None
+        filtered, usual, part_row = self._state(latest)
+        found = look_ahead(filtered, self.model.network, usual, part_row, self.options, self.memory_bytes)
+        scenarios = self._scenarios(found)
+        returns = scenarios.simple_returns(self.amounts.index, self.memory_bytes)
+        profit = returns.new_tensor(self.amounts.to_numpy(float)) @ returns
+        var, shortfall = measures.losses(profit, self.options.levels[:1])[0].tolist()
+        figures = torch.cat([self.meaning.from_log(found.forecast.mean.T), found.probabilities]).T
+        assets = pd.DataFrame(
+            self._by_asset(figures, scenarios.assets), scenarios.assets, ["mean", "upper", "lower"]
+        )
+        return BookForecast(var, shortfall, assets, scenarios)
+
+    def _state(self, latest: Latest) -> tuple[Filtered, Tensor, PartRow | None]:
+        """The model run up to the last whole row, the usual sizes of the rows ahead, and any part of the next."""
+        slots, ahead = self.slots(latest)
+        filtered = self._filter(latest, np.r_[slots[-WARM_UP:], ahead[0]])
+        usual = self.model.timetable.usual(torch.tensor(ahead, device=self.device))
+        return filtered, usual, self._part_row(latest)
 
     def slots(self, latest: Latest) -> tuple[np.ndarray, np.ndarray]:
         """The slots of the whole rows, on the clock that the model was fitted on, and those of the rows to forecast."""
@@ -165,6 +193,9 @@ class Predictor:
         shortfalls = table.groupby("level")["es"]
         table["share"] = table["es"] / shortfalls.transform("sum")
         table["marginal_es"] = marginal[:, 1].T.flatten().cpu().numpy()
+        side = held.sign()
+        alone = measures.losses(returns * side[:, None].float(), levels)[:, 0]
+        table["adverse_move"] = (-side * alone).T.flatten().cpu().numpy()
 
         trades = [measures.best_trade(returns, held, *each) for each in zip(levels, parts[:, 1], strict=True)]
         asset, change, shortfall = (torch.stack(column).cpu().numpy() for column in zip(*trades, strict=True))

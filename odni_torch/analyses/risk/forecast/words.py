@@ -1,217 +1,263 @@
-"""A prediction in plain sentences."""
+"""A prediction in plain sentences: three that lead, and the notes that explain them."""
 
 import math
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
-from odni_torch.data.notes import count, label, listing, together
-from odni_torch.market.book import PORTFOLIO
+from odni_torch.analyses.risk.forecast.columns import EVENTS, at_level, book_view, odds
+from odni_torch.analyses.risk.history.words import amount_text, drivers, move_text, riskier_holding, size_text
+from odni_torch.data.notes import label, listing, together
+from odni_torch.market.book import Book
 
 if TYPE_CHECKING:
     from odni_torch.analyses.risk.forecast.result import Prediction
 
 _MOST_NAMED = 4
 _PAST = {"crash": "crashed", "surge": "surged"}
+# A link that adds less to a probability is not worth a sentence.
+_LEAST_ADDED = 0.005
 
 
 def finding(result: "Prediction") -> str:
-    """A paragraph a line. The first sentence is the answer: for the portfolio, if there is one."""
+    """Three sentences. With a portfolio they are about the book, and a what-if leads with the loss on the day."""
     table = result.probabilities.dropna(subset="lower").set_index("asset")
     if table.empty:
         return "No asset has a recent return, so there is no forecast. Check the last rows of the data."
-    answers = [
-        each for each in (_portfolio(result), _likeliest(result, table), _largest_loss(result)) if each
-    ]
-    if (moves := result.moves) is not None:
-        named = [
-            _shock(result, *each)
-            for each in moves.loc[moves["cause"] != "", ["asset", "cause", "assumed"]].to_numpy()
+    book, on_the_day = result.book, result.on_the_day
+    if book is None and result.moves is None:
+        sentences = [_likeliest(result, table), _runners_up(result, table), _largest_loss(result)]
+    elif book is None:
+        sentences = [f"{_had(result)}, {_likeliest(result, table)}", _driver(result), _history(result, table)]
+    elif result.moves is None:
+        sentences = [
+            f"The {_book_risk(result, book)}.",
+            _contributions(result, book),
+            _last_row(result, book),
         ]
-        first = answers[0].replace("The portfolio", "the portfolio", result.contributions is not None)
-        answers[:1] = [
-            f"Had {_together(named)} on {label(result.date)}, {first}",
-            _what_if(result, moves),
+    elif on_the_day is None:
+        sentences = [f"{_had(result)}, the {_book_risk(result, book)}.", _contributions(result, book)]
+    else:
+        profit = on_the_day["pnl"].sum()
+        outcome = f"{'gained' if profit > 0 else 'lost'} {amount_text(abs(profit), book)}"
+        when = "on the day" if result.step.unit == "trading day" else f"in that {result.step.name}"
+        sentences = [
+            f"{_had(result)}, the book would have {outcome} {when}.",
+            drivers(on_the_day, book, result.meaning),
+            f"After this what-if, the {_book_risk(result, book)}{riskier_holding(table, book)}.",
         ]
-    return "\n".join(filter(None, [*answers, _morning(result), _sources(result)]))
-
-
-def _together(events: list[str]) -> str:
-    return together(events) if 1 < len(events) <= _MOST_NAMED else listing(events, _MOST_NAMED)
-
-
-def span(result: "Prediction") -> str:
-    """The horizon, such as "on the next trading day"."""
-    horizon = result.options.horizon
-    return _next(result) if horizon == 1 else f"over the next {count(horizon, result.unit)}"
-
-
-def units(result: "Prediction") -> str:
-    """What a loss is measured in, where it cannot be given as a change in price."""
-    return "on a scale where 0.01 is about 1%" if result.fractions else "in the data's units"
-
-
-def _next(result: "Prediction") -> str:
-    return f"{'on' if result.unit in ('trading day', 'bar', 'row') else 'in'} the next {result.unit}"
-
-
-def _size(result: "Prediction", move: float) -> str:
-    """The size of a return: as a change in price where that is known, and otherwise as it is."""
-    return f"{abs(math.expm1(move)):.1%}" if result.log_returns else _number(abs(move))
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def _move(result: "Prediction", move: float) -> str:
-    size = _size(result, move)
-    return "flat" if size in ("0", "0.0%") else f"{'-' if move < 0 else '+'}{size}"
-
-
-def _shock(result: "Prediction", asset: object, cause: str, size: float) -> str:
-    if cause == "shock":
-        return f"{label(asset)} {'fallen' if size < 0 else 'risen'} by {_size(result, size)}"
-    return f"{label(asset)} {_PAST[cause]}"
-
-
-def _what_if(result: "Prediction", moves: pd.DataFrame) -> str:
-    moves = moves.dropna(subset="assumed")
-    named, others = moves[moves["cause"] != ""], moves[moves["cause"] == ""]
-    sentences = ["This is a what-if, not a forecast."]
-    sentences += [_supposed(result, *each) for each in named[:_MOST_NAMED].itertuples(index=False)]
-    change = (others["assumed"] - others["actual"].fillna(0)).abs()
-    if (change > 0).any():
-        most = others.loc[change.nlargest(_MOST_NAMED).index]
-        moved = ", ".join(_moved(result, each.asset, each.actual, each.assumed) for each in most.itertuples())
-        sentences.append(
-            f"The other assets move too, as they usually do on the same date, above all {moved}."
-        )
     return " ".join(filter(None, sentences))
 
 
-def _moved(result: "Prediction", asset: object, actual: float, assumed: float) -> str:
-    real = "" if math.isnan(actual) else f" (really {_move(result, actual)})"
-    return f"{label(asset)} {_move(result, assumed)}{real}"
+def explanations(result: "Prediction") -> list[str]:
+    """What the finding leaves unsaid."""
+    table, book = result.probabilities.dropna(subset="lower").set_index("asset"), result.book
+    if table.empty:
+        return []
+    notes = [] if book is None else [*book.notes(), _best_trade(result, book)]
+    if result.moves is not None:
+        notes.append(_assumptions(result, result.moves))
+    if result.moves is None or book is not None:
+        notes += [_driver(result), _history(result, table)]
+    if result.waiting:
+        notes.append(
+            f"{listing(result.waiting)} had yet to close on {label(result.date)}, so their figures are for that date, "
+            f"given the markets that had closed. The other assets' figures are for their next {result.step.name}."
+        )
+    surges, crashes = result.options.usual_rates()
+    beside = ", beside its recent volatility" if result.options.adaptive else ""
+    notes.append(
+        f"A crash is a move among an asset's worst {100 * crashes:g}%, and a surge among its best {100 * surges:g}%"
+        f"{beside}. The figures are a model's estimates, which walk_forward (--walk-forward) tests on past days."
+    )
+    return list(filter(None, notes))
 
 
-def _supposed(
-    result: "Prediction", asset: object, cause: str, actual: float, assumed: float, threshold: float
-) -> str:
-    if cause == "shock":
-        text = f"The shock to {label(asset)} is a log return of {assumed:.3g}." if result.log_returns else ""
-        if actual * assumed > 0 and abs(assumed) < abs(actual):
-            text += f" {label(asset)} really moved {_move(result, actual)}, so the shock is milder than the day was."
-        return text.strip()
-    direction = "fall" if cause == "crash" else "rise"
-    meaning = f"A {cause} in {label(asset)} is a {direction} of {_size(result, threshold)} or more"
-    if assumed == actual:
-        return f"{meaning}. It really moved {_move(result, actual)}, beyond its mean {cause}, so that move stands."
-    return f"{meaning}, and its mean {cause} of {_move(result, assumed)} is assumed."
+def _size(result: "Prediction", move: float) -> str:
+    """The size of a move in the data's units, as a change in price where it is one."""
+    return size_text(result.meaning.to_simple(move), result.meaning)
+
+
+def _move(result: "Prediction", move: float) -> str:
+    return move_text(result.meaning.to_simple(move), result.meaning)
+
+
+def _had(result: "Prediction") -> str:
+    assert result.moves is not None
+    events = [
+        f"{label(row.asset)} {'fallen' if row.assumed < 0 else 'risen'} by {_size(result, row.assumed)}"
+        if row.cause == "shock"
+        else f"{label(row.asset)} {_PAST[row.cause]}"
+        for row in result.moves.query("cause != ''").itertuples()
+    ]
+    named = together(events) if len(events) <= _MOST_NAMED else listing(events, _MOST_NAMED)
+    return f"Had {named} on {label(result.date)}"
+
+
+def _book_risk(result: "Prediction", book: Book) -> str:
+    """A clause that starts with "book"."""
+    row, when = book_view(result).iloc[0], result.step.ahead(result.options.horizon)
+    chance = f"{'has' if result.moves is None else 'would have'} a {odds(row['level'])} chance"
+    if row["var"] < 0:
+        return f"book {chance} of gaining less than {book.text(-row['var'])} {when}"
+    if result.moves is not None:
+        without = f"{book.text(row['var_actual'])} without the shock"
+        return f"book {chance} of losing more than {book.text(row['var'])} {when} ({without})"
+    return (
+        f"book {chance} of losing more than {amount_text(row['var'], book)} {when} after {label(result.date)}, and "
+        f"such losses average {book.text(row['es'])}"
+    )
+
+
+def _contributions(result: "Prediction", book: Book) -> str:
+    held = result.holdings()
+    assert held is not None
+
+    def named(row: pd.Series) -> str:
+        is_estimate = row["asset"] in result.estimated
+        return f"{'the short in ' * (row['weight'] < 0)}{label(row['asset'])}{' (an estimate)' * is_estimate}"
+
+    first, last = held.iloc[0], held.iloc[-1]
+    text = f"{named(first)} {'contributes most' if len(held) > 1 else 'carries all the risk'}"
+    if len(held) > 1:
+        text += f", with {first['share']:.0%} of that risk"
+    if pd.notna(hurts := first.get("adverse_move")):
+        text += (
+            f", and has a {odds(result.options.levels[0])} chance of {'rising' if hurts > 0 else 'falling'} by more "
+            f"than {size_text(hurts, result.meaning)}"
+        )
+    if last["share"] <= -0.01:
+        text += f", while {named(last)} hedges {-last['share']:.0%}"
+    return f"{'T' + text[1:] if first['weight'] < 0 else text}."
+
+
+def _last_row(result: "Prediction", book: Book) -> str:
+    if (last := result.last_row) is None:
+        return ""
+    profit, var = last["pnl"].iloc[0], last["var"].iloc[0]
+    return (
+        f"On {label(last['date'].iloc[0])} these positions {'gained' if profit > 0 else 'lost'} "
+        f"{book.text(abs(profit))}, {'which broke' if profit < -var else 'against'} the value at risk of "
+        f"{book.text(var)} for that {result.step.name}."
+    )
+
+
+def _best_trade(result: "Prediction", book: Book) -> str:
+    if result.best_trades is None or len(book.amounts) < 2:
+        return ""
+    row = result.best_trades.iloc[0]
+    return (
+        f"The one trade that cuts the mean {odds(row['level'])} loss most is to "
+        f"{'buy' if row['trade'] > 0 else 'sell'} {book.text(abs(row['trade']))} of {label(row['asset'])}: from "
+        f"{book.text(row['es'])} to {book.text(row['es_after'])}."
+    )
 
 
 def _likeliest(result: "Prediction", table: pd.DataFrame) -> str:
-    tail, (usual_surge, usual_crash) = result.leading_tail(), result.options.usual_rates()
-    event, end, usual = ("surge", "best", usual_surge) if tail == "upper" else ("crash", "worst", usual_crash)
-    leaders = table.nlargest(_MOST_NAMED, tail)
-    asset, first = leaders.index[0], leaders.iloc[0]
-    when = "at its next close" if result.waiting else _next(result)
-    if result.moves is None:
-        when += "" if result.waiting else f" after {label(result.date)}"
-        text = (
-            f"{label(asset)} is the likeliest to {event} {when}: a probability of {first[tail]:.1%}, against a "
-            f"usual {100 * usual:g}%."
-        )
-    else:
-        text = (
-            f"{label(asset)} would be the likeliest to {event} {when}: a probability of {first[tail]:.1%}, against "
-            f"{first[f'{tail}_actual']:.1%} without the shock.{_history(result, asset, tail, event)}"
-        )
-    if others := ", ".join(f"{label(name)} ({value:.1%})" for name, value in leaders[tail].iloc[1:].items()):
-        text += f" Next come {others}."
+    tail = result.leading_tail()
+    asset, event = table[tail].idxmax(), EVENTS[tail]
+    when, chance = "at its next close" if result.waiting else result.step.ahead(), f"{table[tail][asset]:.1%}"
     if result.moves is not None:
-        text += _most_raised(table.drop(asset), tail, first[tail] - first[f"{tail}_actual"])
-    beside = ", beside its recent volatility" if result.options.adaptive else ""
-    return f"{text} A {event} is a move among an asset's {end} {100 * usual:g}%{beside}."
-
-
-def _most_raised(table: pd.DataFrame, tail: str, least: float) -> str:
-    """The asset that the shock affects most, if it adds more than `least`. It need not be the riskiest."""
-    actual = table[f"{tail}_actual"]
-    added = table[tail] - actual
-    if not added.max() > max(least, 0.001):
-        return ""
-    asset = added.idxmax()
-    return f" The shock adds most for {label(asset)}: from {actual[asset]:.1%} to {table[tail][asset]:.1%}."
-
-
-def _history(result: "Prediction", asset: object, tail: str, event: str) -> str:
-    # In a morning run the forecast is for the shock's own date, which the next row's record says nothing of.
-    if (history := result.history) is None or asset in result.waiting:
-        return ""
-    days, share = history.set_index("asset").loc[asset, ["days", tail]]
-    if not days:
-        return " History has no such day to compare with."
-    happened = f"it {_PAST[event]} after {round(share * days)} of {days:,.0f}"
-    if result.likeness < 1:
         return (
-            f" Fewer than ten days in history went so far, so this is an extrapolation: {happened} days that went at "
-            f"least {result.likeness:.0%} of the way."
+            f"{label(asset)} would be the likeliest to {event} {when}: a probability of {chance}, against "
+            f"{table[f'{tail}_actual'][asset]:.1%} without the shock."
         )
-    return f" In history {happened} such days ({share:.0%})."
+    when += "" if result.waiting else f" after {label(result.date)}"
+    usual = f"against a usual {100 * result.options.usual_rates()[1]:g}%"
+    if len(table) == 1:
+        return f"{label(asset)} has a probability of {chance} of a crash {when}, {usual}."
+    return f"{label(asset)} is the likeliest to crash {when}: a probability of {chance}, {usual}."
 
 
-def _portfolio(result: "Prediction") -> str:
-    if (held := result.holdings()) is None:
-        return ""
-    is_invested = result.is_invested()
-
-    def amount(loss: float) -> str:
-        return f"{loss:.1%}" if is_invested else _number(loss)
-
-    def rows(risk: pd.DataFrame) -> np.ndarray:
-        return risk.loc[risk["asset"] == PORTFOLIO, ["var", "es"]].to_numpy()
-
-    (var_1, es_1), odds = rows(result.risk)[0], f"1 in {1 / result.options.levels[0]:.4g}"
-    actual = result.risk_actual
-    without = "" if actual is None else f" ({amount(rows(actual)[0, 0])} without the shock)"
-    text = (
-        f"The portfolio {'has' if actual is None else 'would have'} a {odds} chance of losing more than "
-        f"{amount(var_1)} {span(result)}{without}. Such losses average {amount(es_1)}."
-    )
-    if len(held) > 1:
-        text += f" {label(held['asset'][0])} contributes most: {held['share'][0]:.0%} of that average."
-    return text
+def _runners_up(result: "Prediction", table: pd.DataFrame) -> str:
+    chances = table[result.leading_tail()].nlargest(_MOST_NAMED).iloc[1:]
+    named = [f"{label(asset)} ({chance:.1%})" for asset, chance in chances.items()]
+    return f"Next come{'s' * (len(named) == 1)} {together(named)}." if named else ""
 
 
 def _largest_loss(result: "Prediction") -> str:
     if result.risk.empty:
         return ""
-    first = result.overview().set_index("asset")[f"var_{100 * result.options.levels[0]:g}"].nlargest(1)
-    loss = f"{first.iloc[0]:.1%}" if result.log_returns else _number(first.iloc[0])
-    suffix = "" if result.log_returns else f", {units(result)}"
-    verb = "has" if result.moves is None else "would have"
+    level = result.options.levels[0]
+    losses = result.overview().set_index("asset")[at_level("var", level)].dropna()
+    subject = f"{label(losses.idxmax())} has the largest value at risk:" if len(losses) > 1 else "It has"
+    units = "" if result.meaning.is_returns else ", in the data's units"
     return (
-        f"{label(first.index[0])} {verb} the largest value at risk: a 1 in "
-        f"{1 / result.options.levels[0]:.4g} chance of losing more than {loss} "
-        f"{span(result)}{suffix}."
+        f"{subject} a {odds(level)} chance of losing more than {size_text(losses.max(), result.meaning)} "
+        f"{result.step.ahead(result.options.horizon)}{units}."
     )
 
 
-def _morning(result: "Prediction") -> str:
-    if not result.waiting:
+def _driver(result: "Prediction") -> str:
+    """The links that add most to the leading tail, whether or not their sources are in a tail."""
+    tail, links = result.leading_tail(), result.sources
+    if result.book is not None:
+        links = links[links["target"].isin(result.book.amounts.index)]
+    links = links[links[f"{tail}_added"] >= _LEAST_ADDED].nlargest(3, f"{tail}_added")
+    if result.moves is None or result.book is not None:
+        opening = "The"
+    elif links.empty:
+        return "In this what-if the other assets move too, and no one link adds much to that chance."
+    else:
+        opening = "In this what-if the other assets move too, and the"
+    if links.empty:
         return ""
-    return (
-        f"{listing(result.waiting)} had yet to close on {label(result.date)}, so their figures are for that date, "
-        f"given the markets that had closed. The other assets' figures are for their next {result.unit}."
+    named = [
+        f"{label(source)} to {label(target)} ({100 * added:+.1f} points)"
+        for source, target, added in links[["source", "target", f"{tail}_added"]].to_numpy()
+    ]
+    verb = "links that add most" if len(named) > 1 else "link that adds most"
+    return f"{opening} {verb} to the chance of a {EVENTS[tail]} {'are' if len(named) > 1 else 'is'} {together(named)}."
+
+
+def _history(result: "Prediction", table: pd.DataFrame) -> str:
+    """The model beside what followed such days: for the likeliest asset, and for that on which they differ most."""
+    if result.history is None:
+        return ""
+    tail = result.leading_tail()
+    # In a morning run the forecast is for the shock's own date, which the next row's record says nothing of.
+    history = result.history.set_index("asset").drop(list(result.waiting), errors="ignore").query("days > 0")
+    if history.empty:
+        return "History has no such day to compare with."
+    chances = table[tail].reindex(history.index)
+
+    def record(asset: Hashable) -> str:
+        days, share = history.loc[asset, ["days", tail]]
+        return f"after {round(share * days)} of {days:,.0f} ({share:.0%}, where the model says {chances[asset]:.0%})"
+
+    first, furthest = chances.idxmax(), (history[tail] - chances).abs().idxmax()
+    days = (
+        "such days"
+        if result.likeness >= 1
+        else f"the days that went at least {result.likeness:.0%} of the way"
     )
+    text = f"Of {days} in history, {label(first)} {_PAST[EVENTS[tail]]} {record(first)}"
+    if furthest != first:
+        return f"{text}, and the model is furthest off for {label(furthest)}, which did {record(furthest)}."
+    return f"{text}{', and no other asset is further from the model' * (len(history) > 1)}."
 
 
-def _sources(result: "Prediction") -> str:
-    active = result.sources.query("state != 'quiet'")
-    text = "The figures are a model's estimates, which walk_forward (--walk-forward) tests on past days."
-    if active.empty:
-        return text
-    links = [f"{label(each.source)} to {label(each.target)}" for each in active.itertuples()]
-    return f"Links whose source is in a tail: {listing(links, _MOST_NAMED)}. A link is predictive, not causal. {text}"
+def _assumptions(result: "Prediction", moves: pd.DataFrame) -> str:
+    moves = moves.dropna(subset="assumed")
+    sentences = ["This is a what-if, not a forecast."]
+    for row in moves.query("cause != ''").head(_MOST_NAMED).itertuples():
+        asset, real = label(row.asset), "" if math.isnan(row.actual) else _move(result, row.actual)
+        if row.cause != "shock":
+            direction = "fall" if row.cause == "crash" else "rise"
+            sentences.append(
+                f"A {row.cause} in {asset} is a {direction} of {_size(result, row.threshold)} or more."
+            )
+            sentences.append(
+                f"It really moved {real}, beyond its mean {row.cause}, so that move stands."
+                if row.assumed == row.actual
+                else f"Its mean {row.cause} of {_move(result, row.assumed)} is assumed."
+            )
+        elif row.actual * row.assumed > 0 and abs(row.assumed) < abs(row.actual):
+            sentences.append(f"{asset} really moved {real}, so the shock is milder than the day was.")
+    others = moves.query("cause == '' and assumed != actual")
+    if len(others):
+        most = others.loc[others["assumed"].abs().nlargest(_MOST_NAMED).index]
+        moved = [f"{label(row.asset)} {_move(result, row.assumed)}" for row in most.itertuples()]
+        sentences.append(f"Of the other assets, it moves most {together(moved)}.")
+    return " ".join(sentences)

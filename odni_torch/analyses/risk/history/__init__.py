@@ -1,0 +1,1 @@
+"""What the past says of a book, with no model: how assets move together, and estimates for missing returns."""

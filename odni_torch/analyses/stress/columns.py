@@ -1,0 +1,98 @@
+"""The columns of a stress test's tables, and the views of them that the terminal and the page share."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from odni_torch.analyses.risk.history.columns import amount_column, move_column
+from odni_torch.results import Column
+
+if TYPE_CHECKING:
+    from odni_torch.analyses.stress.result import Stress
+
+
+def columns(result: "Stress") -> dict[str, Column]:
+    amount, move = partial(amount_column, result.book), partial(move_column, result.meaning)
+    row = result.step.name
+    after = "next day" if row == "trading day" else f"next {row}"
+    return {
+        "scenario": Column("Scenario"),
+        "kind": Column("Kind", words={"reverse": "reverse test"}),
+        "pnl": amount("Profit"),
+        "start": Column("From"),
+        "end": Column("To"),
+        "rows": Column("Length", f"In {row}s."),
+        "worst_pnl": amount("At its worst", "The lowest profit on the way."),
+        "worst_date": Column("Worst on"),
+        "pnl_historical": amount(
+            "By such days", "The profit if the others move as on such days in the whole history."
+        ),
+        "pnl_recent": amount(
+            "By recent correlations", "The profit if they move as they have of late.", "By recent"
+        ),
+        "like_days": Column("Such days", "The 5% of all days that went furthest in the shock's direction."),
+        "since": Column("Earliest such day"),
+        "days_as_far": Column(
+            "Days as far", "Days in the data that went as far as the shock, or lost as much."
+        ),
+        "chance": Column("Chance", f"The model's chance of such a loss on the {after}.", percent=True),
+        "next_mean": amount(
+            f"Expected {after}", f"The mean profit that the model expects on the {after}.", "Next mean"
+        ),
+        "next_var": amount(
+            f"Value at risk, {after}", f"The loss on the {after} that has a chance of 1 in 100.", "Next VaR"
+        ),
+        "next_es": amount(f"Shortfall, {after}", "The mean loss beyond that value at risk.", "Next ES"),
+        "asset": Column("Asset"),
+        "amount": amount("Amount"),
+        "move": move("Move"),
+        "basis": Column("Basis"),
+        "shocked": Column("Shocked"),
+        "historical": move(
+            "On such days", "Its move on such days in the whole history, scaled to the shock."
+        ),
+        "recent": move(
+            "Of late", "Its move by recent correlations. The assumed move is the mean of the two."
+        ),
+        "extreme_mean": move(
+            "Real, extreme days", "Its real mean move on the ten most extreme such days, unscaled.", "Real"
+        ),
+        "extreme_rose": Column("Rose on", "On how many of those ten days it rose."),
+        "extreme_days": Column("Traded on"),
+        "date": Column("Date"),
+        "mean": move("Expected move", f"The mean move that the model expects on the {after}."),
+        "lower": Column("Crash", "The probability of one of the asset's worst 5% of moves.", percent=True),
+        "lower_actual": Column("Crash, today", "That probability without the scenario.", percent=True),
+        "upper": Column("Surge", "The probability of one of its best 5%.", percent=True),
+        "upper_actual": Column("Surge, today", "That probability without the scenario.", percent=True),
+    }
+
+
+def scenario_view(result: "Stress") -> pd.DataFrame:
+    """The scenarios, the worst first, with the columns that a committee reads."""
+    table = result.scenarios.sort_values("pnl", kind="stable")
+    shown = [
+        "scenario",
+        "pnl",
+        "start",
+        "end",
+        "worst_pnl",
+        "pnl_historical",
+        "pnl_recent",
+        "next_mean",
+        "next_var",
+    ]
+    return table[shown].dropna(axis=1, how="all")
+
+
+def holding_view(result: "Stress", scenario: str) -> pd.DataFrame:
+    """One scenario's holdings, the largest profit or loss first, with what a shock's moves rest on."""
+    held = result.holdings[result.holdings["scenario"] == scenario].drop(columns="scenario")
+    moves = result.moves[result.moves["scenario"] == scenario].set_index("asset")
+    evidence = moves[["historical", "recent", "extreme_mean", "extreme_rose"]]
+    series = result.book.holdings.loc[held["asset"], "asset"]
+    table = held.join(evidence.reindex(series).set_axis(held.index)).dropna(axis=1, how="all")
+    if (table["basis"] == "own prices").all():
+        table = table.drop(columns="basis")
+    return table.sort_values("pnl", key=abs, ascending=False, kind="stable")
