@@ -116,7 +116,7 @@ def _contributions(result: "Prediction", book: Book) -> str:
 
     def named(row: pd.Series) -> str:
         is_estimate = row["asset"] in result.estimated
-        return f"{'the short in ' * (row['weight'] < 0)}{label(row['asset'])}{' (an estimate)' * is_estimate}"
+        return f"{'the short in ' if row['weight'] < 0 else ''}{label(row['asset'])}{' (an estimate)' * is_estimate}"
 
     first, last = held.iloc[0], held.iloc[-1]
     text = f"{named(first)} {'contributes most' if len(held) > 1 else 'carries all the risk'}"
