@@ -28,6 +28,8 @@ ON_RETURNS = {
     "predict": {"crash": "A"},
     "walk_forward": {"first": 700},
     "monitor": {"window": 600},
+    "stress": {"portfolio": {"A": 6000, "NA": -4000}, "shock": {"=B": "-5%"}},
+    "compare": {"before": tuple(RETURNS.index[[0, 399]]), "during": tuple(RETURNS.index[[400, -1]])},
 }
 OTHERS = {
     "learn_dag": lambda: odni.learn_dag(RETURNS >= 0),
@@ -46,6 +48,10 @@ COMMANDS = {
     "systemic": "prices.csv --out out",
     "connectedness": "prices.csv --out out",
     "predict": "prices.csv --out out",
+    "stress": "prices.csv --portfolio A=6000,NA=-4000 --out out",
+    "compare": "prices.csv --before {:%F} {:%F} --during {:%F} {:%F} --out out".format(
+        *RETURNS.index[[1, 399, 400, -1]]
+    ),
     "monitor": "prices.csv --window 700 --out out",
     "forecast": "indicators.csv prices.csv --assets A --placebos 2 --out out",
     "simulate": "--length 50 --out out",

@@ -12,9 +12,18 @@ from odni_torch.data.notes import count, listing
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
 from odni_torch.options.dag import MAX_NODES, DagOptions
-from odni_torch.results import Provenance, Result
+from odni_torch.results import Column, Provenance, Result
 
 _NAMED_HUBS = 3
+_COLUMNS = {
+    "source": Column("Parent", "The asset at the start of the arc."),
+    "target": Column("Child", "The asset at its end."),
+    "parents": Column("Parents", "Arcs that end at the asset."),
+    "children": Column("Children", "Arcs that start from it."),
+    "median_order": Column(
+        "Place", "Its median place, from 1, in the orders that put parents before children."
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -63,6 +72,9 @@ class Dag(Result):
         """One row per arc, from the parent (``source``) to the child (``target``)."""
         source, target = np.nonzero(self.adjacency.T)
         return pd.DataFrame({"source": self.names[source], "target": self.names[target]})
+
+    def columns(self) -> dict[str, Column]:
+        return _COLUMNS
 
     def summary(self) -> pd.DataFrame:
         """Each node's numbers of parents and children, and its median order."""

@@ -50,6 +50,7 @@ print(json.dumps([took, *(yardsticks.bytes_moved(call) if traffic else ())]))
 COMPILE = """
 returns = odni.demo_market()[0].iloc[:120, :3]
 odni.monitor(returns, method="bayes"), odni.baseline(returns, "dcc"), odni.baseline(returns, "clayton")
+odni.connectedness(returns, quantile=0.5)
 """
 
 

@@ -87,6 +87,17 @@ def predict(size, **resources):
     return odni.predict(panel(5 * size), **question, **resources)
 
 
+def stress(size, **resources):
+    question = {"portfolio": {"S1": 6000, "S2": -4000}, "shock": {"S3": "-5%"}, "loss": 300}
+    return odni.stress(panel(5 * size), **question, **resources)
+
+
+def compare(size, **resources):
+    returns = panel(5 * size)
+    before, during = tuple(returns.index[[0, 699]]), tuple(returns.index[[700, -1]])
+    return odni.compare(returns, before=before, during=during, **resources)
+
+
 CASES = {
     "encode": Case(encode, 8),
     "fit": Case(fit, 40),
@@ -104,6 +115,8 @@ CASES = {
     "walk_forward": Case(
         lambda size, **on: odni.walk_forward(panel(5 * size), first=900, refit=150, **on), 150
     ),
+    "stress": Case(stress, 200),
+    "compare": Case(compare, 150),
     "monitor": Case(lambda size, **on: odni.monitor(panel()[: 520 + 20 * size], **on), 170),
 }
 SMALL, LARGE = 1, 6

@@ -127,7 +127,7 @@ def test_a_leader_is_named_and_shared_volatility_makes_none():
     result = monitor(clustered)
     assert (result.indicators["strength"] > result.indicators["strength_floor"]).all()
     assert result.leaders.empty and "No leader stands clear" in result.finding()
-    assert view.orders_chart(result) is None
+    assert not view.orders_chart(result)
 
 
 def test_a_bayesian_order_is_named_only_where_it_is_no_noise():

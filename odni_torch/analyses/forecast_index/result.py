@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 
 from odni_torch.analyses.forecast_index.accuracy import BENCHMARKS, rmse_table
+from odni_torch.analyses.forecast_index.columns import columns_for
 from odni_torch.analyses.forecast_index.models import PLACEBO_OF
 from odni_torch.data.notes import count
 from odni_torch.errors import require
 from odni_torch.market import Step
 from odni_torch.options.forecast import ForecastOptions
-from odni_torch.results import Result
+from odni_torch.results import Column, Result
 
 _SAVED = ("granger", "significant_days", "forecasts", "outlook", "rmse", "positive_shares")
 _LEVEL = 0.05
@@ -127,9 +128,14 @@ class Forecast(Result):
 
         It serves only to compare with the published figures, whose tail-day counts follow this rule.
         """
-        require(len(self.thresholds), "release 0.1.0 did not store the thresholds. Run the forecasts again.")
+        require(
+            len(self.thresholds), "format version 1 did not store the thresholds. Run the forecasts again."
+        )
         table = rmse_table(self.forecasts, self.thresholds, after_the_fact=True)
         return table[table["sample"] != "all"].reset_index(drop=True)
+
+    def columns(self) -> dict[str, Column]:
+        return columns_for(self.predictors())
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: getattr(self, name) for name in _SAVED}

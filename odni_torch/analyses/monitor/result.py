@@ -12,13 +12,14 @@ import pandas as pd
 
 from odni_torch.analyses.monitor import words
 from odni_torch.analyses.monitor.alerts import NETWORK, STRESS, list_alerts, stressed_periods
+from odni_torch.analyses.monitor.columns import columns_for, main_indicators
 from odni_torch.analyses.monitor.history import History, conflict, dates_beyond
 from odni_torch.analyses.monitor.leaders import leaders
 from odni_torch.data.notes import count, label
 from odni_torch.errors import InputError, require
 from odni_torch.market import Meaning
 from odni_torch.options.monitor import MonitorOptions
-from odni_torch.results import Result, load
+from odni_torch.results import Column, Result, load
 from odni_torch.results.folders import locked
 from odni_torch.results.ownership import HEADER, read_header, sha256
 
@@ -115,6 +116,14 @@ class Monitor(Result):
         return pd.DataFrame(
             rows, columns=["indicator", "latest", "limit", "mean", "mean_floor", "alert_days"]
         )
+
+    def headline_summary(self) -> pd.DataFrame:
+        """The rows of `summary` for the indicators that raise the alerts, and for any count of links."""
+        summary = self.summary()
+        return summary[summary["indicator"].isin(main_indicators(summary["indicator"].tolist()))]
+
+    def columns(self) -> dict[str, Column]:
+        return columns_for(self.headline_summary()["indicator"].tolist())
 
     def market(self) -> pd.Series:
         """The assets' mean return, compounded from 100 and named ``level``, or else summed and named ``sum``."""

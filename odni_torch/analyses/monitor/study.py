@@ -17,7 +17,15 @@ from odni_torch.errors import InputError, require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.monitor import MonitorStudyOptions
 from odni_torch.options.workers import WorkerOptions
-from odni_torch.results import Provenance, Result
+from odni_torch.results import Column, Provenance, Result
+
+_COLUMNS = {
+    "ess": Column("ess", "The equivalent sample size of the network's prior. Larger values give more arcs."),
+    "indicator": Column("Indicator"),
+    "mean": Column("Mean"),
+    "5%": Column("5th percentile"),
+    "95%": Column("95th percentile"),
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -71,6 +79,9 @@ class MonitorStudy(Result):
             for ess, each in self.monitors.items()
         }
         return _stacked({ess: table.reset_index(names="indicator") for ess, table in spreads.items()}, "ess")
+
+    def columns(self) -> dict[str, Column]:
+        return next(iter(self.forecasts.values())).columns() | _COLUMNS
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"summary": self.summary(), "rmse": self.rmse(), "networks": self.networks()}

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from odni_torch.cli.app import Flags
-from odni_torch.cli.output import Figures, Json, Output, ShowReturns, table_text
+from odni_torch.cli.output import Exports, Json, Output, ShowReturns, table_text
 from odni_torch.errors import require
 from odni_torch.options.forecast import ForecastOptions
 from odni_torch.options.reading import ReadOptions
@@ -19,7 +19,7 @@ def command(
     /,
     *,
     out: Path | None = None,
-    figures: Figures = False,
+    exports: Exports = None,
     json: Json = False,
     show_returns: ShowReturns = False,
     options: Annotated[ForecastOptions | None, Flags] = None,
@@ -39,7 +39,7 @@ def command(
     from odni_torch.analyses.forecast_index import Forecast, forecast_index
     from odni_torch.reading import read_panel
 
-    output = Output(out, figures, json, show_returns)
+    output = Output(out, exports, json, show_returns)
     output.check(Forecast)
     index = read_panel(index_file, reading)
     series = index.returns.shape[1]
@@ -49,10 +49,5 @@ def command(
 
 
 def _errors(result: "Forecast") -> str:
-    summary = result.summary()
-    table = summary[["response"]].assign(using=summary["model"].map(result.predictors()))
-    for name, rival in (("against own past", "H0"), ("against moving average", "ewma")):
-        table[name] = summary[f"change_vs_{rival}"].map("{:+.1%}".format, na_action="ignore")
-    return f"Change in the forecast error (RMSE), where negative is better:\n{table_text(table)}" * bool(
-        len(table)
-    )
+    errors = result.summary()[["response", "model", "change_vs_H0", "change_vs_ewma"]]
+    return table_text(errors, columns=result.columns())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from odni_torch.cli.app import Flags
 from odni_torch.cli.market import naming, read_dataset
-from odni_torch.cli.output import Figures, Json, Output, Switch, table_text
+from odni_torch.cli.output import Exports, Json, Output, Switch, table_text
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.monitor import MonitorOptions
@@ -32,7 +32,7 @@ def command(
     fresh: Switch = False,
     exit_on_alert: Switch = False,
     connectedness: Switch = False,
-    figures: Figures = False,
+    exports: Exports = None,
     json: Json = False,
     options: Annotated[MonitorOptions | None, Flags] = None,
     reading: Annotated[ReadOptions, Flags] = ReadOptions(),
@@ -62,7 +62,7 @@ def command(
     from odni_torch.analyses.monitor import Monitor, monitor, words
     from odni_torch.results.folders import locked
 
-    output, options = Output(out, figures, json), options or MonitorOptions()
+    output, options = Output(out, exports, json), options or MonitorOptions()
     # From reading the history to saving it, or another run's newer day could be lost in between.
     with locked(out) if out else nullcontext():
         output.check(Monitor)
@@ -88,17 +88,14 @@ def _connectedness(returns: "pd.DataFrame", compute: ComputeOptions) -> Any:
     assets = complete.shape[1]
     lags = 4 if assets * _DATES_AN_ASSET <= _CONNECTEDNESS_WINDOW else 1
     window = max(_CONNECTEDNESS_WINDOW, 3 * assets)
-    return connectedness(complete, lags=lags, window=window, **compute.keywords())
+    return connectedness(complete, lags=lags, window=window, bootstrap=0, **compute.keywords())
 
 
 def _details(result: "Monitor") -> list[str]:
-    from odni_torch.analyses.monitor.alerts import STRESS
-
-    summary, periods = result.summary(), table_text(result.periods, most=8)
-    if result.options.method == "odni":
-        summary = summary[summary["indicator"].isin([*STRESS, "links"])]
+    columns = result.columns()
+    periods = table_text(result.periods, most=8, columns=columns)
     return [
-        table_text(summary),
+        table_text(result.headline_summary(), columns=columns),
         periods and f"The most stressed periods:\n{periods}",
         "\n".join(result.reuse),
     ]

@@ -3,26 +3,16 @@
 import numpy as np
 
 from odni_torch.bayesnet import Dag
-from odni_torch.report.charts import BLUE, RED, Axis, Chart, Subplot, dots, rows
-from odni_torch.report.page import Column, Page, Table, sentences
+from odni_torch.report.charts import BLUE, RED, Axis, Chart, NoChart, Subplot, dots, rows
+from odni_torch.report.page import Page, Table, sentences
 
 _MOST_ASSETS = 40
-_COLUMNS = {
-    "source": Column("Parent", "The asset at the start of the arc."),
-    "target": Column("Child", "The asset at its end."),
-    "parents": Column("Parents", "Arcs that end at the asset."),
-    "children": Column("Children", "Arcs that start from it."),
-    "median_order": Column(
-        "Place", "Its median place, from 1, in the orders that put parents before children."
-    ),
-}
 
 
-def degrees_chart(result: Dag) -> Chart | None:
-    """The network has no arcs."""
+def degrees_chart(result: Dag) -> Chart | NoChart:
     nodes = result.summary()
     if not nodes["parents"].any():
-        return None
+        return NoChart("The network has no arcs.")
     shown = nodes.loc[(nodes["parents"] + nodes["children"]).nlargest(_MOST_ASSETS).index]
     y = np.arange(len(shown))
     layers = [
@@ -46,4 +36,4 @@ def page(result: Dag) -> Page:
         "log BDeu score": f"{result.score:,.1f}",
     }
     tables = [Table("Assets", nodes), Table("Arcs", arcs)]
-    return Page("Bayesian network", sentences(result.finding()), tables, figures=figures, columns=_COLUMNS)
+    return Page("Bayesian network", sentences(result.finding()), tables, figures=figures)

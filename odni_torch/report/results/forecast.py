@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.analyses.forecast_index import Forecast
+from odni_torch.analyses.forecast_index.columns import RIVALS, model_names
 from odni_torch.report.charts import (
     BLUE,
     GREY,
@@ -13,6 +14,7 @@ from odni_torch.report.charts import (
     Axis,
     Chart,
     Layer,
+    NoChart,
     Subplot,
     dots,
     rows,
@@ -22,41 +24,13 @@ from odni_torch.report.charts import (
     times,
     upright,
 )
-from odni_torch.report.page import Column, Page, Table, day, sentences
+from odni_torch.report.page import Page, Table, day, sentences
 
 RESPONSES = {"loss": "The index's loss", "absolute_return": "The index's absolute return"}
 _PLACEBOS = (
     ("noise", "White noise", GREY, "square", -0.22),
     ("shifted", "Indicators shifted in time", ORANGE, "diamond", 0.22),
 )
-_RIVALS = {"placebo_H1": "White noise", "ewma": "Moving average"}
-_COLUMNS = {
-    "response": Column("Forecast of", words={"loss": "Loss", "absolute_return": "Size of the move"}),
-    "days": Column("Dates tested"),
-    "significant": Column("Dates with a lead", "Dates on which any lag passed its Granger test."),
-    "shifted_mean": Column("By chance", "The same count with the indicators shifted in time, on average."),
-    "shifted_p_value": Column(
-        "p-value of the count", "How often shifted indicators give as many such dates."
-    ),
-    "change_vs_H0": Column("Error against own past", "The change in RMSE. Negative is better.", percent=True),
-    "change_vs_ewma": Column(
-        "Error against moving average", "The change in RMSE. Negative is better.", percent=True
-    ),
-    "p_vs_ewma": Column(
-        "p-value against moving average",
-        "Diebold and Mariano's test of a change either way, with no allowance for many tries.",
-    ),
-    "forecast": Column("Forecast", "As a log return."),
-}
-
-
-def model_names(result: Forecast) -> dict[str, str]:
-    return {model: name.capitalize() for model, name in result.predictors().items()} | {"H2": "Both"}
-
-
-def columns(result: Forecast) -> dict[str, Column]:
-    words = model_names(result) | _RIVALS | {"H0": "The index's own past"}
-    return _COLUMNS | {"model": Column("Using", words=words)}
 
 
 def glance(summary: pd.DataFrame) -> Table:
@@ -65,7 +39,9 @@ def glance(summary: pd.DataFrame) -> Table:
 
 def granger_chart(result: Forecast) -> Chart:
     table = result.significant_days
-    return significant_days(table.assign(row=table["model"].map(model_names(result))), result.options.level)
+    return significant_days(
+        table.assign(row=table["model"].map(model_names(result.predictors()))), result.options.level
+    )
 
 
 def significant_days(table: pd.DataFrame, level: float) -> Chart:
@@ -87,7 +63,7 @@ def significant_days(table: pd.DataFrame, level: float) -> Chart:
 
 
 def rmse_chart(result: Forecast) -> Chart:
-    return rmse_changes(result.rmse.assign(prefix=""), model_names(result))
+    return rmse_changes(result.rmse.assign(prefix=""), model_names(result.predictors()))
 
 
 def rmse_changes(table: pd.DataFrame, hypotheses: dict[str, str]) -> Chart:
@@ -96,13 +72,13 @@ def rmse_changes(table: pd.DataFrame, hypotheses: dict[str, str]) -> Chart:
     table = table.drop_duplicates(["prefix", "response", "model", "days", "rmse"])
     sample = table["percentile"].map("above {:g}%".format).where(table["sample"] != "all", "all days")
     table = table.assign(row=table["prefix"] + sample + table["days"].map(" ({:,})".format))
-    subplots, models = [], hypotheses | _RIVALS
+    subplots, models = [], hypotheses | RIVALS
     for response, part in table.groupby("response", sort=False):
         names = pd.Index(part["row"].unique())
         layers = [upright(0, len(names))]
         for number, (model, name) in enumerate(models.items()):
             own = part[part["model"] == model]
-            look = style(number) | ({"colour": GREY, "hollow": True} if model in _RIVALS else {})
+            look = style(number) | ({"colour": GREY, "hollow": True} if model in RIVALS else {})
             y = names.get_indexer(own["row"]) + 0.13 * (number - 2)
             layers += dots(own["change_vs_H0"], y, name=name, size=6, **look)
         x = Axis("Change in error (RMSE) against its own past", percent=True)
@@ -114,10 +90,9 @@ def rmse_changes(table: pd.DataFrame, hypotheses: dict[str, str]) -> Chart:
     return Chart("Do they improve the forecasts?", caption, subplots, 2, 80 + 30 * len(names))
 
 
-def indicators_chart(result: Forecast) -> Chart | None:
-    """Release 0.1.0 did not store the series."""
+def indicators_chart(result: Forecast) -> Chart | NoChart:
     if (table := result.series).empty:
-        return None
+        return NoChart("Format version 1 did not store the series.")
     (x, axis), names = times(table["date"]), result.predictors()
     level = series(x, table["index_return"].cumsum(), colour=INK)
     subplots = [Subplot("The index", [level], axis, Axis("Summed log return"))]
@@ -128,8 +103,7 @@ def indicators_chart(result: Forecast) -> Chart | None:
     return Chart("The indicators against the index", caption, subplots, height=125, holds_returns=True)
 
 
-def forecasts_chart(result: Forecast) -> Chart | None:
-    """No forecast has a known outcome yet."""
+def forecasts_chart(result: Forecast) -> Chart | NoChart:
     subplots = []
     for response, table in result.forecasts.groupby("response", sort=False):
         by_model = {model: own.tail(250) for model, own in table.groupby("model")}
@@ -137,22 +111,21 @@ def forecasts_chart(result: Forecast) -> Chart | None:
         layers = [
             segments(x, 0, x, by_model["H0"]["actual"], colour=PALE, size=1.6, name="What happened"),
             series(
-                x, by_model["ewma"]["forecast"], colour=ORANGE, dash="dash", size=1.3, name=_RIVALS["ewma"]
+                x, by_model["ewma"]["forecast"], colour=ORANGE, dash="dash", size=1.3, name=RIVALS["ewma"]
             ),
             series(x, by_model["H2"]["forecast"], colour=BLUE, name="With both indicators"),
         ]
         subplots.append(Subplot(RESPONSES[response], layers, axis, Axis("Log return")))
     if not subplots:
-        return None
+        return NoChart("No forecast has a known outcome yet.")
     return Chart(
         "The latest forecasts", "Each is made the day before.", subplots, height=160, holds_returns=True
     )
 
 
-def shares_chart(result: Forecast) -> Chart | None:
-    """There are too few days."""
+def shares_chart(result: Forecast) -> Chart | NoChart:
     if (table := result.positive_shares).empty:
-        return None
+        return NoChart("There are too few days.")
     x, second = np.arange(len(table)) + 1, result.predictors()["H1b"]
     layers = [segments(0.5, 0.5, len(x) + 0.5, 0.5, colour=GREY, dash="dot")]
     for column, name, colour, symbol in (
@@ -190,4 +163,4 @@ def page(result: Forecast) -> Page:
         "dates in a window": f"{result.options.window:,}",
     }
     title = "Forecasts of an index from a monitor"
-    return Page(title, sentences(result.finding()), tables, figures=figures, columns=columns(result))
+    return Page(title, sentences(result.finding()), tables, figures=figures)

@@ -1,7 +1,6 @@
 """The report of a monitor."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from odni_torch.analyses.monitor import Monitor
 from odni_torch.analyses.monitor.alerts import STRESS, alert_possible
+from odni_torch.analyses.monitor.columns import NAMES
 from odni_torch.data.notes import count
 from odni_torch.errors import require
 from odni_torch.report.charts import (
@@ -21,13 +21,14 @@ from odni_torch.report.charts import (
     Axis,
     Chart,
     Layer,
+    NoChart,
     Subplot,
     rows,
     series,
     shade,
     times,
 )
-from odni_torch.report.page import Column, Measure, Page, Span, Table, day, sentences
+from odni_torch.report.page import Measure, Page, Span, Table, day, sentences
 
 _TITLES = {
     "breadth": "Breadth: the share of recent moves that were extreme falls",
@@ -37,34 +38,10 @@ _TITLES = {
     "strength": "Strength: how much its links explain",
     "links": "Links that pass the significance test",
 }
-_NAMES = {name: name.replace("_", " ").capitalize() for name in _TITLES}
 _LINES: dict[str, dict[str, Any]] = {
     "_floor": {"name": "Noise floor", "colour": GREY, "size": 0.6, "opacity": 0.6},
     "": {"name": "Indicator", "colour": BLUE},
     "_limit": {"name": "Alert level", "colour": ORANGE, "size": 1.0},
-}
-_MEANINGS = {
-    "breadth": "Breadth is the share of recent moves that were among an asset's worst in the window.",
-    "triggered_share": "The triggered share is that of extreme moves which follow other assets' extreme moves.",
-    "density": "Density is the share of possible links that the network has.",
-    "distance": "Distance is how much the network changed in a day.",
-    "strength": "Strength is how much its links explain.",
-    "links": "Links counts those that pass the significance test.",
-}
-_COLUMNS = {
-    "start": Column("From"),
-    "end": Column("To"),
-    "peak": Column("Peak", "The date on which an indicator was furthest past its alert level."),
-    "alert_days": Column("Dates on alert"),
-    "latest": Column("Latest"),
-    "limit": Column("Alert level", "The level that the indicator must pass for an alert."),
-    "mean": Column("Mean"),
-    "mean_floor": Column(
-        "Mean noise floor", "The same measure with the days shuffled, where there is nothing to find."
-    ),
-    "sent": Column("Weight sent", "The sum of the weights from this asset to the others."),
-    "received": Column("Weight received", "The sum of the weights from the others to this asset."),
-    "relative_order": Column("Place in the order", "1 is first in the network's order, and 0 is last."),
 }
 _MOST_ASSETS, _MOST_COLUMNS, _SHORTCUTS = 60, 250, 6
 
@@ -82,7 +59,7 @@ def indicators_chart(result: Monitor, index: Any = None, connectedness: Any = No
         on = np.flatnonzero(table.get(f"{name}_alert", ()))
         passed = Layer("points", x[on], table[name].iloc[on], colour=RED, size=3, name="Past its alert level")
         subplots.append(
-            Subplot(_TITLES[name], [blind, *lines, passed], axis, Axis(_NAMES[name], percent=name in STRESS))
+            Subplot(_TITLES[name], [blind, *lines, passed], axis, Axis(NAMES[name], percent=name in STRESS))
         )
     if connectedness is not None:
         total = getattr(connectedness, "total", None)
@@ -96,9 +73,9 @@ def indicators_chart(result: Monitor, index: Any = None, connectedness: Any = No
     if result.options.floors:
         caption += " A noise floor is the same measure where there is nothing to find."
     if connectedness is not None:
-        options = connectedness.options
-        caption += f" Connectedness is of {len(connectedness.table):,} series, over {options.window:,} dates"
-        caption += f" with {count(options.lags, 'lag')}."
+        window = connectedness.options.window
+        caption += f" Connectedness is of {len(connectedness.series):,} series"
+        caption += f", over {count(window, 'date')}." if window else ", with time-varying coefficients."
     if "triggered_share" in measured:
         caption += (
             " The triggered share includes shared volatility, and raises an alert only when it rises sharply."
@@ -107,9 +84,7 @@ def indicators_chart(result: Monitor, index: Any = None, connectedness: Any = No
 
 
 def _shown(result: Monitor) -> list[str]:
-    """Beside the indicators of stress, pairwise weights add little but noise."""
-    names = result.summary()["indicator"].tolist()
-    return [name for name in names if name in (*STRESS, "links")] if "breadth" in names else names
+    return result.headline_summary()["indicator"].tolist()
 
 
 def market_subplot(result: Monitor, index: Any = None, shades: Sequence[Layer] = ()) -> Subplot:
@@ -130,11 +105,10 @@ def _on_dates(values: pd.Series, dates: Any, name: str) -> pd.Series:
     return values
 
 
-def orders_chart(result: Monitor) -> Chart | None:
-    """No asset leads by more than noise for long enough to draw."""
+def orders_chart(result: Monitor) -> Chart | NoChart:
     leaders, dates = result.leaders, result.indicators["date"]
     if leaders["date"].nunique() < 2:
-        return None
+        return NoChart("No asset leads by more than noise for long enough to draw.")
     step = -(-len(dates) // _MOST_COLUMNS)
     # Counted back from the end, so that the last column is the latest and is full.
     block = (len(dates) - 1 - pd.Index(dates).get_indexer(leaders["date"])) // step
@@ -164,18 +138,10 @@ FIGURES = {"indicators": indicators_chart, "orders": orders_chart}
 
 
 def page(result: Monitor) -> Page:
-    table, leaders, summary = result.indicators, result.leaders, result.summary()
-    last, shown = table["date"].iloc[-1], _shown(result)
-    meaning = " ".join(_MEANINGS[name] for name in shown)
-    # The indicators of stress are shares; the networks' are not all.
-    shares = {
-        name: replace(_COLUMNS[name], percent=True)
-        for name in ("latest", "limit", "mean", "mean_floor")
-        if set(shown) <= set(STRESS)
-    }
+    leaders, last = result.leaders, result.indicators["date"].iloc[-1]
     latest = leaders[leaders["date"] == last].filter(["asset", "sent", "received", "relative_order"])
     tables = [
-        Table("Indicators", summary[summary["indicator"].isin(shown)], columns=shares),
+        Table("Indicators", result.headline_summary()),
         Table("Periods on alert, the most stressed first", result.periods, dated=("start", "end")),
         Table(f"Leaders on {day(last)}", latest),
     ]
@@ -183,7 +149,6 @@ def page(result: Monitor) -> Page:
         "Stress monitor" if result.options.method == "odni" else "Bayesian-network monitor",
         sentences(result.finding()),
         tables,
-        columns=_COLUMNS | {"indicator": Column("Indicator", meaning, words=_NAMES)},
         span=_span(result),
     )
 
@@ -208,7 +173,7 @@ def _span(result: Monitor) -> Span:
         Measure("Alert possible", "alert_possible", "count"),
     ]
     for name in _shown(result):
-        measures.append(Measure(f"Highest {_NAMES[name].lower()}", name, "highest", percent=name in STRESS))
+        measures.append(Measure(f"Highest {NAMES[name].lower()}", name, "highest", percent=name in STRESS))
     if level.name == "level":
         measures += [Measure("Market", "level", "change"), Measure("Deepest fall", "level", "fall")]
     if len(first):

@@ -5,20 +5,14 @@ import dataclasses
 import pandas as pd
 
 from odni_torch.analyses.forecast_index import Forecast
+from odni_torch.analyses.forecast_index.columns import model_names
 from odni_torch.analyses.monitor import MonitorStudy
 from odni_torch.errors import require
-from odni_torch.report.charts import Axis, Chart, Subplot, series, style, times
-from odni_torch.report.page import Column, Page, Table, sentences
+from odni_torch.report.charts import Axis, Chart, NoChart, Subplot, series, style, times
+from odni_torch.report.page import Page, Table, sentences
 from odni_torch.report.results import forecast, monitor
 
 _MEAN_DAYS = 20
-_COLUMNS = {
-    "ess": Column("ess", "The equivalent sample size of the network's prior. Larger values give more arcs."),
-    "indicator": Column("Indicator"),
-    "mean": Column("Mean"),
-    "5%": Column("5th percentile"),
-    "95%": Column("95th percentile"),
-}
 
 
 def _first(result: MonitorStudy) -> Forecast:
@@ -35,7 +29,9 @@ def granger_chart(result: MonitorStudy) -> Chart:
 
 def rmse_chart(result: MonitorStudy) -> Chart:
     tables = [each.rmse.assign(prefix=f"ess {ess:g}: ") for ess, each in result.forecasts.items()]
-    return forecast.rmse_changes(pd.concat(tables, ignore_index=True), forecast.model_names(_first(result)))
+    return forecast.rmse_changes(
+        pd.concat(tables, ignore_index=True), model_names(_first(result).predictors())
+    )
 
 
 def indicators_chart(result: MonitorStudy) -> Chart:
@@ -56,8 +52,8 @@ def indicators_chart(result: MonitorStudy) -> Chart:
     return Chart("Rolling indicators", caption, subplots, height=150)
 
 
-def orders_chart(result: MonitorStudy, ess: float | None = None) -> Chart | None:
-    """The order is noise, or no floors were measured to show otherwise."""
+def orders_chart(result: MonitorStudy, ess: float | None = None) -> Chart | NoChart:
+    """Who heads the network's order over time, at one equivalent sample size."""
     ess = next(iter(result.monitors)) if ess is None else ess
     require(ess in result.monitors, f"ess {ess} was not run. Use {', '.join(map(str, result.monitors))}.")
     chart = monitor.orders_chart(result.monitors[ess])
@@ -73,6 +69,8 @@ FIGURES = {
 
 
 def page(result: MonitorStudy) -> Page:
-    tables = [forecast.glance(result.summary()), Table("The networks", result.networks()[list(_COLUMNS)])]
-    columns = forecast.columns(_first(result)) | _COLUMNS
-    return Page("Bayesian-network monitor study", sentences(result.finding()), tables, columns=columns)
+    tables = [
+        forecast.glance(result.summary()),
+        Table("The networks", result.networks()[["ess", "indicator", "mean", "5%", "95%"]]),
+    ]
+    return Page("Bayesian-network monitor study", sentences(result.finding()), tables)
