@@ -14,7 +14,8 @@ LONGEST_HOLIDAY = 15
 RECENT_ROWS = 20
 
 # A row is no trading day if the chance that all its series stand still at once is below this.
-_STILL_CHANCE = 0.05
+# A day has thousands of bars, so a run of them needs far more.
+_STILL_CHANCE, _STILL_BARS_CHANCE = 0.05, 1e-8
 _SCREENED_SERIES = 8
 _HOUR = np.timedelta64(1, "h")
 _UNIT_HOURS = {
@@ -71,8 +72,8 @@ def repeated_rows(table: pd.DataFrame, kind: Kind) -> np.ndarray:
     Where the series so often stand still that all may by chance, as with coarse ticks or short bars, such a row
     is a quiet one and stays. That chance is the product of each series' share of unchanged values on the other rows.
     """
-    repeated = np.zeros(len(table), bool)
-    if kind == "values" or (table.shape[1] < 2 and is_intraday(table.index)):
+    repeated, intraday = np.zeros(len(table), bool), is_intraday(table.index)
+    if kind == "values" or (table.shape[1] < 2 and intraday):
         return repeated
     values, is_level = table.to_numpy(), kind in ("prices", "levels")
     # A few series clear nearly every row of a wide table.
@@ -89,7 +90,9 @@ def repeated_rows(table: pd.DataFrame, kind: Kind) -> np.ndarray:
     rows = rows[(still[rows] == present[rows]).all(axis=1) & enough]
     unchanged, seen = (marks.sum(axis=0) - marks[rows].sum(axis=0) for marks in (still, present))
     chance = np.where(present[rows], unchanged / np.maximum(seen, 1), 1).prod(axis=1)
-    repeated[rows[chance < _STILL_CHANCE]] = True
+    if intraday:
+        chance = pd.Series(chance).groupby(rows - np.arange(len(rows))).transform("prod").to_numpy()
+    repeated[rows[chance < (_STILL_BARS_CHANCE if intraday else _STILL_CHANCE)]] = True
     return repeated
 
 

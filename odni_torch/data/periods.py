@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.calendars import grid_step, is_intraday, regular_unit, row_unit, runs
+from odni_torch.data.calendars import grid_step, regular_unit, row_unit, runs
 from odni_torch.data.kinds import added_up, usable
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.errors import require
@@ -12,6 +12,7 @@ from odni_torch.options.reading import DAY, RETURN_KINDS, Kind, ReadOptions
 # Weeks end on Friday, so that a Sunday session opens the next one.
 PERIODS = {"weekly": "W-FRI", "monthly": "M"}
 _ENOUGH_STAMPS = 10_000
+_LONGEST_PAUSE = np.timedelta64(30, "m")
 
 
 def require_bars(moments: np.ndarray, where: str = "") -> None:
@@ -73,7 +74,18 @@ def in_bars(table: pd.DataFrame, kind: Kind, options: ReadOptions) -> pd.DataFra
     if options.bar() == DAY and table.index.is_normalized:
         return table
     inside, starts = bar_starts(table.index, options)
-    return _gathered(table[inside], starts[inside], kind)
+    table = _gathered(table[inside], starts[inside], kind)
+    if (bar := options.bar()) is None or bar == DAY:
+        return table
+    # A pause is no break in the session, and its empty bars keep every lag the same length.
+    pauses = (table.index[1:] - table.index[:-1]).to_numpy()
+    rows = np.r_[np.where(pauses <= _LONGEST_PAUSE, pauses // np.timedelta64(bar), 1).clip(1), 1]
+    require(
+        rows.sum() * table.shape[1] <= max(20_000_000, 100 * table.count().sum()),
+        f"over 99% of the bars of {options.frequency} would be empty. Give a longer frequency.",
+    )
+    steps = np.arange(rows.sum()) - np.repeat(np.cumsum(rows) - rows, rows)
+    return table.reindex(table.index.repeat(rows) + steps * np.timedelta64(bar))
 
 
 def _gathered(table: pd.DataFrame, groups: pd.Index, kind: Kind) -> pd.DataFrame:
@@ -93,9 +105,14 @@ def at_frequency(
     if options.frequency in PERIODS:
         table = _in_periods(table, kind, str(options.frequency), notes)
     if options.frequency:
-        is_bars = is_intraday(table.index)
-        notes.say(f"Made {options.frequency}{' bars' * is_bars}, which gives {count(len(table), 'row')}.")
-    return _lined_up(table, kind, notes) if options.calendar != "common" else (table, None)
+        notes.say(
+            f"Made {options.frequency}{' bars' * options.makes_bars()}, which gives {count(len(table), 'row')}."
+        )
+    return (
+        (table, None)
+        if options.calendar == "common" or options.makes_bars()
+        else _lined_up(table, kind, notes)
+    )
 
 
 def _in_periods(table: pd.DataFrame, kind: Kind, frequency: str, notes: Notes) -> pd.DataFrame:

@@ -180,7 +180,9 @@ def _returns_on(
     # Asset by asset in memory, as pandas holds it.
     series = table.to_numpy().T
     present = usable(series, kind)
-    kept = kept_dates(present.T, options.calendar) if kept is None else kept
+    if kept is None:
+        keeps_every_bar = options.makes_bars() and options.calendar != "common"
+        kept = np.ones(len(table), bool) if keeps_every_bar else kept_dates(present.T, options.calendar)
     rows = np.flatnonzero(kept)
     index = table.index[rows]
     whole = series = series if present.all() else np.where(present, series, np.nan)

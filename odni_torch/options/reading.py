@@ -163,6 +163,10 @@ class ReadOptions(Options):
             "such as 1s, 5min or 1h."
         )
 
+    def makes_bars(self) -> bool:
+        """Whether `frequency` asks for rows shorter than a day."""
+        return (self.bar() or DAY) < DAY
+
     def hours(self) -> Session:
         """The hours that `session` names, or else the whole day."""
         if self.session is None:

@@ -55,7 +55,7 @@ def adjusted(
     before = prices.groupby(assets).shift()
     # Each row's `step` is the factor by which the event on it changed the price.
     if role == "contract":
-        contracts = pd.Series(block.distinct(columns[role])[0][rows][order])
+        contracts = pd.Series(block.distinct(columns[role], fill=True)[0][rows][order])
         rolled = before.notna() & (contracts != contracts.groupby(assets).shift())
         following = pd.Series(numbers("next")[order] if "next" in columns else np.nan, prices.index)
         new = following.where(following > 0).groupby(assets).shift()
@@ -64,7 +64,7 @@ def adjusted(
         prices = prices.mask(rolled & new.isna())
     else:
         factor = pd.Series(numbers(role)[order])
-        factor = factor.where(factor > 0)
+        factor = factor.where(factor.between(0, np.inf, inclusive="neither"))
         if role == "split":
             # yfinance lists splits beside prices that allow for them already.
             step = (1 / factor).where(np.log(prices / before * factor).abs() < np.log(prices / before).abs())

@@ -60,6 +60,9 @@ def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, n
     if options.layout == "single" or (options.layout is None and _is_one_asset(block, values, options)):
         column = _price_column(block, values, options)
         fields = {other: words.field_of(block.headings[other]) for other in values if other != column}
+        fields = {
+            c: field for c, field in fields.items() if words.key(block.headings[c]) not in words.ADJUSTMENTS
+        }
         if options.value_column is None and fields and not any(fields.values()):
             notes.warn(
                 f"{block.where}: took {label(block.title(column))} and left out {listing(map(block.title, fields))}. "

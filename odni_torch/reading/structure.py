@@ -65,9 +65,11 @@ class Block:
     def cell(self, row: int, column: int) -> str:
         return as_name(cell_text(self.columns[column][int(row)].as_py()))
 
-    def distinct(self, column: int) -> tuple[np.ndarray, list[str]]:
-        """Each row's place in the column's distinct cells, which are in order of first appearance."""
-        encoded = self.text(column).fill_null("").combine_chunks().dictionary_encode()
+    def distinct(self, column: int, *, fill: bool = False) -> tuple[np.ndarray, list[str]]:
+        """Each row's place in the column's distinct cells. With `fill`, an empty cell repeats its neighbour."""
+        cells = self.text(column).combine_chunks()
+        cells = pc.fill_null_backward(pc.fill_null_forward(cells)) if fill else cells
+        encoded = cells.fill_null("").dictionary_encode()
         return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
     def memory_of(self, columns: list[int]) -> np.ndarray | None:

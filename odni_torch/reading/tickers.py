@@ -1,6 +1,7 @@
 """The column of a long table that names each row's asset."""
 
 import unicodedata
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -96,10 +97,20 @@ def read_tickers(
             f"{block.where}: {block.line(row)} names no asset in {label(block.title(column))}. Fill it in."
         )
     assets, names = _split_reused(block, column, rows, assets, names, notes)
-    if timeline is None or timeline.of_trades:
+    if timeline is None:
         return assets, names
-    assets, names = _split_by_second_key(block, column, timeline, rows, assets, names, values, notes)
-    return _merge_spellings(block, assets, names, timeline.codes[rows], notes)
+    if not timeline.of_trades:
+        assets, names = _split_by_second_key(block, column, timeline, rows, assets, names, values, notes)
+
+    def is_one_security(spellings: list[int]) -> bool:
+        """BCpC and BCPC are two, which trade on the same dates and at different prices."""
+        own = np.isin(assets, spellings, kind="table")
+        if not timeline.of_trades:
+            return pd.Index(timeline.codes[rows[own]]).is_unique
+        prices = pd.Series(values[rows[own]]).groupby(assets[own]).median()
+        return bool(prices.max() < 1.05 * prices.min())
+
+    return _merge_spellings(block, assets, names, is_one_security, notes)
 
 
 def _split_reused(
@@ -109,7 +120,7 @@ def _split_reused(
     keys = [words.key(heading) in words.PERMANENT_KEYS for heading in block.headings]
     if not any(keys) or keys[ticker]:
         return assets, names
-    codes, labels = block.distinct(keys.index(True))
+    codes, labels = block.distinct(keys.index(True), fill=True)
     pairs, found = pd.factorize(assets * len(labels) + codes[rows])
     owners, firms = np.divmod(found, len(labels))
     is_reused = np.bincount(owners)[owners] > 1
@@ -125,7 +136,11 @@ def _split_reused(
 
 
 def _merge_spellings(
-    block: Block, assets: np.ndarray, names: list[str], dates: np.ndarray, notes: Notes
+    block: Block,
+    assets: np.ndarray,
+    names: list[str],
+    is_one_security: Callable[[list[int]], bool],
+    notes: Notes,
 ) -> tuple[np.ndarray, list[str]]:
     spellings: dict[str, list[int]] = {}
     for asset, name in enumerate(names):
@@ -135,14 +150,13 @@ def _merge_spellings(
     sizes = np.bincount(assets)
     merged = []
     for group in (group for group in spellings.values() if len(group) > 1):
-        # Spellings that trade on the same dates are different securities, as BCpC and BCPC are.
-        if not pd.Index(dates[np.isin(assets, group, kind="table")]).has_duplicates:
+        if is_one_security(group):
             usual = names[max(group, key=sizes.__getitem__)]
             merged += [f"{names[asset]} as {usual}" for asset in group if names[asset] != usual]
             for asset in group:
                 names[asset] = usual
     if merged:
-        notes.warn(f"{block.where}: read {listing(merged)}, since their dates fit together.")
+        notes.warn(f"{block.where}: read {listing(merged)}, since their rows fit together.")
     return _renumbered(assets, names)
 
 

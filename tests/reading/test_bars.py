@@ -9,7 +9,6 @@ from odni_torch.errors import InputError
 from odni_torch.reading import read_panel, read_prices, read_returns
 
 ZONE = "America/New_York"
-pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +31,7 @@ def by_pandas(trades, rule):
     return pd.DataFrame(bars).dropna(how="all")
 
 
-@pytest.mark.parametrize("rule", ["5min", "20min", "30s"])
+@pytest.mark.parametrize("rule", ["5min", "20min", "10s"])
 @pytest.mark.parametrize("form", ["parquet", "csv", "newest first", "by symbol", "seconds", "month first"])
 def test_a_bar_holds_its_last_trade(trades, rule, form, tmp_path, same):
     path, expected = tmp_path / "trades", by_pandas(trades, rule)
@@ -46,7 +45,8 @@ def test_a_bar_holds_its_last_trade(trades, rule, form, tmp_path, same):
             rows, expected = rows.assign(time=rows.time.dt.strftime(pattern)), expected.tz_localize(None)
         rows.to_csv(path, index=False)
     found = read_prices(path, frequency=rule, session="09:30-10:30", assets=["AAA", "BBB"])
-    same(found, expected)
+    same(found.dropna(how="all"), expected)
+    assert (found.index.diff()[1:] != pd.Timedelta(rule)).sum() == 1
     assert str(found.index.tz) == str(expected.index.tz)
 
 

@@ -59,7 +59,7 @@ def test_a_frozen_feed_is_remembered_while_a_slice_has_the_last_row(market):
 def test_rows_on_which_coarse_prices_stand_still_by_chance_are_kept():
     ticks = np.random.default_rng(0).choice([-1, 0, 0, 1], (400, 2)).cumsum(axis=0)
     assert (
-        len(to_returns(pd.DataFrame(100 + 0.01 * ticks, pd.date_range("2021-01-04", periods=400, freq="s"))))
+        len(to_returns(pd.DataFrame(100 + 0.01 * ticks, pd.date_range("2021-01-04", periods=400, freq="B"))))
         == 399
     )
 
@@ -108,3 +108,11 @@ def test_amounts_keep_their_zeros_and_their_earlier_dates(market, write):
         {"A": [5.0, 6, 7, 8], "B": [3.0, 2, 0, 0]}, pd.date_range("2020-03", periods=4, freq="QE")
     )
     np.testing.assert_array_equal(read_side_file(write(debts.to_csv()), main, amounts=True).table, debts)
+
+
+def test_a_frozen_feed_of_bars_is_dropped_and_one_quiet_bar_is_not(market):
+    bars = market.iloc[:, :2].round(1).set_axis(pd.date_range("2021-01-04", periods=300, freq="5min"))
+    bars.iloc[100], bars.iloc[-5:] = bars.iloc[99], bars.iloc[-6]
+    with pytest.warns(OdniWarning, match="Dropped 5 dates"):
+        dataset = as_dataset(np.log(bars).diff())
+    assert list(dataset.repeated_dates) == list(bars.index[-5:])
