@@ -83,7 +83,7 @@ def explorer_data(
         "most": {"assets": MOST_ASSETS, "links": MOST_LINKS},
         "sentence": link_tables.SENTENCE,
         "lift": link_tables.LIFT,
-        "catching_up": words.CATCHING_UP,
+        "catching_up": f"{words.CATCHING_UP.capitalize()}.",
         "beyond_counts": link_tables.BEYOND_COUNTS,
         "about_channels": link_tables.about_channels(network),
         "when": {lag: words.later(lag, network.step) for lag in network.lags},

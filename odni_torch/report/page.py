@@ -15,7 +15,7 @@ import pandas as pd
 from odni_torch import __version__
 from odni_torch.report.charts import SHADES, Chart
 from odni_torch.report.glossary import GLOSSARY, HEALTH
-from odni_torch.report.plain import day, plain
+from odni_torch.report.plain import TABLE_DIGITS, day, plain
 from odni_torch.report.spans import Measure, Span
 from odni_torch.report.tables import Table, in_words
 from odni_torch.results import Provenance
@@ -27,6 +27,7 @@ __all__ = ["Column", "Measure", "Page", "Span", "Table", "day", "render_notebook
 _ASSETS = Path(__file__).with_name("assets")
 _STATIC_ROWS = 10
 _LEADING_SENTENCES = 3
+_FLAG = re.compile(r"(?<![\w-])--[a-z]")
 # A full stop before a small letter, or in "U.S.", "Inc." or "St.", belongs to a name.
 _SENTENCE_END = re.compile(r"(?<=\.)(?<!\.\w\.)(?<!Inc\.)(?<!Corp\.)(?<!Co\.)(?<!Ltd\.)(?<!St\.) (?![a-z(])")
 
@@ -65,6 +66,19 @@ class Page:
     def details(self) -> list[str]:
         return sentences("\n".join(self.finding))[_LEADING_SENTENCES:]
 
+    @property
+    def cautions(self) -> list[str]:
+        """The notes, without the advice on flags that ends some of them. Most readers cannot run the command."""
+        split = filter(None, map(sentences, self.notes))
+        return [
+            " ".join([first, *(each for each in rest if not _FLAG.search(each))]) for first, *rest in split
+        ]
+
+    @property
+    def advice(self) -> list[str]:
+        """The whole of the notes that `cautions` cuts short."""
+        return [note for note in self.notes if any(map(_FLAG.search, sentences(note)[1:]))]
+
 
 def render_page(
     page: Page, charts: dict[str, Chart], provenance: Provenance, withheld: Sequence[str] = ()
@@ -77,7 +91,6 @@ def render_page(
     front = [table for table in page.front if len(table.rows)]
     explorer = page.explorer and page.explorer()
     data = {
-        "charts": [chart.subplots for chart in charts.values()],
         "tables": every_table,
         "span": page.span and page.span.data(),
         "explorer": explorer,
@@ -102,7 +115,7 @@ def render_page(
         inputs=provenance.inputs,
         reading=provenance.reading_notes,
         settings={name: list(_flat(value)) for name, value in settings.items() if value},
-        data=plain(data),
+        data=plain(data, TABLE_DIGITS) | {"charts": plain([chart.subplots for chart in charts.values()])},
         plotly=_plotly() if charts else "",
         version=__version__,
     )

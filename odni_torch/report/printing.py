@@ -39,6 +39,7 @@ from odni_torch.report.widths import fitted, wrapped
 
 _MARKERS = dict(zip(SYMBOLS, "os^DvPX", strict=True))
 _DASHES: dict[str, Any] = {"solid": "-", "dash": (0, (4, 2)), "dot": (0, (1, 1.8))}
+_ROOM_FOR_A_DATE = 36
 _LOOK: dict[Any, Any] = {
     "font.size": FONT + 1,
     "text.usetex": False,
@@ -226,8 +227,8 @@ def _draw(subplot: Subplot, ax: Axes, size: tuple[float, float]) -> None:
     ax.tick_params(color=PALE, labelcolor=INK, labelsize=FONT)
     if all(layer.kind != "cells" for layer in subplot.layers):
         ax.grid(color=GREY, alpha=0.15, linewidth=0.6)
-    _axis(ax, "x", subplot.x)
-    _axis(ax, "y", subplot.y)
+    _axis(ax, "x", subplot.x, size[0])
+    _axis(ax, "y", subplot.y, size[1])
 
 
 def _label(ax: Axes, spot: tuple, layer: Layer, number: int) -> Any:
@@ -252,7 +253,7 @@ def _label(ax: Axes, spot: tuple, layer: Layer, number: int) -> Any:
     return ax.annotate(text, spot, (6 * across, 6 * up), textcoords="offset points", **side, **look, **_PLAIN)
 
 
-def _axis(ax: Axes, which: str, spec: Axis) -> None:
+def _axis(ax: Axes, which: str, spec: Axis, length: float) -> None:
     axis = getattr(ax, f"{which}axis")
     axis.set_label_text(spec.label, **_PLAIN)
     if spec.log:
@@ -271,7 +272,9 @@ def _axis(ax: Axes, which: str, spec: Axis) -> None:
         )
     elif spec.whole:
         axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=(1, 2, 5, 10), min_n_ticks=1))
-    elif isinstance(locator := axis.get_major_locator(), dates.AutoDateLocator):
+    elif isinstance(axis.get_major_locator(), dates.AutoDateLocator):
+        most = int(np.clip(length // _ROOM_FOR_A_DATE, 5, 11))
+        axis.set_major_locator(locator := dates.AutoDateLocator(minticks=most // 2, maxticks=most))
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
     if spec.limits is not None:
         ax.set(**{f"{which}lim": spec.limits})

@@ -1,6 +1,7 @@
 """The one kind of labelled result."""
 
 import copy
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import sparray
 
-from odni_torch.errors import require
+from odni_torch.errors import OdniWarning, listed, require
 from odni_torch.options.base import Count, checked
 from odni_torch.results import latex
 from odni_torch.results.archive import write_archive
@@ -24,6 +25,7 @@ from odni_torch.results.provenance import Provenance
 from odni_torch.results.schemas import schema_of, to_fields
 
 FIGURE_FORMATS = ("png", "svg", "pdf")
+_MOST_LATEX_ROWS = 10_000
 # From version 3, pandas copies a table's values only when one of its holders edits them.
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -129,8 +131,15 @@ class Result:
         )
 
     def save_latex(self, folder: str | Path, *, digits: int = 3) -> list[Path]:
-        """Write every table that has rows into `folder` as NAME.tex, and return the files."""
-        files = {f"{name}.tex": name for name, rows in self.tables().items() if len(rows)}
+        """Write the tables into `folder` as NAME.tex, and return the files.
+
+        Empty tables are left out. So, with a warning, are those of over 10,000 rows, which `to_latex` still gives.
+        """
+        sizes = {name: len(rows) for name, rows in self.tables().items()}
+        if too_long := [name for name, size in sizes.items() if size > _MOST_LATEX_ROWS]:
+            message = f"Wrote no LaTeX for {listed(too_long)}: no paper holds over {_MOST_LATEX_ROWS:,} rows."
+            warnings.warn(f"{message} Use the CSV files.", OdniWarning, stacklevel=2)
+        files = {f"{name}.tex": name for name, size in sizes.items() if 0 < size <= _MOST_LATEX_ROWS}
         with adding(folder) as stage:
             for file, name in files.items():
                 (stage / file).write_text(self.to_latex(name, digits=digits), encoding="utf-8")

@@ -13,7 +13,9 @@ from odni_torch.report import tables, views
 from odni_torch.report.charts import Axis, Chart, Layer, Subplot
 from odni_torch.report.page import Column, Page, Table, render_page, sentences
 from odni_torch.report.plain import plain
+from odni_torch.report.results import connectedness as connectedness_page
 from odni_torch.results import Provenance
+from odni_torch.results.columns import cells as terminal_cells
 
 RELEASED = Path(__file__).parents[1] / "released" / "folders"
 FORMAT_2 = RELEASED.with_name("format_2")
@@ -201,9 +203,16 @@ def test_leading_points_keep_their_names_on_a_phone_and_on_paper(visit, tmp_path
 def test_three_sentences_lead_and_the_cautions_come_below(tmp_path):
     front = Table("Largest parts", pd.DataFrame({"asset": ["<b>"], "part": [1234.5]}))
     page = Page(
-        "Kind", ["One. Two.", "Three. Four."], [], figures={"assets": "7"}, front=[front], notes=["Mind."]
+        "Kind",
+        ["One. Two.", "Three. Four."],
+        [],
+        figures={"assets": "7"},
+        front=[front],
+        notes=["Mind. Pass --splits keep."],
     )
-    header = re.search("<header.*<noscript", written(tmp_path, page).read_text("utf-8"), re.DOTALL)[0]
+    html = written(tmp_path, page).read_text("utf-8")
+    assert "Mind. Pass --splits keep." in html.partition('id="settings"')[2]
+    header = re.search("<header.*<noscript", html, re.DOTALL)[0]
     assert [text for text in map(str.strip, re.findall(">([^<]+)<", header)) if text] == [
         *("Kind", "One.", "Two. Three.", "assets", "7"),
         *("Largest parts", "Asset", "Part", "&lt;b&gt;", "1,234"),
@@ -225,6 +234,48 @@ def test_a_page_names_the_charts_of_raw_returns_that_it_leaves_out(tmp_path):
     for asked in (False, True):
         text = unescape(result.report(tmp_path / "report.html", show_returns=asked).read_text("utf-8"))
         assert (f"Left out: “{title}”" in text) != asked
+
+
+def test_a_page_shows_each_value_as_a_terminal_does(visit, tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal(100) * 10.0 ** rng.integers(-6, 8, 100)
+    values[:6] = 0, -1e-9, np.nan, 0.1234996, 99.96, 123456.789
+    columns = {
+        "plain": Column("Plain"),
+        "money": Column("Money", decimals=2),
+        "share": Column("Share", percent=True),
+        "points": Column("Points", percent=True, decimals=0),
+    }
+    rows = pd.DataFrame(dict.fromkeys(columns, values))
+    page = visit(written(tmp_path, Page("Kind", ["The answer."], [Table("", rows)], columns=columns)))
+    for _ in range(2):
+        page.click("text=Show more")
+    expected = terminal_cells(rows, columns).replace({"^-$": "\N{EN DASH}", "e-0": "e-"}, regex=True)
+    assert cells(page) == expected.to_numpy().tolist()
+
+
+def test_a_zoomed_plot_shows_the_saved_totals_of_its_dates(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(connectedness_page, "FIGURES", {"total": connectedness_page.FIGURES["total"]})
+    stored = FORMAT_2 / "connectedness_rolling"
+    saved = pd.read_csv(stored / "total.csv").set_index("date")["total"]
+    page = visit(odni.load(stored).report(tmp_path / "report.html"))
+    page.locator(".nsewdrag").scroll_into_view_if_needed()
+    box = page.locator(".nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + 0.3 * box["width"], box["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 20, steps=2)
+    page.mouse.up()
+    plot = "document.querySelector('.plot')"
+    page.wait_for_function(f"first => {plot}.layout.xaxis.range[0].slice(0, 10) > first", arg=saved.index[0])
+    page.wait_for_selector("body[data-drawn]")
+    (start, end), (low, high) = page.evaluate(f"[{plot}.layout.xaxis.range, {plot}.layout.yaxis.range]")
+    lines = [
+        pd.Series(y, x, float)[start:end]
+        for x, y in page.evaluate(f"{plot}.data.map(line => [line.x, line.y])")
+    ]
+    within = saved[start:end]
+    assert 2 < len(within) < len(saved) and within.between(low, high).all()
+    assert any(line.index.equals(within.index) and np.allclose(line, within, rtol=1e-4) for line in lines)
 
 
 def test_a_monitor_with_alerts_answers_for_any_span(market, visit, tmp_path):

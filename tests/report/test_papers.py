@@ -59,11 +59,11 @@ def test_no_text_leaves_a_figure_of_a_columns_width(long_names, name):
 
 
 def test_a_command_writes_latex_and_bare_figures_that_a_rerun_removes(odni_command, tmp_path):
-    command = ["systemic", FORMAT_2 / "data" / "prices.csv", "--resamples", 40, "--out", tmp_path]
-    assert odni_command(*command, "--latex", "--bare", "--width", 127)[0] == 0
+    command = ["connectedness", FORMAT_2 / "data" / "prices.csv", "--out", tmp_path]
+    assert odni_command(*command, "--latex", "--bare", "--width", 76.2)[0] == 0
     listed = json.loads((tmp_path / "run.json").read_text(encoding="utf-8"))["files"]
-    assert {"latex/nodes.tex", "figures/ranks.pdf", "figures/captions.txt"} <= set(listed)
-    assert image.imread(tmp_path / "figures" / "ranks.png").shape[1] == 5 * 600
+    assert {"latex/nodes.tex", "figures/net.pdf", "figures/captions.txt"} <= set(listed)
+    assert image.imread(tmp_path / "figures" / "net.png").shape[1] == 3 * 600
     assert odni_command(*command)[0] == 0
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
     status, _, message = odni_command(*command, "--width", 5)

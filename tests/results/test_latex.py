@@ -76,6 +76,13 @@ def test_every_table_of_a_result_is_written_with_all_its_rows(name, tmp_path):
         assert ("longtable" in text) == (len(rows) > 50)
 
 
+def test_a_table_too_long_for_any_paper_is_left_out_by_name(tmp_path, monkeypatch):
+    monkeypatch.setattr("odni_torch.results.result._MOST_LATEX_ROWS", 100)
+    with pytest.warns(odni.OdniWarning, match="no LaTeX for ranks"):
+        odni.load(FORMAT_2 / "monitor").save_latex(tmp_path)
+    assert not (tmp_path / "ranks.tex").exists()
+
+
 def test_an_unknown_table_is_refused_with_the_known_ones():
     with pytest.raises(odni.InputError, match="Use edges, nodes"):
         odni.load(FORMAT_2 / "network").to_latex("links")

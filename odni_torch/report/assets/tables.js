@@ -1,6 +1,6 @@
-// Tables that sort and filter on a screen, and keep their rows and columns on paper.
+// Tables that sort and filter on a screen, and keep every column on paper.
 "use strict";
-const SCREEN_ROWS = 12, PAPER_ROWS = 1000, MOST_KEYS = 3;
+const SCREEN_ROWS = 12, PAPER_ROWS = 100, KEY_ROWS = 1000, MOST_KEYS = 3;
 
 const cellText = (value, { words, percent, decimals }) => (Object.hasOwn(words, value) ? words[value] : format(value, percent, decimals));
 
@@ -20,12 +20,12 @@ function isKnown(name) {
   return knownNames.has(name);
 }
 
-// The rows that hold exactly this name or value. If there is no such name, those with the whole text in one cell.
-// Several names, such as "JPM, BAC", must all be in a row.
+// The rows that hold exactly this name or value, or else list it. If there is no such name, those with the whole
+// text in one cell. Several names, such as "JPM, BAC", must all be in a row.
 function search(rows, query) {
   const wanted = folded(query), cellsOf = (row) => (row.folded ??= row.cells.map(folded));
   const holds = (name) => (row) => cellsOf(row).some((cell) => cell.includes(name) && namesIn(cell).includes(name));
-  const exact = rows.filter(holds(wanted));
+  const alone = rows.filter((row) => cellsOf(row).includes(wanted)), exact = alone.length ? alone : rows.filter(holds(wanted));
   if (exact.length || isKnown(wanted)) return { kept: exact, terms: [wanted], exactly: true };
   const terms = wanted.split(wanted.includes(",") ? /\s*,\s*/ : /\s+/).filter(Boolean);
   if (terms.length && terms.every(isKnown)) return { kept: rows.filter((row) => terms.every((name) => holds(name)(row))), terms, exactly: true };
@@ -116,7 +116,7 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
     if (names.includes(chosen.by)) kept.sort(compare);
     const selective = medium.paper && printedIf && !query;
     const wanted = selective ? kept.filter((row) => row.values[printedIf]) : kept;
-    const shown = wanted.slice(0, medium.paper ? PAPER_ROWS : chosen.most), places = names.map((_, at) => at);
+    const shown = wanted.slice(0, Math.max(chosen.most, medium.paper ? PAPER_ROWS : 0)), places = names.map((_, at) => at);
     const blocks = medium.paper ? paperBlocks(names, columns, shown, places.slice(0, keys)) : [places];
     scroll.replaceChildren(...(shown.length ? blocks.map((block) => table(shown, block, terms)) : []));
     count.textContent = [
@@ -124,6 +124,7 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
       plural(kept.length, "row"),
       query && ` ${exactly ? "with" : "that contain"} “${query}”, out of ${format(rows.length)}`,
       wanted.length < kept.length && `: only those with ${columns[printedIf].label.toLowerCase()} are printed`,
+      medium.paper && shown.length < wanted.length && ". To print more, first show them on the screen",
       lacking && `. The page and its search lack another ${format(lacking)}, which the result's files hold.`,
     ].filter(Boolean).join("");
     filter.value = chosen.words;
@@ -145,7 +146,7 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
     columns = itsColumns;
     names = Object.keys(columns);
     rows = replacement.map((values) => new Row(values));
-    keys = keyCount(names, rows.slice(0, PAPER_ROWS));
+    keys = keyCount(names, rows.slice(0, KEY_ROWS));
     draw();
   };
 }
