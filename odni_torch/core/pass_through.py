@@ -7,12 +7,15 @@ For each link the target's return is regressed on the source's earlier one::
 A slope of 0.5 says that a fall of 1% is followed, on average, by one of 0.5%. Unlike a correlation it stays put
 when only volatility changes. Three things make it fit for returns:
 
-- Each day is weighted by one over the target's scale, so that a turbulent year does not outvote ten calm ones.
-- The source is instrumented by a copy of itself clipped at four of its scales. One wild day then cannot decide the
-  slope, which is still unbiased, as it would not be if the regressor itself were clipped.
+- Each day is weighted by one over the target's scale, so that a turbulent year does not outvote ten calm ones. The
+  scale is that of before the source moved: a later one would favour the days on which the target was left behind.
+- The source, like the target's own earlier return, is instrumented by a copy of itself clipped at four of its
+  scales. One wild day then cannot decide the slope, which is still unbiased, as it would not be if the regressor
+  itself were clipped.
 - Errors are HC3 (MacKinnon and White, 1985), which assumes nothing of how the variance moves from day to day.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -31,24 +34,40 @@ LONG_RUN_SHARE = 0.25
 CONTRASTS = ("fall", "rise", "ordinary", "tail", "excess", "asymmetry", "plain")
 # In standard errors. Two assets whose same-day slope is well below this are taken not to move together.
 CLEARLY_TOGETHER = 3.0
+# More than float32 sums can have lost, so that a series given twice still has a solution.
+_RIDGE = 1e-5
 
 
 class Slopes(NamedTuple):
-    """Each link's slope on each kind of day, and their covariance. A kind with no days has NaN.
+    """The regressions of some links.
 
-    `information` is the weighted sum of instrument times source: slopes averaged by it give the pooled slope.
-    `together` is the slope of the target's own earlier return on the source, which is how far the two had
-    already moved together, and `together_variance` is its variance were they unrelated. `own` is the coefficient
-    of that earlier return.
+    Attributes
+    ----------
+    slope, covariance
+        Of any other sources that were given, and then of the link's source on each kind of day. An empty place
+        among those given, like a kind with no days, has a slope of NaN.
+    information
+        The weighted sum of instrument times source. Slopes averaged by it give the pooled slope.
+    together, together_variance
+        The slope of the target's own earlier return on the source, which is how far the two had already moved
+        together; and its variance, were they unrelated.
+    own
+        The coefficient of the target's own earlier return.
+    days
+        On how many days the target, its earlier return and the source's were all observed.
+    freedom
+        Where the source has one slope, the degrees of freedom of its variance. They are few if a handful of large
+        moves carry the slope (after Bell and McCaffrey, 2002).
     """
 
-    slope: Float[Tensor, "link kind"]
-    covariance: Float[Tensor, "link kind kind"]
+    slope: Float[Tensor, "link slope"]
+    covariance: Float[Tensor, "link slope slope"]
     information: Float[Tensor, "link kind"]
     together: Float[Tensor, "link kind"]
     together_variance: Float[Tensor, "link kind"]
     own: Float[Tensor, " link"]
     days: Float[Tensor, " link"]
+    freedom: Float[Tensor, " link"] | None
 
 
 class Sources(NamedTuple):
@@ -74,13 +93,11 @@ class Regressions:
         controls: Float[Tensor, "control time"] | None = None,
     ) -> None:
         returns = y.mT.flatten(0, 1).to(torch.float32, memory_format=torch.contiguous_format)
-        self.rows, self.longest = returns.shape[-1], timing.lags[-1]
+        (self.series, self.rows), self._longest = returns.shape, timing.lags[-1]
         seen, x = (returns == returns).float(), returns.nan_to_num(0)
         scale = scales(x, seen)
         clipped = x.clamp(-CLIP * scale, CLIP * scale)
-        self.weight = seen / scale
-        self.standardised = clipped * self.weight
-        self._x, self._clipped, self._seen = map(self._lagged, (x, clipped, seen))
+        self._x, self._clipped, self._seen, self._weight = map(self._lagged, (x, clipped, seen, seen / scale))
         self._tails = (
             None if tails is None else self._lagged(tails.transpose(1, 2).flatten(0, 1).flip(1).float())
         )
@@ -89,43 +106,72 @@ class Regressions:
 
     def slopes(self, target: Int[Tensor, " link"], source: Sources, given: Sources | None = None) -> Slopes:
         """The pass-through from each `source` to its `target`, holding the other sources `given` fixed."""
-        back = self.longest - source.lag
-        own_back = self.longest - source.lag.clamp(min=1)
-        usable = self._seen[source.row, back].mul_(self._seen[target, own_back])
+        back, own_back = self._longest - source.lag, self._longest - source.lag.clamp(min=1)
+        weight = (
+            self._weight[target, own_back].mul_(self._seen[source.row, back]).mul_(self._seen[target, -1])
+        )
         if self._session is not None:
-            usable *= self._session[own_back] == self._session[self.longest]
-        weight = self.weight.index_select(0, target).mul_(usable)
+            weight *= self._session[own_back] == self._session[-1]
 
-        others = [self._x[target, own_back][:, None]]
+        others = [weight.new_ones(1, 1, 1)]
         if self._controls is not None:
             others.append(self._controls[:, own_back].transpose(0, 1))
         if given is not None:
-            others.append(self._x[given.row, self.longest - given.lag] * (given.row >= 0)[..., None])
-        kinds, shared = 1 if self._tails is None else 3, 1 + sum(part.shape[1] for part in others)
+            others.append(self._x[given.row, self._longest - given.lag] * (given.row >= 0)[..., None])
+        kinds, widths = 1 if self._tails is None else 3, [part.shape[1] for part in others]
 
-        # The rows are the instruments, what is its own instrument, the regressors, and the target.
-        rows = weight.new_empty(len(target), 2 * kinds + shared + 1, self.rows)
-        instruments, own, regressors, response = rows.split([kinds, shared, kinds, 1], 1)
-        own[:, 0] = weight
-        for part, out in zip(others, own[:, 1:].split([part.shape[1] for part in others], 1), strict=True):
+        # The rows are the instruments, what is its own instrument, the regressors, and the target. The first and
+        # the third are each the source on every kind of day, and then the target's own earlier return.
+        rows = weight.new_empty(len(target), 2 * (kinds + 1) + sum(widths) + 1, self.rows)
+        instruments, *plain, regressors, response = rows.split([kinds + 1, *widths, kinds + 1, 1], 1)
+        for part, out in zip(others, plain, strict=True):
             torch.mul(part, weight[:, None], out=out)
-        torch.mul(self._x[:, -1].index_select(0, target), weight, out=response[:, 0])
+        torch.mul(self._x[target, -1], weight, out=response[:, 0])
         tails = None if self._tails is None else self._tails[source.row, :, back]
         for series, out in ((self._clipped, instruments), (self._x, regressors)):
-            torch.mul(series[source.row, back], weight, out=out[:, -1])
+            torch.mul(series[source.row, back], weight, out=out[:, kinds - 1])
+            torch.mul(series[target, own_back], weight, out=out[:, kinds])
             if tails is not None:
-                torch.mul(out[:, -1:], tails, out=out[:, :ORDINARY])
+                torch.mul(out[:, ORDINARY, None], tails, out=out[:, :ORDINARY])
                 out[:, ORDINARY].sub_(out[:, FALL]).sub_(out[:, RISE])
-        return _instrumented(rows, kinds, weight.sign_().sum(-1).double())
+        given_count = 0 if given is None else given.row.shape[1]
+        return _instrumented(rows, kinds, given_count, weight.sign_().sum(-1).double())
+
+    def link_bytes(self, given: int) -> int:
+        """Working memory that `slopes` takes for each link, with so many other sources `given`."""
+        return link_bytes(self.rows, given + (0 if self._controls is None else len(self._controls)))
+
+    def rough_scores(
+        self, targets: Int[Tensor, " target"], lag: int, assets: int
+    ) -> Float[Tensor, "run target source"]:
+        """Normal scores of the correlation at `lag` of every source with some `targets`, by one product.
+
+        They leave out the target's own past, so they only serve to say which pairs deserve a regression.
+        """
+        series = self._standardised.unflatten(0, (-1, assets))
+        now = series[:, targets, lag:]
+        if self._session is not None:
+            now *= (self._session[self._longest - lag] == self._session[self._longest])[lag:]
+        return now @ series[..., : self.rows - lag].mT * self.rows**0.5
+
+    @cached_property
+    def _standardised(self) -> Tensor:
+        """The clipped returns over their scales, as vectors of length 1."""
+        return torch.nn.functional.normalize(self._clipped[:, -1] * self._weight[:, -1], dim=-1)
 
     def _lagged(self, series: Tensor) -> Tensor:
         """A view ``[..., place, time]`` whose place ``longest - lag`` holds the series `lag` rows ago, or 0."""
-        return torch.nn.functional.pad(series, (self.longest, 0)).unfold(-1, self.rows, 1)
+        return torch.nn.functional.pad(series, (self._longest, 0)).unfold(-1, self.rows, 1)
 
 
-def link_bytes(rows: int, others: int, series: int = 0) -> int:
-    """Working memory for one link with so many controls and `others` given, and for preparing so many `series`."""
-    return 4 * rows * (26 + 4 * others + 14 * series)
+def preparation_bytes(rows: int, series: int) -> int:
+    """The memory that `Regressions` takes."""
+    return 4 * 14 * rows * series
+
+
+def link_bytes(rows: int, others: int) -> int:
+    """Working memory for the slopes of one link, with so many controls and `others` given."""
+    return 4 * rows * (28 + 4 * others)
 
 
 def scales(
@@ -141,34 +187,46 @@ def scales(
     return torch.add(usual, exponential_means(excess, (SCALE_HALF_LIFE,), 0.0)[0], alpha=1 - LONG_RUN_SHARE)
 
 
-def _instrumented(rows: Float[Tensor, "link row time"], kinds: int, days: Float[Tensor, " link"]) -> Slopes:
+def _instrumented(
+    rows: Float[Tensor, "link row time"], kinds: int, given: int, days: Float[Tensor, " link"]
+) -> Slopes:
     """Solve the regressions that `Regressions.slopes` has laid out.
 
     With instruments Z and regressors X, the coefficients are ``inverse(Z X') Z y``. Column t of ``inverse(Z X') Z``
     is how far day t's error moves them. HC3 sums the squares of those moves, taking for each error the residual
     over one less the day's leverage, which is what the residual would be had the day been left out of the fit.
     """
-    instruments, regressors = rows[:, : -kinds - 1], rows[:, kinds:-1]
-    moments = (instruments @ rows[:, kinds:].mT).double()
-    # Rolling brings each regressor's own instrument onto the diagonal. One that is always 0 gets no coefficient.
-    diagonal = moments.roll(-kinds, 1).diagonal(dim1=1, dim2=2)
-    absent, information = diagonal <= 0, diagonal[:, -kinds:]
-    inverse = torch.linalg.inv_ex(moments[..., :-1] + absent.diag_embed().roll(kinds, 1)).inverse
-    coefficients = inverse @ moments[..., -1:]
+    clipped, own, reported = kinds + 1, -1, slice(-1 - kinds - given, -1)
+    instruments, regressors = rows[:, : -clipped - 1], rows[:, clipped:-1]
+    # Rolling brings each regressor's own instrument onto the diagonal.
+    moments = (instruments @ rows[:, clipped:].mT).double().roll(-clipped, 1)
+    gram, with_target = moments[..., :-1], moments[..., -1:]
+    diagonal = gram.diagonal(dim1=1, dim2=2)
+    is_absent, information = diagonal <= 0, diagonal[:, -clipped:own]
+    inverse = torch.linalg.inv_ex(gram + (_RIDGE * diagonal).masked_fill_(is_absent, 1).diag_embed()).inverse
+    coefficients = inverse @ with_target
 
-    influence = inverse.float() @ instruments
+    influence = inverse.roll(clipped, 2).float() @ instruments
+    freedom = _effective_days(influence[:, own - 1]) if kinds == 1 else None
     left_out = torch.baddbmm(rows[:, -1:], coefficients.mT.float(), regressors, alpha=-1)
     leverage = regressors.mul_(influence).sum(1, keepdim=True)
-    moves = influence[:, -kinds:].mul_(left_out.div_(leverage.neg_().add_(1).clamp_(min=0.01)))
+    moves = influence[:, reported].mul_(left_out.div_(leverage.neg_().add_(1).clamp_(min=0.01)))
     return Slopes(
-        slope=coefficients[:, -kinds:, 0].masked_fill(absent[:, -kinds:], torch.nan),
+        slope=coefficients[:, reported, 0].masked_fill(is_absent[:, reported], torch.nan),
         covariance=(moves @ moves.mT).double(),
         information=information,
-        together=moments[:, :kinds, 1] / information,
-        together_variance=diagonal[:, 1:2] / days[:, None] / information,
-        own=coefficients[:, 1, 0],
+        together=gram[:, -clipped:own, own] / information,
+        together_variance=diagonal[:, own:] / days[:, None] / information,
+        own=coefficients[:, own, 0],
         days=days,
+        freedom=freedom,
     )
+
+
+def _effective_days(influence: Float[Tensor, "link time"]) -> Float[Tensor, " link"]:
+    """How many days of equal influence would give as steady a sum of squares."""
+    shares = torch.nn.functional.normalize(influence, dim=-1).square_()
+    return shares.square_().sum(-1).reciprocal_().double()
 
 
 def tail_contrasts(fit: Slopes) -> tuple[Float[Tensor, "link 7"], Float[Tensor, "link 7"]]:

@@ -17,6 +17,7 @@ from odni_torch.execution.verbs import verb
 from odni_torch.market import Meaning, Step
 from odni_torch.market.groups import Groups, group_of, totals
 from odni_torch.network import export, words
+from odni_torch.network.columns import network_columns
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
 from odni_torch.network.pair_tables import PairTables
@@ -25,8 +26,7 @@ from odni_torch.network.scores import Scores
 from odni_torch.network.selection import Rule
 from odni_torch.network.transmission import TAILS, PassThrough
 from odni_torch.options.infer import InferOptions
-from odni_torch.results import Result
-from odni_torch.results.archive import reporting_damage
+from odni_torch.results import Column, Result
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -78,13 +78,6 @@ class Network(PaperMatrices, Result):
         untested = network.targets[network._scores.failed.numpy()]
         unconverged = network.assets[~network._effects.converged.view(2, -1).all(0).numpy()]
         return replace(network, problems=network.problems + words.failures(untested, unconverged))
-
-    @classmethod
-    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
-        from odni_torch.network.version_1 import network_fields
-
-        with reporting_damage(folder / cls.archive_name()):
-            return cls.of(**network_fields(folder / cls.archive_name()))
 
     def for_storage(self) -> Self:
         """The network as its archive holds it."""
@@ -147,6 +140,9 @@ class Network(PaperMatrices, Result):
             tables["groups"] = self.by_group(self.groups)
             tables["group_links"] = self.group_links()
         return tables
+
+    def columns(self) -> dict[str, Column]:
+        return network_columns(self.unit)
 
     def export(self, folder: Path) -> None:
         super().export(folder)

@@ -10,10 +10,17 @@ import pandas as pd
 import torch
 
 from odni_torch.core.discoveries import q_values
-from odni_torch.core.pass_through import CONTRASTS, Regressions, Sources, link_bytes, tail_contrasts
-from odni_torch.data.frames import looks_like_levels
+from odni_torch.core.pass_through import (
+    CONTRASTS,
+    Regressions,
+    Sources,
+    link_bytes,
+    preparation_bytes,
+    tail_contrasts,
+)
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.market import Market
+from odni_torch.network.controls import moves_and_levels
 from odni_torch.network.events import Events
 from odni_torch.network.scores import Scores
 from odni_torch.network.selection import Rule
@@ -25,7 +32,7 @@ LEVEL = 0.05
 # A regression for each of a million pairs would take minutes. So a network measures this many of its own links,
 # and a table this many of its first rows.
 MOST_LINKS, MOST_ROWS = 20_000, 1_000
-Z95, _Z99 = (NormalDist().inv_cdf(share) for share in (0.975, 0.995))
+_Z95 = NormalDist().inv_cdf(0.975)
 _CPU = torch.device("cpu")
 
 
@@ -54,15 +61,15 @@ class Sample:
 
         def work(part: slice) -> np.ndarray:
             involved, places = np.unique(ends[:, part], return_inverse=True)
-            tails = np.unpackbits(events.bits[self.depth, np.stack([involved, involved + assets])], -1, rows)
+            flags = np.unpackbits(events.bits[self.depth, np.stack([involved, involved + assets])], -1, rows)
             y, tails, (source, target), lag = (
                 torch.from_numpy(array).to(device)
-                for array in (self.returns[involved].T, tails.view(bool), places.reshape(2, -1), lags[part])
+                for array in (self.returns[involved].T, flags.view(bool), places.reshape(2, -1), lags[part])
             )
             fit = Regressions(y[None], timing, tails[None], controls).slopes(target, Sources(source, lag))
             return torch.stack(tail_contrasts(fit), 1).cpu().numpy()
 
-        each = link_bytes(rows, 0 if controls is None else len(controls), series=2)
+        each = link_bytes(rows, 0 if controls is None else len(controls)) + preparation_bytes(rows, 2)
         size = chunk_size(each, self.memory_bytes, device, "one link's pass-through")
         return np.concatenate([np.empty((0, 2, len(CONTRASTS))), *in_chunks(work, len(numbers), size)])
 
@@ -71,10 +78,7 @@ def control_moves(market: Market) -> np.ndarray | None:
     """The market's controls as ``[control, time]``: their moves, and 0 where they are missing."""
     if market.controls is None:
         return None
-    moves = market.controls.copy()
-    levels = moves.loc[:, looks_like_levels(moves)]
-    moves[levels.columns] = np.log(levels.where(levels > 0)).ffill().diff()
-    return moves.fillna(0).to_numpy(np.float32).T
+    return moves_and_levels(market.controls)[0].fillna(0).to_numpy(np.float32).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +134,8 @@ class Transmission:
         is_asymmetric = asymmetry_p <= asymmetry_cut
         # The link test reads direction and size. If it found a link that has no direction, it found size.
         is_size = (self.scores.best.numpy()[numbers] >= self._least_score) & ~is_asymmetric
-        is_size &= abs(estimate["tail"]) < _Z99 * error["tail"]
-        is_ordinary = abs(estimate["ordinary"]) > Z95 * error["ordinary"]
+        is_size &= abs(estimate["tail"]) < _Z95 * error["tail"]
+        is_ordinary = abs(estimate["ordinary"]) > _Z95 * error["ordinary"]
         kind = np.select([tail_p <= tail_cut, is_ordinary, is_size], [0, 1, 2], 3)
         side = np.where(is_asymmetric, abs(estimate["rise"]) > abs(estimate["fall"]), 2)
 
@@ -141,8 +145,8 @@ class Transmission:
         }
         for column, name in (("pass_through", "tail"), ("pass_through_ordinary", "ordinary")):
             columns[column] = estimate[name]
-            columns[f"{column}_low"] = estimate[name] - Z95 * error[name]
-            columns[f"{column}_high"] = estimate[name] + Z95 * error[name]
+            columns[f"{column}_low"] = estimate[name] - _Z95 * error[name]
+            columns[f"{column}_high"] = estimate[name] + _Z95 * error[name]
         return columns | {
             "pass_through_plain": estimate["plain"],
             "tail_p_value": tail_p,

@@ -129,10 +129,6 @@ def later(lags: Any, step: Step) -> str:
     return f"on the same date or {step.later(1)}" if last == 1 else f"within {step.span(last)}"
 
 
-def when(lags: Any, unit: str) -> str:
-    return later(lags, Step(unit))
-
-
 def in_words(names: list, most: int) -> str:
     """Names in a sentence, with a count in place of those beyond `most`."""
     shown = [label(name) for name in names[: most if len(names) > most + 1 else None]]
@@ -171,6 +167,10 @@ def amount(slope: float, meaning: Meaning | None) -> str:
     return f"{slope:.2f}{_percent(meaning)}" if abs(slope) >= 0.095 else f"{slope:.2g}{_percent(meaning)}"
 
 
+def one_move(meaning: Meaning | None) -> str:
+    return f"1{_percent(meaning)}"
+
+
 def _percent(meaning: Meaning | None) -> str:
     return "%" if meaning is None or meaning.is_returns else ""
 
@@ -179,7 +179,7 @@ def reading(link: Any, meaning: Meaning | None) -> str:
     """One row of `edges` in a trader's words; nothing if its pass-through was not measured."""
     if pd.isna(link["transmission"]):
         return ""
-    source, target, one = label(link["source"]), label(link["target"]), f"1{_percent(meaning)}"
+    source, target, one = label(link["source"]), label(link["target"]), one_move(meaning)
     if link["transmission"] == SIZE:
         return f"After a big move in {source}, {target} tends to move more than usual, in no clear direction."
 

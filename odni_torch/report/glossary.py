@@ -1,6 +1,7 @@
 """The columns that several kinds of page share. A page describes its own in `Page.columns`."""
 
-from odni_torch.report.tables import Column
+from odni_torch.network.columns import Q_VALUE
+from odni_torch.results import Column
 
 GLOSSARY = {
     "asset": Column("Asset"),
@@ -8,9 +9,7 @@ GLOSSARY = {
     "source": Column("Source", "The asset whose move comes first."),
     "target": Column("Target", "The asset whose move follows."),
     "p_value": Column("p-value", "How often chance alone gives evidence this strong in a single test."),
-    "q_value": Column(
-        "q-value", "The share of chance findings to expect, if this one and all stronger ones are kept."
-    ),
+    "q_value": Q_VALUE,
 }
 HEALTH = {
     "findings": Column("Findings"),

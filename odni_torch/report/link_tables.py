@@ -6,14 +6,14 @@ import pandas as pd
 
 from odni_torch.data.notes import count
 from odni_torch.network import Network
+from odni_torch.network.columns import CHANNEL_NAMES, LIFT  # noqa: F401
 from odni_torch.network.transmission import ALL_MOVES, SIZE, TAILS, UNCLEAR
 from odni_torch.options.infer import InferOptions
-from odni_torch.report.charts import BLUE, CHANNEL_STYLES, GREY, INK, ORANGE, RED
+from odni_torch.report.charts import BLUE, GREY, INK, ORANGE, RED
 from odni_torch.report.glossary import GLOSSARY
 from odni_torch.report.tables import Column
 
 ENDS = ["source", "target"]
-CHANNEL_NAMES = {label: look["name"] for label, look in CHANNEL_STYLES.items()}
 CHANNEL = Column("Channel", "The source's big move, then the target's.", words=CHANNEL_NAMES | {"any": "Any"})
 TRANSMISSION_STYLES: dict[str, dict[str, Any]] = {
     TAILS: {"colour": RED, "dash": "solid", "name": "Tails: contagion"},
@@ -23,7 +23,6 @@ TRANSMISSION_STYLES: dict[str, dict[str, Any]] = {
 }
 # The style of a link whose pass-through is not known, as in a network that an earlier release stored.
 UNMEASURED: dict[str, Any] = {"colour": INK, "dash": "solid", "name": "Link"}
-LIFT = "how many times likelier the target's big move is after the source's"
 # assets/evidence.js fills this in too.
 SENTENCE = (
     "After {exposures} big {first}s in {source}, {target} had a big {then} {when} {events} times: {lift} times its "
@@ -33,59 +32,6 @@ BEYOND_COUNTS = (
     "The test reads the target's whole move against its volatility at the time, so it can find a link that the "
     "plain count does not show."
 )
-CHANNEL_VIEWS = (
-    "A link is shown in its best supported channel, and in any other that is significant on its own. A pair that "
-    "is no link is in no channel here, though channels.csv may list it, as it tests the channels apart."
-)
-
-
-def link_columns(network: Network) -> dict[str, Column]:
-    """The columns of a table of links, in order."""
-    unit = network.unit
-    return {
-        "source": GLOSSARY["source"],
-        "target": GLOSSARY["target"],
-        "transmission": Column(
-            "Transmission",
-            "Tails: big moves pass on more than ordinary ones, which is contagion. All moves: ordinary ones pass "
-            "on too, as when the target only catches up. Size: turbulence passes on, in no clear direction.",
-        ),
-        "pass_through": Column(
-            "Pass-through",
-            "The share of a big move in the source that reappears in the target: 0.5 means that a fall of 4% is "
-            "followed by one of 2%, if the target has not yet moved.",
-        ),
-        "pass_through_ordinary": Column("On ordinary days", "The same share for all other moves."),
-        "stronger_after": Column(
-            "Stronger after", "Whether big falls or big rises are shown to pass on more, or neither."
-        ),
-        "q_value": GLOSSARY["q_value"],
-        "lift": Column(
-            "Lift", f"{LIFT.capitalize()} than on any {unit}. Shared volatility alone puts it above 1."
-        ),
-        "channels": Column(
-            "Counted on",
-            "The source's big move, then the target's. The counts and the lift are those of the first that is "
-            "named. Naming one does not mean that the others are weaker.",
-        ),
-        "twins": Column("Near twins", "Other sources that would have predicted the target about as well."),
-        "lag": Column(
-            "Lag",
-            f"How many {unit}s later the target moves. 0 is the same date, after the source's earlier close.",
-        ),
-        "exposures": Column(
-            "Occasions",
-            "The source's big moves, counting only those when the target had not just had its own.",
-        ),
-        "events": Column("Followed", "On how many of those occasions the target's big move followed."),
-        "adjusted_lift": Column(
-            "Adjusted lift", "The lift, against what volatility and the target's other sources predict."
-        ),
-        "weight": Column(
-            "Weight",
-            "The ODNI paper's trigger strength. It can be 0 for a real link whose source has a near twin.",
-        ),
-    }
 
 
 def about_channels(network: Network) -> str:
@@ -102,33 +48,10 @@ def about_channels(network: Network) -> str:
     )
 
 
-def further_channels(network: Network, links: pd.DataFrame, fdr: float | None = None) -> pd.DataFrame:
-    """The channels of `links` that are significant on their own, other than each link's best supported one."""
-    tests = network.channel_edges(fdr=fdr or network.options.fdr)
-    tests = tests.merge(links[[*ENDS, "channel"]], on=ENDS, suffixes=("", "_of_link"))
-    return tests[tests["channel"] != tests.pop("channel_of_link")]
-
-
-def with_channels(links: pd.DataFrame, further: pd.DataFrame) -> pd.DataFrame:
-    """`links` with the column `channels`, which names all of a link's, and `several`."""
-    named: dict[tuple[Any, Any], str] = {}
-    for source, target, channel in further[[*ENDS, "channel"]].itertuples(index=False):
-        named[source, target] = f"{named.get((source, target), '')}, {CHANNEL_NAMES[channel].lower()}"
-    others = pd.Series(
-        [named.get(ends, "") for ends in zip(*map(links.get, ENDS), strict=True)], links.index, str
-    )
-    return links.assign(
-        channels=links["channel"].map(CHANNEL_NAMES).astype(str) + others, several=others != ""
-    )
-
-
 def shown_columns(network: Network, links: pd.DataFrame) -> dict[str, Column]:
-    """Those of `link_columns` that say something about `links`."""
-    return {
-        name: column
-        for name, column in link_columns(network).items()
-        if name in links and links[name].notna().any()
-    }
+    """The columns of a table of links, in order, but for those that say nothing about these `links`."""
+    columns = {name: GLOSSARY[name] for name in ENDS} | network.columns()
+    return {name: column for name, column in columns.items() if name in links and links[name].notna().any()}
 
 
 def recovered(links: pd.DataFrame, planted: pd.DataFrame) -> str:

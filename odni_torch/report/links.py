@@ -21,6 +21,7 @@ from odni_torch.report.charts import (
     Axis,
     Chart,
     Layer,
+    NoChart,
     Subplot,
     dots,
     rows,
@@ -37,11 +38,11 @@ MOST_ROWS = 25
 _STRETCH, _MOST_MARKS = 60, 1500
 
 
-def pass_through_chart(network: Network) -> Chart | None:
-    """The network has no links, or was stored without their pass-through."""
+def pass_through_chart(network: Network) -> Chart | NoChart:
+    """Each link's pass-through after big moves and after ordinary ones."""
     links = network.edges()
     if (shown := links.dropna(subset="transmission").head(MOST_ROWS)).empty:
-        return None
+        return NoChart("The network has no links, or was stored without their pass-through.")
     layers = [upright(0, len(shown))]
     for column, offset, look in (
         ("pass_through", -0.17, {"name": "Big moves", "colour": RED, "symbol": "diamond"}),
@@ -62,11 +63,11 @@ def pass_through_chart(network: Network) -> Chart | None:
     return Chart("How much each link passes on", caption, [subplot], height=60 + 22 * len(shown))
 
 
-def lifts_chart(network: Network) -> Chart | None:
-    """The network has no links."""
+def lifts_chart(network: Network) -> Chart | NoChart:
+    """Each link's lift, with its interval."""
     links = network.edges()
     if (shown := links.head(MOST_ROWS)).empty:
-        return None
+        return NoChart("The network has no links.")
     y = range(len(shown))
     layers = [
         upright(1, len(shown)),
@@ -88,11 +89,11 @@ def lifts_chart(network: Network) -> Chart | None:
     )
 
 
-def group_links_chart(network: Network) -> Chart | None:
-    """It needs a link between groups, which infer tests when it is given groups=."""
+def group_links_chart(network: Network) -> Chart | NoChart:
+    """The pooled lift of each link between groups."""
     tested = network.group_links()
     if tested is None or (found := tested[tested["selected"]]).empty:
-        return None
+        return NoChart("It needs a link between groups, which infer tests when it is given groups=.")
     shown = found.head(MOST_ROWS)
     layers = [upright(1, len(shown)), *dots(shown["lift"], range(len(shown)), 1, shown["lift"], colour=BLUE)]
     caption = (
@@ -122,10 +123,10 @@ def returns_chart(
     assets: Any = None,
     source: Hashable = None,
     target: Hashable = None,
-) -> Chart | None:
-    """It needs returns=, the table that the network was learnt from."""
+) -> Chart | NoChart:
+    """Two assets' returns, with their tail days marked."""
     if returns is None:
-        return None
+        return NoChart("It needs returns=, the table that the network was learnt from.")
     table, dates, events = as_numbers(returns, "returns"), network.dates, network.events
     if assets is None:
         link = _link(network, source, target)
@@ -154,10 +155,10 @@ def returns_chart(
     return Chart("Returns and their big moves", caption, subplots, height=165, holds_returns=True)
 
 
-def link_chart(network: Network, source: Hashable = None, target: Hashable = None) -> Chart | None:
-    """The network has no links: name a pair with source= and target=."""
+def link_chart(network: Network, source: Hashable = None, target: Hashable = None) -> Chart | NoChart:
+    """One link's latest pairs of big moves, and its lift at each lag."""
     if (link := _link(network, source, target)) is None:
-        return None
+        return NoChart("The network has no links: name a pair with source= and target=.")
     ends = link["source"], link["target"]
     subplots = [
         _pairs_subplot(network.event_pairs(*ends), link),

@@ -9,23 +9,24 @@ from scipy.sparse import csr_array
 
 from odni_torch.market.groups import Groups, group_of
 from odni_torch.network import Network
+from odni_torch.network.columns import LIFT
 from odni_torch.report import rings
 from odni_torch.report.charts import (
     BLUE,
     CHANNEL_STYLES,
+    FONT,
     GREY,
     INK,
     RED,
-    WIDTH,
     Axis,
     Chart,
     Layer,
+    NoChart,
     Subplot,
     segments,
     short,
 )
-from odni_torch.report.labels import place_labels
-from odni_torch.report.link_tables import ENDS, LIFT, TRANSMISSION_STYLES, UNMEASURED, about_channels
+from odni_torch.report.link_tables import ENDS, TRANSMISSION_STYLES, UNMEASURED, about_channels
 from odni_torch.report.matrices import matrix
 from odni_torch.report.rings import ARROWS
 
@@ -105,10 +106,10 @@ def _about_channels(network: Network, rule: RuleKeywords) -> str:
     return f"Links {_cut(network, rule)}. {about_channels(network)}"
 
 
-def planted_chart(network: Network, planted: pd.DataFrame | None = None) -> Chart | None:
-    """It needs planted=, a table of the true links with columns source and target."""
+def planted_chart(network: Network, planted: pd.DataFrame | None = None) -> Chart | NoChart:
+    """The true links beside those that were found."""
     if planted is None:
-        return None
+        return NoChart("It needs planted=, a table of the true links with columns source and target.")
     return rings.recovery(
         network.assets, planted, {"Recovered": network.edges()}, f"Links {_cut(network, None)}."
     )
@@ -154,10 +155,10 @@ def weights_chart(network: Network, groups: Groups | None = None) -> Chart:
     )
 
 
-def groups_chart(network: Network, groups: Groups | None = None) -> Chart | None:
-    """It needs groups=, each asset's sector or country."""
+def groups_chart(network: Network, groups: Groups | None = None) -> Chart | NoChart:
+    """The number of links from each group to each."""
     if (labels := group_labels(network, groups)) is None:
-        return None
+        return NoChart("It needs groups=, each asset's sector or country.")
     totals = network.by_group(labels)
     everyone = pd.unique(totals[["source", "target"]].to_numpy().ravel())
     kept = sorted(everyone[:_MOST_CELLS])
@@ -193,7 +194,7 @@ def _degrees(tables: dict[str, pd.DataFrame], columns: int, cut: str) -> Chart:
         layers = [
             segments(0, 0, diagonal, diagonal, colour=GREY, dash="dot", size=0.8),
             Layer("points", x, y, colour=BLUE, size=6.5, text=[_together(names, 120) for names in spots]),
-            place_labels(x, y, texts, limits, (WIDTH / columns - 60, height - 70)),
+            Layer("names", x, y, text=texts, size=FONT),
         ]
         out = Axis("Links out", limits[:, 0].tolist(), whole=True)
         into = Axis("Links in", limits[:, 1].tolist(), whole=True)

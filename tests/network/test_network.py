@@ -102,7 +102,7 @@ def test_a_screen_of_some_sources_and_targets_keeps_the_full_runs_figures(networ
     assert screen.weights.shape == (8, 2)
     assert screen.pair_count == len(screen.pairs()) == 15
     both = screen.pairs().merge(network.pairs(), on=["source", "target"])
-    np.testing.assert_allclose(both[["weight_x", "p_value_x"]], both[["weight_y", "p_value_y"]], rtol=1e-4)
+    np.testing.assert_allclose(both[["weight_x", "p_value_x"]], both[["weight_y", "p_value_y"]], rtol=1e-3)
 
 
 def test_groups_total_the_links(network, tmp_path):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from odni_torch.cli.app import Flags
 from odni_torch.cli.networks import network_tables
-from odni_torch.cli.output import Figures, Json, Output, ShowReturns
+from odni_torch.cli.output import Exports, Json, Output, ShowReturns
 from odni_torch.options.compute import ComputeOptions
 
 
@@ -13,7 +13,7 @@ def command(
     *,
     out: Path | None = None,
     data: Literal["simulated", "indices", "fx"] = "simulated",
-    figures: Figures = False,
+    exports: Exports = None,
     show_returns: ShowReturns = False,
     json: Json = False,
     compute: Annotated[ComputeOptions, Flags] = ComputeOptions(),
@@ -33,7 +33,7 @@ def command(
     from odni_torch.report.link_tables import recovered
     from odni_torch.simulation import demo_market
 
-    output = Output(out, figures, json, show_returns)
+    output = Output(out, exports, json, show_returns)
     output.check(Network)
     planted = None
     if data == "simulated":

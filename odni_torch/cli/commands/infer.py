@@ -6,7 +6,7 @@ from typing import Annotated
 from odni_torch.cli.app import Flags
 from odni_torch.cli.market import naming, read_dataset, split_names
 from odni_torch.cli.networks import network_tables
-from odni_torch.cli.output import Figures, Json, Output, ShowReturns
+from odni_torch.cli.output import Exports, Json, Output, ShowReturns
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.infer import InferOptions
@@ -21,7 +21,7 @@ def command(
     out: Path | None = None,
     groups: Path | None = None,
     group_column: str | None = None,
-    figures: Figures = False,
+    exports: Exports = None,
     show_returns: ShowReturns = False,
     json: Json = False,
     options: Annotated[InferOptions, Flags] = InferOptions(),
@@ -47,7 +47,7 @@ def command(
     from odni_torch.market.groups import group_of
     from odni_torch.network import Network, infer
 
-    output = Output(out, figures, json, show_returns)
+    output = Output(out, exports, json, show_returns)
     output.check(Network)
     dataset = read_dataset(files, reading, context, [groups])
     assets, keywords = dataset.returns.columns, options.keywords()

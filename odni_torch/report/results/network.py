@@ -6,11 +6,11 @@ import pandas as pd
 
 from odni_torch.market.groups import Groups
 from odni_torch.network import Network
+from odni_torch.network.columns import ASSETS, GROUP_TOTALS, SAME_DATE, pooled_columns
 from odni_torch.network.transmission import TAILS
 from odni_torch.report import link_tables, links, networks
 from odni_torch.report.explorer import explorer_data
-from odni_torch.report.glossary import GLOSSARY
-from odni_torch.report.page import Column, Page, Table, day, sentences
+from odni_torch.report.page import Page, Table, day, sentences
 from odni_torch.report.rings import MOST_ASSETS
 
 FIGURES = {
@@ -29,37 +29,7 @@ FIGURES = {
 }
 # The explorer shows what these would.
 _IN_THE_EXPLORER = ("network", "channels", "channel_degrees", "Links")
-_ASSET_COLUMNS = {
-    "group": Column("Group"),
-    "close": Column("Close (UTC)"),
-    "out_degree": Column("Links out", "How many assets it leads."),
-    "in_degree": Column("Links in", "How many assets lead it."),
-    "observations": Column("Returns"),
-    "tested": Column("Tested as a target"),
-}
 _NO_LINK = "None is a link: each may well be chance."
-_GROUPS = {"source": Column("From"), "target": Column("To")}
-_POOLED_COLUMNS = _GROUPS | {
-    "lift": Column(
-        "Pooled lift",
-        "How often one group's big moves followed the other's, over what their own volatility predicts. It counts "
-        "every pair of members, so it is far smaller than one link's.",
-    ),
-    "channel": link_tables.CHANNEL,
-    "q_value": GLOSSARY["q_value"],
-}
-_TOTAL_COLUMNS = _GROUPS | {
-    "links": Column("Links"),
-    "pairs": Column("Pairs tested"),
-    "density": Column("Share linked", "Links among the tested pairs of two groups.", percent=True),
-}
-_SAME_DATE_COLUMNS = {
-    "closes_first": Column("Closes first"),
-    "closes_later": Column("Closes later"),
-    "exposures": Column("Big falls of the first"),
-    "events": Column("The later fell too"),
-    "lift": Column("Lift"),
-}
 
 
 def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame | None = None) -> Page:
@@ -69,13 +39,13 @@ def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame |
         Table.of(
             "Markets that fall on the same date",
             network.same_date(),
-            _SAME_DATE_COLUMNS,
+            SAME_DATE,
             "Their hours overlap, so one piece of news can move both. These are not tested, and are not links. "
             "The count leaves out the dates when the later market had just had a big fall.",
         ),
         *_group_tables(network, labels),
         _assets(network, labels),
-        Table("Set aside", network.set_aside.reset_index(), columns={"reason": Column("Reason")}),
+        Table("Set aside", network.set_aside.reset_index()),
     ]
     return Page(
         networks.TITLE,
@@ -110,7 +80,6 @@ def _planted(edges: pd.DataFrame, planted: pd.DataFrame | None) -> list[str]:
 
 def _links(network: Network, edges: pd.DataFrame) -> Table:
     rows = edges if len(edges) else network.closest()
-    rows = link_tables.with_channels(rows, link_tables.further_channels(network, rows))
     columns = link_tables.shown_columns(network, rows)
     if len(edges):
         return Table.of("Links", rows, columns)
@@ -120,7 +89,7 @@ def _links(network: Network, edges: pd.DataFrame) -> Table:
 def _group_tables(network: Network, labels: pd.Series | None) -> list[Table]:
     tables = []
     if (tested := network.group_links()) is not None:
-        columns = _POOLED_COLUMNS | {"lag": link_tables.link_columns(network)["lag"]}
+        columns = pooled_columns(network.unit)
         about = "Each group's big moves are pooled, so a link can show here that no pair of assets shows."
         if tested["selected"].any():
             tables.append(Table.of("Links between groups", tested[tested["selected"]], columns, about))
@@ -128,9 +97,7 @@ def _group_tables(network: Network, labels: pd.Series | None) -> list[Table]:
             tables.append(Table.of("The groups that came closest", tested.head(5), columns, _NO_LINK))
     if labels is not None:
         totals = network.by_group(labels)
-        tables.append(
-            Table.of("Assets' links, totalled by group", totals[totals["links"] > 0], _TOTAL_COLUMNS)
-        )
+        tables.append(Table.of("Assets' links, totalled by group", totals[totals["links"] > 0], GROUP_TOTALS))
     return tables
 
 
@@ -144,5 +111,5 @@ def _assets(network: Network, groups: pd.Series | None) -> Table:
         del nodes["tested"]
     nodes = nodes.sort_values(["out_degree", "in_degree"], ascending=False, kind="stable")
     if len(nodes) <= MOST_ASSETS and (nodes["out_degree"].any() or closes is not None):
-        return Table.of("Assets", nodes, _ASSET_COLUMNS)
-    return Table.of("Assets with links", nodes[nodes["out_degree"] + nodes["in_degree"] > 0], _ASSET_COLUMNS)
+        return Table.of("Assets", nodes, ASSETS)
+    return Table.of("Assets with links", nodes[nodes["out_degree"] + nodes["in_degree"] > 0], ASSETS)
