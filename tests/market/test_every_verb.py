@@ -19,7 +19,7 @@ VERBS = {
     "infer": {},
     "validate": {"surrogates": 0, "bootstrap": 0},
     "compare": {"before": (DATES[0], DATES[399]), "during": (DATES[400], DATES[-1])},
-    "systemic": {"resamples": 20},
+    "systemic": {"resamples": 40},
     "connectedness": {},
     "fit_risk": {},
     "predict": {"portfolio": BOOK},
@@ -49,7 +49,8 @@ def test_filled_weekends_change_no_table(name):
         pd.testing.assert_frame_equal(found[title], table, check_freq=False, obj=title)
 
 
-@pytest.mark.parametrize("name", VERBS)
+# Connectedness takes any values as they are, and so assumes nothing.
+@pytest.mark.parametrize("name", [name for name in VERBS if name != "connectedness"])
 def test_only_a_bare_tables_result_says_what_it_assumed(name):
     assert "taken as simple returns" in said(run(name, PRICES.pct_change().iloc[1:]))
     assert "taken as simple returns" not in said(clean(name))

@@ -23,7 +23,7 @@ def granger_chart(result: MonitorStudy) -> Chart:
     tables = []
     for ess, each in result.forecasts.items():
         table = each.significant_days
-        tables.append(table.assign(row=f"ess {ess:g}: " + table["model"].map(forecast.model_names(each))))
+        tables.append(table.assign(row=f"ess {ess:g}: " + table["model"].map(model_names(each.predictors()))))
     return forecast.significant_days(pd.concat(tables), result.options.forecast.level)
 
 
