@@ -9,12 +9,13 @@ import os
 import re
 import secrets
 import shutil
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from odni_torch.errors import InputError, listed, require
+from odni_torch.errors import InputError, OdniWarning, listed, require
 from odni_torch.results.exports import to_json
 from odni_torch.results.ownership import (
     FIGURES,
@@ -34,8 +35,8 @@ _STAGE = re.compile(r"\.odni-(\d+-[0-9a-f]{8}|[a-z0-9_]{8})")
 _LOCK = ".odni.lock"
 # Later runs build on these kinds, so no other kind may take their folder.
 _KEPT = {"monitor": "a monitor's history", "risk_model": "a saved risk model"}
-# How long a second writer waits for the first, in seconds.
-_PATIENCE = 600
+# In seconds: how long a second writer waits for the first, and after how long it says so.
+_PATIENCE, _SILENT_WAIT = 600, 5
 
 
 @contextmanager
@@ -130,7 +131,16 @@ def _holding(folder: Path, patience: float) -> Iterator[None]:
     if lock.is_locked:
         yield
         return
-    with lock.acquire(timeout=patience):
+    try:
+        held = lock.acquire(timeout=min(patience, _SILENT_WAIT))
+    except TimeoutError:
+        if patience <= _SILENT_WAIT:
+            raise
+        warnings.warn(
+            f"Waiting for another odni run, which is writing to {folder}.", OdniWarning, stacklevel=2
+        )
+        held = lock.acquire(timeout=patience)
+    with held:
         try:
             for stage in _stages(folder):
                 with suppress(OSError):

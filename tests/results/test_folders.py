@@ -206,9 +206,13 @@ def test_a_lock_holds_against_another_process_until_that_is_killed(first, tmp_pa
     code = "import filelock, sys; lock = filelock.FileLock(sys.argv[1]); lock.acquire(); print(flush=True); input()"
     command = [sys.executable, "-c", code, tmp_path / ".odni.lock"]
     monkeypatch.setattr(folders, "_PATIENCE", 0.1)
+    monkeypatch.setattr(folders, "_SILENT_WAIT", 0)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
-        with pytest.raises(odni.InputError, match="another odni run"):
+        with (
+            pytest.warns(odni.OdniWarning, match="Waiting"),
+            pytest.raises(odni.InputError, match="another odni run"),
+        ):
             first.save(tmp_path)
         holder.kill()
     first.save(tmp_path)
