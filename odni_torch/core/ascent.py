@@ -11,7 +11,7 @@ from torch import Tensor
 from odni_torch.core.problems import Rows
 
 # Finished problems leave the batch only this often, since that copies the rest and waits on a GPU.
-_STEPS_A_ROUND = 10
+_STEPS_A_ROUND = 8
 _CLOSE_ENOUGH = 3e-6
 # An EM factor above this marks a column that may yet join the support.
 _NEARLY = 0.99
@@ -33,7 +33,8 @@ def residual(
     rates: Float[Tensor, "problem column"], em_factor: Float[Tensor, "problem column"]
 ) -> Float[Tensor, " problem"]:
     """How far a point is from optimal, where `em_factor` is at most 1, and 1 on the support."""
-    return torch.where(rates > 0, (em_factor - 1).abs(), em_factor - 1).amax(-1).clamp(min=0)
+    above = em_factor - 1
+    return torch.maximum(above, rates.sign().mul_(above).neg_()).amax(-1)
 
 
 def ascend(
@@ -56,35 +57,41 @@ def ascend(
 def likely_support(rows: Rows, rates: Float[Tensor, "problem column"]) -> Int[Tensor, "problem kept"]:
     """The columns that have a rate or nearly deserve one, filled up with the next best."""
     nearness = rows.em_factor(rates).masked_fill_(rates > 0, torch.inf)
-    return nearness.topk(max(1, int((nearness > _NEARLY).sum(-1).max())), sorted=False).indices
+    # Never a single column: CUDA would need a compiler for products over it.
+    return nearness.topk(max(2, int((nearness > _NEARLY).sum(-1).max())), sorted=False).indices
 
 
 def _round(rows: Rows, rates: Tensor, length: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Steps scaled by the Hessian's diagonal, with Barzilai and Borwein's long and short lengths in turn.
 
+    After each step all rates are scaled to expect as many events as there were, which is the best common factor.
+    The likelihood is far steeper in that direction than in any other, and would otherwise keep the steps short.
+
     Returns the rates, the next step's length and the residual.
     """
-    intensity = rows.intensity(rates)
+    intensity, events = rows.intensity(rates), rows.repeats.sum(-1, keepdim=True)
     weights = rows.repeats / intensity
     gradient = rows.column_sums(weights).sub_(rows.exposure)
     diagonal = rows.column_sums(weights / intensity).clamp_(min=1e-9)
     for step in range(_STEPS_A_ROUND):
-        move = (gradient / diagonal).mul_(length).clamp_(min=-rates)
+        move = torch.addcdiv(rates, gradient * length, diagonal).clamp_(min=0).sub_(rates)
         change = rows.row_sums(move)
         fall = (change / intensity).amin(-1, keepdim=True)
-        share = -_STEEPEST_FALL / fall.clamp_(max=-_STEEPEST_FALL)
+        share = fall.clamp_(max=-_STEEPEST_FALL).reciprocal_().mul_(-_STEEPEST_FALL)
         rates = rates + move.mul_(share)
-        intensity.addcmul_(change, share)
-        weights = rows.repeats / intensity
-        before, gradient = gradient, rows.column_sums(weights).sub_(rows.exposure)
+        factor = (events / _dot(rates, rows.exposure)).nan_to_num_(1, 1)
+        rates *= factor
+        intensity.addcmul_(change, share).mul_(factor)
+        before, gradient = gradient, rows.column_sums(rows.repeats / intensity).sub_(rows.exposure)
 
         bend = before.sub_(gradient)
+        curvature = _dot(move, bend)
         if step % 2:
-            length = _dot(move, move * diagonal) / _dot(move, bend)
+            length = _dot(move.square_(), diagonal).div_(curvature)
         else:
-            bend *= move.sign().abs_()
-            length = _dot(move, bend) / _dot(bend, bend / diagonal)
-        length = length.nan_to_num_(_FIRST_LENGTH).clamp_(_SHORTEST, _LONGEST)
+            # Only the columns that moved tell how the gradient bends.
+            length = curvature.div_(_dot(bend.mul_(move.sign_()).square_(), diagonal.reciprocal()))
+        length.nan_to_num_(_FIRST_LENGTH).clamp_(_SHORTEST, _LONGEST)
     return rates, length, residual(rates, 1 + gradient / rows.exposure)
 
 

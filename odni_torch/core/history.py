@@ -12,7 +12,7 @@ from odni_torch.core.covariates import (
     market_covariates,
     peer_weights,
 )
-from odni_torch.core.indicators import as_floats
+from odni_torch.core.indicators import as_floats, sparse_product
 from odni_torch.core.schedules import take_out_timetables
 from odni_torch.core.sources import Sources
 from odni_torch.core.timing import Timing
@@ -127,12 +127,17 @@ def _take_out_timetables(x: Tensor, seen: Tensor, slots: Tensor | None) -> Tenso
 
 
 def _peer_sizes(moves: Moves) -> Float[Tensor, "run asset time"]:
+    """For each asset, the mean size of its peers' moves under `peer_weights`."""
     surprises, peers = moves.surprises(), torch.empty_like(moves.size)
     assets, days = peers.shape[1:]
+    total = moves.size.sum(1, keepdim=True)
     # So many at a time that their weights take no more room than the returns.
     step = min(days, _ASSETS_AT_ONCE)
     for targets, out in zip(
         torch.arange(assets, device=peers.device).split(step), peers.split(step, 1), strict=True
     ):
-        out.copy_(peer_weights(surprises, targets) @ moves.size)
+        # All assets have the least weight, and fewer than one in ten have more.
+        weights = peer_weights(surprises, targets)
+        least = weights.amin(-1, keepdim=True)
+        torch.addcmul(sparse_product(weights.sub_(least), moves.size), least, total, out=out)
     return peers

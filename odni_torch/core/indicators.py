@@ -13,6 +13,7 @@ from torch.nn.functional import channel_shuffle, embedding_bag
 # Lists of days beat a dense product on a CPU from this many sources on, and up to this share of ones.
 _SPARSE_FROM_SOURCES = 16
 _SPARSE_UP_TO_FILL = 0.35
+_SPARSE_FROM_TERMS = 200
 # Every source reads the same values, so this many rows of them at a time stay in cache.
 ROWS_AT_ONCE = 64
 _FLOAT32_COUNTS_UP_TO = 2**24
@@ -50,10 +51,6 @@ class Indicators:
             sums.append(transposed(by_source.view(self.runs, self.sources, -1)))
         return (sums[0] if len(sums) == 1 else torch.cat(sums, 1)).to(values.dtype)
 
-    def counts(self, flags: Bool[Tensor, "run row time"]) -> Float[Tensor, "run row source"]:
-        """On how many of each row's flagged days each source is active, exactly, in float64."""
-        return self.sums(as_floats(flags, self.dtype)).double()
-
 
 def _listed(active: Bool[Tensor, "run time source"]) -> tuple[Int[Tensor, " one"], Int[Tensor, " run_source"]]:
     """All sources' active days, numbered on through the runs; and where each source's begin in that list."""
@@ -64,6 +61,20 @@ def _listed(active: Bool[Tensor, "run time source"]) -> tuple[Int[Tensor, " one"
     starts = found.searchsorted(np.arange(runs * sources, dtype=index) * days).astype(index)
     source = found // days
     return torch.from_numpy(found - (source - source // sources) * days), torch.from_numpy(starts)
+
+
+def sparse_product(
+    weights: Float[Tensor, "run row term"], values: Float[Tensor, "run term column"]
+) -> Float[Tensor, "run row column"]:
+    """``weights @ values``, for weights that are mostly 0."""
+    runs, rows, terms = weights.shape
+    if weights.device.type != "cpu" or terms < _SPARSE_FROM_TERMS:
+        return weights @ values
+    used = weights != 0
+    listed, starts = _listed(used.mT)
+    factors = torch.from_numpy(weights.numpy()[used.numpy()])
+    product = embedding_bag(listed, values.flatten(0, 1), starts, mode="sum", per_sample_weights=factors)
+    return product.view(runs, rows, -1)
 
 
 def transposed(matrices: Float[Tensor, "batch row column"]) -> Float[Tensor, "batch column row"]:

@@ -39,7 +39,7 @@ def pair_counts(
     lagged, channels = Lagged(events, observed, timing), events.shape[-1]
     counts = lagged.counts(torch.arange(channels, device=events.device))
     exposed, followed = (
-        by_channel(each[..., lagged.columns].unflatten(-1, (-1, channels)).transpose(1, 2))
+        by_channel(each[..., lagged.columns].double().unflatten(-1, (-1, channels)).transpose(1, 2))
         for each in (counts.exposed, counts.followed)
     )
     return PairCounts(exposed, followed, target_rates(lagged.rate))

@@ -1,4 +1,9 @@
-"""Tail events to the data of one likelihood problem per target (Eqs. 8 and 10)."""
+"""Tail events to the data of one likelihood problem per target (Eqs. 8 and 10).
+
+In the paper's model a target that is quiet today has a tail event tomorrow at a spontaneous rate, plus a rate for
+each source that has an event today. A *problem* is to find those rates for one tail of one asset in one run. Its
+*columns* are the constant and the sources' tails, and its *rows* are the days on which the target fired.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +13,7 @@ import torch
 from jaxtyping import Bool, Float, Int, Integer, UInt8
 from torch import Tensor
 
-from odni_torch.core.indicators import Indicators
+from odni_torch.core.indicators import Indicators, as_floats
 from odni_torch.core.timing import Timing
 
 # Idle columns pad the sources to a multiple of this, which is what vector instructions take at once.
@@ -70,7 +75,11 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
-    """Whole numbers for a tile of targets. Column 0 counts all days at risk; the rest, each source's."""
+    """The counts of Eq. 8 for a tile of targets, as floats that hold them exactly.
+
+    `exposed` counts the days on which a column is active and the target at risk, and `followed` those of them
+    after which it `fired`. Column 0 is always active.
+    """
 
     fired: Bool[Tensor, "run target time"]
     exposed: Float[Tensor, "run target column"]
@@ -84,7 +93,7 @@ class Counts:
     @cached_property
     def p_cond(self) -> Float[Tensor, "run target column"]:
         """Eq. 8; column 0 is the target's plain rate. A pair that is never at risk gets 0."""
-        return self.followed / self.exposure
+        return self.followed.double() / self.exposure
 
 
 class Lagged:
@@ -147,7 +156,7 @@ class Lagged:
     def counts(self, targets: Int[Tensor, " target"]) -> Counts:
         """The counts of Eq. 8 for these target channels."""
         flags = self._outcomes.index_select(1, torch.cat([targets, targets + 2 * self.assets]))
-        exposed, followed = self.indicators.counts(flags).chunk(2, 1)
+        exposed, followed = self.indicators.sums(as_floats(flags, self.indicators.dtype)).chunk(2, 1)
         if self.timing.earlier is not None:
             allowed = self.timing.allowed(targets % self.assets, self.assets).repeat(1, 1, 2).flatten(1)
             exposed[..., self.columns] *= allowed
@@ -183,10 +192,10 @@ class Lagged:
         active = active.view(torch.uint8).mul_((followed > 0)[..., None]).to(dtype)
         repeats = real.to(dtype)
         if merged:
-            rest = followed.to(dtype) - torch.bmm(repeats[:, None], active[..., :-width].mT)[:, 0]
+            rest = followed - torch.bmm(repeats[:, None], active[..., :-width].mT)[:, 0]
             rest[:, 0] -= rest[:, 1:].sum(-1)
             repeats = torch.cat([repeats, rest], -1)
-        return Rows(active.mT, repeats, counts.exposure.flatten(0, 1).to(dtype))
+        return Rows(active.mT, repeats, counts.exposure.flatten(0, 1))
 
 
 def count_true(flags: Tensor, axis: int) -> Tensor:
@@ -202,7 +211,8 @@ def event_days(
     found = fired.flatten().nonzero()[:, 0]
     first_day = torch.arange(runs * targets + 1, device=fired.device) * length
     starts = torch.searchsorted(found, first_day)
-    position = starts[:-1, None] + torch.arange(max(int(starts.diff().max()), 1), device=fired.device)
+    # Never a single row: CUDA would need a compiler for products over it.
+    position = starts[:-1, None] + torch.arange(max(int(starts.diff().max()), 2), device=fired.device)
     real = position < starts[1:, None]
     flat = torch.cat([found, found.new_zeros(1)]).take(position * real)
     return (flat - first_day[:-1, None]) * real, real

@@ -8,9 +8,10 @@ is a fixed combination of those eight. A pair's p-value is that of its best test
 import math
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 from torch import Tensor
 
 from odni_torch.core.moments import Totals, Unexplained
@@ -20,7 +21,7 @@ from odni_torch.core.responses import EXCESS, SIZE
 # it opposes it, and size and excess alone. Four graded tests of one channel each come after them.
 TESTS_PER_DEPTH = 12
 TESTS_PER_CHANNEL = 2
-_SAME, _CROSS = slice(0, 5), slice(5, 10)
+_SAME, _CROSS, _EITHER_WAY = slice(0, 5), slice(5, 10), slice(10, 12)
 # The places of sign and graded alone, in each direction. With several depths, one test across them takes these.
 ACROSS_DEPTHS = slice(3, 5), slice(8, 10)
 # No null model tracks a hidden volatility perfectly, and with enough days any shortfall becomes significant.
@@ -159,17 +160,28 @@ def best_score(tests: Tests) -> Float[Tensor, "problem depth source"]:
     return tests[:, :, :TESTS_PER_DEPTH].amax(2)
 
 
-def channel_scores(tests: Tests) -> Float[Tensor, "problem depth 4 source"]:
-    """The better of each channel's two tests, in the order of `CHANNELS`."""
-    return torch.maximum(torch.cat([tests[:, :, :2], tests[:, :, 5:7]], 2), tests[:, :, TESTS_PER_DEPTH:])
+class Summary(NamedTuple):
+    """The best of all tests, and of those that ignore the target's direction; and the evidence by channel.
+
+    A channel's score is the better of its two tests, in the order of `CHANNELS`. The `leading` one is the stronger
+    of the two in the direction that the best test found.
+    """
+
+    best: Float[Tensor, "problem depth source"]
+    size: Float[Tensor, "problem depth source"]
+    channels: Float[Tensor, "problem depth 4 source"]
+    leading: UInt8[Tensor, "problem depth source"]
 
 
-def leading_channel(tests: Tests, channels: Tensor) -> Tensor:
-    """The stronger of the two channels in the direction that the best test found, as ``uint8``."""
-    opposed = tests[:, :, _CROSS].amax(2) > tests[:, :, _SAME].amax(2)
-    second = channels[:, :, 1::2] > channels[:, :, ::2]
-    after_fall = (opposed & second[:, :, 1]) | (~opposed & second[:, :, 0])
-    return 2 * opposed.view(torch.uint8) + after_fall.view(torch.uint8)
+def summarise(tests: Tests) -> Summary:
+    same, cross, size = (tests[:, :, places].amax(2) for places in (_SAME, _CROSS, _EITHER_WAY))
+    by_tails = tests[:, :, : _CROSS.stop].unflatten(2, (2, -1))[:, :, :, :2]
+    channels = torch.maximum(by_tails, tests[:, :, TESTS_PER_DEPTH:].unflatten(2, (2, 2)))
+    opposed = cross > same
+    if_same, if_opposed = (channels[:, :, :, 1] > channels[:, :, :, 0]).unbind(2)
+    after_fall = (opposed & if_opposed) | (~opposed & if_same)
+    leading = 2 * opposed.view(torch.uint8) + after_fall.view(torch.uint8)
+    return Summary(same.clamp_(min=cross).clamp_(min=size), size, channels.flatten(2, 3), leading)
 
 
 def normal_score(excess: Tensor, variance: Tensor, chance: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ class Tile:
         self.run = self.problems // counts.fired.shape[1]
         self.steps = torch.zeros_like(self.problems)
         # A source that the target never follows has no price.
-        self.per_day = counts.followed.flatten(0, 1).float().clamp_(max=1).div_(self.exposure.float())
+        self.per_day = counts.followed.flatten(0, 1).clamp(max=1).div_(self.exposure)
 
     def rows(self, problems: Int[Tensor, " problem"], columns: Int[Tensor, "problem column"]) -> Rows:
         active = self.lagged.active(self.run[problems], columns, self.days[problems])
@@ -76,7 +76,7 @@ def solve_by_working_sets(
     tile = Tile(lagged, counts)
     start = _cold_start(tile) if guess is None else _warm_start(tile, guess)
     problems, columns, rates = _search(tile, start)
-    all_rates = torch.zeros_like(tile.exposure)
+    all_rates = torch.zeros_like(tile.exposure, dtype=torch.float64)
     gap, damping = all_rates.new_zeros(len(problems)), all_rates.new_full(problems.shape, DAMPING)
     for sets_left in reversed(range(max_steps // _NEWTON_STEPS_A_SET)):
         rows = tile.rows(problems, columns).to(torch.float64)
@@ -176,7 +176,14 @@ def _largest(values: Tensor, count: int) -> Tensor:
     """Where each row's `count` largest values are. They lie in the `count` groups of largest maximum."""
     groups = values.shape[1] // COLUMN_GROUP
     if groups < 2 * count:
-        return values.topk(min(count, values.shape[1]), sorted=False).indices
-    best = values.unflatten(1, (COLUMN_GROUP, groups)).amax(1).topk(count, sorted=False).indices
+        return _top(values, min(count, values.shape[1]))
+    best = _top(values.unflatten(1, (COLUMN_GROUP, groups)).amax(1), count)
     members = (best[:, None] + groups * torch.arange(COLUMN_GROUP, device=best.device)[:, None]).flatten(1)
-    return members.gather(1, values.gather(1, members).topk(count, sorted=False).indices)
+    return members.gather(1, _top(values.gather(1, members), count))
+
+
+def _top(values: Tensor, count: int) -> Tensor:
+    if values.device.type != "cpu":
+        return values.topk(count, sorted=False).indices
+    # NumPy selects with vector instructions, three times as fast as torch.
+    return torch.from_numpy(values.numpy().argpartition(-count)[:, -count:])

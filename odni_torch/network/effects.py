@@ -39,10 +39,9 @@ class Effects:
                 solution.epsilon[0].cpu(),
                 solution.converged[0].cpu(),
             )
-            row, column = solution.p_eff[0].nonzero().unbind(-1)
+            row, column, p_eff, p_cond = solution.positive()
             index = torch.stack([tile[row], column // channels, column % channels], -1).int()
-            kept = index, solution.p_eff[0, row, column], solution.p_cond[0, row, column]
-            pieces.append([part.cpu() for part in kept])
+            pieces.append([part.cpu() for part in (index, p_eff, p_cond)])
         return cls(pairs, lags, epsilon, converged, *map(torch.cat, zip(*pieces, strict=True)))
 
     @property

@@ -13,7 +13,7 @@ from odni_torch.core.history import History
 from odni_torch.core.null_model import fit_null
 from odni_torch.core.parents import PER_PARENT
 from odni_torch.core.responses import RESPONSES
-from odni_torch.core.significance import Tests, best_score, channel_scores, leading_channel
+from odni_torch.core.significance import Tests, summarise
 from odni_torch.core.stepwise import MAX_PARENTS, search
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
@@ -42,6 +42,7 @@ class Evidence(NamedTuple):
     expected: Float[Tensor, "run target source"]
     by_channel: Float[Tensor, "run target source 4"]
     by_lag: Float[Tensor, "run target source lag"]
+    by_size: Float[Tensor, "run target source"]
     failed: Bool[Tensor, "run target"]
     days: Int[Tensor, "run target"]
     parents: Int[Tensor, "run target slot"]
@@ -133,11 +134,10 @@ def _keep_freed_memory() -> None:
 
 
 def _by_pair(tests: Tests, counts: Tensor | None, assets: int) -> tuple[Tensor, ...]:
-    """The fields of `Evidence` from `score` to `by_lag`, over problems."""
-    scores, channels = best_score(tests), channel_scores(tests)
-    channel = leading_channel(tests, channels)
+    """The fields of `Evidence` from `score` to `by_size`, over problems."""
+    scores, sizes, channels, channel = summarise(tests)
     if counts is None:
-        expected = torch.full_like(scores, torch.nan)
+        expected = scores.new_full((), torch.nan).expand_as(scores)
     else:
         # The rows of `counts` are the target's tails and its columns the source's. These are the channels' places.
         place = channel.new_tensor([0, 3, 2, 1], dtype=torch.long)[channel.long()]
@@ -145,9 +145,15 @@ def _by_pair(tests: Tests, counts: Tensor | None, assets: int) -> tuple[Tensor, 
 
     problems, depths, sources = scores.shape
     lags = sources // assets
-    scores, channel, expected = (part.view(problems, -1, assets) for part in (scores, channel, expected))
+    scores, sizes, channel, expected = (
+        part.view(problems, -1, assets) for part in (scores, sizes, channel, expected)
+    )
+    if depths * lags == 1:
+        first = torch.zeros_like(channel[:, 0])
+        return scores[:, 0], first, first, channel[:, 0], expected[:, 0], channels[:, 0].mT, scores.mT, sizes[:, 0]
     best = scores.max(1, keepdim=True).indices
     score, channel, expected = (part.gather(1, best)[:, 0] for part in (scores, channel, expected))
     lag, depth = (part[:, 0].to(torch.uint8) for part in (best % lags, best // lags))
     by_channel = channels.unflatten(-1, (lags, assets)).amax((1, 3)).mT
-    return score, lag, depth, channel, expected, by_channel, scores.unflatten(1, (depths, lags)).amax(1).mT
+    by_lag = scores.unflatten(1, (depths, lags)).amax(1).mT
+    return score, lag, depth, channel, expected, by_channel, by_lag, sizes.amax(1)

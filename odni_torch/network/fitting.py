@@ -24,6 +24,8 @@ from odni_torch.network.tensors import as_flags, as_returns, require_rows
 from odni_torch.network.tiles import FIT_PIECE_BYTES, fit_bytes, solve_tiles
 from odni_torch.options.infer import PAPER_TAIL, InferOptions
 
+_FROM_SOLUTION = ("p_cond", "p_eff", "epsilon", "converged", "residual", "steps")
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -247,8 +249,8 @@ def fit_events(
         guess = None if rates is None else rates[runs]
         # Several runs come together only where all their targets fit, so the tiles of one run alone need a limit.
         if len(lagged.fired) > 1:
-            return [*solve(lagged, everyone, options, guess), lagged.rate]
-        tiles = [tile for _, tile in solve_tiles(lagged, everyone, options, each, budget - shared, guess)]
+            return [*_dense(solve(lagged, everyone, options, guess)), lagged.rate]
+        tiles = [_dense(tile) for _, tile in solve_tiles(lagged, everyone, options, each, budget - shared, guess)]
         return [*(torch.cat(parts, 1) for parts in zip(*tiles, strict=True)), lagged.rate]
 
     label = "Fitting runs" if len(events) > 1 else None
@@ -258,7 +260,11 @@ def fit_events(
     whole = [torch.cat(parts).reshape(*batch, *parts[0].shape[1:]) for parts in zip(*fitted, strict=True)]
     if timing.lags[1:]:
         whole[:2] = [matrix.unflatten(-1, (-1, channels)).transpose(-2, -3) for matrix in whole[:2]]
-    return Fit(**dict(zip((*Solution._fields, "rate"), whole, strict=True)), lags=timing.lags)
+    return Fit(**dict(zip((*_FROM_SOLUTION, "rate"), whole, strict=True)), lags=timing.lags)
+
+
+def _dense(solution: Solution) -> list[Tensor]:
+    return [getattr(solution, name) for name in _FROM_SOLUTION]
 
 
 def _starting_rates(start: Fit, events: Tensor, timing: Timing, options: InferOptions) -> Tensor:

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from odni_torch.core.discoveries import p_values, q_of_descending, q_values
+from odni_torch.core.discoveries import ascending_q_values, p_values, q_values
 from odni_torch.network.evidence import Evidence
 from odni_torch.network.pairs import Pairs
 from odni_torch.network.pipeline import Pipeline
@@ -18,6 +18,7 @@ from odni_torch.network.selection import Rule
 
 # Per-channel and per-lag scores are kept for about this many pairs, those of smallest p-value.
 DETAILED_PAIRS = 500_000
+_DETAILS = ("expected", "by_channel", "by_lag", "by_size")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,8 @@ class Scores:
     # A network stored in format version 1 has neither of these.
     days: Tensor | None = None  # [target]: those that the test could use
     twins: Tensor | None = None  # [twin, (target position, source, its near twin)], a link's best first
+    # And one stored in version 1 or 2 has not this.
+    by_size: Tensor | None = None  # [detailed]: the best score of size or excess alone
 
     @classmethod
     def of(cls, tiles: Iterable[Evidence], pairs: Pairs, pipeline: Pipeline) -> "Scores":
@@ -55,21 +58,20 @@ class Scores:
         start, pieces = 0, []
         for tile in tiles:
             sources = all_sources.to(tile.score.device)
-            codes = (tile.lag.short() * depths + tile.depth) * 4 + tile.channel
-            score = tile.score[0][:, sources]
+            asked = sources if len(sources) < tile.score.shape[-1] else slice(None)
+            codes = (tile.lag.to(test.dtype) * depths + tile.depth) * 4 + tile.channel
+            score = tile.score[0][:, asked]
             span = slice(start, start + score.numel())
-            best[span], test[span] = score.flatten().cpu(), codes[0][:, sources].flatten().cpu()
+            best[span], test[span] = score.flatten().cpu(), codes[0][:, asked].flatten().cpu()
             row, column = (score >= least).nonzero().unbind(-1)
-            details = [
-                part[0, row, sources[column]] for part in (tile.expected, tile.by_channel, tile.by_lag)
-            ]
-            numbers = start + row * len(sources) + column
-            twins = _twins(tile, start // len(sources))
-            pieces.append([part.cpu() for part in (tile.failed[0], numbers, *details, tile.days[0], twins)])
+            piece = {name: getattr(tile, name)[0, row, sources[column]] for name in _DETAILS}
+            piece["detailed"] = start + row * len(sources) + column
+            piece |= {"failed": tile.failed[0], "days": tile.days[0], "twins": _twins(tile, start // len(sources))}
+            pieces.append({name: part.cpu() for name, part in piece.items()})
             start = span.stop
-        failed, *details = map(torch.cat, zip(*pieces, strict=True))
+        joined = {name: torch.cat([piece[name] for piece in pieces]) for name in pieces[0]}
         tests = pipeline.tests_per_pair, pipeline.tests_per_channel
-        return cls(pairs, lags, depths, *tests, failed, best, test, *details)
+        return cls(pairs, lags, depths, *tests, best=best, test=test, **joined)
 
     def ranked(self, numbers: np.ndarray) -> np.ndarray:
         """The pairs, the best supported first."""
@@ -113,6 +115,12 @@ class Scores:
     def expected_events(self, numbers: np.ndarray) -> np.ndarray:
         return self._detail(self.expected[:, None], numbers, 0).double().numpy()
 
+    def size_score(self, numbers: np.ndarray) -> np.ndarray:
+        """Each pair's best score in the tests that ignore which way the target moves; NaN if not kept."""
+        if self.by_size is None:
+            return np.full(len(numbers), np.nan)
+        return self._detail(self.by_size[:, None], numbers, 0).double().numpy()
+
     def lag_p_value(self, numbers: np.ndarray, lag: np.ndarray) -> np.ndarray:
         return p_values(self._detail(self.by_lag, numbers, lag), self.tests_per_pair // self.lags).numpy()
 
@@ -140,9 +148,10 @@ class Scores:
     @cached_property
     def _q_steps(self) -> tuple[Tensor, Tensor]:
         """The q-value as a step function of the score: ascending scores at which it falls, and its values."""
-        scores = self.best[self.best > NormalDist().inv_cdf(1 - 1 / self.tests_per_pair)]  # those with p < 1
+        best = self.best.numpy()
+        scores = torch.from_numpy(best[best > NormalDist().inv_cdf(1 - 1 / self.tests_per_pair)])  # with p < 1
         scores.numpy().sort()  # NumPy's sort keeps no indices, and is many times as fast
-        q = q_of_descending(p_values(scores, self.tests_per_pair), self.pairs.count)
+        scores, q = ascending_q_values(scores, self.tests_per_pair, self.pairs.count)
         falls = q.diff(prepend=q.new_ones(1)) < 0
         return torch.cat([scores.new_tensor([-torch.inf]), scores[falls]]), torch.cat(
             [q.new_ones(1), q[falls]]

@@ -4,4 +4,4 @@ from odni_torch.results.schemas import Fields
 
 
 def from_version_2(fields: Fields) -> Fields:
-    return fields
+    return fields | {"scores": fields["scores"] | {"by_size": None}}

@@ -45,4 +45,5 @@ SCORES = {
     "by_lag": Tensor,
     "days": Tensor | None,
     "twins": Tensor | None,
+    "by_size": Tensor | None,
 }
