@@ -73,15 +73,15 @@ def assess(
     kind: Kind,
     returns: pd.DataFrame,
     kept: np.ndarray,
-    doubts: list[Doubt],
+    jumps: list[Doubt],
     options: ReadOptions,
     notes: Notes,
 ) -> pd.DataFrame:
     """One row per series. Adds a sentence to `notes` for each sort of finding.
 
-    `kept` marks the dates used, and `doubts` are those on the series' losses.
+    `kept` marks the dates used, and `jumps` are the suspected splits.
     """
-    suspects = Counter(doubt.series for doubt in doubts if "--splits" in doubt.sentence)
+    suspects = Counter(doubt.series for doubt in jumps)
     splits = np.array([suspects[str(name)] for name in table.columns.tolist()])
     absent = np.isnan(table.to_numpy().T)
     filled = ~absent.all(axis=1)

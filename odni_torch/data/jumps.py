@@ -38,7 +38,9 @@ def settle_jumps(returns: pd.DataFrame, finest: pd.DataFrame, splits: Splits | N
     # Over a month, a price may well halve.
     if returns.empty or row_unit(finest.index) in ("month", "quarter", "year") or splits == "keep":
         return Jumps(returns, [])
-    found = _large_moves(finest)
+    if not (moves := _large_moves(finest.to_numpy())):
+        return Jumps(returns, [])
+    found = pd.DataFrame(moves, columns=["row", "column", "move", "sort"])
     found["series"], found["date"] = finest.columns[found["column"]], finest.index[found["row"]]
     if returns is not finest:
         # A day, a week or a month goes under its last date.
@@ -72,9 +74,9 @@ def settle_jumps(returns: pd.DataFrame, finest: pd.DataFrame, splits: Splits | N
     return Jumps(returns, doubts)
 
 
-def _large_moves(returns: pd.DataFrame) -> pd.DataFrame:
+def _large_moves(values: np.ndarray) -> list[tuple[int, int, float, str]]:
     """The row, column, move and sort of each move as large as the smallest split. See `_sort_of` for the sorts."""
-    values, found = returns.to_numpy(), []
+    found = []
     largest = np.fmax(np.fmax.reduce(values, axis=0, initial=0), -np.fmin.reduce(values, axis=0, initial=0))
     for column in np.flatnonzero(largest > _SMALLEST):
         rows = np.flatnonzero(np.abs(values[:, column]) > _SMALLEST)
@@ -82,8 +84,7 @@ def _large_moves(returns: pd.DataFrame) -> pd.DataFrame:
         for row in rows:
             sort = "slip" if row in slips else _sort_of(values, row, column)
             found.append((row, column, values[row, column], sort))
-    types = {"row": int, "column": int, "move": float, "sort": object}
-    return pd.DataFrame(found, columns=list(types)).astype(types)
+    return found
 
 
 def _slips(rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
@@ -101,7 +102,7 @@ def _slips(rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
 
 
 def _sort_of(values: np.ndarray, row: int, column: int) -> str:
-    """ "suspect" for a move by a split's ratio that comes alone amid calm; "crash" for another lone one; or "".
+    """Sort a move: "suspect" if it looks like a split, "crash" if it is as large and as sudden, or else "".
 
     A split leaves the rest of the market and the next rows as they were. It needs no halt in trading, and a firm
     whose price is in free fall makes none.

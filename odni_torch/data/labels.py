@@ -18,7 +18,9 @@ from odni_torch.options.reading import Kind
 _KEY = "odni"
 # One value in 16 is sampled, chosen by its last bits, so that every slice of the frame has its share.
 _SAMPLE_BITS = 15
-_MOST_COMPARED = 100_000
+# Pieces of this many values stay in the cache.
+_PIECE = 2**16
+_MOST_SEARCHED, _MOST_COMPARED = 100_000, 25
 
 
 class Doubt(NamedTuple):
@@ -79,14 +81,17 @@ def label_of(values: Any, table: pd.DataFrame) -> Label:
     label = replace(label, doubts=[Doubt(*doubt) for doubt in label.doubts])
     if not sample:
         return label if label.kind in (None, "levels", "values") else replace(label, kind=None)
-    now = _sample(table.to_numpy()[:: table.size // _MOST_COMPARED + 1])
-    is_unchanged = 2 * np.isin(now, np.frombuffer(base64.b64decode(sample), np.uint32)).sum() > len(now)
+    now = np.unique(_sample(table.to_numpy()[:: table.size // _MOST_SEARCHED + 1]))
+    now, then = now[:: len(now) // _MOST_COMPARED + 1], np.frombuffer(base64.b64decode(sample), np.uint32)
+    is_unchanged = 2 * sum(bits in then for bits in now) > len(now)
     return label if is_unchanged else replace(label, kind=None)
 
 
 def _sample(values: np.ndarray) -> np.ndarray:
     """The bits of the sampled values' sizes. Single precision, so that a cast changes nothing."""
-    sizes = np.abs(values.ravel("K"), dtype=np.float32)
-    bits = sizes.view(np.uint32)
-    chosen = sizes[np.flatnonzero(bits & _SAMPLE_BITS == 1)]
-    return chosen[np.isfinite(chosen)].view(np.uint32)
+    cells, chosen = values.ravel("K"), []
+    for start in range(0, max(len(cells), 1), _PIECE):
+        sizes = np.abs(cells[start : start + _PIECE], dtype=np.float32)
+        chosen.append(sizes[np.flatnonzero(sizes.view(np.uint32) & _SAMPLE_BITS == 1)])
+    sample = np.concatenate(chosen)
+    return sample[np.isfinite(sample)].view(np.uint32)

@@ -1,6 +1,5 @@
 """Prices to log returns. Missing stays missing: nothing is filled, and no gap becomes a zero."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from odni_torch.data.calendars import (
 from odni_torch.data.dataset import Dataset
 from odni_torch.data.frames import as_table
 from odni_torch.data.health import assess, report_dropped, report_faults, report_repeated
-from odni_torch.data.jumps import doubt_last_prices, settle_jumps
+from odni_torch.data.jumps import Jumps, doubt_last_prices, settle_jumps
 from odni_torch.data.kinds import added_up, doubt_prices, series_kinds, usable
 from odni_torch.data.labels import Doubt, Label, labelled
 from odni_torch.data.notes import Notes
@@ -97,7 +96,6 @@ def to_returns(
         table / 100 if kind == "percent" else table, options.held or "prices", options, notes
     )
     for doubt in dataset.doubts:
-        require("--splits" not in doubt, doubt)
         notes.warn(doubt)
     notes.issue()
     return dataset.returns
@@ -117,10 +115,12 @@ def to_dataset(
     """The one way from a table of values to the returns that are analysed, for files and for memory alike.
 
     `assumed` says that the kind is a guess at simple returns, and `unit_doubt` why they may be percentages.
-    `health` asks for that table. `dates` marks the rows to keep, where another table's calendar has settled that.
+    `health` asks for that table, and for unadjusted prices to be among the `doubts` and not refused at once.
+    `dates` marks the rows to keep, where another table's calendar has settled that.
     """
     require(
-        kind == "prices" or not options.splits, "splits has no effect on what are not prices. Leave it out."
+        kind == "prices" or not options.splits,
+        "splits has no effect unless the data are prices. Leave it out.",
     )
     table = in_bars(table, kind, options)
     repeated = repeated_rows(table, kind) if dates is None else np.zeros(len(table), bool)
@@ -131,19 +131,19 @@ def to_dataset(
     returns, kept = _returns_on(spaced, kind, options, dates)
     if not mixture and dates is None:
         report_dropped(spaced, kept, kind, options, notes)
-    doubts, refusal = (
-        [Doubt(str(name), None, unit_doubt) for name in table.columns] if unit_doubt else [],
-        None,
-    )
+    jumps = Jumps(returns, [])
+    doubts = [Doubt(str(name), None, unit_doubt) for name in table.columns] if unit_doubt else []
     if kind == "prices":
-        finest = (
-            returns if spaced is trading else _returns_on(trading, kind, replace(options, calendar="all"))[0]
-        )
-        returns, doubts, refusal = settle_jumps(returns, finest, options.splits, notes)
-        doubts += doubt_last_prices(trading, returns)
-    table = table if spaced is trading else spaced
+        every_date = ReadOptions(calendar="all")
+        finest = returns if spaced is trading else _returns_on(trading, kind, every_date)[0]
+        jumps = settle_jumps(returns, finest, options.splits, notes)
+        require(health or not jumps.refusal, str(jumps.refusal))
+        returns, doubts = jumps.returns, jumps.doubts + doubt_last_prices(trading, returns)
+    table, findings = table if spaced is trading else spaced, None
     if health:
-        findings = assess(table, kind, returns, table.index.isin(spaced.index[kept]), doubts, options, notes)
+        findings = assess(
+            table, kind, returns, table.index.isin(spaced.index[kept]), jumps.doubts, options, notes
+        )
     else:
         report_faults(table, kind, notes)
     label = Label(
@@ -161,8 +161,8 @@ def to_dataset(
         repeated_dates=repeated_dates,
         loss_doubts=label.doubts_within(returns),
         cross_sessions=options.cross_sessions,
-        doubts=list(filter(None, [mixture, refusal])),
-        health=findings if health else None,
+        doubts=list(filter(None, [mixture, jumps.refusal])),
+        health=findings,
     )
 
 

@@ -7,14 +7,14 @@ from odni_torch.data.kinds import CRSP_CODES
 from odni_torch.data.notes import Notes, count, label
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import words
-from odni_torch.reading.layouts import Layout
+from odni_torch.reading.layouts import SeriesColumns
 from odni_torch.reading.numbers import parse_numbers
 from odni_torch.reading.structure import Block
 
 
 def adjusted(
     block: Block,
-    layout: Layout,
+    layout: SeriesColumns,
     values: np.ndarray,
     rows: np.ndarray,
     keys: tuple[np.ndarray, np.ndarray],

@@ -24,7 +24,7 @@ _PAIR = re.compile(r"""\(['"](.*)['"], ['"](.*)['"]\)""")
 
 
 @dataclass(frozen=True)
-class Layout:
+class SeriesColumns:
     """The value `columns` and their assets' `names`; or one value column and the `ticker` column."""
 
     description: str
@@ -33,7 +33,7 @@ class Layout:
     ticker: int | None = None
 
 
-def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, notes: Notes) -> Layout:
+def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, notes: Notes) -> SeriesColumns:
     dates = timeline.columns if timeline else ()
     values = [
         column
@@ -54,7 +54,7 @@ def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, n
     if ticker is not None:
         column = _price_column(block, values, options)
         about = f"a row per date and {label(block.title(ticker))}, values from {label(block.title(column))}"
-        return Layout(about, [column], [block.title(column)], ticker)
+        return SeriesColumns(about, [column], [block.title(column)], ticker)
     if options.layout is None and (grouped := _grouped(block, values, options)):
         return grouped
     if options.layout == "single" or (options.layout is None and _is_one_asset(block, values, options)):
@@ -68,13 +68,15 @@ def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, n
                 f"{block.where}: took {label(block.title(column))} and left out {listing(map(block.title, fields))}. "
                 "Pass --layout wide if each column is an asset."
             )
-        return Layout(f"one asset, values from {label(block.title(column))}", [column], [block.grid.stem])
+        return SeriesColumns(
+            f"one asset, values from {label(block.title(column))}", [column], [block.grid.stem]
+        )
     if named := [name for c in counters if words.key(name := block.headings[c]) not in words.COUNTERS]:
         notes.warn(f"{block.where}: set aside {listing(named)}: a counter of rows, not a series.")
     return _wide(block, values, dates, options, notes)
 
 
-def _named_beside(block: Block, values: list[int], options: ReadOptions) -> Layout | None:
+def _named_beside(block: Block, values: list[int], options: ReadOptions) -> SeriesColumns | None:
     """A terminal's formulas put each asset's name to the left of its first date."""
     dates = block.of_sort(Cell.DATE)
     if not dates or any(date == 0 or block.sorts[date - 1] is not Cell.TEXT for date in dates):
@@ -91,7 +93,9 @@ def _named_beside(block: Block, values: list[int], options: ReadOptions) -> Layo
         columns.append(_price_column(block, own, options))
         names.append(block.cell(0, date - 1))
     return (
-        Layout("each asset named beside its dates", columns, names) if len(set(names)) == len(names) else None
+        SeriesColumns("each asset named beside its dates", columns, names)
+        if len(set(names)) == len(names)
+        else None
     )
 
 
@@ -145,7 +149,7 @@ def _is_one_asset(block: Block, values: list[int], options: ReadOptions) -> bool
     return None not in fields or (2 * fields.count(None) <= len(fields) and bool(known - {"open", "low"}))
 
 
-def _grouped(block: Block, values: list[int], options: ReadOptions) -> Layout | None:
+def _grouped(block: Block, values: list[int], options: ReadOptions) -> SeriesColumns | None:
     """Several figures for each asset, under two heading rows or under headings such as AAPL.Close."""
     labels = _stacked_labels(block, values) or _joined_labels(block, values)
     if not labels:
@@ -164,7 +168,7 @@ def _grouped(block: Block, values: list[int], options: ReadOptions) -> Layout | 
         )
         columns += found
     chosen = listing(dict.fromkeys(labels[column][1] for column in columns))
-    return Layout(f"a group of columns per asset, values from {chosen}", columns, list(by_asset))
+    return SeriesColumns(f"a group of columns per asset, values from {chosen}", columns, list(by_asset))
 
 
 def _stacked_labels(block: Block, values: list[int]) -> dict[int, tuple[str, str]] | None:
@@ -230,10 +234,10 @@ def _split_heading(heading: str) -> tuple[str, str] | None:
 
 def _wide(
     block: Block, values: list[int], dates: tuple[int, ...], options: ReadOptions, notes: Notes
-) -> Layout:
+) -> SeriesColumns:
     if block.names is None:
         names = [f"{block.grid.stem}_{number}" for number in range(1, len(values) + 1)]
-        return Layout(f"{count(len(values), 'column')} with no headings", values, names)
+        return SeriesColumns(f"{count(len(values), 'column')} with no headings", values, names)
     volumes = [c for c in values if block.headings[c].lower() == "volume" and options.layout is None]
     unnamed = [
         column for column in values if not block.headings[column] and block.sorts[column] is Cell.NUMBER
@@ -249,10 +253,10 @@ def _wide(
         not twice, f"{block.where}: more than one column is named {listing(twice)}. Rename or delete one."
     )
     require(values, f"{block.where}: no column of numbers has a heading. Add them, or pass --header-row.")
-    return Layout("a column per asset", values, names)
+    return SeriesColumns("a column per asset", values, names)
 
 
-def refuse_unlabelled_bars(block: Block, layout: Layout, values: np.ndarray) -> None:
+def refuse_unlabelled_bars(block: Block, layout: SeriesColumns, values: np.ndarray) -> None:
     """Refuse "assets" that are one asset's open, high, low and close under headings unknown here."""
     if not 4 <= len(values) <= 12:
         return

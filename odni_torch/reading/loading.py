@@ -15,13 +15,13 @@ from odni_torch.reading.assembly import Conflict, join
 from odni_torch.reading.cells import Cell
 from odni_torch.reading.formats import grids_of
 from odni_torch.reading.grids import NoTable
+from odni_torch.reading.known_layouts import KnownLayouts
 from odni_torch.reading.quoting import report_quoting
 from odni_torch.reading.selection import is_wanted, resolve, shifted
-from odni_torch.reading.siblings import Siblings
 from odni_torch.reading.sources import Paths, Source, fingerprint, list_files, read_bytes, unpack
 from odni_torch.reading.structure import find_block
-from odni_torch.reading.tables import KINDS, Table, read_table
-from odni_torch.reading.timelines import Clock
+from odni_torch.reading.tables import KINDS, FileTable, read_table
+from odni_torch.reading.timelines import Dating
 
 _FLAGS = (
     "Every value is -1, 0 or 1. These look like event flags, not returns, so no series has a tail event to find. "
@@ -81,7 +81,7 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
     )
 
 
-def _doubt_kind(table: pd.DataFrame, guess: Kind, tables: list[Table], notes: Notes) -> str | None:
+def _doubt_kind(table: pd.DataFrame, guess: Kind, tables: list[FileTable], notes: Notes) -> str | None:
     """Why the analyses should not go by the `guess`, and what settles it."""
     if guess == "values":
         return _FLAGS
@@ -92,15 +92,15 @@ def _doubt_kind(table: pd.DataFrame, guess: Kind, tables: list[Table], notes: No
 
 def _read_files(
     paths: Paths, options: ReadOptions, notes: Notes, hashed: bool
-) -> tuple[list[Table], list[dict[str, Any]]]:
-    tables, inputs, siblings, left_out = [], [], Siblings(options), []
+) -> tuple[list[FileTable], list[dict[str, Any]]]:
+    tables, inputs, layouts, left_out = [], [], KnownLayouts(options), []
     for path, named in list_files(paths).items():
         data = read_bytes(path)
         if hashed:
             inputs.append(fingerprint(path, data))
         for source in unpack(path, data):
-            if (sibling := siblings.read(source)) is not None:
-                tables.append(sibling)
+            if (alike := layouts.read(source)) is not None:
+                tables.append(alike)
                 continue
             said = len(notes.sentences)
             try:
@@ -113,14 +113,14 @@ def _read_files(
                 continue
             tables += found
             if len(found) == 1 and len(notes.sentences) == said:
-                siblings.learn(source, found[0])
+                layouts.learn(source, found[0])
     require(tables, f"no file holds a table of numbers. {' '.join(left_out[:1])}")
     for reason in left_out:
         notes.warn(f"Left out {reason}")
     return tables, inputs
 
 
-def _tables_of(source: Source, options: ReadOptions, notes: Notes) -> list[Table]:
+def _tables_of(source: Source, options: ReadOptions, notes: Notes) -> list[FileTable]:
     """A file's table. Of a workbook's sheets, those with tables must each hold one asset, or be only one."""
     grids = grids_of(source, options)
     blocks = []
@@ -148,15 +148,15 @@ def _tables_of(source: Source, options: ReadOptions, notes: Notes) -> list[Table
     return tables
 
 
-def _name_by_file(tables: list[Table], options: ReadOptions) -> list[Table]:
+def _name_by_file(tables: list[FileTable], options: ReadOptions) -> list[FileTable]:
     """Where lone series share a heading but not their values, the heading was no name: use the files' names."""
-    groups: dict[str, list[Table]] = {}
+    groups: dict[str, list[FileTable]] = {}
     for table in tables:
         if table.headed and table.frame.shape[1] == 1:
             groups.setdefault(table.offered[0], []).append(table)
     generic = set()
     for name, group in groups.items():
-        frames = [table.frame for table in group if table.clock is group[0].clock]
+        frames = [table.frame for table in group if table.dating is group[0].dating]
         try:
             join(frames, [""] * len(frames), options)
         except Conflict:
@@ -169,7 +169,7 @@ def _name_by_file(tables: list[Table], options: ReadOptions) -> list[Table]:
     ]
 
 
-def _readings(tables: list[Table], holds: str) -> list[str]:
+def _readings(tables: list[FileTable], holds: str) -> list[str]:
     """A sentence for each way of reading that was used. `holds` overrides what each file seemed to hold."""
     groups: dict[str, list[str]] = {}
     for table in tables:
@@ -178,7 +178,7 @@ def _readings(tables: list[Table], holds: str) -> list[str]:
 
 
 def _combine(
-    tables: list[Table], where: str, options: ReadOptions, notes: Notes
+    tables: list[FileTable], where: str, options: ReadOptions, notes: Notes
 ) -> tuple[pd.DataFrame, Kind]:
     offered = dict.fromkeys(name for table in tables for name in table.offered)
     order = resolve(options.assets, offered, "--assets")
@@ -199,14 +199,14 @@ def _combine(
         {str(kind): file for kind, file in kinds.items()},
         "Read them apart, or pass --kind if both hold the same.",
     )
-    clocks = {table.clock: table.where for table in tables if len(table.frame) > 1}
+    datings = {table.dating: table.where for table in tables if len(table.frame) > 1}
     _require_alike(
-        {clock.value: file for clock, file in clocks.items()},
+        {dating.value: file for dating, file in datings.items()},
         "Read them apart, or give both the same sort of dates.",
     )
     tables = [table for table in tables if len(table.frame)] if len(tables) > 1 else tables
     _require_alike({t.frame.index.name + " labels": t.where for t in tables}, "Give both a column of dates.")
-    if Clock.NONE in clocks:
+    if Dating.NONE in datings:
         lengths = {f"{count(len(table.frame), 'row')} and no dates": table.where for table in tables}
         _require_alike(lengths, "Add dates, so that the rows can be matched.")
     table = join([each.frame for each in tables], [each.where for each in tables], options)

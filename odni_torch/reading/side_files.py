@@ -49,6 +49,7 @@ def read_side_file(path: Paths, like: Dataset, *, amounts: bool = False, gauges:
         side = Dataset(returns=loaded.table, table=loaded.table, kind="values")
         moves = returns_of(loaded.table, "prices", options)[0]
     else:
+        options = replace(options, invert=main.invert if main.invert == ("all",) else ())
         loaded = _load_series(path, options, like, gauges)
         side = _on_dates_of(like, loaded, options, str(path))
         moves = side.returns
@@ -114,5 +115,4 @@ def _on_dates_of(like: Dataset, loaded: Loaded, options: ReadOptions, where: str
         unit_doubt=loaded.unit_doubt,
         dates=kept,
     )
-    require(not side.doubts, f"{where}: {' '.join(side.doubts)}")
     return replace(side, table=table[kept])

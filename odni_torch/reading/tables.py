@@ -18,14 +18,14 @@ from odni_torch.reading import words
 from odni_torch.reading.adjustments import adjusted
 from odni_torch.reading.assembly import arrange_long, arrange_rows, join
 from odni_torch.reading.cells import Cell
-from odni_torch.reading.layouts import Layout, find_layout, may_name_a_figure, refuse_unlabelled_bars
+from odni_torch.reading.layouts import SeriesColumns, find_layout, may_name_a_figure, refuse_unlabelled_bars
 from odni_torch.reading.numbers import Numbers, parse_numbers
 from odni_torch.reading.rows import data_rows, require_aligned
 from odni_torch.reading.selection import is_wanted, rows_to_read
 from odni_torch.reading.structure import Block
 from odni_torch.reading.tickers import read_tickers
 from odni_torch.reading.timelines import (
-    Clock,
+    Dating,
     Timeline,
     are_trades,
     find_timeline,
@@ -47,7 +47,7 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     """What one file or sheet gave. Percent returns are already fractions.
 
     `reading` and `holds` say how it was read and what its numbers are.
@@ -67,7 +67,7 @@ class Table:
     percentages: list[str]
     headed: bool
     declared: bool
-    clock: Clock
+    dating: Dating
     zone: tzinfo | None
     newest_first: bool
     places: tuple[int, int, int] | None
@@ -79,12 +79,12 @@ class _Part:
     offered: list[str]
     remarks: list[str]
     percent: list[str]
-    clock: Clock
+    dating: Dating
     zone: tzinfo | None
     newest_first: bool
 
 
-def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
+def read_table(block: Block, options: ReadOptions, notes: Notes) -> FileTable:
     if declared := _DECLARED.fullmatch(block.headings[0]):
         kind = cast(Kind, declared[1])
         options = replace(options, layout=options.layout or "wide", kind=options.kind or kind)
@@ -108,7 +108,7 @@ def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
     is_plain = layout.ticker is None and len(layout.columns) == 1 and Cell.EMPTY not in block.sorts
     is_plain &= not any(words.key(heading) in words.ADJUSTMENTS for heading in block.headings)
     places = (timeline.columns[0], layout.columns[0], len(block.columns)) if timeline and is_plain else None
-    return Table(
+    return FileTable(
         where=block.where,
         stem=block.grid.stem,
         frame=frame,
@@ -120,7 +120,7 @@ def read_table(block: Block, options: ReadOptions, notes: Notes) -> Table:
         percentages=percentages,
         headed=headed,
         declared=bool(declared),
-        clock=parts[0].clock,
+        dating=parts[0].dating,
         zone=parts[0].zone,
         newest_first=parts[0].newest_first,
         places=places,
@@ -141,8 +141,8 @@ def first_heading(dataset: Dataset) -> str:
 
 
 def _by_timeline(
-    block: Block, timeline: Timeline | None, layout: Layout, options: ReadOptions
-) -> list[tuple[Timeline | None, Layout]]:
+    block: Block, timeline: Timeline | None, layout: SeriesColumns, options: ReadOptions
+) -> list[tuple[Timeline | None, SeriesColumns]]:
     """Terminals export each asset beside its own column of dates."""
     dates = block.of_sort(Cell.DATE)
     groups: dict[int, list[int]] = {}
@@ -167,7 +167,7 @@ def _by_timeline(
 
 
 def _read_part(
-    block: Block, timeline: Timeline | None, layout: Layout, options: ReadOptions, notes: Notes
+    block: Block, timeline: Timeline | None, layout: SeriesColumns, options: ReadOptions, notes: Notes
 ) -> _Part:
     offered = layout.names
     # A lone series is always read, since it may yet be renamed after its file.
@@ -198,12 +198,12 @@ def _read_part(
     if layout.ticker is not None:
         assets, names = read_tickers(block, layout.ticker, timeline, rows, numbers.values[0], notes)
     if timeline is not None:
-        dates, about, clock = read_timeline(block, timeline, rows, assets, options)
+        dates, about, dating = read_timeline(block, timeline, rows, assets, options)
     else:
         dates = pd.Index(
             np.arange(len(rows)) if assets is None else pd.Series(assets).groupby(assets).cumcount()
         )
-        about, clock = "no dates, so rows are taken as oldest first", Clock.NONE
+        about, dating = "no dates, so rows are taken as oldest first", Dating.NONE
     remarks = [about, *(["decimal commas"] if numbers.decimal_comma else [])]
     backward = np.mean(dates[1:] < dates[:-1]) if assets is None and len(dates) > 1 else 0
     if backward:
@@ -219,7 +219,7 @@ def _read_part(
     owners = np.zeros(len(rows), int) if assets is None else assets
     if len(offered) == 1 or assets is not None:
         values = adjusted(block, layout, values[0], rows, (_moments(dates), owners), options, notes)[None]
-    if options.frequency and clock in (Clock.LOCAL, Clock.UTC) and are_trades(_moments(dates[:10_000])):
+    if options.frequency and dating in (Dating.LOCAL, Dating.UTC) and are_trades(_moments(dates[:10_000])):
         if len(values) == 1 and are_prices(values[0], options):
             flagged = flagged_trades(block, rows, notes)
             prices, dates, owners = last_trades(values[0], dates, owners, flagged, block.where, options)
@@ -237,7 +237,7 @@ def _read_part(
         notes.say(f"{block.where}: merged {count(repeats, 'repeated row')}.")
     percent = np.broadcast_to(numbers.percent, len(names))
     marked = [name for name, has_sign in zip(names, percent, strict=True) if has_sign]
-    return _Part(frame, offered, remarks, marked, clock, getattr(dates, "tz", None), bool(backward > 0.9))
+    return _Part(frame, offered, remarks, marked, dating, getattr(dates, "tz", None), bool(backward > 0.9))
 
 
 def _moments(dates: pd.Index) -> np.ndarray:
@@ -245,7 +245,9 @@ def _moments(dates: pd.Index) -> np.ndarray:
     return (dates.tz_convert(None) if getattr(dates, "tz", None) else dates).to_numpy()
 
 
-def _report_faults(block: Block, layout: Layout, numbers: Numbers, rows: np.ndarray, notes: Notes) -> None:
+def _report_faults(
+    block: Block, layout: SeriesColumns, numbers: Numbers, rows: np.ndarray, notes: Notes
+) -> None:
     faults = []
     for place, unread in numbers.unread.items():
         if len(unread := np.intersect1d(unread, rows, assume_unique=True)):
@@ -269,7 +271,12 @@ def _report_faults(block: Block, layout: Layout, numbers: Numbers, rows: np.ndar
 
 
 def _settle_kind(
-    frame: pd.DataFrame, marked: list[str], block: Block, layout: Layout, options: ReadOptions, notes: Notes
+    frame: pd.DataFrame,
+    marked: list[str],
+    block: Block,
+    layout: SeriesColumns,
+    options: ReadOptions,
+    notes: Notes,
 ) -> tuple[pd.DataFrame, Kind | None, str]:
     """Decide what the numbers are. Columns `marked` with percent signs are fractions already."""
     field = words.field_of(block.headings[layout.columns[0]]) if len(layout.columns) == 1 else None

@@ -30,7 +30,7 @@ _SEASONAL_ZONES = (
 )
 
 
-class Clock(Enum):
+class Dating(Enum):
     """How a table's rows are labelled. Files that are read together must agree."""
 
     NONE = "no dates"
@@ -218,7 +218,7 @@ def iso_stamps(cells: pa.Array, options: ReadOptions) -> Stamps | None:
 
 def read_timeline(
     block: Block, timeline: Timeline, rows: np.ndarray, assets: np.ndarray | None, options: ReadOptions
-) -> tuple[pd.Index, str, Clock]:
+) -> tuple[pd.Index, str, Dating]:
     """The date or step of each of the data `rows`, a few words on their form, and their sort."""
     codes = timeline.codes
     if len(rows) < len(codes):
@@ -238,7 +238,7 @@ def read_timeline(
                 "Pass a --date-format such as %d%m%Y or %y%m%d.",
             )
             steps = numbers if (numbers % 1).any() else numbers.astype(np.int64)
-            return pd.Index(steps[codes]), f"in the order of {name}", Clock.NONE
+            return pd.Index(steps[codes]), f"in the order of {name}", Dating.NONE
     else:
         stamps = timeline.quick or parse_text_dates(timeline.cells.to_pylist(), block.where, options)
     if (wrong := np.isnat(stamps.local)[codes]).any():
@@ -246,17 +246,17 @@ def read_timeline(
             f"{block.where}: {block.line(rows[wrong.argmax()])}: {timeline.cells[codes[wrong.argmax()]]} is not a "
             f"date ({stamps.form}). Correct it, or pass --date-order or --date-format."
         )
-    moments, remark, clock = _settle(stamps, codes, assets, block.where)
+    moments, remark, dating = _settle(stamps, codes, assets, block.where)
     dates = pd.DatetimeIndex(moments)
-    if clock is not Clock.DAYS and not options.frequency:
+    if dating is not Dating.DAYS and not options.frequency:
         require_bars(stamps.local, f"{block.where}: ")
     # Time since 1970 is in UTC, but says nothing of the market's zone.
-    if clock is Clock.UTC and (not timeline.numeric or options.hours().zone):
+    if dating is Dating.UTC and (not timeline.numeric or options.hours().zone):
         dates = dates.tz_localize("UTC").tz_convert(
             getattr(timeline.cells.type, "tz", None) or _zone_of(stamps)
         )
         remark += f", in {dates.tz}"
-    return dates, f"dates from {name} ({stamps.form}{remark})", clock
+    return dates, f"dates from {name} ({stamps.form}{remark})", dating
 
 
 def _zone_of(stamps: Stamps) -> str | tzinfo:
@@ -273,26 +273,26 @@ def _zone_of(stamps: Stamps) -> str | tzinfo:
 
 def _settle(
     stamps: Stamps, codes: np.ndarray, assets: np.ndarray | None, where: str
-) -> tuple[np.ndarray, str, Clock]:
+) -> tuple[np.ndarray, str, Dating]:
     """Daily stamps become trading dates, so that markets line up. Intraday stamps become UTC."""
     days = stamps.local.astype("datetime64[D]").astype(stamps.local.dtype)
     if (days == stamps.local).all():
-        return days[codes], "", Clock.DAYS
+        return days[codes], "", Dating.DAYS
     owner = np.zeros(len(codes), np.int64) if assets is None else assets.astype(np.int64, copy=False)
     # Counting pairs is slow, and needless where there are more stamps than days for all the assets.
     may_be_daily = 0.9 * len(days) < (owner.max() + 1) * (np.ptp(days) / _DAY + 1)
     if may_be_daily and _are_daily(owner * len(days), pd.factorize(days)[0][codes], codes):
         moves = _days_to_move(stamps.local[codes], stamps.offset[codes], owner)
         remark = ", stamps moved to their trading day" if moves.any() else ", times of day dropped"
-        return days[codes] + moves * _DAY, remark, Clock.DAYS
+        return days[codes] + moves * _DAY, remark, Dating.DAYS
     zoned = ~np.isnat(stamps.offset)
     require(
         zoned.all() or not zoned.any(),
         f"{where}: some time stamps give their offset from UTC and some do not. Write them all one way.",
     )
     if zoned.all():
-        return (stamps.local - stamps.offset)[codes], ", intraday", Clock.UTC
-    return stamps.local[codes], ", intraday", Clock.LOCAL
+        return (stamps.local - stamps.offset)[codes], ", intraday", Dating.UTC
+    return stamps.local[codes], ", intraday", Dating.LOCAL
 
 
 def _are_daily(owners: np.ndarray, days: np.ndarray, stamps: np.ndarray) -> bool:

@@ -12,23 +12,23 @@ from odni_torch.reading.assembly import frame_of
 from odni_torch.reading.delimited import arrow_columns
 from odni_torch.reading.selection import rows_to_read
 from odni_torch.reading.sources import Source
-from odni_torch.reading.tables import Table
+from odni_torch.reading.tables import FileTable
 from odni_torch.reading.timelines import iso_stamps
 
 
 @dataclass
-class Siblings:
+class KnownLayouts:
     """Reads the two columns that matter from a file that is laid out like an earlier one, and as clean."""
 
     options: ReadOptions
-    _models: dict[bytes, tuple[Source, Table]] = field(default_factory=dict)
+    _models: dict[bytes, tuple[Source, FileTable]] = field(default_factory=dict)
     _proven: dict[bytes, bool] = field(default_factory=dict)
 
-    def learn(self, source: Source, table: Table) -> None:
+    def learn(self, source: Source, table: FileTable) -> None:
         if table.places and table.kind == "prices" and not (self.options.missing or self.options.decimal):
             self._models.setdefault(_heading(source), (source, table))
 
-    def read(self, source: Source) -> Table | None:
+    def read(self, source: Source) -> FileTable | None:
         """The file's table, or None if it needs the whole reader."""
         heading = _heading(source)
         if heading not in self._models:
@@ -43,7 +43,7 @@ class Siblings:
             return None
         return replace(model, where=source.where, stem=source.stem, frame=frame, offered=names)
 
-    def _frame(self, source: Source, model: Table, names: list[str]) -> pd.DataFrame | None:
+    def _frame(self, source: Source, model: FileTable, names: list[str]) -> pd.DataFrame | None:
         assert model.places is not None
         date, price, width = model.places
         try:
