@@ -65,8 +65,7 @@ class History:
             if self.profile is None
             else units.standardise(y.mT.float().contiguous()).nan_to_num_(0)
         )
-        self.sources = Sources(
-            torch.arange(self.assets * len(timing.lags), device=y.device),
+        self.sources = Sources.of(
             self._at_lags(plain, timing.lags),
             self._at_lags(events.unflatten(2, (2, -1)), timing.lags),
         )

@@ -4,6 +4,8 @@ It is a product with a matrix of zeros and ones, of which about one in twenty is
 dense product. A CPU does better to add up the listed days alone, which is what `embedding_bag` does.
 """
 
+import copy
+
 import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
@@ -39,6 +41,21 @@ class Indicators:
         else:
             self._matrix = as_floats(active, self.dtype)
 
+    def take(self, sources: Int[Tensor, " kept"]) -> "Indicators":
+        """Some of the sources, in every run."""
+        taken = copy.copy(self)
+        taken.sources = len(sources)
+        if not self.sparse:
+            taken._matrix = self._matrix.index_select(-1, sources)
+            return taken
+        lists = (np.arange(self.runs)[:, None] * self.sources + sources.numpy()).ravel()
+        old_starts = self._starts.numpy()
+        lengths = np.diff(old_starts, append=len(self._days))[lists]
+        starts = (lengths.cumsum() - lengths).astype(old_starts.dtype)
+        positions = np.arange(lengths.sum()) + (old_starts[lists] - starts).repeat(lengths)
+        taken._days, taken._starts = torch.from_numpy(self._days.numpy()[positions]), torch.from_numpy(starts)
+        return taken
+
     def sums(self, values: Float[Tensor, "run row time"]) -> Float[Tensor, "run row source"]:
         """Sum each row over the days on which each source of its run is active."""
         if not self.sparse:
@@ -52,7 +69,9 @@ class Indicators:
         return (sums[0] if len(sums) == 1 else torch.cat(sums, 1)).to(values.dtype)
 
 
-def _listed(active: Bool[Tensor, "run time source"]) -> tuple[Int[Tensor, " one"], Int[Tensor, " run_source"]]:
+def _listed(
+    active: Bool[Tensor, "run time source"],
+) -> tuple[Int[Tensor, " one"], Int[Tensor, " run_source"]]:
     """All sources' active days, numbered on through the runs; and where each source's begin in that list."""
     runs, days, sources = active.shape
     # NumPy finds flags several times as fast as torch. A narrow list leaves more of the cache to the values.

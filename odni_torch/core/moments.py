@@ -80,9 +80,12 @@ class Moments(NamedTuple):
 def moments_of(null: NullModel, sources: Sources) -> Moments:
     """Sum the null models' daily rows over the sources' event days, and take the covariates out."""
     layout, depths = null.layout, null.responses.shape[1]
-    covariate_sums = null.design.sums(sources)
-    sums = _sums_by_depth(null.responses, null.design.grid, sources)
-    totals = _totals(null, sources, sums[:, :, :SIGN], null.graded_residuals(), covariate_sums[:, 0])
+    covariate_sums, grid = null.design.sums(sources), null.design.grid
+    graded_squares = null.graded_residuals().square_()
+    sums = _sums_by_depth(null.responses, grid, sources)
+    square_sums = grid.by_problem(sources.sums(grid.by_run(graded_squares)), 1).view(len(sums), depths, 1, -1)
+    events = covariate_sums[:, 0].view_as(square_sums)
+    totals = _totals(null, torch.cat([sums[:, :, :SIGN], square_sums], 2), graded_squares, events)
 
     loadings = null.whiten.float() @ covariate_sums
     by_depth = loadings.unflatten(-1, (depths, -1)).transpose(1, 2)
@@ -107,11 +110,13 @@ def rough_moments(null: NullModel, sources: Sources) -> tuple[Totals, Unexplaine
 
     That overstates their variances a little, and saves summing every covariate over every source.
     """
-    grid, residuals = null.design.grid, null.residuals()
-    sums = _sums_by_depth(residuals, grid, sources)
-    sizes = _sums_by_depth(null.responses[:, :, :SIGN], grid, sources)
-    events = sources.sums(grid.by_run(null.usable[:, None])).flatten(0, 1)
-    totals = _totals(null, sources, sizes, residuals[:, 0, GRADED:], events)
+    residuals = null.residuals()
+    graded_squares, usable = residuals[:, :, GRADED:].square(), null.usable[:, None, None]
+    rows = torch.cat(
+        [residuals, null.responses[:, :, :SIGN], graded_squares, usable.expand_as(graded_squares)], 2
+    )
+    sums, on_events, events = _sums_by_depth(rows, null.design.grid, sources).split([RESPONSES, 3, 1], 2)
+    totals = _totals(null, on_events, graded_squares[:, 0], events)
 
     share = totals.events / totals.days
     days = torch.addcmul(totals.events, totals.events, share, value=-1)
@@ -135,15 +140,12 @@ def _sums_by_depth(
     return sums[0][:, None] if len(sums) == 1 else torch.stack(sums, 1)
 
 
-def _totals(null: NullModel, sources: Sources, sizes: Tensor, graded: Tensor, events: Tensor) -> Totals:
-    grid, (problems, depths) = null.design.grid, null.responses.shape[:2]
-    graded_squares = graded.square()
-    on_events = grid.by_problem(sources.sums(grid.by_run(graded_squares)), 1).view(problems, depths, 1, -1)
-    overall = graded_squares.sum(-1)[:, None, None].expand(-1, depths, 1, 1)
+def _totals(
+    null: NullModel, on_events: Tensor, graded_squares: Float[Tensor, "problem 1 day"], events: Tensor
+) -> Totals:
+    sizes = null.responses[:, :, :SIGN].sum(-1, keepdim=True)
+    graded = graded_squares.sum(-1)[:, None, None].expand_as(sizes[:, :, :1])
+    squares = torch.linalg.vector_norm(null.responses, dim=-1, keepdim=True).square_()
     return Totals(
-        torch.cat([sizes, on_events], 2),
-        torch.cat([null.responses[:, :, :SIGN].sum(-1, keepdim=True), overall], 2),
-        torch.linalg.vector_norm(null.responses, dim=-1, keepdim=True).square_(),
-        events.view(problems, depths, 1, -1),
-        null.days.clamp(min=1).view(-1, 1, 1, 1),
+        on_events, torch.cat([sizes, graded], 2), squares, events, null.days.clamp(min=1).view(-1, 1, 1, 1)
     )

@@ -40,7 +40,9 @@ class Parents:
         self._among_moves = moments.loadings.new_empty(problems, 0, 0)
         self._moves_by_covariates = moments.loadings.new_empty(problems, 0, covariates)
         # The last axis holds the responses at each depth, and then the columns.
-        self._outcomes = moments.loadings.new_empty(problems, 0, PER_PARENT, self._daily[0].shape[1] + columns)
+        self._outcomes = moments.loadings.new_empty(
+            problems, 0, PER_PARENT, self._daily[0].shape[1] + columns
+        )
 
     def keep(self, kept: Tensor | slice) -> None:
         """Let only these of the `growing` problems gain more parents."""
@@ -90,14 +92,19 @@ class Parents:
         loadings[:, 1, :, null.layout.directed :] = 0
         gram = ridged(gram)[:, None] - loadings @ loadings.mT
         loadings = loadings.float()
-        responses = _by_regression(with_responses.mT) - _by_regression(null.loadings[which].flatten(1, 2)) @ loadings.mT
+        responses = (
+            _by_regression(with_responses.mT)
+            - _by_regression(null.loadings[which].flatten(1, 2)) @ loadings.mT
+        )
         fitted = loadings.flatten(1, 2) @ self._column_loadings[which]
         columns = with_columns[:, None] - fitted.unflatten(1, (2, -1))
 
         held = held[:, None, : self._outcomes.shape[1]]
         used = torch.cat([held.repeat_interleave(each, -1) for each in (MOVES, PER_PARENT - MOVES)], -1)
         factor = cholesky_factor(gram.mul_(used[..., None] & used[..., None, :]))
-        whiten = torch.linalg.solve_triangular(factor, used.to(factor.dtype).diag_embed(), upper=False).float()
+        whiten = torch.linalg.solve_triangular(
+            factor, used.to(factor.dtype).diag_embed(), upper=False
+        ).float()
         left = self._before.take(which).less(
             (responses @ whiten.mT).unflatten(2, (depths, 2)),
             (whiten @ columns).unflatten(-1, (depths, -1)).transpose(2, 3),
@@ -117,7 +124,12 @@ class Parents:
 
         of_moves = self._moves_by_covariates[which].double() @ self._null.whiten[which].mT
         loadings = torch.cat([of_moves, at_tails(self._column_loadings[which]).double()], 1)
-        return extended(self._among_moves[which], at_tails(with_columns)), loadings, with_responses, with_columns
+        return (
+            extended(self._among_moves[which], at_tails(with_columns)),
+            loadings,
+            with_responses,
+            with_columns,
+        )
 
     def _rows(self, run: Tensor, source: Tensor, depth: Tensor) -> Float[Tensor, "growing 7 day"]:
         """A parent's return and size, tamed; its return and events over the target's scale; and its events.

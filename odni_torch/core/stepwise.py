@@ -42,7 +42,7 @@ TWIN_SHARE = 0.85
 _RIVALS_FROM = 0.15
 # With this many sources, a first pass that overstates their variances picks what is worth testing in full: the
 # targets whose best score comes within the first slack of a parent's, and their sources within the second.
-_SCREEN_FROM, _TARGET_SLACK, _SOURCE_SLACK = 100, 0.4, 1.2
+SCREEN_FROM, _TARGET_SLACK, _SOURCE_SLACK = 100, 0.4, 1.2
 
 
 class Search(NamedTuple):
@@ -76,7 +76,7 @@ def search(
     allowed = history.timing.allowed(null.target, history.assets) & testable[:, None, None]
     allowed &= (null.target[:, None] != torch.arange(history.assets, device=allowed.device))[:, None]
     allowed = allowed.flatten(1)
-    if given is not None or allowed.shape[-1] < _SCREEN_FROM:
+    if given is not None or allowed.shape[-1] < SCREEN_FROM:
         return _Stepwise(history, null, history.sources, allowed, given).run()
 
     totals, size, direction = rough_moments(null, history.sources)

@@ -14,7 +14,7 @@ from odni_torch.core.null_model import fit_null
 from odni_torch.core.parents import PER_PARENT
 from odni_torch.core.responses import RESPONSES
 from odni_torch.core.significance import Tests, summarise
-from odni_torch.core.stepwise import MAX_PARENTS, search
+from odni_torch.core.stepwise import MAX_PARENTS, SCREEN_FROM, search
 from odni_torch.core.tails import tail_events
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import past_volatility
@@ -23,6 +23,8 @@ from odni_torch.options.infer import InferOptions
 
 # What a CPU works on at once, by `evidence_bytes`. That allows for every parent; a third of it is usual.
 TEST_PIECE_BYTES = 170 * 2**20
+# What a piece may really hold, if freeing it is not to hand its memory back to the system.
+_KEPT_BYTES = 52 * 2**20
 _THREADED_FROM = 500_000
 
 
@@ -113,8 +115,11 @@ def evidence_tiles(
 
     if whole:
         return iter([work(slice(None))])
-    # The wider the panel, the further a usual target falls below the bound, as most never pass the screen.
-    piece = max(TEST_PIECE_BYTES, 12 * history.moves.x.nbytes)
+    piece, tested = TEST_PIECE_BYTES, len(history.sources.numbers)
+    if tested >= SCREEN_FROM:
+        # Few targets pass the screen, so a usual one takes far less than the bound.
+        screen_bytes = 160 * history.seen.shape[-1] + 280 * tested * len(history.depths)
+        piece = target_bytes * max(8, _KEPT_BYTES // screen_bytes // 8 * 8)
     return side_by_side(
         work, len(targets), target_bytes, budget, targets.device, "Testing links", "testing one target", piece
     )
@@ -150,7 +155,16 @@ def _by_pair(tests: Tests, counts: Tensor | None, assets: int) -> tuple[Tensor, 
     )
     if depths * lags == 1:
         first = torch.zeros_like(channel[:, 0])
-        return scores[:, 0], first, first, channel[:, 0], expected[:, 0], channels[:, 0].mT, scores.mT, sizes[:, 0]
+        return (
+            scores[:, 0],
+            first,
+            first,
+            channel[:, 0],
+            expected[:, 0],
+            channels[:, 0].mT,
+            scores.mT,
+            sizes[:, 0],
+        )
     best = scores.max(1, keepdim=True).indices
     score, channel, expected = (part.gather(1, best)[:, 0] for part in (scores, channel, expected))
     lag, depth = (part[:, 0].to(torch.uint8) for part in (best % lags, best // lags))

@@ -250,7 +250,9 @@ def fit_events(
         # Several runs come together only where all their targets fit, so the tiles of one run alone need a limit.
         if len(lagged.fired) > 1:
             return [*_dense(solve(lagged, everyone, options, guess)), lagged.rate]
-        tiles = [_dense(tile) for _, tile in solve_tiles(lagged, everyone, options, each, budget - shared, guess)]
+        tiles = [
+            _dense(tile) for _, tile in solve_tiles(lagged, everyone, options, each, budget - shared, guess)
+        ]
         return [*(torch.cat(parts, 1) for parts in zip(*tiles, strict=True)), lagged.rate]
 
     label = "Fitting runs" if len(events) > 1 else None

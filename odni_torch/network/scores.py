@@ -66,7 +66,11 @@ class Scores:
             row, column = (score >= least).nonzero().unbind(-1)
             piece = {name: getattr(tile, name)[0, row, sources[column]] for name in _DETAILS}
             piece["detailed"] = start + row * len(sources) + column
-            piece |= {"failed": tile.failed[0], "days": tile.days[0], "twins": _twins(tile, start // len(sources))}
+            piece |= {
+                "failed": tile.failed[0],
+                "days": tile.days[0],
+                "twins": _twins(tile, start // len(sources)),
+            }
             pieces.append({name: part.cpu() for name, part in piece.items()})
             start = span.stop
         joined = {name: torch.cat([piece[name] for piece in pieces]) for name in pieces[0]}
@@ -149,7 +153,9 @@ class Scores:
     def _q_steps(self) -> tuple[Tensor, Tensor]:
         """The q-value as a step function of the score: ascending scores at which it falls, and its values."""
         best = self.best.numpy()
-        scores = torch.from_numpy(best[best > NormalDist().inv_cdf(1 - 1 / self.tests_per_pair)])  # with p < 1
+        scores = torch.from_numpy(
+            best[best > NormalDist().inv_cdf(1 - 1 / self.tests_per_pair)]
+        )  # with p < 1
         scores.numpy().sort()  # NumPy's sort keeps no indices, and is many times as fast
         scores, q = ascending_q_values(scores, self.tests_per_pair, self.pairs.count)
         falls = q.diff(prepend=q.new_ones(1)) < 0

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
+from odni_torch.core.indicators import ROWS_AT_ONCE
 from odni_torch.core.problems import Lagged
 from odni_torch.core.solve import Solution, solve, uses_working_sets
 from odni_torch.core.timing import Timing
@@ -21,7 +22,7 @@ def fit_bytes(days: int, channels: int, rows: int, timing: Timing, options: Infe
     shared = days * (10 * columns + 6 * channels)
     if uses_working_sets(options, days - timing.first, columns):
         width = min(columns, rows + 32)
-        return shared, 20 * days + 80 * columns + 32 * width * (rows + width)
+        return shared, 20 * days + 56 * columns + 32 * width * (rows + width)
     return shared, 10 * days + 30 * columns * (rows + 3 * columns)
 
 
@@ -38,6 +39,8 @@ def solve_tiles(
     def work(tile: slice) -> tuple[Tensor, Solution]:
         return targets[tile], solve(lagged, targets[tile], options, start)
 
+    # The sums that price the sources run fastest on whole blocks of targets.
+    blocks = round(FIT_PIECE_BYTES / target_bytes / ROWS_AT_ONCE)
     return side_by_side(
         work,
         len(targets),
@@ -46,5 +49,5 @@ def solve_tiles(
         targets.device,
         "Fitting targets",
         "fitting one target",
-        FIT_PIECE_BYTES,
+        blocks * ROWS_AT_ONCE * target_bytes or FIT_PIECE_BYTES,
     )

@@ -182,7 +182,7 @@ def test_series_that_cannot_be_tested_fail_and_harm_no_other():
 def test_the_screen_of_a_wide_market_loses_no_link(monkeypatch):
     y, _ = odni.simulate("factor", assets=110, length=1500, links=50, trigger_probability=0.4, late=0.2)
     screened = odni.find_links(y)
-    monkeypatch.setattr(stepwise, "_SCREEN_FROM", 10**6)
+    monkeypatch.setattr(stepwise, "SCREEN_FROM", 10**6)
     full = odni.find_links(y)
     assert full.selected.sum() > 40
     assert torch.equal(screened.selected, full.selected)
