@@ -58,7 +58,10 @@ def report_faults(table: pd.DataFrame, kind: Kind, notes: Notes) -> dict[str, np
     values = table.to_numpy()
     none = np.zeros(table.shape[1], int)
     faults = {"non_positive": none, "infinite": none}
-    if np.fmax.reduce(values, axis=None) == np.inf or np.fmin.reduce(values, axis=None) <= 0:
+    if (
+        np.fmax.reduce(values, axis=None, initial=1) == np.inf
+        or np.fmin.reduce(values, axis=None, initial=1) <= 0
+    ):
         faults["infinite"] = np.isinf(values).sum(axis=0)
         faults["non_positive"] = (values <= 0).sum(axis=0) if kind == "prices" else none
     for fault, what in (("non_positive", "Prices at or below zero"), ("infinite", "Infinite values")):

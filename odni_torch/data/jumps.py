@@ -78,10 +78,10 @@ def _large_moves(values: np.ndarray) -> list[tuple[int, int, float, str]]:
     """The row, column, move and sort of each move as large as the smallest split. See `_sort_of` for the sorts."""
     found = []
     largest = np.fmax(np.fmax.reduce(values, axis=0, initial=0), -np.fmin.reduce(values, axis=0, initial=0))
-    for column in np.flatnonzero(largest > _SMALLEST):
+    for column in np.flatnonzero(largest > _SMALLEST).tolist():
         rows = np.flatnonzero(np.abs(values[:, column]) > _SMALLEST)
         slips = _slips(rows, values[rows, column])
-        for row in rows:
+        for row in rows.tolist():
             sort = "slip" if row in slips else _sort_of(values, row, column)
             found.append((row, column, values[row, column], sort))
     return found

@@ -176,7 +176,7 @@ def are_trades(moments: np.ndarray) -> bool:
     moments = np.unique(moments[:_GLANCE])
     if len(moments) < 2 or np.median(np.diff(moments)) >= np.timedelta64(1, "h"):
         return False
-    return (step := grid_step(moments)) is None or step <= np.timedelta64(1, "s")
+    return (step := grid_step(moments)) is None or bool(step <= np.timedelta64(1, "s"))
 
 
 def dated_cells(timeline: Timeline, options: ReadOptions) -> np.ndarray:

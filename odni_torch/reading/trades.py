@@ -15,7 +15,9 @@ _SAMPLE = 20_000
 
 def are_prices(values: np.ndarray, options: ReadOptions) -> bool:
     """Whether a bar's last value is all that it needs, as it is not of returns."""
-    return options.kind in ("prices", "levels") if options.kind else np.mean(values[:_SAMPLE] <= 0) < 0.1
+    return (
+        options.kind in ("prices", "levels") if options.kind else bool(np.mean(values[:_SAMPLE] <= 0) < 0.1)
+    )
 
 
 def flagged_trades(block: Block, rows: np.ndarray, notes: Notes) -> np.ndarray:

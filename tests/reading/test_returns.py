@@ -187,3 +187,7 @@ def test_equal_moves_of_levels_are_equal_differences():
     np.testing.assert_array_equal(
         to_returns(levels, "all", kind="levels")["A"], [0.01, -4.03, 0.01, -0.03, 0.01]
     )
+
+
+def test_a_table_with_no_rows_has_no_returns(prices):
+    assert to_returns(prices[:0]).shape == (0, 3)
