@@ -125,6 +125,11 @@ class ConnectednessOptions(Options):
         return 20 if self.drifts else 50 if self.quantile else 100
 
     @property
+    def dates_behind(self) -> int:
+        """How many dates a total over time mostly rests on."""
+        return self.window or self.prior
+
+    @property
     def levels(self) -> tuple[float, ...]:
         """The quantiles, lowest first; none for the mean."""
         return _ascending("quantile", self.quantile, Probability)

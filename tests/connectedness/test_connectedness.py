@@ -59,7 +59,7 @@ def test_bad_columns_are_set_aside_and_gaps_left_out():
     clean = chain()
     clean.iloc[[5, 90], 2] = np.nan
     table = clean.assign(flat=0.1, empty=np.nan, twin=2 * clean["A"], new=chain(seed=1)["A"].tail(40))
-    with pytest.warns(OdniWarning, match=r"flat \(constant.*empty \(empty.*new \(too short.*twin"):
+    with pytest.warns(OdniWarning, match=r"flat \(constant.*empty \(empty.*new \(would cost.*twin"):
         result = odni.connectedness(table)
     assert result.total == pytest.approx(odni.connectedness(clean.dropna()).total)
     assert "398 of 400" in result.remarks[0]
@@ -175,6 +175,16 @@ def test_a_peak_that_one_date_makes_is_never_given_without_its_cause(step):
     assert (highest in result.finding()) == (step == 20)
 
 
+def test_a_note_says_how_often_windows_explode():
+    y = np.random.default_rng(0).standard_t(4, (400, 1)) + 0.2 * np.random.default_rng(1).normal(
+        size=(400, 8)
+    )
+    tail, mean = (
+        odni.connectedness(y, lags=1, quantile=each, window=80, bootstrap=0) for each in (0.05, None)
+    )
+    assert "of 10 windows" in " ".join(tail.remarks) and "of 10 windows" not in " ".join(mean.remarks)
+
+
 def test_controls_and_closing_times_are_not_silently_ignored():
     dataset = as_dataset(chain(), controls=["D"], closes=dict.fromkeys("ABC", "XNYS"))
     with pytest.warns(OdniWarning, match="not used"):
@@ -266,7 +276,7 @@ def test_the_command_saves_and_draws_each_model(odni_command, tmp_path, flags, f
     status, out, message = odni_command("connectedness", *arguments, *flags.split())
     assert status == 0, message
     loaded = odni.load(tmp_path / "out")
-    assert out.startswith(loaded.finding()) and "within 1 to 5 trading days" in out
+    assert out.startswith(loaded.finding()) and "within 5 trading days" in out
     assert set(pd.read_csv(tmp_path / "out" / "total.csv")["band"]) == {"all", "1 to 5", "over 5"}
     drawn = dict(charts(loaded, {}))
     assert set(drawn) == {"total", "net", "network", "table", "rolling", "to", "from", *figures}

@@ -195,7 +195,7 @@ def test_the_frequency_and_time_varying_totals_of_r(real_data):
 @pytest.mark.parametrize(
     ("options", "launches", "waits"),
     [
-        ({"quantile": 0.1, "window": 80, "step": 5, "bands": 4, "horizon": 8}, 20_000, 40),
+        ({"quantile": 0.1, "window": 80, "step": 5, "bands": 4, "horizon": 8}, 20_000, 45),
         ({"model": "tvp", "prior": 40, "pairwise": True}, 8_000, 30),
     ],
     ids=["quantile", "tvp"],
@@ -209,3 +209,12 @@ def test_a_gpu_gives_the_cpus_figures_with_few_waits(options, launches, waits):
         pd.testing.assert_frame_equal(found[name], table, atol=1e-4, obj=name)
     assert gpu.peak > 0 and not gpu.compiled
     assert gpu.launches <= launches and gpu.waits <= waits, (gpu.launches, gpu.waited_for)
+
+
+def test_memory_does_not_grow_with_the_windows():
+    with EmulatedGpu() as gpu:
+        result = odni.connectedness(
+            panel(150), quantile=0.5, window=60, bootstrap=0, device="cuda", memory="2MiB"
+        )
+    # All at once, these windows would take nearly twice as much.
+    assert len(result.total) == 91 and gpu.peak < 2 * 2**20

@@ -1,7 +1,6 @@
 """`connectedness`: from a table of series to Diebold and Yilmaz's measures, with their floors and intervals."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any, Literal
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from odni_torch.analyses.connectedness import peaks, words
+from odni_torch.analyses.connectedness import cautions
 from odni_torch.analyses.connectedness.autoregression import best_lags
 from odni_torch.analyses.connectedness.decomposition import (
     band_names,
@@ -23,11 +22,10 @@ from odni_torch.analyses.connectedness.resampling import LEVEL, floor_p_values, 
 from odni_torch.analyses.connectedness.result import Connectedness
 from odni_torch.analyses.connectedness.sample import complete_sample, require_dates
 from odni_torch.data.dataset import as_dataset
-from odni_torch.data.notes import count, label
 from odni_torch.errors import require
 from odni_torch.execution.chunks import require_memory
 from odni_torch.execution.verbs import verb
-from odni_torch.market import Market, Meaning, Needs, prepare
+from odni_torch.market import Market, Needs, prepare
 from odni_torch.options.connectedness import ConnectednessOptions, Criterion
 
 _NEEDS = Needs(analysis="connectedness", moves=False)
@@ -90,12 +88,12 @@ def connectedness(
     ends = _ends(values.index, fitted)
     parts = _measures(fitted)
 
-    if cause := peaks.suspect(values, market.meaning, explodes=False):
+    if cause := cautions.suspect(values, market.meaning, explodes=False):
         remarks.append(f"One date weighs heavily on these figures: {cause}.")
-    problems += _failures(parts, ends)
+    problems += cautions.failures(parts, ends)
     for place, part in enumerate(parts):
-        parts[place], spike = _with_peak_explained(part, ends, values, fitted, market.meaning)
-        remarks += spike
+        parts[place], notes = cautions.examined(part, ends, values, fitted, market.meaning)
+        remarks += notes
     return Connectedness(
         options=options,
         series=values.columns,
@@ -208,39 +206,3 @@ def _course(model: Model, parts: int) -> dict[str, np.ndarray]:
         counts += tables[..., :1, :1].isfinite().sum(0)
     course = {"flows": torch.cat(flows), "pairs": torch.cat(pairs), "table": sums / counts}
     return {name: figures.cpu().numpy() for name, figures in course.items()}
-
-
-def _failures(parts: list[Measures], ends: pd.Index) -> list[str]:
-    failed = ends[np.isnan([part.over_time.totals for part in parts]).any(0)]
-    if not len(failed):
-        return []
-    return [
-        f"No value for {count(len(failed), 'date')} of {len(ends):,}, from {label(failed[0])} to "
-        f"{label(failed[-1])}: a series was constant before them, or repeated others."
-    ]
-
-
-def _with_peak_explained(
-    part: Measures, ends: pd.Index, values: pd.DataFrame, model: Model, meaning: Meaning
-) -> tuple[Measures, list[str]]:
-    """`part` with any doubt about its lasting peak, and a note on a higher total that has a suspect cause."""
-    totals = part.over_time.totals
-    if np.isnan(totals).all():
-        return part, []
-
-    def cause(place: int) -> str:
-        stop = max(values.index.get_loc(ends[place]) + 1, peaks.dates_behind(model.options))
-        dates = slice(stop - peaks.dates_behind(model.options), stop)
-        return peaks.suspect(values.iloc[dates], meaning, model.explodes(dates, part.quantile))
-
-    highest, lasting = int(np.nanargmax(totals)), peaks.lasting_peak(totals, model.options)
-    part = replace(part, over_time=replace(part.over_time, peak_cause=cause(lasting)))
-    is_noted = (
-        part.band is None and part.quantile == (model.options.levels or [None])[0] and highest != lasting
-    )
-    if is_noted and (doubt := cause(highest)):
-        total = (
-            f"{words.where(part, capital=True)}total reaches {totals[highest]:.1f}% on {label(ends[highest])}"
-        )
-        return part, [f"{total}, which is not counted as the peak: {doubt}."]
-    return part, []

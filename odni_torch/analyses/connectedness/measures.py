@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from odni_torch.analyses.connectedness.decomposition import total_of
+from odni_torch.options.connectedness import ConnectednessOptions
 
 GIVES_MOST, GIVES, UNCLEAR, TAKES, TAKES_MOST = "gives most", "gives", "unclear", "takes", "takes most"
 
@@ -58,6 +60,16 @@ class OverTime:
     @property
     def totals(self) -> np.ndarray:
         return self.flows[..., 0].mean(1)
+
+    def lasting_peak(self, options: ConnectednessOptions) -> int:
+        """The place of the highest total that lasted: the largest moving median over a tenth of a window.
+
+        One huge day can make a window or two explode, but moves no median.
+        """
+        totals, reach = self.totals, options.dates_behind // (20 * options.step)
+        medians = pd.Series(totals).rolling(2 * reach + 1, center=True, min_periods=1).median()
+        start, stop = max(medians.idxmax() - reach, 0), medians.idxmax() + reach + 1
+        return start + int(np.nanargmin(np.abs(totals[start:stop] - medians.max())))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -88,9 +89,9 @@ class Model:
         """The tables over all dates of each bootstrap replicate."""
         raise NotImplementedError
 
-    def explodes(self, dates: slice, level: float | None) -> bool:
-        """Whether the model of these dates, at this quantile, lets a shock grow for ever."""
-        return False
+    def explodes(self, ends: Sequence[int], level: float | None) -> np.ndarray:
+        """For the windows that end on these dates: whether the fit at this quantile lets a shock grow for ever."""
+        return np.zeros(len(ends), bool)
 
     @property
     def _block_length(self) -> int:
@@ -179,10 +180,18 @@ class FixedModel(Model):
         each = self._fit_bytes(len(rows) if self.options.levels else 0)
         return torch.cat(list(self._in_batches(work, len(weights), each, "Bootstrap")))
 
-    def explodes(self, dates: slice, level: float | None) -> bool:
-        rows = with_lags(self.y[None, dates], self.lags)
-        fits = self._fits(rows, rows.mT @ rows, rows.shape[1], levels=[level] if level else ())
-        return not is_stable(next(fits).slopes)
+    def explodes(self, ends: Sequence[int], level: float | None) -> np.ndarray:
+        length = self._window_rows
+        stacks = self.y.unfold(0, length + self.lags, 1).mT
+        firsts = torch.tensor(ends, device=self.y.device) + 1 - stacks.shape[1]
+
+        def work(part: slice) -> Tensor:
+            rows = with_lags(stacks[firsts[part]], self.lags)
+            fit = next(self._fits(rows, rows.mT @ rows, length, levels=[level] if level else ()))
+            return ~is_stable(fit.slopes) & fit.noise[:, 0, 0].isfinite()
+
+        each = 2 * self._fit_bytes(length)
+        return torch.cat(list(self._in_batches(work, len(ends), each, "Stability"))).cpu().numpy()
 
     def _overall(self, rows: Tensor) -> Overall:
         products = rows.mT @ rows

@@ -12,7 +12,7 @@ from odni_torch.errors import require
 from odni_torch.market import Market, Reason, describe
 from odni_torch.options.connectedness import ConnectednessOptions
 
-ENDS_EARLY, TOO_SHORT = "ends early", "too short"
+ENDS_EARLY, TOO_SHORT = "ends early", "would cost the others too many dates"
 REDUNDANT = Reason("adds nothing to the series before it")
 
 # A short series may cost the others dates, until this share of them is left.
@@ -101,7 +101,7 @@ def _too_short(table: pd.DataFrame, options: ConnectednessOptions) -> dict[Hasha
     comfortable = 3 * np.array([options.dates_needed(series + 1) for series in range(len(order))])
     enough = np.clip(comfortable, _LEAST_SHARE * shared[1], 0.9 * shared[1])
     return {
-        table.columns[column]: Reason(TOO_SHORT, f"only {count(counts[column], 'date')}")
+        table.columns[column]: Reason(TOO_SHORT, f"it has {counts[column]:,} of {len(table):,}")
         for column in np.sort(order[shared < enough])
     }
 

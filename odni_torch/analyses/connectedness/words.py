@@ -1,13 +1,13 @@
 """What a `Connectedness` says."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.connectedness import peaks
-from odni_torch.analyses.connectedness.decomposition import net_of
+from odni_torch.analyses.connectedness.decomposition import band_names, net_of
 from odni_torch.analyses.connectedness.measures import GIVES, GIVES_MOST, TAKES, TAKES_MOST, Measures
 from odni_torch.data.notes import count, label, together
 
@@ -26,7 +26,7 @@ def finding(result: "Connectedness", leading: list[Measures], bands: list[Measur
     ]
     if first.above_floor:
         answer.append(_givers(first, result.series, len(leading) > 1))
-    paragraphs = [" ".join(answer), _on_the_floor(leading), _by_band(bands, result)]
+    paragraphs = [" ".join(answer), _on_the_floor(leading, result.options.drifts), _by_band(bands, result)]
     return "\n".join(filter(None, [*paragraphs, _over_time(first, result), _scope(result)]))
 
 
@@ -36,10 +36,18 @@ def quantile_name(level: float | None) -> str:
     return "the median" if level == 0.5 else f"the {100 * level:g}% quantile"
 
 
+def band_words(band: str | None, result: "Connectedness") -> str:
+    """A band in the data's own time: "within 5 trading days", "beyond 30 minutes"."""
+    spans = [result.step.span(cut) for cut in result.options.cuts]
+    between = [f"between {short} and {long}" for short, long in pairwise(spans)]
+    phrases = [f"within {spans[0]}", *between, f"beyond {spans[-1]}"]
+    return phrases[band_names(result.options.cuts).index(band or "")]
+
+
 def where(part: Measures, capital: bool = False) -> str:
     """The opening of a sentence on this part, up to its article: "At the median, the "."""
     places = [f"at {quantile_name(part.quantile)}"] if part.quantile else []
-    places += [f"in the band of {part.band} dates"] if part.band else []
+    places += [f"in the band {part.band}"] if part.band else []
     opening = f"{' '.join(places)}, the " if places else "the "
     return opening[0].upper() + opening[1:] if capital else opening
 
@@ -49,7 +57,8 @@ def _against_floor(part: Measures, on_average: bool) -> str:
     floor = f"unrelated series would give about {part.floor:.1f}%"
     if not part.above_floor:
         return (
-            f"There is little sign of spillovers. {where(part, capital=True)}total is {total}, but {floor}."
+            f"There is little sign of spillovers. {where(part, capital=True)}total is {total}, which is within "
+            f"chance of the {part.floor:.1f}% that unrelated series would give."
         )
     opening = (
         f"{where(part, capital=True)}total connectedness is {part.total - part.floor:.1f} points above chance"
@@ -68,11 +77,11 @@ def _across_quantiles(leading: list[Measures]) -> str:
         floors = [f"{part.floor:.1f}%" for part in _ends_and_middle(leading)]
         return f"{opening} {together(figures)}, but unrelated series would give about {together(floors)}."
     figures = [
-        (f"{part.total - part.floor:.1f} points" if part.above_floor else "no more than chance")
+        (f"by {part.total - part.floor:.1f} points" if part.above_floor else "by no more than chance")
         + f" at {quantile_name(part.quantile)} ({part.total:.1f}% against {part.floor:.1f}%)"
         for part in _ends_and_middle(leading)
     ]
-    return f"The total connectedness exceeds that of unrelated series by {together(figures)}."
+    return f"The total connectedness exceeds that of unrelated series {together(figures)}."
 
 
 def _ends_and_middle(leading: list[Measures]) -> list[Measures]:
@@ -100,12 +109,13 @@ def _givers(part: Measures, series: pd.Index, say_where: bool) -> str:
     return f"On balance{there}, {', while '.join(clauses)}."
 
 
-def _on_the_floor(leading: list[Measures]) -> str:
+def _on_the_floor(leading: list[Measures], drifts: bool) -> str:
     """Why a floor is high, where it is."""
     if all(part.floor <= _HIGH_FLOOR for part in leading):
         return ""
     if all(part.quantile in (None, 0.5) for part in leading):
-        return "So many series on so few dates inflate the total: give fewer series or lags, or more dates."
+        remedy = "forget more slowly" if drifts else "more dates"
+        return f"So many series on so few dates inflate the total: give fewer series or lags, or {remedy}."
     shown = [part.centred for part in _ends_and_middle(leading) if part.centred]
     totals, floors = (together([f"{figure:.1f}%" for figure in each]) for each in zip(*shown, strict=True))
     return (
@@ -117,10 +127,7 @@ def _on_the_floor(leading: list[Measures]) -> str:
 def _by_band(bands: list[Measures], result: "Connectedness") -> str:
     if not bands:
         return ""
-    figures = [
-        f"{part.total:.2f} points within {part.band} {result.step.name}s".replace("within over", "beyond")
-        for part in bands
-    ]
+    figures = [f"{part.total:.2f} points {band_words(part.band, result)}" for part in bands]
     floors = together([f"{part.floor:.1f}" for part in bands])
     opening = where(replace(bands[0], band=None), capital=True)
     return (
@@ -133,7 +140,7 @@ def _over_time(part: Measures, result: "Connectedness") -> str:
         return ""
     ends, options = result.ends, result.options
     latest = np.flatnonzero(~np.isnan(totals))[-1]
-    peak = peaks.lasting_peak(totals, options)
+    peak = part.over_time.lasting_peak(options)
     how = f"In windows of {result.step.span(options.window)}" if options.window else "Date by date"
     doubt = f", though {part.over_time.peak_cause}" if part.over_time.peak_cause else ""
     return (

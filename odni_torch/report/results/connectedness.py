@@ -7,7 +7,7 @@ import pandas as pd
 
 from odni_torch.analyses.connectedness import Connectedness
 from odni_torch.analyses.connectedness.decomposition import band_names
-from odni_torch.analyses.connectedness.words import quantile_name
+from odni_torch.analyses.connectedness.words import band_words, quantile_name
 from odni_torch.data.names import locate
 from odni_torch.report import rings
 from odni_torch.report.charts import (
@@ -56,7 +56,7 @@ def total_chart(result: Connectedness) -> Chart | NoChart:
         layers = [series(x[[0, -1]], [one.window_floor] * 2, name=_FLOOR, colour=GREY, dash="dot")]
         layers.append(series(x, one.total, name="Total connectedness", colour=BLUE))
         for number, name in enumerate([] if one.band else band_names(one.options.cuts), start=1):
-            look = {"name": f"{name.capitalize()} {result.step.name}s", "colour": style(number)["colour"]}
+            look = {"name": band_words(name, result).capitalize(), "colour": style(number)["colour"]}
             layers.append(series(x, one.at(band=name).total, **look))
         if result.options.drifts:
             layers.append(
@@ -246,7 +246,7 @@ def _one(result: Connectedness, quantile: float | None, band: str | None) -> tup
         quantile = result.options.levels[0]
     one = result.at(quantile, band)
     scope = f"At {quantile_name(quantile)}. " if quantile else ""
-    return one, scope + (f"In the band of {one.band} {one.step.name}s. " if one.band else "")
+    return one, scope + (f"The part {band_words(one.band, one)}. " if one.band else "")
 
 
 def _each_series(
