@@ -16,6 +16,7 @@ from odni_torch.data.notes import count, label, listing, together
 from odni_torch.errors import InputError, require
 from odni_torch.market.meaning import Meaning
 from odni_torch.market.reasons import Reason, describe
+from odni_torch.market.usable import CONSTANT
 from odni_torch.options.book import BookOptions
 from odni_torch.options.reading import ReadOptions
 
@@ -74,6 +75,10 @@ class Book:
         return float(self._having(CASH).sum())
 
     @property
+    def left_out(self) -> pd.Series:
+        return self._having(LEFT_OUT)
+
+    @property
     def gross(self) -> float:
         """Longs plus shorts, without cash. What was left out counts."""
         return float(self.holdings.loc[self.holdings["status"] != CASH, "amount"].abs().sum())
@@ -114,7 +119,7 @@ class Book:
     def problems(self) -> tuple[str, ...]:
         """What a result must warn of: the part of the book that its figures omit, or take from a proxy."""
         problems = []
-        if len(absent := self._having(LEFT_OUT)):
+        if len(absent := self.left_out):
             problems.append(
                 f"Left out: {listing(absent.index)}, {self.share(absent)}. The figures omit that risk."
             )
@@ -134,17 +139,19 @@ class Book:
         """Refuse to hold any asset that an analysis cannot use, for its entry in `reasons`."""
         unusable = {name: reasons[name] for name in self.amounts.index if name in reasons}
         if unusable:
-            first = label(next(iter(unusable)))
+            name, reason = next(iter(unusable.items()))
+            first = label(name)
+            or_cash = f", or, if it is cash, say so (--proxy '{first}=cash')" * (str(reason) == str(CONSTANT))
             raise InputError(
                 f"the portfolio holds assets that {verdict}: {describe(unusable)}, "
                 f"{self.share(self.amounts[list(unusable)])}. Name a series that moves alike "
-                f"(--proxy '{first}=SERIES'), or, if it has no risk, say so (--proxy '{first}=cash')."
+                f"(--proxy '{first}=SERIES'){or_cash}."
             )
 
     def share(self, amounts: pd.Series) -> str:
         """How much of the book some of its `amounts` are, in words."""
         if amounts.hasnans:
-            return "an unknown share of the book, since there is no price to value it at"
+            return "an unknown share of the book"
         share = amounts.abs().sum() / self.gross
         return f"{'under 0.1%' if share < 0.0005 else f'{share:.1%}'} of the book's gross value"
 

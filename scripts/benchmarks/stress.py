@@ -16,7 +16,7 @@ def stocks():
     if STAND_IN:
         returns = odni.simulate("regimes", assets=NAMES, length=1260, device="cpu").returns[0].numpy()
         return odni.data.as_dataset(pd.DataFrame(returns / 100, pd.bdate_range("2013-01-01", periods=1260)))
-    return odni.read_panel(DATA / "panels" / "stocks_sp500_ragged.csv.gz")
+    return odni.read_panel(DATA / "panels" / "stocks_sp500_ragged.csv.gz", splits="keep")
 
 
 def bench_stress(device):

@@ -143,6 +143,11 @@ def test_a_reverse_test_finds_the_nearest_moves_that_lose_so_much(book, loss, pa
     np.testing.assert_allclose(moves, best.x, atol=2e-3)
 
 
+def test_a_short_cannot_be_made_to_lose_just_any_amount(panel, model):
+    with pytest.raises(InputError, match="cannot be reached by any moves"):
+        odni.stress(panel, portfolio=BOOK, loss=1e12, model=model)
+
+
 def test_the_next_day_follows_the_links():
     book = {"London": 600_000, "Tokyo": 400_000}
     result = odni.stress(odni.load_indices(), portfolio=book, shock={"New York": "-5%"})

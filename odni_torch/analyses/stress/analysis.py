@@ -132,7 +132,7 @@ def stress(
         book=book,
         meaning=market.meaning,
         step=market.clock.step,
-        scenarios=pd.DataFrame(summary, columns=COLUMNS["scenarios"]),
+        scenarios=_summary(summary, market),
         var=forecast.today.var if tables["next_day"] else math.nan,
         **{name: _stacked(parts, names, COLUMNS[name]) for name, parts in tables.items()},
     )
@@ -154,7 +154,9 @@ def _outcome(request: Request, outcomes: Outcomes, forecast: NextDay) -> Outcome
         draws = forecast.scenarios()
         profits = market.meaning.log_to_simple(draws[book.amounts.index]) @ book.amounts
         moves = likeliest_moves(draws, book, loss, market.meaning)
-        return outcomes.of_loss(request.name, loss, moves, float((profits <= -loss).mean()))
+        return outcomes.of_loss(
+            request.name, loss, moves, float((profits <= -loss).mean()), forecast.prepared.estimated
+        )
     except InputError as error:
         if not request.name:
             raise
@@ -165,6 +167,15 @@ def _night_remarks(market: Market) -> tuple[str, ...]:
     if market.clock.sessions is None or market.dataset.kind == "prices":
         return ()
     return ("These returns leave out the nights, and so do the replays. Give prices to include them.",)
+
+
+def _summary(rows: list[dict[str, Any]], market: Market) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=COLUMNS["scenarios"])
+    if market.clock.dates.dtype.kind == "i":
+        # Beside empty cells, the rows' numbers would turn into fractions.
+        labels = ["start", "end", "worst_date", "since"]
+        table[labels] = table[labels].map("{:.0f}".format, na_action="ignore")
+    return table
 
 
 def _stacked(parts: list[pd.DataFrame], names: pd.Index, columns: list[str]) -> pd.DataFrame:

@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from odni_torch.analyses.risk.history.columns import amount_column, move_column
+from odni_torch.analyses.risk.history.columns import amount_column, largest_first, move_column
 from odni_torch.results import Column
 
 if TYPE_CHECKING:
     from odni_torch.analyses.stress.result import Stress
+
+# The next row's expected profit is worth showing from this share of its value at risk.
+NOTABLE_MEAN = 0.1
 
 
 def columns(result: "Stress") -> dict[str, Column]:
@@ -83,6 +86,9 @@ def scenario_view(result: "Stress") -> pd.DataFrame:
         "next_mean",
         "next_var",
     ]
+    # Without links the expected profit is only the assets' drift.
+    if not (table["next_mean"].abs() > NOTABLE_MEAN * table["next_var"]).any():
+        shown.remove("next_mean")
     return table[shown].dropna(axis=1, how="all")
 
 
@@ -92,7 +98,4 @@ def holding_view(result: "Stress", scenario: str) -> pd.DataFrame:
     moves = result.moves[result.moves["scenario"] == scenario].set_index("asset")
     evidence = moves[["historical", "recent", "extreme_mean", "extreme_rose"]]
     series = result.book.holdings.loc[held["asset"], "asset"]
-    table = held.join(evidence.reindex(series).set_axis(held.index)).dropna(axis=1, how="all")
-    if (table["basis"] == "own prices").all():
-        table = table.drop(columns="basis")
-    return table.sort_values("pnl", key=abs, ascending=False, kind="stable")
+    return largest_first(held.join(evidence.reindex(series).set_axis(held.index)).dropna(axis=1, how="all"))

@@ -1,5 +1,6 @@
 """What one scenario does to the book, as the rows that it adds to each of a result's tables."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ from odni_torch.analyses.risk.history.past_moves import PastMoves
 from odni_torch.analyses.stress.replay import ends_of, profit_path
 from odni_torch.data.notes import label, listing
 from odni_torch.market import Market
-from odni_torch.market.book import PROXY, Book
+from odni_torch.market.book import Book
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +44,13 @@ class Outcomes:
     def __init__(self, market: Market, book: Book) -> None:
         self.market, self.book, self.meaning = market, book, market.meaning
         self.past, self.amounts = PastMoves.of(market), book.amounts
-        self.held = self.past.moves.columns.get_indexer(book.at_risk["asset"])
         # What today's book would have made on each past row.
         self.past_profits = self._simple(self.past.moves[self.amounts.index].fillna(0)) @ self.amounts
 
     def of_shock(self, name: str, shocks: pd.Series) -> Outcome:
         """`shocks` are log moves by asset."""
         found = comovement(self.past, shocks)
-        like_days, extremes = found.like_days, found.like_days[:EXTREME_DAYS]
-        is_guess = self.past.is_estimate[like_days][:, self.held].sum(0) > len(like_days) / 2
-        is_shocked = self.book.at_risk["asset"].isin(shocks.index).to_numpy()
-        holdings = self._holdings(found.moves["assumed"], is_guess & ~is_shocked)
-
+        holdings = self._holdings(found.moves["assumed"], found.estimated)
         real, moves = (
             found.extreme_days(self.meaning),
             found.evidence(self.meaning).rename(columns={"assumed": "move"}),
@@ -66,7 +62,7 @@ class Outcomes:
                 "date": real.index,
                 "move": real[shocks.index[0]].to_numpy(),
                 "asset": [shocks.index[0]] * len(real),
-                "pnl": self.past_profits.iloc[extremes].to_numpy(),
+                "pnl": self.past_profits.iloc[found.like_days[:EXTREME_DAYS]].to_numpy(),
             }
         )
         written = [f"{label(asset)} {self._move_text(size)}" for asset, size in self._simple(shocks).items()]
@@ -89,27 +85,25 @@ class Outcomes:
             "worst_date": path.idxmin() if path.min() < 0 else start,
         }
         name = name or (label(end) if len(span) == 1 else f"{label(start)} to {label(end)}")
-        holdings = self._holdings(rows.sum(), is_estimate[self.held])
+        holdings = self._holdings(rows.sum(), rows.columns[is_estimate])
         moves = _by_asset(self._simple(rows.sum()).mask(is_estimate).to_frame("move"))
         path = pd.DataFrame({"date": path.index.insert(0, start), "pnl": np.r_[0, path]})
         return Outcome(name, facts, rows, holdings, moves, path=path)
 
-    def of_loss(self, name: str, loss: float, moves: pd.Series, chance: float) -> Outcome:
+    def of_loss(
+        self, name: str, loss: float, moves: pd.Series, chance: float, estimated: Sequence[Hashable]
+    ) -> Outcome:
         """`moves` are the likeliest log moves that lose `loss`, and `chance` that of losing as much."""
         moves = moves.reindex(self.past.moves.columns)
         facts = {"kind": "reverse", "chance": chance, "days_as_far": int((self.past_profits <= -loss).sum())}
-        holdings = self._holdings(moves, self.past.is_estimate[:, self.held].mean(0) > 0.5)
+        holdings = self._holdings(moves, pd.Index(estimated))
         name = name or f"A loss of {self.book.text(loss)}"
         return Outcome(
             name, facts, moves.to_frame().T, holdings, _by_asset(self._simple(moves).to_frame("move"))
         )
 
-    def _holdings(self, moves: pd.Series, is_estimate: np.ndarray) -> pd.DataFrame:
-        """The profit of each holding, the worst first, and what its move rests on."""
-        is_proxy = self.book.at_risk["status"].to_numpy() == PROXY
-        basis = np.select([is_estimate, is_proxy], ["estimated", "proxy"], "own prices")
-        table = profit_by_holding(self.book, moves, self.meaning).assign(basis=basis)
-        return table.sort_values("pnl", kind="stable", ignore_index=True)
+    def _holdings(self, moves: pd.Series, estimated: pd.Index) -> pd.DataFrame:
+        return profit_by_holding(self.book, moves, self.meaning, estimated)
 
     def _simple(self, moves: Any) -> Any:
         return self.meaning.log_to_simple(moves)

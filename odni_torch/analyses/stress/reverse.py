@@ -10,6 +10,8 @@ from odni_torch.market.book import Book
 _MOST_STEPS, _TOLERANCE = 2000, 1e-10
 # In log returns. A longer step could leap past the answer, where the book's profit is far from linear.
 _LONGEST_STEP = 0.25
+# A short can lose any amount, but a price that rises by more than 1,000% in a day is no scenario.
+_LARGEST_RISE = 10
 
 
 def require_reachable(loss: float, book: Book, meaning: Meaning) -> None:
@@ -49,6 +51,8 @@ def likeliest_moves(scenarios: pd.DataFrame, book: Book, loss: float, meaning: M
         target = profits * (gradient @ moves - shortfall) / (profits @ profits)
         step = target @ own - moves
         if abs(shortfall) <= _TOLERANCE * loss and np.abs(step).max() <= 1e-6 * np.abs(moves).max():
+            if meaning.is_returns and changes.max() > _LARGEST_RISE:
+                break
             return pd.Series(weights @ draws, scenarios.columns)
         # A step that turns back has overshot, so the steps after it are shorter.
         pace = pace / 2 if step @ last_step < 0 else min(1.2 * pace, 1)

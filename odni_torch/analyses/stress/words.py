@@ -12,6 +12,7 @@ from odni_torch.analyses.risk.history.words import (
     shock_grounds,
     size_text,
 )
+from odni_torch.analyses.stress.columns import NOTABLE_MEAN
 from odni_torch.data.notes import count, label, listing, together
 
 if TYPE_CHECKING:
@@ -37,12 +38,15 @@ def finding(result: "Stress") -> str:
     if number > 1:
         first = f"The worst of the {number} scenarios is “{label(scenario.scenario)}”: {first}"
     holdings = drivers(rows_of(result.holdings, scenario), result.book, result.meaning)
-    return " ".join(filter(None, [first[0].upper() + first[1:], holdings, _next_day(result, scenario)]))
+    second = _chance(result, scenario) if scenario.kind == "reverse" else holdings
+    return " ".join(filter(None, [first[0].upper() + first[1:], second, _next_day(result, scenario)]))
 
 
 def _loss(result: "Stress", scenario: Any) -> str:
     book, moves = result.book, rows_of(result.moves, scenario)
-    outcome = f"{'gain' if scenario.pnl > 0 else 'lose'} {amount_text(abs(scenario.pnl), book)}"
+    outcome = (
+        f"{'gain' if scenario.pnl > 0 else 'lose'} {amount_text(abs(scenario.pnl), book, result.meaning)}"
+    )
     if scenario.kind == "shock":
         shocked = moves[moves["shocked"].astype(bool)]
         events = [
@@ -75,8 +79,12 @@ def _next_day(result: "Stress", scenario: Any) -> str:
     if table.empty:
         return ""
     book, when = result.book, result.step.ahead()
+    subject = "it would then have"
+    if abs(scenario.next_mean) > NOTABLE_MEAN * scenario.next_var:
+        outcome = "gain" if scenario.next_mean > 0 else "loss"
+        subject = f"the model would then expect a {outcome} of {book.text(abs(scenario.next_mean))}, with"
     text = (
-        f"{when[0].upper()}{when[1:]} it would then have a 1 in 100 chance of losing more than "
+        f"{when[0].upper()}{when[1:]} {subject} a 1 in 100 chance of losing more than "
         f"{book.text(scenario.next_var)} ({book.text(result.var)} today)"
     )
     return f"{text}{riskier_holding(table, book)}."
@@ -91,13 +99,12 @@ def grounds(result: "Stress") -> list[str]:
         if sentences and (text := sentences(result, scenario)):
             notes.append(prefix + text)
     guessed = result.holdings.query("basis == 'estimated'")
-    for names, group in (
-        guessed.groupby("scenario", sort=False)["asset"].agg(tuple).reset_index().groupby("asset")
-    ):
-        amounts = result.book.holdings.loc[list(names), "amount"]
+    if len(guessed):
+        amounts = result.book.holdings.loc[guessed["asset"].unique(), "amount"]
         notes.append(
-            f"Estimated from the series that move most alike, for want of prices, in {listing(group['scenario'], 4)}: "
-            f"{listing(names)}, {result.book.share(amounts)}. Their own news then is missing."
+            f"For want of prices, some moves in {listing(guessed['scenario'].unique(), 4)} are estimated from the "
+            f"series that move most alike: {listing(amounts.index)}, {result.book.share(amounts)}. Those holdings' own "
+            "news is missing."
         )
     if len(result.next_day):
         notes.append(
@@ -112,10 +119,19 @@ def _shock_grounds(result: "Stress", scenario: Any) -> str:
     return shock_grounds(evidence, scenario._asdict(), result.book, result.meaning, result.step)
 
 
-def _reverse_grounds(result: "Stress", scenario: Any) -> str:
+def _chance(result: "Stress", scenario: Any) -> str:
     chance = f"about 1 in {1 / scenario.chance:,.0f}" if scenario.chance >= 0.001 else "under 1 in 1,000"
-    return (
-        f"The moves are the likeliest under today's volatilities and correlations, and many others lose as much. The "
-        f"model's chance of such a loss {result.step.ahead()} is {chance}. Today's book would have lost as much on "
-        f"{count(int(scenario.days_as_far), result.step.name)} in the data."
+    days = (
+        count(int(scenario.days_as_far), result.step.name)
+        if scenario.days_as_far
+        else f"no {result.step.name}"
     )
+    return (
+        f"The model gives such a loss a chance of {chance} {result.step.ahead()}, and today's book would have lost "
+        f"as much on {days} in the data."
+    )
+
+
+def _reverse_grounds(result: "Stress", scenario: Any) -> str:
+    text = "The moves are the likeliest under today's volatilities and correlations, and many others lose as much."
+    return text if scenario.scenario == worst(result).scenario else f"{text} {_chance(result, scenario)}"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from odni_torch.analyses.risk.history.columns import amount_column, move_column
+from odni_torch.analyses.risk.history.columns import amount_column, largest_first, move_column
 from odni_torch.market.book import PORTFOLIO
 from odni_torch.results import Column
 
@@ -131,10 +131,7 @@ def book_view(result: "Prediction") -> pd.DataFrame:
 
 def day_view(result: "Prediction") -> pd.DataFrame:
     """A what-if's profit on the day, the largest profit or loss first."""
-    table = result.on_the_day
-    return (
-        pd.DataFrame() if table is None else table.sort_values("pnl", key=abs, ascending=False, kind="stable")
-    )
+    return pd.DataFrame() if result.on_the_day is None else largest_first(result.on_the_day)
 
 
 def asset_view(result: "Prediction") -> pd.DataFrame:

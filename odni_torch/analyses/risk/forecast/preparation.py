@@ -79,7 +79,8 @@ def prepare_forecast(
         )
         without = dict.fromkeys(dataset.returns.columns.difference(model.fitted, sort=False), _NOT_IN_MODEL)
 
-    stopped = {name: why for name, why in (market.set_aside | market.stopped).items() if name in model.fitted}
+    fitted = model.fitted
+    stopped = {name: why for name, why in (market.set_aside | market.stopped).items() if name in fitted}
     if stopped:
         problems.append(f"No forecast: {describe(stopped)}.")
     without |= stopped
@@ -89,7 +90,7 @@ def prepare_forecast(
     market.require_sound_losses(() if amounts is None else amounts.index)
 
     meaning = meaning_for(model, market.meaning)
-    unforecast = model.fitted[model.fitted.isin(stopped)]
+    unforecast = fitted[fitted.isin(stopped)]
     predictor = Predictor(model, meaning, unforecast, amounts, options, market.device, market.memory_bytes)
     stale, old = market.freshness()
     return Prepared(

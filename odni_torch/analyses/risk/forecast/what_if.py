@@ -89,7 +89,9 @@ def what_if(
         "waiting": tuple(fitted[fitted.isin(latest.waiting)]),
     }
     if book is not None:
-        fields["on_the_day"] = profit_by_holding(book, meaning.to_log(moves["assumed"].fillna(0)), meaning)
+        fields["on_the_day"] = profit_by_holding(
+            book, meaning.to_log(moves["assumed"].fillna(0)), meaning, found.estimated
+        )
     grounds = shock_grounds(found.evidence(meaning), found.facts(), book, meaning, market.clock.step)
     return tables, fields, [grounds] * bool(grounds)
 

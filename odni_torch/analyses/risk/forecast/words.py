@@ -40,7 +40,7 @@ def finding(result: "Prediction") -> str:
         sentences = [f"{_had(result)}, the {_book_risk(result, book)}.", _contributions(result, book)]
     else:
         profit = on_the_day["pnl"].sum()
-        outcome = f"{'gained' if profit > 0 else 'lost'} {amount_text(abs(profit), book)}"
+        outcome = f"{'gained' if profit > 0 else 'lost'} {amount_text(abs(profit), book, result.meaning)}"
         when = "on the day" if result.step.unit == "trading day" else f"in that {result.step.name}"
         sentences = [
             f"{_had(result)}, the book would have {outcome} {when}.",
@@ -104,8 +104,9 @@ def _book_risk(result: "Prediction", book: Book) -> str:
     if result.moves is not None:
         without = f"{book.text(row['var_actual'])} without the shock"
         return f"book {chance} of losing more than {book.text(row['var'])} {when} ({without})"
+    loss = amount_text(row["var"], book, result.meaning)
     return (
-        f"book {chance} of losing more than {amount_text(row['var'], book)} {when} after {label(result.date)}, and "
+        f"book {chance} of losing more than {loss} {when} after {label(result.date)}, and "
         f"such losses average {book.text(row['es'])}"
     )
 
@@ -259,5 +260,5 @@ def _assumptions(result: "Prediction", moves: pd.DataFrame) -> str:
     if len(others):
         most = others.loc[others["assumed"].abs().nlargest(_MOST_NAMED).index]
         moved = [f"{label(row.asset)} {_move(result, row.assumed)}" for row in most.itertuples()]
-        sentences.append(f"Of the other assets, it moves most {together(moved)}.")
+        sentences.append(f"The largest other moves are {together(moved)}.")
     return " ".join(sentences)

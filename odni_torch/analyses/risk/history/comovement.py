@@ -5,6 +5,7 @@ stocks fell furthest; in some years the two fall together. The assumed move is t
 other assets on later extreme days better than either alone. A result shows the two beside it.
 """
 
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +14,12 @@ import pandas as pd
 
 from odni_torch.analyses.risk.history.past_moves import PastMoves
 from odni_torch.market import Meaning
-from odni_torch.market.book import Book
+from odni_torch.market.book import PROXY, Book
 
 # Days like the shock are this share of all, and the most extreme few of them are shown one by one.
 _LIKE_SHARE, EXTREME_DAYS = 0.05, 10
 RECENT_HALF_LIFE = 60
+OWN_PRICES, ESTIMATED = "own prices", "estimated"
 # Keeps near twins that are told to move apart from throwing every other asset about.
 _RIDGE = 0.02
 _FARTHEST = 20
@@ -42,6 +44,12 @@ class Comovement:
     as_far: int
     shocks: pd.Series
     past: PastMoves
+
+    @property
+    def estimated(self) -> pd.Index:
+        """The assets, but for the shocked ones, that had no prices on most of the `like_days`."""
+        is_estimate = self.past.is_estimate[self.like_days].sum(0) > len(self.like_days) / 2
+        return self.moves.index[is_estimate & ~self.moves.index.isin(self.shocks.index)]
 
     def extreme_days(self, meaning: Meaning) -> pd.DataFrame:
         """The assets' real changes in price on the days that went furthest."""
@@ -129,9 +137,20 @@ def _row_weights(known: np.ndarray, weights: np.ndarray, moves: np.ndarray) -> n
     return weights * (known @ np.linalg.lstsq(shrunk, moves)[0])
 
 
-def profit_by_holding(book: Book, moves: pd.Series, meaning: Meaning) -> pd.DataFrame:
-    """A row a holding: its `amount`, the simple return of its asset's log move, and their product."""
+def profit_by_holding(
+    book: Book, moves: pd.Series, meaning: Meaning, estimated: Collection[Hashable]
+) -> pd.DataFrame:
+    """A row a holding, the worst first: its `amount`, the simple return of its asset's log move, and their product.
+
+    `basis` says whether the move is the holding's own, a proxy's, or that of one of the `estimated` assets.
+    """
     held = book.at_risk
-    move = meaning.log_to_simple(moves[held["asset"]].to_numpy(float))
+    move = meaning.log_to_simple(moves.reindex(held["asset"]).to_numpy(float))
     amount = held["amount"].to_numpy()
-    return pd.DataFrame({"asset": held.index, "amount": amount, "move": move, "pnl": amount * move})
+    basis = np.select(
+        [held["asset"].isin(estimated), held["status"] == PROXY], [ESTIMATED, PROXY], OWN_PRICES
+    )
+    table = pd.DataFrame(
+        {"asset": held.index, "amount": amount, "move": move, "pnl": amount * move, "basis": basis}
+    )
+    return table.sort_values("pnl", kind="stable", ignore_index=True)

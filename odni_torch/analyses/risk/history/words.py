@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from odni_torch.analyses.risk.history.comovement import EXTREME_DAYS, RECENT_HALF_LIFE
+from odni_torch.analyses.risk.history.comovement import EXTREME_DAYS, OWN_PRICES, RECENT_HALF_LIFE
 from odni_torch.data.notes import count, label, together
 from odni_torch.market import Meaning, Step
 from odni_torch.market.book import Book
@@ -25,12 +25,15 @@ def move_text(move: float, meaning: Meaning) -> str:
     return f"{'-' if move < 0 else '+'}{size_text(move, meaning)}"
 
 
-def amount_text(amount: float, book: Book) -> str:
-    """A profit or a loss beside the book's size: "6,400 (5.2% of its net value)"."""
+def amount_text(amount: float, book: Book, meaning: Meaning) -> str:
+    """A profit or a loss, with its share of the book and what it omits: "6,400 (5.2% of its net value)"."""
+    asides = []
     # The net value of a book that is about as short as it is long says nothing of its size.
-    if book.is_money and book.net >= 0.2 * book.gross:
-        return f"{book.text(amount)} ({amount / book.net:.1%} of its net value)"
-    return book.text(amount)
+    if book.is_money and meaning.is_returns and book.net >= 0.2 * book.gross:
+        asides.append(f"{amount / book.net:.1%} of its net value")
+    if len(absent := book.left_out):
+        asides.append(f"leaving out {book.share(absent)}")
+    return f"{book.text(amount)} ({', '.join(asides)})" if asides else book.text(amount)
 
 
 def drivers(holdings: pd.DataFrame, book: Book, meaning: Meaning) -> str:
@@ -39,7 +42,8 @@ def drivers(holdings: pd.DataFrame, book: Book, meaning: Meaning) -> str:
     def named(rows: pd.DataFrame) -> list[str]:
         return [
             f"{'the short in ' * (row.amount < 0)}{label(row.asset)} ({book.text(abs(row.pnl))}, as it "
-            f"{'falls' if row.move < 0 else 'rises'} {size_text(row.move, meaning)})"
+            f"{'falls' if row.move < 0 else 'rises'} {'' if row.basis == OWN_PRICES else 'an estimated '}"
+            f"{size_text(row.move, meaning)})"
             for row in rows.itertuples()
         ]
 
@@ -62,8 +66,9 @@ def riskier_holding(probabilities: pd.DataFrame, book: Book) -> str:
     if after[asset] < before[asset] + 0.02:
         return ""
     event = "crash" if is_long[asset] else "surge"
+    usual = f"{before[asset]:.0%}" if before[asset] >= 0.01 else "under 1%"
     return (
-        f", and {label(asset)}'s chance of a {event} would go from {before[asset]:.0%} to {after[asset]:.0%}"
+        f", and {label(asset)}'s chance of a {event} would go from {usual} to {after[asset]:.0%}"
     )
 
 
@@ -94,7 +99,7 @@ def shock_grounds(
     if row["extreme_days"]:
         text += (
             f" On the {row['extreme_days']:.0f} most extreme of those {step.name}s it really rose on "
-            f"{row['extreme_rose']:.0f}, and moved {move_text(row['extreme_mean'], meaning)} on average."
+            f"{int(row['extreme_rose']) or 'none'}, and moved {move_text(row['extreme_mean'], meaning)} on average."
         )
     if (as_far := int(facts["days_as_far"])) < EXTREME_DAYS:
         seen = f"Only {count(as_far, step.name)}" if as_far else f"No {step.name}"
