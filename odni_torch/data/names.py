@@ -1,24 +1,21 @@
 """Matching the names that a user gives to the assets, for groups, closing times, shocks and weights."""
 
-import math
-import os
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from odni_torch.data.notes import label, listing
-from odni_torch.errors import InputError, require
-
-Weights: TypeAlias = str | Path | Mapping[Any, float | str] | pd.Series
+from odni_torch.errors import require
 
 # Another country's suffix may mark another company, so only these are dropped.
-_US_MARKET = re.compile(r"^\^|^(nyse|nasdaq|nysearca|amex): ?|( u[snwpq])? (equity|index)$|[ .]us$")
+_US_MARKET = re.compile(
+    r"^\^|^(nyse|nasdaq|nysearca|amex): ?|( u[snwpqfr])? (equity|index)$| u[snwpqfr]$|\.us$"
+)
 _CLASS_MARK = re.compile(r"[-./_ ](?=[a-z]$)")
 
 
@@ -117,39 +114,3 @@ def by_asset(entries: Mapping[Any, Any] | pd.Series, assets: pd.Index, what: str
     order = sorted(found)
     values = pd.Series([found[position] for position in order], assets[order])
     return Matched(values, unknown, assets.delete(order).tolist())
-
-
-def asset_weights(weights: Weights, assets: pd.Index, what: str, *, allow_unknown: bool = False) -> Matched:
-    """Weights from a mapping, a Series, a file, or text such as ``SPX=0.6,NKX=40%``. They are not rescaled.
-
-    A name that fits no asset is refused, unless `allow_unknown` is set.
-    """
-    if isinstance(weights, str) and "=" in weights and not os.path.exists(weights):  # noqa: PTH110  Path.exists raises on long text.
-        pairs = [entry.rpartition("=") for entry in weights.split(",") if entry.strip()]
-        weights = pd.Series([value for _, _, value in pairs], [name.strip() for name, _, _ in pairs])
-    elif isinstance(weights, str | os.PathLike):
-        from odni_torch.market.book import asset_weights as read
-
-        return read(weights, assets, what, allow_unknown=allow_unknown)
-    require(
-        isinstance(weights, Mapping | pd.Series),
-        f"{what} must give a number for each asset's name: pass a mapping, a Series or a file.",
-    )
-    names = list(weights.keys())
-    numbers = pd.Series([_weight(name, value, what) for name, value in weights.items()], names, float)
-    matched = by_asset(numbers, assets, what)
-    if not allow_unknown:
-        locate(assets, matched.unknown, what)
-    require(matched.values.any(), f"{what}: every weight is 0. Give some asset a weight.")
-    return matched
-
-
-def _weight(name: Hashable, value: Any, what: str) -> float:
-    try:
-        is_percent = isinstance(value, str) and value.strip().endswith("%")
-        number = float(value.strip()[:-1]) / 100 if is_percent else float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{what}: the weight of {label(name)} is {label(value)!r}. Write it as 0.25 or 25%.")
-    return number

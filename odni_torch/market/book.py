@@ -7,13 +7,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from odni_torch.data import Dataset
-from odni_torch.data.names import Matched, locate, match_holdings, positions_of
-from odni_torch.data.notes import count, label, listing, together
+from odni_torch.data.names import Matched, locate
+from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, require
+from odni_torch.market.holdings import (
+    CASH,
+    LEFT_OUT,
+    PRICED,
+    PROXY,
+    in_one_currency,
+    is_cash_series,
+    matched,
+    matching_notes,
+    valued,
+    with_choices,
+    with_lots_added,
+)
 from odni_torch.market.meaning import Meaning
 from odni_torch.market.reasons import Reason, describe
 from odni_torch.market.usable import CONSTANT
@@ -28,8 +40,6 @@ Weights: TypeAlias = Portfolio
 
 # What a result's tables call the whole book.
 PORTFOLIO = "portfolio"
-PRICED, PROXY, CASH, LEFT_OUT = "priced", "proxy", "cash", "left out"
-_EVERY_UNPRICED = "unpriced"
 # Numbers that nothing names are weights up to this gross sum, which is ample leverage, and money beyond it.
 _MOST_WEIGHT = 10
 
@@ -145,7 +155,7 @@ class Book:
             raise InputError(
                 f"the portfolio holds assets that {verdict}: {describe(unusable)}, "
                 f"{self.share(self.amounts[list(unusable)])}. Name a series that moves alike "
-                f"(--proxy '{first}=SERIES'){or_cash}."
+                f"(--proxy '{first}=SERIES'){or_cash}. The name unpriced covers all that have stopped trading."
             )
 
     def share(self, amounts: pd.Series) -> str:
@@ -171,17 +181,17 @@ def read_book(portfolio: Portfolio, dataset: Dataset, options: BookOptions | Non
         PORTFOLIO not in assets, f"an asset is called {PORTFOLIO}, as the portfolio's rows are. Rename it."
     )
     positions = _positions(portfolio, assets, PORTFOLIO, options, dataset.reading)
-    where, rows = positions.where, _matched(positions.rows, assets)
-    rows.loc[_is_cash_series(rows, dataset), "status"] = CASH
-    rows, valuation = _valued(rows, dataset)
-    rows = _with_choices(rows[rows["amount"] != 0], assets, options)
-    rows, currency, conversion = _in_one_currency(rows, where, options)
-    holdings = _with_lots_added(rows, assets)
+    where, rows = positions.where, matched(positions.rows, assets)
+    rows.loc[is_cash_series(rows, dataset), "status"] = CASH
+    rows, valuation = valued(rows, dataset)
+    rows = with_choices(rows[rows["amount"] != 0], dataset, options)
+    rows, currency, conversion = in_one_currency(rows, where, options)
+    holdings = with_lots_added(rows, assets)
     _require_prices(holdings, where, assets)
 
     gross = holdings.loc[holdings["status"] != CASH, "amount"].abs().sum()
     is_money = gross > _MOST_WEIGHT if positions.kind is None else positions.kind != "weights"
-    remarks = (*positions.notes, *valuation, *conversion, *_matching_notes(rows, assets))
+    remarks = (*positions.notes, *valuation, *conversion, *matching_notes(rows, assets))
     # The amount of a yield is its profit for a rise of 1, which is no share of anything.
     is_money = is_money or not Meaning.of(dataset).is_returns
     book = Book(holdings, bool(is_money), currency, positions.column, remarks)
@@ -205,13 +215,13 @@ def asset_weights(
     Cash is dropped. A name that fits no asset is refused, unless `allow_unknown` is set.
     """
     positions = _positions(weights, assets, what, BookOptions(), reading)
-    where, rows = positions.where, _matched(positions.rows, assets)
+    where, rows = positions.where, matched(positions.rows, assets)
     require(
         positions.kind != "counts",
         f"{where}: the column {label(positions.column)} holds counts of shares. Give weights or market values.",
     )
-    rows = _in_one_currency(rows[rows["status"] != CASH], where, None)[0]
-    holdings = _with_lots_added(rows, assets)
+    rows = in_one_currency(rows[rows["status"] != CASH], where, None)[0]
+    holdings = with_lots_added(rows, assets)
     is_known = holdings["status"] == PRICED
     require(
         is_known.any(),
@@ -250,151 +260,6 @@ def _positions(
     return positions.positions_in(table, list(assets), options, reading)
 
 
-def _matched(rows: pd.DataFrame, assets: pd.Index) -> pd.DataFrame:
-    """`rows` with each one's `place` among the assets, or -1, and its `status`, which is "" if it has no prices."""
-    places = match_holdings(rows.index, assets)
-    # CASH and USD are tickers too, but "Cash" is not that company.
-    is_exact = rows.index.map(str).isin(assets.map(str))
-    is_cash = rows["is_cash"].to_numpy() & ~is_exact
-    places = np.where(is_cash, -1, places)
-    status = np.select([is_cash, places >= 0], [CASH, PRICED], "").astype(object)
-    return rows.assign(place=places, status=status)
-
-
-def _is_cash_series(rows: pd.DataFrame, dataset: Dataset) -> np.ndarray:
-    """The rows that are called cash and have a series in the data, which never falls."""
-    is_cash = rows["is_cash"].to_numpy() & (rows["place"] >= 0).to_numpy()
-    is_cash[is_cash] = ~(dataset.returns.iloc[:, rows["place"][is_cash]] < 0).any().to_numpy()
-    return is_cash
-
-
-def _valued(rows: pd.DataFrame, dataset: Dataset) -> tuple[pd.DataFrame, list[str]]:
-    """`rows` with counts valued at the data's last prices, or else at the file's own."""
-    is_count = rows["amount"].isna().to_numpy()
-    if not is_count.any():
-        return rows, []
-    last = np.full(len(rows), np.nan)
-    if dataset.kind == "prices":
-        wanted = is_count & (rows["place"] >= 0).to_numpy()
-        prices = dataset.table[dataset.returns.columns[rows["place"][wanted]]]
-        last[wanted] = prices.where((prices > 0) & np.isfinite(prices)).ffill().iloc[-1].to_numpy()
-    own = rows["price"].mask(rows["price"].isna() & (rows["status"] == CASH), 1.0).to_numpy()
-    amounts = np.where(is_count, rows["count"] * np.where(np.isnan(last), own, last), rows["amount"])
-    notes = []
-    if np.isfinite(last).any():
-        notes.append(f"Counts are valued at the data's last prices, up to {label(dataset.table.index[-1])}.")
-    if (by_own := is_count & np.isnan(last) & np.isfinite(own) & (rows["status"] != CASH)).any():
-        notes.append(
-            f"The counts of {listing(rows.index[by_own].unique())} are valued at the portfolio's own prices."
-        )
-    return rows.assign(amount=np.where(is_count & (rows["count"] == 0), 0, amounts)), notes
-
-
-def _with_choices(rows: pd.DataFrame, assets: pd.Index, options: BookOptions) -> pd.DataFrame:
-    """`rows` with the user's proxies, and without what the user leaves out. A name comes before "unpriced"."""
-    rows = rows.copy()
-    choices: list[tuple[str, str, str | None]] = [("proxy", *pair) for pair in options.pairs("proxy").items()]
-    for text in options.leave_out:
-        names = [text] if text in rows.index else text.split(",")
-        choices += [("leave_out", name.strip(), None) for name in names]
-    for option, name, series in sorted(choices, key=lambda choice: choice[1] == _EVERY_UNPRICED):
-        chosen = (
-            (rows["status"] == "").to_numpy()
-            if name == _EVERY_UNPRICED
-            else _rows_of(name, rows, assets, option)
-        )
-        if series is None:
-            rows.loc[chosen, "status"] = LEFT_OUT
-        elif series.lower() == CASH and series not in assets:
-            rows.loc[chosen, "status"] = CASH
-        else:
-            rows.loc[chosen, "status"] = PROXY
-            rows.loc[chosen, "place"] = locate(assets, [series], "proxy")[0]
-    return rows
-
-
-def _rows_of(name: str, rows: pd.DataFrame, assets: pd.Index, option: str) -> np.ndarray:
-    """The lots of the holding that the user names, as the portfolio or as the data spell it."""
-    names = rows.index.unique()
-    held, place = positions_of([name], names)[0], positions_of([name], assets)[0]
-    chosen = ((rows["place"] == place) & (rows["status"] == PRICED)).to_numpy()
-    if held >= 0:
-        chosen = chosen | (rows.index == names[held])
-    require(
-        chosen.any(), f"{option}: no holding is called {label(name)}. The holdings are {listing(names, 12)}."
-    )
-    return chosen
-
-
-def _in_one_currency(
-    rows: pd.DataFrame, where: str, options: BookOptions | None
-) -> tuple[pd.DataFrame, str, list[str]]:
-    """`rows` in the book's currency, that currency, and a sentence if any were converted."""
-    given = {
-        name.upper(): _rate(name, text)
-        for name, text in (options or BookOptions()).pairs("exchange_rates").items()
-    }
-    currencies = rows["currency"]
-    held = [name for name in currencies.unique() if name]
-    if unused := sorted(given.keys() - {*held, "ALL"}):
-        raise InputError(
-            f"exchange_rates: {where} has no position in {listing(unused)}. Leave that rate out."
-        )
-    if len(held) <= 1 and not given:
-        return rows, "".join(held), []
-    rates = currencies.map(given).astype(float).fillna(rows["rate"]).fillna(given.get("ALL", math.nan))
-    unrated = [name for name in currencies[rates.isna()].unique() if name]
-    if len(unrated) > 1:
-        remedy = (
-            f"Give --exchange-rates for all but one, such as {unrated[1]}=0.9 for what one {unrated[1]} is worth in "
-            f"{unrated[0]}; or all=1 if the amounts are in one currency already."
-        )
-        raise InputError(
-            f"{where}: the positions are in {together(held)}, which cannot be added up. "
-            + (remedy if options else "Give them in one currency.")
-        )
-    rates = rates.fillna(1)
-    own = [name for name in currencies[rates == 1].unique() if name]
-    converted = [name for name in held if name not in own]
-    note = f"Amounts in {listing(converted)} are converted at fixed rates, so the figures omit currency risk."
-    return (
-        rows.assign(amount=rows["amount"] * rates),
-        own[0] if len(own) == 1 else "",
-        [note] * bool(converted),
-    )
-
-
-def _rate(currency: str, text: str) -> float:
-    numerator, _, denominator = text.partition("/")
-    try:
-        rate = float(numerator) / float(denominator or 1)
-    except (ValueError, ZeroDivisionError):
-        rate = math.nan
-    require(
-        0 < rate < math.inf,
-        f"exchange_rates: {label(currency)}={label(text)} is not a rate. Write it as JPY=0.0067 or JPY=1/150.",
-    )
-    return rate
-
-
-def _with_lots_added(rows: pd.DataFrame, assets: pd.Index) -> pd.DataFrame:
-    """A row a holding, in the assets' order. One that has its own prices takes its asset's name."""
-    holdings: dict[Hashable, dict[str, Any]] = {}
-    is_held = rows["status"].isin([PRICED, PROXY])
-    ordered = rows.iloc[np.argsort(rows["place"].where(is_held, len(assets)).to_numpy(), kind="stable")]
-    for row in ordered.itertuples():
-        asset = assets[row.place] if row.status in (PRICED, PROXY) else None
-        holding = holdings.setdefault(
-            asset if row.status == PRICED else row.Index,
-            {"asset": asset, "amount": 0.0, "status": row.status},
-        )
-        holding["amount"] += row.amount
-    table = pd.DataFrame(
-        list(holdings.values()), pd.Index(list(holdings)), ["asset", "amount", "status"], object
-    )
-    return table.astype({"amount": float, "status": str})
-
-
 def _require_prices(holdings: pd.DataFrame, where: str, assets: pd.Index) -> None:
     """Refuse a holding that has no returns to take, or no value."""
     unknown = holdings.loc[holdings["status"] == "", "amount"]
@@ -405,7 +270,7 @@ def _require_prices(holdings: pd.DataFrame, where: str, assets: pd.Index) -> Non
             f"{where}: no asset is called {listing(unknown.abs().sort_values(ascending=False).index)}, {share}. "
             f"The assets are {listing(assets, 12)}. Add the prices, or name a series that moves alike "
             f"(--proxy '{first}=SERIES'). Leaving a holding out (--leave-out '{first}') omits its risk. "
-            "Both options take unpriced for all of them."
+            "Both options take unpriced for all of them, and a proxy may be cash."
         )
     unvalued = holdings.index[holdings["amount"].isna() & (holdings["status"] != LEFT_OUT)]
     require(
@@ -413,17 +278,3 @@ def _require_prices(holdings: pd.DataFrame, where: str, assets: pd.Index) -> Non
         f"{where}: {listing(unvalued)} is held as a count of shares, and there is no price to value it at. Give "
         "prices rather than returns (in Python, what read_panel gives), or a column of market values.",
     )
-
-
-def _matching_notes(rows: pd.DataFrame, assets: pd.Index) -> list[str]:
-    """What was inferred from the names: lots, other spellings and cash."""
-    notes = []
-    risky = rows[rows["status"] == PRICED]
-    if len(lots := risky.index[risky["place"].duplicated()].unique()):
-        notes.append(f"The lots of {listing(lots)} are added up.")
-    spellings = dict(zip(map(str, risky.index), map(str, assets[risky["place"]]), strict=True))
-    if others := [f"{name} is {asset}" for name, asset in spellings.items() if name.lower() != asset.lower()]:
-        notes.append(f"In the data, {listing(others)}.")
-    if len(cash := rows.index[rows["status"] == CASH].unique()):
-        notes.append(f"Taken as cash: {listing(name or 'a row without a name' for name in cash)}.")
-    return notes

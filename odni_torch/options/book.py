@@ -25,9 +25,9 @@ class BookOptions(Options):
         valued at the last prices.
     proxy
         Series that stand in for holdings, such as NEWCO=SPY. FUND=cash makes one riskless, and unpriced=SPY covers
-        every holding that the data lacks.
+        every holding that the data lacks or that has stopped trading.
     leave_out
-        Holdings to leave out, or unpriced for all that the data lacks. The result says how much of the book they are.
+        Holdings to leave out, or unpriced. The result says how much of the book they are.
     exchange_rates
         What a unit of each other currency is worth in the book's own, such as JPY=1/150,EUR=1.1.
     """

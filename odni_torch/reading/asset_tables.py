@@ -26,6 +26,7 @@ _HEADINGS = {"ticker", "symbol", "sector", "industry", "country", "group", "regi
 # Fewer than a price file's markers, since NA is a ticker and a region.
 _EMPTY = {"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "n/a", "#n/a", "#n/a n/a", "null"}
 _MOST_TITLE_ROWS = 60
+_FIGURES = ("weight", "value", "count")
 
 
 @dataclass(frozen=True)
@@ -140,9 +141,12 @@ def _count_assets(names: Iterable[str], assets: list[Hashable]) -> int:
 
 def _keyed(cells: pd.DataFrame, assets: list[Hashable]) -> pd.DataFrame:
     """`cells` indexed by the column headed as tickers, if that names an asset; else by the one that names most."""
+    tickers = list(filter(names_assets, cells.columns))
 
     def merit(heading: str) -> tuple[bool, int, bool]:
-        found = _count_assets(cells[heading], assets)
+        # A fund's file repeats the fund's own ticker on every row.
+        is_constant = cells[heading].nunique() == 1 and any(cells[other].nunique() > 1 for other in tickers)
+        found = 0 if is_constant else _count_assets(cells[heading], assets)
         return bool(found) and names_assets(heading), found, names_assets(heading)
 
     return cells.set_index(max(cells.columns, key=merit)).rename_axis("asset")
@@ -187,11 +191,13 @@ def _without_titles(rows: Rows) -> Rows:
     ]
     rows = statement or rows
     known = [_known_headings(row) for row in rows[:_MOST_TITLE_ROWS]]
-    with_tickers = (n for n, count in enumerate(known) if count > 1 and any(map(names_assets, rows[n])))
+    with_tickers = [n for n, count in enumerate(known) if count > 1 and any(map(names_assets, rows[n]))]
+    # A broker may list its filters, under headings such as Symbol, above the positions.
+    with_tickers.sort(key=lambda n: not any(role_of(cell) in _FIGURES for cell in rows[n]))
     headings = (n for n, count in enumerate(known) if count > 1 and not _has_number(rows[n]))
     # The corner above a Series' index is empty.
     starts = (n for n, row in enumerate(rows) if sum(map(bool, row)) > 1 or (len(row) == 2 and row[1]))
-    rows = rows[next(with_tickers, next(headings, next(starts, 0))) :]
+    rows = rows[next(iter(with_tickers), next(headings, next(starts, 0))) :]
     used = sorted({column for row in rows for column, cell in enumerate(row) if cell})
     return [[row[column] if column < len(row) else "" for column in used] for row in rows]
 
@@ -214,13 +220,11 @@ def _joined_sections(rows: Rows) -> tuple[pd.DataFrame, np.ndarray, tuple[str, .
     first = headings = _distinct(rows[0])
     entries, is_apart, unread = [], [], ()
     after_gap, is_wanted = False, True
-    essential = {
-        cell for cell in rows[0] if names_assets(cell) or role_of(cell) in ("weight", "value", "count")
-    }
+    essential = {cell for cell in rows[0] if names_assets(cell) or role_of(cell) in _FIGURES}
     for row in rows[1:]:
         if not any(row):
             after_gap = True
-        elif row == rows[0] or (not _has_number(row) and _known_headings(row) > 2):
+        elif row == rows[0] or _is_further_heading(row, after_gap):
             headings, after_gap = _distinct(row), False
             is_wanted = essential <= set(row)
             unread = unread if is_wanted else unread or tuple(filter(None, row))
@@ -233,6 +237,10 @@ def _joined_sections(rows: Rows) -> tuple[pd.DataFrame, np.ndarray, tuple[str, .
         name for name, heading in zip(first, rows[0], strict=True) if heading or (cells[name] != "").any()
     ]
     return cells[used], np.array(is_apart, bool), unread
+
+
+def _is_further_heading(row: list[str], after_gap: bool) -> bool:
+    return not _has_number(row) and (after_gap or any(map(names_assets, row))) and _known_headings(row) > 2
 
 
 def _distinct(headings: list[str]) -> list[str]:

@@ -50,9 +50,9 @@ SHORT = frozenset({"short", "s", "sell", "sold", "sell short", "short sell", "-1
 
 _CASH = re.compile(
     r"((us|[a-z]{3}|net|total|free|core|settled|other|cad|eur) )?"
-    r"(cash|sweep|unsettled|pending activity|margin balance|money market|liquidity|us dollars?)"
+    r"(cash|sweep|unsettled|pending activity|margin balance|money market|liquidity|u ?s dollars?)"
     r"((( (and|or))+| ) ?(cash|equivalents?|investments?|balance|sweep|money market|other|derivatives|funds?"
-    r"|collateral|account|usd|eur|gbp|activity|trades?))*"
+    r"|collateral|margins?|account|usd|eur|gbp|activity|trades?))*"
     r"|.*\b(money market|bank sweep|deposit sweep|cash sweep)\b.*"
 )
 # Nasdaq gives five letters that end in XX to money-market funds alone. Fidelity stars its cash accounts.
@@ -103,8 +103,8 @@ def says_cash(text: str) -> bool:
 
 
 def names_cash(name: str) -> bool:
-    """Whether a name in the column of tickers stands for cash."""
-    return says_cash(name) or name in _CURRENCIES or bool(_CASH_TICKER.fullmatch(name))
+    """Whether a name in the column of tickers stands for cash. Another currency's code may be a bet on it."""
+    return says_cash(name) or name == "USD" or bool(_CASH_TICKER.fullmatch(name))
 
 
 def mentions_total(text: str) -> bool:

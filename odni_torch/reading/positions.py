@@ -180,7 +180,7 @@ class _Columns:
         column = pa.chunked_array([pa.array(self.cells[heading].tolist(), pa.string())])
         options = ReadOptions(decimal=self._decimal_mark(heading, kind))
         separator = self.table.separator or ","
-        numbers = parse_numbers([column], [None], [heading], separator, self.where, options)
+        numbers = parse_numbers([column], [None], [heading], separator, self.where, options, sentinels=False)
         return np.where(np.isfinite(numbers.values[0]), numbers.values[0], np.nan)
 
     def _decimal_mark(self, heading: str, kind: PositionKind | None) -> str | None:
@@ -248,7 +248,7 @@ def _likeliest_columns(columns: _Columns, kind: PositionKind | None) -> list[str
     # Each account's percentages add up to 100, so those of several accounts cannot be added.
     accounts = [heading for heading in columns.having("other") if "account" in heading.lower()]
     if any(columns.cells[heading].replace("", np.nan).nunique() > 1 for heading in accounts):
-        roles = [role for role in roles if role != "share of book"]
+        roles = [role for role in roles if role not in ("weight", "share of book")] + ["weight"]
     for role in roles:
         if found := [heading for heading in columns.having(role) if heading in columns.numeric]:
             in_one_currency = [heading for heading in found if terms.names_one_currency(heading)]
@@ -272,6 +272,7 @@ def _names(columns: _Columns, assets: list[Hashable]) -> tuple[np.ndarray, np.nd
 
 def _is_cash(columns: _Columns, names: np.ndarray) -> np.ndarray:
     is_cash = np.array([terms.names_cash(name) for name in names])
+    is_cash |= (names == columns.text(columns.first("currency"))) & (names != "")
     for heading in columns.having("description") + columns.having("class"):
         is_cash |= [terms.says_cash(text) for text in columns.text(heading)]
     return is_cash
@@ -361,6 +362,9 @@ def _as_fractions(
     # Funds head their percentages Weight, and only the sum shows what they are.
     is_share = kind == "weights" or columns.roles[heading] in ("weight", "share of book")
     adds_to_100 = is_share and min(abs(amounts.sum() - 100), abs(amounts.abs().sum() - 100)) <= 10
+    # A workbook's cell that shows 25% holds 0.25, whatever the heading.
+    if is_share and abs(amounts.sum() - 1) <= 0.1 and amounts.abs().max() <= 1:
+        return rows, "weights"
     if re.search("(?i)%|percent|pct", heading) or adds_to_100:
         return rows.assign(amount=amounts.where(has_sign, amounts / 100)), "weights"
     if has_sign.any():

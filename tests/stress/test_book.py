@@ -70,6 +70,20 @@ def test_a_holding_without_prices_needs_a_choice(books, panel):
     assert book_of(fund, panel, proxy="TINY=cash").cash == pytest.approx(0.001)
 
 
+def test_unpriced_covers_what_has_stopped_trading(panel):
+    returns = panel.returns.copy()
+    returns.iloc[-30:, 1] = float("nan")
+    book = book_of({"ASH": 1, "ELM": 2, "NEW": 4}, odni.data.as_dataset(returns), proxy="unpriced=FIR")
+    assert book.amounts.to_dict() == {"ASH": 1, "FIR": 6}
+
+
+def test_fractions_stay_fractions_under_a_heading_of_percent(panel):
+    frame = pd.DataFrame(
+        {"Ticker": ["ASH", "ELM"], "Weight (%)": [0.6, 0.4], "Local Currency": ["USD", "JPY"]}
+    )
+    assert book_of(frame, panel).amounts.to_dict() == {"ASH": 0.6, "ELM": 0.4}
+
+
 def test_a_dash_is_no_sector(books, panel):
     assert set(group_of(books / "17_fund_holdings.csv", panel.returns.columns)) == {UNGROUPED}
 
@@ -100,22 +114,24 @@ def test_a_future_counts_at_its_notional_value(books, panel, write):
 @pytest.mark.parametrize(
     "text",
     [
-        "Symbol,Value\nASH,12000\nELM,(998)\n,11002\n",
-        "Symbol,Value\nASH,12000\nELM,-998\nEquities total,11002\nNumber of holdings,two\n".replace(
+        "Symbol,Value\nASH,12000\nELM,(999)\n,11001\n",
+        "Symbol,Value\nASH,12000\nELM,-999\nEquities total,11001\nNumber of holdings,two\n".replace(
             "Num", "\nNum"
         ),
-        "#,Symbol,Quantity,Market Value\n1,ASH US Equity,30,12000\n2,NYSE:ELM,-50,998\n",
-        "Ticker,L/S,Term,Exposure\nASH,L,Short,12000\nELM,S,Long,998\n",
-        "Ticker,Book,Holding period,Value\nASH,Long,Short,12000\nELM,Short,Long,998\n",
-        "Titel;Kurs;Wert\nASH;400,00;12.000\nELM;19,98;-998\n",
-        "Symbol,Currency,Value,Value (USD)\nASH,EUR,10000,12000\nELM,USD,-998,-998\n",
-        "Symbol,CurrencyPrimary,FXRateToBase,PositionValue\nASH,EUR,1.2,10000\nELM,USD,1,-998\n",
-        "Fund Ticker,Holding Ticker,MarketValue\nFIR,ASH ,12000\nFIR,ELM ,-998\n",
-        'ASH,"$12,000"\nELM,-$998\nGONE,0\n',
+        "#,Symbol,Quantity,Market Value\n1,ASH US Equity,30,12000\n2,NYSE:ELM,-50,999\n",
+        "Ticker,L/S,Term,Exposure\nASH,L,Short,12000\nELM,S,Long,999\n",
+        "Ticker,Book,Holding period,Value\nASH,Long,Short,12000\nELM,Short,Long,999\n",
+        "Titel;Kurs;Wert\nASH;400,00;12.000\nELM;19,98;-999\n",
+        "Symbol,Currency,Value,Value (USD)\nASH,EUR,10000,12000\nELM,USD,-999,-999\n",
+        "Symbol,CurrencyPrimary,FXRateToBase,PositionValue\nASH,EUR,1.2,10000\nELM,USD,1,-999\n",
+        "Fund Ticker,Holding Ticker,MarketValue\nFIR,ASH ,12000\nFIR,ELM ,-999\n",
+        "Symbol,Security type(s),Sort by\n,All,Symbol\n\nSymbol,Price Paid $,Value $\nASH UW,3,12000\nELM,4,-999\n",
+        "Account,Symbol,Weight,Value\na,ASH,100,12000\nb,ELM,-100,-999\n",
+        'ASH,"$12,000"\nELM,-$999\nGONE,0\n',
     ],
 )
 def test_other_ways_to_write_a_book(text, panel, write):
-    assert book_of(write(text), panel).amounts.to_dict() == {"ASH": 12000, "ELM": -998}
+    assert book_of(write(text), panel).amounts.to_dict() == {"ASH": 12000, "ELM": -999}
 
 
 def test_tables_in_memory_and_workbooks(panel, tmp_path):
@@ -156,6 +172,8 @@ def test_counts_take_the_last_price_and_the_multiplier(books, panel, write):
         ("Symbol,Value\nASH,100\nELM,\n", {}, "the position in ELM is ''"),
         ("Symbol,Value\nASH,100\n,70\n", {}, "70 has no name"),
         ("Symbol,Weight\nASH,60%\nELM,40\n", {}, "ELM has no % sign"),
+        ("Symbol,Value\nASH,100\nCHF,50\n", {}, "no asset is called CHF"),
+        ("Fund,Ticker,Weight\nASH,AAA,60\nASH,BBB,40\n", {}, "no asset is called AAA, BBB"),
         ("Symbol,Value\nCash,100\n", {}, "nothing is at risk"),
         ("Symbol,Value\nASH,100\n", {"leave_out": "ELM"}, "no holding is called ELM"),
         ("Symbol,Value\nASH,100\nNEW,1\n", {"proxy": "NEW=DAX"}, "proxy: no asset is called DAX"),

@@ -89,6 +89,14 @@ def test_by_default_the_worst_day_week_and_month_are_replayed(panel, prices):
     assert f"lose {-min(expected.values()):,.0f}" in result.finding()
 
 
+def test_a_deeper_trough_in_a_milder_scenario_is_named():
+    returns = table_of({"A": np.r_[0.01, -0.3, 0.3, -0.1, np.tile([0.01, -0.01], 20)]})
+    dates = returns.index
+    scenarios = {"Dip": {"replay": dates[[0, 2]]}, "Fall": {"replay": dates[[2, 3]]}}
+    result = past_only(returns, {"A": 10_000}, scenarios=scenarios)
+    assert "is “Fall”" in result.finding() and "“Dip” ends better than the worst scenario" in str(result)
+
+
 def test_a_holding_without_prices_then_is_estimated_and_named():
     rng = np.random.default_rng(0)
     sector, others = rng.normal(0, 0.01, 600), rng.normal(0, 0.01, (600, 30))

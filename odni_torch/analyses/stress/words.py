@@ -98,6 +98,14 @@ def grounds(result: "Stress") -> list[str]:
         prefix = f"{label(scenario.scenario)}: " if len(result.scenarios) > 1 else ""
         if sentences and (text := sentences(result, scenario)):
             notes.append(prefix + text)
+    deepest, headline = result.scenarios.dropna(subset="worst_pnl").nsmallest(1, "worst_pnl"), worst(result)
+    for row in deepest.itertuples():
+        if row.scenario != headline.scenario and row.worst_pnl < headline.pnl:
+            notes.insert(
+                0,
+                f"“{label(row.scenario)}” ends better than the worst scenario, but goes lower on the way: to "
+                f"{result.book.text(row.worst_pnl)} on {label(row.worst_date)}.",
+            )
     guessed = result.holdings.query("basis == 'estimated'")
     if len(guessed):
         amounts = result.book.holdings.loc[guessed["asset"].unique(), "amount"]

@@ -165,7 +165,14 @@ def page(result: Prediction) -> Page:
     if (book := result.book) is None or (held := result.holdings()) is None:
         return Page(title, finding, tables)
     columns, level = book_columns(result), f"{100 * result.options.levels[0]:g}%"
-    front = [Table(f"The largest contributions, at {level}", _largest(held, _FRONT_ROWS), columns=columns)]
+    when = result.step.ahead(result.options.horizon)
+    front = [
+        Table(
+            f"The largest contributions to the risk {when}, at {level}",
+            _largest(held, _FRONT_ROWS),
+            columns=columns,
+        )
+    ]
     if result.on_the_day is not None:
         front.insert(
             0,
@@ -193,9 +200,10 @@ def _book_figures(result: Prediction, book: Book) -> dict[str, str]:
     figures = {}
     if result.on_the_day is not None:
         figures["Profit on the day"] = book.text(result.on_the_day["pnl"].sum(), signed=True)
-    for row in book_view(result).head(2).itertuples():
-        figures[f"Value at risk, {100 * row.level:g}%"] = book.text(row.var)
-        figures[f"Expected shortfall, {100 * row.level:g}%"] = book.text(row.es)
+    after, levels = ("", 2) if result.moves is None else (" after it", 1)
+    for row in book_view(result).head(levels).itertuples():
+        figures[f"Value at risk{after}, {100 * row.level:g}%"] = book.text(row.var)
+        figures[f"Expected shortfall{after}, {100 * row.level:g}%"] = book.text(row.es)
     figures |= {"Net value": book.text(book.net), "Gross value": book.text(book.gross)}
     if (last := result.last_row) is not None:
         figures[f"Profit on {label(last['date'].iloc[0])}"] = book.text(last["pnl"].iloc[0], signed=True)

@@ -131,7 +131,9 @@ FIGURES = {
 def page(result: Stress) -> Page:
     book, scenario = result.book, worst(result)
     figures = {
-        "Profit" if len(result.scenarios) == 1 else "Worst profit": book.text(scenario.pnl, signed=True),
+        "Profit" if len(result.scenarios) == 1 else "Profit in the worst scenario": book.text(
+            scenario.pnl, signed=True
+        ),
         "Net value": book.text(book.net),
         "Gross value": book.text(book.gross),
     }
@@ -139,7 +141,10 @@ def page(result: Stress) -> Page:
         figures["Value at risk today, 1%"] = book.text(result.var)
     figures["Data up to"] = label(result.date)
     front = [
-        Table("Scenarios", scenario_view(result).head(_FRONT_ROWS)),
+        Table(
+            "Scenarios" if len(result.scenarios) <= _FRONT_ROWS else "The worst scenarios",
+            scenario_view(result).head(_FRONT_ROWS),
+        ),
         Table(
             f"The largest profits and losses in {label(scenario.scenario)}",
             holding_view(result, scenario.scenario).head(_FRONT_ROWS),

@@ -14,7 +14,8 @@ import pandas as pd
 
 from odni_torch.analyses.risk.history.past_moves import PastMoves
 from odni_torch.market import Meaning
-from odni_torch.market.book import PROXY, Book
+from odni_torch.market.book import Book
+from odni_torch.market.holdings import PROXY
 
 # Days like the shock are this share of all, and the most extreme few of them are shown one by one.
 _LIKE_SHARE, EXTREME_DAYS = 0.05, 10
