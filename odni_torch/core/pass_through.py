@@ -15,18 +15,19 @@ when only volatility changes. Three things make it fit for returns:
 - Errors are HC3 (MacKinnon and White, 1985), which assumes nothing of how the variance moves from day to day.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.core.indicators import as_floats
 from odni_torch.core.timing import Timing
 from odni_torch.core.volatility import SCALE_HALF_LIFE, exponential_means
 
-# The kinds of day by which a source's returns are split.
-FALL, RISE, ORDINARY = range(3)
+# A source's days are split into tail falls, tail rises and ordinary days, in that order.
+_ORDINARY = 2
 CLIP = 4.0
 # The share of a scale that is the series' overall mean size. It keeps the days of a peg from taking all the weight.
 LONG_RUN_SHARE = 0.25
@@ -77,6 +78,21 @@ class Sources(NamedTuple):
     lag: Int[Tensor, "link *slot"]
 
 
+class _Lagged:
+    """Some series, any of which can be read as it stood up to `longest` rows earlier. Before its start it is 0."""
+
+    def __init__(self, series: Float[Tensor, "series time"], longest: int) -> None:
+        padded = torch.nn.functional.pad(series, (longest, 0))
+        self.now, self._longest, self._width = padded[:, longest:], longest, padded.shape[1]
+        # A view with a row for every place in memory at which a lagged series can start.
+        self._windows = padded.flatten().unfold(0, series.shape[1], 1)
+
+    def at(self, row: Tensor, lag: Tensor | int = 0) -> Float[Tensor, "*link time"]:
+        """A copy of each series `row` at its `lag`."""
+        starts = row * self._width + (self._longest - lag)
+        return self._windows.index_select(0, starts.flatten()).unflatten(0, starts.shape)
+
+
 class Regressions:
     """A batch of markets, ready for the pass-through of any of their links.
 
@@ -93,32 +109,32 @@ class Regressions:
         controls: Float[Tensor, "control time"] | None = None,
     ) -> None:
         returns = y.mT.flatten(0, 1).to(torch.float32, memory_format=torch.contiguous_format)
-        (self.series, self.rows), self._longest = returns.shape, timing.lags[-1]
-        seen, x = (returns == returns).float(), returns.nan_to_num(0)
+        self.series, self.rows = returns.shape
+        seen, x = as_floats(returns == returns), returns.nan_to_num(0)
         scale = scales(x, seen)
         clipped = x.clamp(-CLIP * scale, CLIP * scale)
-        self._x, self._clipped, self._seen, self._weight = map(self._lagged, (x, clipped, seen, seen / scale))
-        self._tails = (
-            None if tails is None else self._lagged(tails.transpose(1, 2).flatten(0, 1).flip(1).float())
-        )
-        self._controls = None if controls is None else self._lagged(controls.float())
-        self._session = None if timing.session is None else self._lagged(timing.session)
+
+        lagged = partial(_Lagged, longest=timing.lags[-1])
+        self._x, self._clipped, self._seen, self._weight = map(lagged, (x, clipped, seen, seen / scale))
+        sides = () if tails is None else (tails[:, 1], tails[:, 0])
+        self._tails = [lagged(as_floats(side.flatten(0, 1))) for side in sides]
+        self._controls = None if controls is None else lagged(controls.float())
+        self._session = None if timing.session is None else lagged(timing.session[None].float())
 
     def slopes(self, target: Int[Tensor, " link"], source: Sources, given: Sources | None = None) -> Slopes:
         """The pass-through from each `source` to its `target`, holding the other sources `given` fixed."""
-        back, own_back = self._longest - source.lag, self._longest - source.lag.clamp(min=1)
-        weight = (
-            self._weight[target, own_back].mul_(self._seen[source.row, back]).mul_(self._seen[target, -1])
-        )
+        own_lag = source.lag.clamp(min=1)
+        weight = self._weight.at(target, own_lag).mul_(self._seen.at(*source)).mul_(self._seen.at(target))
         if self._session is not None:
-            weight *= self._session[own_back] == self._session[-1]
+            weight *= self._session.at(torch.zeros_like(target), own_lag) == self._session.now
 
         others = [weight.new_ones(1, 1, 1)]
         if self._controls is not None:
-            others.append(self._controls[:, own_back].transpose(0, 1))
+            controls = torch.arange(len(self._controls.now), device=target.device)
+            others.append(self._controls.at(controls, own_lag[:, None]))
         if given is not None:
-            others.append(self._x[given.row, self._longest - given.lag] * (given.row >= 0)[..., None])
-        kinds, widths = 1 if self._tails is None else 3, [part.shape[1] for part in others]
+            others.append(self._x.at(given.row.clamp(min=0), given.lag).mul_((given.row >= 0)[..., None]))
+        kinds, widths = len(self._tails) + 1, [part.shape[1] for part in others]
 
         # The rows are the instruments, what is its own instrument, the regressors, and the target. The first and
         # the third are each the source on every kind of day, and then the target's own earlier return.
@@ -126,20 +142,19 @@ class Regressions:
         instruments, *plain, regressors, response = rows.split([kinds + 1, *widths, kinds + 1, 1], 1)
         for part, out in zip(others, plain, strict=True):
             torch.mul(part, weight[:, None], out=out)
-        torch.mul(self._x[target, -1], weight, out=response[:, 0])
-        tails = None if self._tails is None else self._tails[source.row, :, back]
+        torch.mul(self._x.at(target), weight, out=response[:, 0])
+        tails = [side.at(*source) for side in self._tails]
         for series, out in ((self._clipped, instruments), (self._x, regressors)):
-            torch.mul(series[source.row, back], weight, out=out[:, kinds - 1])
-            torch.mul(series[target, own_back], weight, out=out[:, kinds])
-            if tails is not None:
-                torch.mul(out[:, ORDINARY, None], tails, out=out[:, :ORDINARY])
-                out[:, ORDINARY].sub_(out[:, FALL]).sub_(out[:, RISE])
+            torch.mul(series.at(target, own_lag), weight, out=out[:, kinds])
+            ordinary = torch.mul(series.at(*source), weight, out=out[:, kinds - 1])
+            for kind, in_tail in enumerate(tails):
+                ordinary -= torch.mul(ordinary, in_tail, out=out[:, kind])
         given_count = 0 if given is None else given.row.shape[1]
         return _instrumented(rows, kinds, given_count, weight.sign_().sum(-1).double())
 
     def link_bytes(self, given: int) -> int:
         """Working memory that `slopes` takes for each link, with so many other sources `given`."""
-        return link_bytes(self.rows, given + (0 if self._controls is None else len(self._controls)))
+        return link_bytes(self.rows, given + (0 if self._controls is None else len(self._controls.now)))
 
     def rough_scores(
         self, targets: Int[Tensor, " target"], lag: int, assets: int
@@ -148,20 +163,16 @@ class Regressions:
 
         They leave out the target's own past, so they only serve to say which pairs deserve a regression.
         """
-        series = self._standardised.unflatten(0, (-1, assets))
+        series, earlier = self._standardised.unflatten(0, (-1, assets)), slice(self.rows - lag)
         now = series[:, targets, lag:]
         if self._session is not None:
-            now *= (self._session[self._longest - lag] == self._session[self._longest])[lag:]
-        return now @ series[..., : self.rows - lag].mT * self.rows**0.5
+            now *= self._session.now[:, lag:] == self._session.now[:, earlier]
+        return now @ series[..., earlier].mT * self.rows**0.5
 
     @cached_property
     def _standardised(self) -> Tensor:
         """The clipped returns over their scales, as vectors of length 1."""
-        return torch.nn.functional.normalize(self._clipped[:, -1] * self._weight[:, -1], dim=-1)
-
-    def _lagged(self, series: Tensor) -> Tensor:
-        """A view ``[..., place, time]`` whose place ``longest - lag`` holds the series `lag` rows ago, or 0."""
-        return torch.nn.functional.pad(series, (self._longest, 0)).unfold(-1, self.rows, 1)
+        return torch.nn.functional.normalize(self._clipped.now * self._weight.now, dim=-1)
 
 
 def preparation_bytes(rows: int, series: int) -> int:
@@ -245,11 +256,11 @@ def tail_contrasts(fit: Slopes) -> tuple[Float[Tensor, "link 7"], Float[Tensor, 
     tail = fit.information * (fall + rise)
     tail = tail / tail.sum(-1, keepdim=True)
 
-    usual = fit.together[:, ORDINARY, None]
+    usual = fit.together[:, _ORDINARY, None]
     in_tails = (tail * fit.together).nansum(-1, keepdim=True)
     steeper_by = in_tails - usual
     # This is steeper_by / usual, damped so that two assets that do not move together never divide noise by noise.
-    damping = CLEARLY_TOGETHER**2 * fit.together_variance[:, ORDINARY, None]
+    damping = CLEARLY_TOGETHER**2 * fit.together_variance[:, _ORDINARY, None]
     proportion = 1 + (steeper_by * usual / (usual.square() + damping)).clamp_(min=0)
 
     excess = tail - proportion * ordinary

@@ -16,6 +16,7 @@ from odni_torch.execution.chunks import require_memory
 from odni_torch.execution.verbs import verb
 from odni_torch.market import Market, Needs, as_text, prepare
 from odni_torch.market.groups import Groups, group_of, unmatched
+from odni_torch.network import words
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
 from odni_torch.network.pair_tables import PairTables
@@ -109,18 +110,24 @@ def infer_market(market: Market, options: InferOptions, groups: pd.Series | None
     packed = Events.of(events, observed, timing, market.hours)
     unmeasured = PassThrough.none(Sample.of(market, options.fit_position))
     tables = PairTables(market.returns.columns, options, packed, effects, scores, unmeasured)
+    untested = market.returns.columns[pairs.targets[scores.failed.numpy()]]
+    unconverged = market.returns.columns[~effects.converged.view(2, -1).all(0).numpy()]
     values = market.returns.to_numpy()
-    return Network.of(
+    return Network(
         options=options,
         provenance=market.provenance,
-        problems=market.problems + (() if groups is None else unmatched(groups)),
+        problems=(
+            *market.problems,
+            *(() if groups is None else unmatched(groups)),
+            *words.failures(untested, unconverged),
+        ),
         remarks=market.remarks,
         assets=market.returns.columns,
         dates=market.returns.index,
         groups=groups,
         meaning=market.meaning,
         _set_aside=as_text(market.set_aside),
-        _zero_share=(values == 0).sum(0) / np.isfinite(values).sum(0),
+        _zero_share=np.count_nonzero(values == 0, 0) / packed.observations(),
         _events=packed,
         _effects=effects,
         _scores=scores,

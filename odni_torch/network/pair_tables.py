@@ -67,11 +67,11 @@ class PairTables:
         columns = self._columns(numbers, channel, lag, depth, weight=np.asarray(weights, float), **figures)
         with np.errstate(invalid="ignore", divide="ignore"):
             adjusted = {"adjusted_lift": columns["events"] / scores.expected_events(numbers)}
-        twins = {
-            number: ", ".join(map(str, self.assets[each]))
-            for number, each in scores.twins_of(numbers).items()
-        }
-        columns["twins"] = pd.Series(twins, dtype=str).reindex(numbers).array
+        names, twins = self.assets.tolist(), scores.twins_of(numbers)
+        named = np.full(len(numbers), None)
+        for row in np.flatnonzero(np.isin(numbers, list(twins))):
+            named[row] = ", ".join(str(names[twin]) for twin in twins[numbers[row]])
+        columns["twins"] = pd.Series(named, dtype=str).array
         return _table(adjusted | columns | self._transmission.columns(numbers))
 
     def of_channels(self, numbers: np.ndarray, channel: np.ndarray) -> pd.DataFrame:

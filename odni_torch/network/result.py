@@ -71,14 +71,6 @@ class Network(PaperMatrices, Result):
     _pass_through: PassThrough
     _group_links: pd.DataFrame | None = None
 
-    @classmethod
-    def of(cls, **fields: Any) -> Self:
-        """The network with these fields, whose `problems` also name the targets that failed."""
-        network = cls(**fields)
-        untested = network.targets[network._scores.failed.numpy()]
-        unconverged = network.assets[~network._effects.converged.view(2, -1).all(0).numpy()]
-        return replace(network, problems=network.problems + words.failures(untested, unconverged))
-
     def for_storage(self) -> Self:
         """The network as its archive holds it."""
         return replace(self, _pass_through=self._tables.measured_for_storage())

@@ -27,6 +27,7 @@ from odni_torch.network.selection import Rule
 from odni_torch.results.schemas import NOT_STORED
 
 TAILS, ALL_MOVES, SIZE, UNCLEAR = "tails", "all moves", "size", "unclear"
+_KINDS, _SIDES = pd.Index([TAILS, ALL_MOVES, SIZE, UNCLEAR]), pd.Index(["falls", "rises", "neither"])
 # The false discovery rate, among a network's links, of calling one a tail link or an asymmetric one.
 LEVEL = 0.05
 # A regression for each of a million pairs would take minutes. So a network measures this many of its own links,
@@ -140,9 +141,7 @@ class Transmission:
         side = np.where(is_asymmetric, abs(estimate["rise"]) > abs(estimate["fall"]), 2)
 
         is_missing = np.isnan(estimate["tail"])
-        columns: dict[str, Any] = {
-            "transmission": _named(kind, [TAILS, ALL_MOVES, SIZE, UNCLEAR], is_missing)
-        }
+        columns: dict[str, Any] = {"transmission": _named(kind, _KINDS, is_missing)}
         for column, name in (("pass_through", "tail"), ("pass_through_ordinary", "ordinary")):
             columns[column] = estimate[name]
             columns[f"{column}_low"] = estimate[name] - _Z95 * error[name]
@@ -153,7 +152,7 @@ class Transmission:
             "pass_through_fall": estimate["fall"],
             "pass_through_rise": estimate["rise"],
             "asymmetry_p_value": asymmetry_p,
-            "stronger_after": _named(side, ["falls", "rises", "neither"], is_missing),
+            "stronger_after": _named(side, _SIDES, is_missing),
         }
 
     def _p_values(self, numbers: np.ndarray, estimate: dict, error: dict) -> tuple[np.ndarray, np.ndarray]:
@@ -194,5 +193,5 @@ def _by_name(contrasts: np.ndarray) -> tuple[dict[str, np.ndarray], ...]:
     return tuple(dict(zip(CONTRASTS, part, strict=True)) for part in contrasts.transpose(1, 2, 0))
 
 
-def _named(codes: np.ndarray, names: list[str], is_missing: np.ndarray) -> Any:
-    return pd.Index(names).array.take(np.where(is_missing, -1, codes), allow_fill=True)
+def _named(codes: np.ndarray, names: pd.Index, is_missing: np.ndarray) -> Any:
+    return names.array.take(np.where(is_missing, -1, codes), allow_fill=True)
