@@ -25,9 +25,8 @@ def test_quantiles_probabilities_and_shortfall_match_students_t():
     truth = stats.t(5, 0.5, 2)
     for level in (0.01, 0.05):
         at_risk, shortfall = forecast.losses(level)[:, 0, 0]
-        # The tails are widened by a few percent on purpose.
-        assert 1 < at_risk / -truth.ppf(level) < 1.06
-        assert 1 < shortfall / -truth.expect(ub=truth.ppf(level), conditional=True) < 1.07
+        assert at_risk == pytest.approx(-truth.ppf(level), rel=0.02)
+        assert shortfall == pytest.approx(-truth.expect(ub=truth.ppf(level), conditional=True), rel=0.03)
         below = forecast.tail_probabilities(at_risk, -at_risk)[1, 0, 0]
         assert below == pytest.approx(level, rel=1e-4)
     assert forecast.tail_probabilities(torch.tensor(3.0), torch.tensor(0.0))[0, 0, 0] == pytest.approx(
@@ -81,8 +80,8 @@ def test_independent_normal_returns_give_the_textbook_figures():
         risk = result.risk
         spread = 0.01 * horizon**0.5 * np.where(risk["asset"] == "portfolio", 0.5, 1)
         quantile = stats.norm.isf(risk["level"])
-        np.testing.assert_allclose(risk["var"], spread * quantile, rtol=0.25)
-        np.testing.assert_allclose(risk["es"], spread * stats.norm.pdf(quantile) / risk["level"], rtol=0.25)
+        np.testing.assert_allclose(risk["var"], spread * quantile, rtol=0.12)
+        np.testing.assert_allclose(risk["es"], spread * stats.norm.pdf(quantile) / risk["level"], rtol=0.15)
     assert result.sources.empty
     np.testing.assert_array_equal(result.probabilities["lower"], result.probabilities["lower_volatility"])
 

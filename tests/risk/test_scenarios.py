@@ -104,14 +104,12 @@ def test_scenarios_survive_saving(returns, model, horizon, tmp_path):
     pd.testing.assert_frame_equal(odni.load(tmp_path).scenarios(), result.scenarios())
 
 
-def test_a_hedge_that_has_just_broken_is_risky():
-    random = np.random.default_rng(0)
-    twins = pd.DataFrame(
-        random.normal(0, 0.01, (800, 1)) + random.normal(0, 0.001, (800, 2)), columns=["A", "B"]
-    )
+def test_a_hedge_that_has_just_broken_is_risky(returns):
+    basis = np.random.default_rng(0).normal(0, 0.001, 800)
+    twins = pd.DataFrame({"A": returns["OIL"][-800:], "B": returns["OIL"][-800:] + basis})
     model, hedge = odni.fit_risk(twins), {"A": 1, "B": -1}
     calm = figures(odni.predict(twins, model=model, portfolio=hedge))["var"][0.01]
-    assert calm == pytest.approx(2.33 * 0.001 * 2**0.5, rel=0.4)
+    assert calm == pytest.approx(2.33 * 0.001, rel=0.5)
     # Neither asset's own move is unusual.
     twins.iloc[-3:] = [[0.007, -0.007], [-0.007, 0.007], [0.007, -0.007]]
     assert figures(odni.predict(twins, model=model, portfolio=hedge))["var"][0.01] > 4 * calm

@@ -13,6 +13,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from odni_torch.core.tails import ascending
+
 # A trade is sought among this many of the holdings, and its size is halved this often.
 _CANDIDATES, _HALVINGS = 10, 10
 
@@ -22,7 +24,7 @@ def losses(
 ) -> Float[Tensor, "level 2 *batch"]:
     """Value at risk, then expected shortfall, at each level."""
     on_ranks = _rank_weights(profit, levels, depth=max(levels))
-    worst = profit.topk(on_ranks.shape[-1], largest=False).values.double()
+    worst = ascending(profit)[0][..., : on_ranks.shape[-1]].double()
     return -(worst @ on_ranks.flatten(0, 1).T).movedim(-1, 0).unflatten(0, (len(levels), 2))
 
 

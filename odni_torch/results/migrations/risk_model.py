@@ -1,5 +1,7 @@
 """A `RiskModel` as earlier releases stored it."""
 
+import torch
+
 from odni_torch.results.schemas import Fields
 
 # What format version 2 left to the code of its release.
@@ -24,6 +26,9 @@ _SIZE_WEIGHT = _DOUBT = 0.5
 def from_version_2(fields: Fields) -> Fields:
     model = fields["model"]
     model["volatility"]["constants"] = _CONSTANTS
+    # It had no covariate for an asset's own falls, which now comes last but one.
+    fitted = model["volatility"]["coefficients"]
+    model["volatility"]["coefficients"] = torch.cat([fitted[:, :-1], 0 * fitted[:, :1], fitted[:, -1:]], -1)
     no_slots = model["volatility"]["unit"][:, :0]
     model["timetable"] = {"slots": no_slots[0].long(), "sizes": no_slots}
     for name in ("alone", "network"):

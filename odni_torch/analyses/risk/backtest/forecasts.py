@@ -8,12 +8,13 @@ from torch import Tensor
 
 from odni_torch.analyses.risk import measures
 from odni_torch.analyses.risk.model.closed_markets import Dependence
-from odni_torch.analyses.risk.model.copula import SCENARIO_BYTES, Copula, Mixtures
-from odni_torch.analyses.risk.model.parts import Filtered, Forecaster
+from odni_torch.analyses.risk.model.copula import SCENARIO_BYTES, Copula, Mixtures, residuals_in
+from odni_torch.analyses.risk.model.parts import Filtered
 from odni_torch.analyses.risk.model.paths import Origin, simulate
 from odni_torch.analyses.risk.model.residuals import Forecast
 from odni_torch.analyses.risk.model.scale import Past
-from odni_torch.core.tails import ascending, quantiles
+from odni_torch.core.tails import ascending
+from odni_torch.core.tails import quantiles as sample_quantiles
 from odni_torch.core.volatility import riskmetrics_volatility
 from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks
 from odni_torch.execution.seeds import Streams
@@ -44,8 +45,9 @@ class OutOfSample:
         self.bounds = recent.bounds
         # A model that found no network is its own rival, and is run once.
         self.forecasters = list(dict.fromkeys([self.model.alone, self.model.network]))
-        forecasts = [recent.forecast(each) for each in self.forecasters]
-        self.alone, self.network = forecasts[0], forecasts[-1]
+        self.forecasts = [recent.forecast(each) for each in self.forecasters]
+        # What each asset's own figures come from, which `use_earlier_closes` may sharpen.
+        self.alone, self.network = self.forecasts[0], self.forecasts[-1]
 
     def use_earlier_closes(self, earlier: Bool[Tensor, "asset asset"]) -> None:
         """Let the network's forecast of each asset know the markets that closed before it opened."""
@@ -84,8 +86,7 @@ class OutOfSample:
         )
         if amounts is None or mixtures is None:
             return losses.double()
-        of_book = _pair([self._book_losses(each, amounts, mixtures) for each in self.forecasters])
-        return torch.cat([losses, of_book[..., None, :]], -2)
+        return torch.cat([losses, self._book_losses(amounts, mixtures)[..., None, :]], -2)
 
     def path_losses(
         self,
@@ -128,22 +129,23 @@ class OutOfSample:
                 losses.append(measures.losses(outcomes, options.levels))
         return _pair([torch.stack(losses, -1) for losses in found])
 
-    def _book_losses(
-        self, forecaster: Forecaster, amounts: Tensor, mixtures: Mixtures
-    ) -> Float[Tensor, "level 2 day"]:
-        """Each day's losses, from that day's table of scenarios."""
+    def _book_losses(self, amounts: Tensor, mixtures: Mixtures) -> Float[Tensor, "2 level 2 day"]:
+        """Each day's losses, from that day's table of scenarios. Both models take the network's copula."""
         # A book with nothing to score still needs a row.
         held = amounts.any(-1).nonzero()[:, 0] if amounts.any() else amounts.new_zeros(1, dtype=torch.long)
-        copula, amounts = Copula(self.filtered, forecaster, self.days, held), amounts[held]
+        copula, amounts = Copula(self.filtered, self.model.network, self.days, held), amounts[held]
+        forecasts = [Forecast(*(part[held] for part in forecast)) for forecast in self.forecasts]
 
-        def work(part: slice) -> Tensor:
-            returns = self.meaning.log_to_simple(copula.after(part).returns(mixtures, self.memory_bytes // 2))
-            return measures.losses(returns.mul_(amounts[:, part, None]).sum(0), self.options.levels)
+        def work(days: slice) -> Tensor:
+            order, losses = copula.after(days).order(mixtures), []
+            for mean, scale, quantiles in forecasts:
+                returns = residuals_in(order, quantiles).mul_(scale[:, days, None]).add_(mean[:, days, None])
+                profit = self.meaning.log_to_simple(returns).mul_(amounts[:, days, None]).sum(0)
+                losses.append(measures.losses(profit, self.options.levels))
+            return _pair(losses)
 
-        day_bytes = (SCENARIO_BYTES + 8 * len(held)) * len(mixtures.day)
-        size = chunk_size(
-            day_bytes, self.memory_bytes // 2, amounts.device, "one day's scenarios", CACHE_BYTES
-        )
+        day_bytes = SCENARIO_BYTES * len(held) * len(mixtures.day)
+        size = chunk_size(day_bytes, self.memory_bytes, amounts.device, "one day's scenarios", CACHE_BYTES)
         return torch.cat(list(in_chunks(work, self.days, size)), -1)
 
 
@@ -161,4 +163,4 @@ def historical_simulation(
     volatility = riskmetrics_volatility(returns)
     filtered = returns[:, _FILTER_START:known] / volatility[:, _FILTER_START - 1 : known - 1]
     ordered, counts = ascending(filtered.nan_to_num_(torch.nan, torch.nan, torch.nan))
-    return quantiles(ordered, counts, tuple(levels)).T[..., None] * volatility[:, known - 1 : -1]
+    return sample_quantiles(ordered, counts, tuple(levels)).T[..., None] * volatility[:, known - 1 : -1]

@@ -3,8 +3,8 @@
 Each asset's values are fixed in advance: evenly spaced quantiles of its own forecast. What remains is which of
 them fall in the same scenario, and for that each asset follows the ranks of a score (Iman and Conover 1982).
 
-A scenario's score is a random mixture of past rows, the same mixture for every asset: one whole training day,
-the last months' residuals and the last days' returns. The scores' covariance is therefore a weighted mean of the
+A scenario's score is a random mixture of past rows, the same mixture for every asset: one whole training day of
+residuals, and the last months' returns. The scores' covariance is therefore a weighted mean of the
 long-run one, a recent one as in Engle's DCC (2002), and the short moving mean behind the scale. Through the last, a
 hedge that broke yesterday is risky today. Since only rows are mixed, never assets, no matrix is factored, and an
 asset's scenarios are the same whichever others are drawn with it.
@@ -20,17 +20,17 @@ from scipy.special import chdtri
 from torch import Tensor
 
 from odni_torch.analyses.risk.model.parts import Filtered, Forecaster
-from odni_torch.analyses.risk.model.residuals import OUTLIER, evenly_spaced
+from odni_torch.analyses.risk.model.residuals import evenly_spaced
 from odni_torch.analyses.risk.model.scale import SQUARE_PER_SIZE
 from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks
 from odni_torch.execution.seeds import Streams
 
-# The rows of residuals, and of returns, that are mixed. Older ones would have next to no weight.
-_RESIDUAL_ROWS, _RETURN_ROWS = 80, 16
+# The last rows, which are mixed. Older ones would have next to no weight.
+_ROWS = 80
 # The weights are Student's t, so that all assets have their wildest scenarios together.
-_FREEDOM = 6
+_FREEDOM = 8
 # Working memory for each asset's scenario, and for each scenario's weights.
-SCENARIO_BYTES, MIXTURE_BYTES = 40, 16 * (_RESIDUAL_ROWS + _RETURN_ROWS)
+SCENARIO_BYTES, MIXTURE_BYTES = 40, 16 * _ROWS
 
 
 class Mixtures(NamedTuple):
@@ -44,9 +44,7 @@ class Mixtures(NamedTuple):
         """Weights in opposite pairs, whitened, so that chance moves neither the scores' mean nor their covariance."""
         streams, pairs = Streams.of(seed, [0], device).child("mixtures"), (count + 1) // 2
         radius = chdtri(_FREEDOM, (np.arange(pairs) + 0.5) / pairs) ** -0.5
-        weights = streams.noise(_RESIDUAL_ROWS + _RETURN_ROWS, pairs)[0].mul_(
-            torch.tensor(radius, device=device)
-        )
+        weights = streams.noise(_ROWS, pairs)[0].mul_(torch.tensor(radius, device=device))
         root = torch.linalg.cholesky_ex(weights @ weights.T / pairs).L
         weights = torch.linalg.solve_triangular(root, weights, upper=False).float()
         order, day = streams.child("order").permutation(2, count)[0]
@@ -77,16 +75,26 @@ class Joint:
     def take(self, assets: Tensor | slice) -> "Joint":
         return Joint(*(getattr(self, each.name)[assets] for each in fields(self)))
 
+    def order(self, mixtures: Mixtures) -> Int[Tensor, "asset origin scenario"]:
+        """Each asset's scenarios, from its worst to its best."""
+        scores = self.recent @ mixtures.weights
+        days = self.days.index_select(1, mixtures.day % self.days.shape[-1])
+        scores.addcmul_(self.on_day[..., None], days[:, None])
+        if scores.device.type != "cpu":
+            return scores.argsort(stable=True)
+        # NumPy sorts values several times as fast as it finds their order. So each score carries its own position
+        # through the sort, in the low bits that a float32 leaves empty in a float64.
+        keys = scores.double().view(torch.int64).bitwise_or_(torch.arange(scores.shape[-1]))
+        keys.view(torch.float64).numpy().sort()
+        return keys.bitwise_and_(2**29 - 1)
+
     def residuals(self, mixtures: Mixtures, memory_bytes: int) -> Float[Tensor, "asset origin scenario"]:
         """Equally likely residuals."""
         (assets, origins), count = self.mean.shape, len(mixtures.day)
-        day, table = mixtures.day % self.days.shape[-1], self.mean.new_empty(assets, origins, count)
+        table = self.mean.new_empty(assets, origins, count)
 
         def work(tile: slice) -> None:
-            scores = self.recent[tile] @ mixtures.weights
-            scores.addcmul_(self.on_day[tile, :, None], self.days[tile].index_select(1, day)[:, None])
-            values = evenly_spaced(self.quantiles[tile], count)[:, None].expand_as(scores)
-            table[tile].scatter_(-1, _ascending_order(scores), values)
+            table[tile] = residuals_in(self.take(tile).order(mixtures), self.quantiles[tile])
 
         each = SCENARIO_BYTES * origins * count
         size = chunk_size(each, memory_bytes, table.device, "one asset's scenarios", CACHE_BYTES)
@@ -104,45 +112,41 @@ class Copula:
     def __init__(
         self, filtered: Filtered, forecaster: Forecaster, origins: int, assets: Tensor | slice = slice(None)
     ) -> None:
-        filtered, last = filtered.columns(slice(-origins - _RESIDUAL_ROWS, None)), slice(-origins, None)
-        volatility, forecast = filtered.model.volatility, filtered.forecast(forecaster)
+        volatility, last = filtered.model.volatility, filtered.columns(slice(-origins, None))
         self.constants, self.days = volatility.constants, forecaster.days[assets]
-        self.mean, self.scale, self.quantiles = (each[assets] for each in forecast.columns(last))
-        self.variance = filtered.signals.scale[assets][:, last].square() * SQUARE_PER_SIZE
-        residuals = forecast.residuals(filtered.rows.returns)[assets].clamp_(-OUTLIER, OUTLIER)
-        moves = volatility.fast_moves(volatility.standardised(filtered.rows))[assets]
-        # The first row was not forecast, and so has no residual.
-        self.residual_windows = _windows(residuals, _RESIDUAL_ROWS, first=1)[:, last]
-        self.move_windows = _windows(moves, _RETURN_ROWS, first=0)[:, last]
+        self.mean, self.scale, self.quantiles = (each[assets] for each in last.forecast(forecaster))
+        self.variance = last.signals.scale[assets].square() * SQUARE_PER_SIZE
+        rows = filtered.rows.columns(slice(-origins - _ROWS, None))
+        moves = volatility.fast_moves(volatility.standardised(rows)[assets]).nan_to_num_(0)
+        self.windows = torch.nn.functional.pad(moves, (_ROWS, 0)).unfold(-1, _ROWS, 1)[:, -origins:]
 
     def after(self, origins: slice) -> Joint:
-        """Split each score's variance of 1 as the scale's is split, and the regression's part as in DCC."""
-        constants = self.constants
-        fast = self.move_windows[:, origins] * self._roots(_RETURN_ROWS, constants.fast_half_life)
-        fast *= (constants.fast_weight / self.variance[:, origins, None]).sqrt_()
-        slow = self.residual_windows[:, origins] * self._roots(
-            _RESIDUAL_ROWS, constants.correlation_half_life
-        )
-        slow *= constants.recent_share**0.5
+        """Share out each score's variance of 1.
 
-        long_run = (1 - constants.recent_share) * self.days.square().mean(-1, keepdim=True)
-        left = (1 - fast.square().sum(-1)).clamp_(min=0)
-        factor = (left / (slow.square().sum(-1) + long_run)).sqrt_()
-        recent = torch.cat([slow.mul_(factor[..., None]), fast], -1)
-        on_day = factor * (1 - constants.recent_share) ** 0.5
+        The last days take the part that they have in the asset's scale. The recent rows and the training day
+        divide the rest.
+        """
+        constants, moves = self.constants, self.windows[:, origins]
+        fast, slow = (
+            self._weights(each) for each in (constants.fast_half_life, constants.correlation_half_life)
+        )
+        fast_square, slow_square = (moves.square() @ torch.stack([fast, slow], -1)).unbind(-1)
+        on_fast = constants.fast_weight / self.variance[:, origins]
+        rest = (1 - on_fast * fast_square).clamp_(min=0)
+        on_slow = rest * constants.recent_share / slow_square.clamp(min=1e-6)
+        recent = (on_fast[..., None] * fast + on_slow[..., None] * slow).sqrt_().mul_(moves)
+        on_day = ((rest - on_slow * slow_square) / self.days.square().mean(-1, keepdim=True)).sqrt_()
         return Joint(self.mean[:, origins], self.scale[:, origins], self.quantiles, recent, on_day, self.days)
 
-    def _roots(self, rows: int, half_life: float) -> Float[Tensor, " row"]:
-        """The square roots of a moving mean's weights on the last rows, the oldest first."""
-        decay, age = 0.5 ** (1 / half_life), torch.arange(rows - 1, -1, -1, device=self.days.device)
-        return ((1 - decay) * decay**age).sqrt_()
+    def _weights(self, half_life: float) -> Float[Tensor, " row"]:
+        """A moving mean's weights on the last rows, the oldest first."""
+        decay, age = 0.5 ** (1 / half_life), torch.arange(_ROWS - 1, -1, -1, device=self.days.device)
+        return (1 - decay) * decay**age
 
 
-def _windows(series: Tensor, rows: int, first: int) -> Float[Tensor, "asset time row"]:
-    """The last `rows` values up to each row, of a series that starts on the row `first`. What is missing is 0."""
-    return torch.nn.functional.pad(series.nan_to_num(0), (rows - 1 + first, 0)).unfold(-1, rows, 1)
-
-
-def _ascending_order(scores: Tensor) -> Tensor:
-    # NumPy sorts with vector instructions, many times as fast as torch on a CPU.
-    return torch.from_numpy(scores.numpy().argsort()) if scores.device.type == "cpu" else scores.argsort()
+def residuals_in(
+    order: Int[Tensor, "asset origin scenario"], quantiles: Float[Tensor, "asset grid"]
+) -> Float[Tensor, "asset origin scenario"]:
+    """Each asset's evenly spaced residuals, given to its scenarios in that `order`."""
+    values = evenly_spaced(quantiles, order.shape[-1])[:, None].expand_as(order)
+    return values.new_empty(order.shape).scatter_(-1, order, values)

@@ -18,6 +18,7 @@ from odni_torch.analyses.risk.model.parts import Forecaster, Model, Tails, Timet
 from odni_torch.analyses.risk.model.residuals import OUTLIER, residual_days, residual_quantiles
 from odni_torch.analyses.risk.model.response import Mean, Parents, Response
 from odni_torch.analyses.risk.model.scale import (
+    SQUARE_PER_SIZE,
     Constants,
     Past,
     Rows,
@@ -30,7 +31,7 @@ from odni_torch.core.covariates import Units, peer_weights
 from odni_torch.core.scale import fit_scale
 from odni_torch.core.schedules import usual_sizes
 from odni_torch.core.tails import ascending, thresholds
-from odni_torch.core.volatility import over_past_volatility
+from odni_torch.core.volatility import exponential_means, over_past_volatility
 from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks, require_memory
 from odni_torch.network.pairs import Pairs
 from odni_torch.network.pipeline import Pipeline
@@ -47,8 +48,12 @@ _SKIPPED = 10
 _POOL_DAYS, _POOL_RIDGE = 5000, 200
 # In standard errors: a smaller mean return is taken for chance.
 _CLEAR_DRIFT = 3.0
-# And how firmly the pool's, which a few assets leave noisy, and the parents' are held to 0.
-_COMMON_RIDGE, _ZERO_RIDGE = 300.0, 50.0
+# And how firmly the pool's are held to 0: those of an asset's own past, and those of other series.
+_OWN_RIDGE, _OTHERS_RIDGE = 300.0, 2000.0
+# The constant; the asset's last return, its size and three levels; and its falls and holidays.
+_OWN_COVARIATES = [0, -10, -9, -8, -7, -6, -2, -1]
+_LINK_RIDGE = 50.0
+_MOST_POOLED = 100
 _ALL_ASSETS, _FACTORS, _POWER_STEPS = 16, 8, 4
 # A larger regression must raise the log marginal likelihood by this much; and by more among many assets, of which
 # some would pass by chance.
@@ -184,7 +189,8 @@ def _volatility(rows: Rows, longest_lag: int, memory_bytes: int) -> Volatility:
     moves, missing = bounded_moves(returns.sub_(units.centre).div_(units.unit))
     usable = ~_following(returns).isnan()
     peers = peer_weights(moves.surprises(), torch.arange(assets, device=usable.device))
-    volatility = Volatility(*units, moves.market_unit(), peers, peers[:, :0], longest_lag, _CONSTANTS)
+    constants = replace(_CONSTANTS, fast_weight=min(_CONSTANTS.fast_weight, _clustering(moves.size, usable)))
+    volatility = Volatility(*units, moves.market_unit(), peers, peers[:, :0], longest_lag, constants)
 
     def work(tile: slice) -> tuple[Tensor, Tensor]:
         shared, own, _ = volatility.covariates(moves, missing, rows.controls, Past(), tile)
@@ -199,10 +205,28 @@ def _volatility(rows: Rows, longest_lag: int, memory_bytes: int) -> Volatility:
     # The Gram matrix is the information, so each asset's likelihood is a normal one around its own fit.
     identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
     evidence = gram @ own[..., None]
-    pooled = torch.linalg.solve(gram.sum(0) + _COMMON_RIDGE * identity, evidence.sum(0))
+    # With few columns, their market is mostly each asset itself. Its coefficients must then earn their place.
+    ridge = torch.full_like(identity[0], _OTHERS_RIDGE)
+    ridge[_OWN_COVARIATES] = _OWN_RIDGE
+    pooled = torch.linalg.solve(gram.sum(0) + ridge.diag(), evidence.sum(0))
     prior = _POOL_DAYS * gram.sum(0) / usable.sum() + _POOL_RIDGE * identity
     shrunk = torch.linalg.solve(gram + prior, evidence + prior @ pooled)
     return replace(volatility, coefficients=shrunk[..., 0].float())
+
+
+def _clustering(size: Float[Tensor, "asset time"], usable: Bool[Tensor, "asset time"]) -> float:
+    """How much of a rise in recent volatility shows in the next size: a pooled slope, less two standard errors.
+
+    It is above a half in most markets. Where it is 0, a short moving mean would be nothing but noise.
+    """
+    size, usable = (each[:: len(size) // _MOST_POOLED + 1] for each in (size, usable))
+    squares = exponential_means(size.square(), (_CONSTANTS.fast_half_life,), SQUARE_PER_SIZE)[0]
+    recent = squares.div_(SQUARE_PER_SIZE).sqrt_().masked_fill_(~usable, torch.nan)
+    recent = recent.sub_(recent.nanmean(-1, True)).nan_to_num_(0)
+    information = recent.square().sum()
+    slope = (recent * size.roll(-1, -1)).sum() / information
+    # A size's standard deviation is about 1.
+    return max(float(slope - 2 * information.rsqrt()), 0.0)
 
 
 def _means(signals: Signals, outcomes: Tensor, memory_bytes: int) -> tuple[Mean, Mean]:
@@ -255,7 +279,7 @@ def _response(
         usable = ~size.isnan()[:, None]
         # The constant is free, and then dropped: the residuals' quantiles take it up.
         events = torch.cat([usable, covariates[:, :, :2].flatten(1, 2) * usable], 1)
-        penalty = _ZERO_RIDGE * torch.arange(events.shape[1], device=size.device).clamp(max=1)
+        penalty = _LINK_RIDGE * torch.arange(events.shape[1], device=size.device).clamp(max=1)
         widenings = fit_scale(events, size.nan_to_num_(0), events @ events.mT, penalty=penalty)[:, 1:]
         return shifts.unflatten(1, (slots, 3)), widenings.unflatten(1, (slots, 2))
 

@@ -25,8 +25,6 @@ _OWN_HALF_WEIGHT, _POOL_HALF_WEIGHT = 25, 3
 _MOST_POOLED = 100
 # In mean sizes. A larger move is a split, a bad price or a broken peg, and says nothing of other assets' tails.
 _LARGEST_POOLED = 25
-# New days bring errors in the mean and scale that fitted days do not show. They widen the far tails most.
-_WIDENING = 0.007
 # The shortfall averages so many quantiles. Where returns are converted, it is their means in so many groups that are.
 _SHORTFALL_STEPS, _SHORTFALL_GROUPS = 200, 8
 _RECENT_DAYS = 1000
@@ -88,7 +86,7 @@ def residual_quantiles(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, 
     pool = relative[:: len(relative) // _MOST_POOLED + 1].reshape(1, -1)
     pool = pool.where(pool.abs() < _LARGEST_POOLED, torch.nan)
     quantiles = shrunk(relative, shrunk(pool, student, _POOL_HALF_WEIGHT), _OWN_HALF_WEIGHT)
-    return quantiles.sort().values * size * (1 + _WIDENING * log_odds.abs())
+    return quantiles.sort().values * size
 
 
 def residual_days(

@@ -37,12 +37,12 @@ WARM_UP = 400
 CELL_BYTES = 150
 # A return's mean square over its squared mean size: 1.57 if it is normal, and 1.85 under Student's t with 5 degrees.
 SQUARE_PER_SIZE = 1.8
-_LOG_SCALES = (-5.0, 3.0)
+_LOG_SCALES, _FLOOR = (-5.0, 3.0), 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
 class Constants:
-    """What a forecast depends on that no fit estimates. A model stores them, so that it never changes once saved.
+    """What a forecast depends on besides the coefficients. A model stores them, so that it never changes once saved.
 
     Half-lives are in rows, and sizes in the asset's usual ones.
 
@@ -58,7 +58,8 @@ class Constants:
         Beyond this scale the covariates all point one way, further than on any training row, so the regression's
         scale grows only as its square root.
     fast_weight, fast_half_life
-        The weight of the short moving mean of squares, and its half-life.
+        The weight of the short moving mean of squares, and its half-life. A fit lowers the weight where large
+        moves hardly cluster.
     asymmetry
         In that mean, a fall counts 1 plus this, and a rise 1 less this.
     largest_move
@@ -66,7 +67,7 @@ class Constants:
     bend
         A source's effect on a target's mean levels off around a move of this size.
     correlation_half_life, recent_share
-        Residuals' correlations are this share of their recent ones, and for the rest those of the training rows.
+        Correlations are this share of their recent ones, and for the rest those of the training rows.
     persistence
         With each further row of a path, today's correlations keep this share of their weight.
     """
@@ -82,7 +83,7 @@ class Constants:
     largest_move: float = 25.0
     bend: float = 6.0
     correlation_half_life: float = 20.0
-    recent_share: float = 0.7
+    recent_share: float = 0.85
     persistence: float = 0.93
 
 
@@ -104,6 +105,7 @@ class Past(NamedTuple):
 
     assets: State | None = None
     market: State | None = None
+    falls: Tensor | float = 1.0  # the moving mean of each asset's squared falls
     regressed: Tensor | float = 1.0  # the regression's scale for the next row
     error: Tensor | float = 1.0  # the moving mean of sizes over those scales
     square: Tensor | float = SQUARE_PER_SIZE  # the short moving mean of squares
@@ -186,7 +188,7 @@ class Volatility:
     ) -> tuple[Float[Tensor, "shared column"], list[Tensor], Past]:
         """The covariates that all assets share, those of each asset of the `tile`, and the moving means after.
 
-        The last of an asset's own is whether the row is `missing`, since the return after a holiday spans two days.
+        An asset's own are the link test's, then its recent falls, and whether the row is `missing`, since the return after a holiday spans two days.
         """
         half_lives = self.constants.half_lives
         peers, market = self.peers[tile] @ moves.size, moves.market / self.market_unit
@@ -195,10 +197,13 @@ class Volatility:
         )
         own, of_assets = asset_covariates(x, size, peers, past.assets, half_lives)
         shared, of_market = market_covariates(timed_market, breadth, past.market, half_lives)
+        falls = exponential_means(x.clamp(max=0).square_(), (half_lives.falls,), past.falls)[0]
+        past = past._replace(assets=of_assets, market=of_market, falls=falls[..., -1:].clone())
+        own.append(falls.add_(_FLOOR).log_())
         return (
             torch.cat([torch.ones_like(market), torch.cat(shared).flatten(1), controls]),
             [*(each.flatten(1) for each in own), missing[tile]],
-            past._replace(assets=of_assets, market=of_market),
+            past,
         )
 
     def advance(self, rows: Rows, past: Past, *, paths: bool = False) -> tuple[Signals, Past]:
