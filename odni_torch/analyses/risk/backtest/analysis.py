@@ -8,7 +8,7 @@ import torch
 
 from odni_torch.analyses.risk.backtest.result import WalkForward
 from odni_torch.analyses.risk.backtest.walk import Walk
-from odni_torch.analyses.risk.fit.training import needs_of, train
+from odni_torch.analyses.risk.fit.training import DOUBTED, needs_of, train
 from odni_torch.analyses.risk.slots import leaves_out_nights
 from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
@@ -120,7 +120,9 @@ def walk_forward(
     forecasts, rivals = walk.tables()
 
     assets, problems, remarks = market.returns.columns, list(market.problems), list(market.remarks)
-    if len(never := assets[~assets.isin(forecasts["asset"].unique())]):
+    if doubts := market.loss_doubts:
+        problems.append(f"Never scored, since {DOUBTED}: {listing(doubts)}. {next(iter(doubts.values()))}")
+    if len(never := assets[~assets.isin([*forecasts["asset"].unique(), *doubts])]):
         problems.append(f"Never scored, for want of {needed} earlier returns: {listing(never)}.")
     if book is not None:
         require(

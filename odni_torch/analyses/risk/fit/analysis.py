@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from odni_torch.analyses.risk.fit.result import RiskModel
-from odni_torch.analyses.risk.fit.training import needs_of, train
+from odni_torch.analyses.risk.fit.training import DOUBTED, needs_of, train
 from odni_torch.analyses.risk.latest import split_last_row
 from odni_torch.analyses.risk.model.fitting import LEAST_MOVES
 from odni_torch.data import as_dataset
@@ -74,6 +74,7 @@ def fit_market(market: Market, options: RiskOptions) -> RiskModel:
     if trained is None:
         raise InputError(f"no asset can be fitted: each has {too_few}. Give more rows.")
     set_aside = market.set_aside | dict.fromkeys(market.returns.columns.delete(trained.kept), Reason(too_few))
+    set_aside |= {name: Reason(DOUBTED, doubt.rstrip(".")) for name, doubt in market.loss_doubts.items()}
     return RiskModel(
         options=options,
         provenance=market.provenance,

@@ -18,6 +18,8 @@ from odni_torch.network.pipeline import Pipeline
 from odni_torch.options.infer import InferOptions
 from odni_torch.options.risk import RiskOptions
 
+DOUBTED = "the losses cannot be trusted"
+
 
 class Trained(NamedTuple):
     """A model of the market's assets at the positions `kept`, and the controls on its training rows."""
@@ -36,11 +38,12 @@ def train(market: Market, options: RiskOptions, known: int, memory_bytes: int) -
     """Fit a model of log returns to the first `known` rows; None if no asset can be fitted."""
     rows, history = slice(max(known - options.window, 0), known), market.meaning.to_log(market.y[:known].T)
     fits, links = can_fit(history[:, rows]), options.of_links()
-    kept = np.flatnonzero(fits.cpu().numpy())
+    # A false jump would pass into the others' scales too.
+    kept = np.flatnonzero(fits.cpu().numpy() & ~market.returns.columns.isin(market.loss_doubts))
     if not len(kept):
         return None
     if len(kept) < len(history):
-        history = history[fits]
+        history = history[torch.tensor(kept, device=market.device)]
     controls = None if market.controls is None else market.controls.iloc[rows]
     covariates = control_covariates(controls, controls, links, market.device)
     # Closing times enter a forecast through same-day dependence, so one model serves at any hour.

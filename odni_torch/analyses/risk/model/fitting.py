@@ -14,7 +14,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.analyses.risk.model.parts import Forecaster, Model, Tails, Timetable, rows_of
+from odni_torch.analyses.risk.model.parts import Forecaster, Model, Tails, rows_of
 from odni_torch.analyses.risk.model.residuals import OUTLIER, residual_days, residual_quantiles
 from odni_torch.analyses.risk.model.response import Mean, Parents, Response
 from odni_torch.analyses.risk.model.scale import (
@@ -27,12 +27,12 @@ from odni_torch.analyses.risk.model.scale import (
     bounded_moves,
     informative,
 )
+from odni_torch.analyses.risk.model.timetable import fit_timetable
 from odni_torch.core.covariates import Units, peer_weights
 from odni_torch.core.scale import fit_scale
-from odni_torch.core.schedules import usual_sizes
 from odni_torch.core.tails import ascending, thresholds
 from odni_torch.core.volatility import exponential_means, over_past_volatility
-from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks, require_memory
+from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
 from odni_torch.network.pairs import Pairs
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.scores import Scores
@@ -90,7 +90,7 @@ def fit_model(
     parents = _parents(returns, pipeline)
     tails, timetable = (
         _tails(history, pipeline.options, memory_bytes),
-        _timetable(history, slots, memory_bytes),
+        fit_timetable(history, slots, memory_bytes),
     )
     rows = rows_of(returns, tails.bounds(returns), timetable.usual(slots[-days:]), pipeline.controls)
     volatility = _volatility(rows, pipeline.options.lags[-1], memory_bytes)
@@ -166,19 +166,6 @@ def _tails(history: Tensor, options: InferOptions, memory_bytes: int) -> Tails:
     bounds, typical, rates = torch.cat(list(in_chunks(work, len(history), size)), 1).chunk(3)
     # Ties can leave a tail empty.
     return Tails(bounds, typical.where(~typical.isnan(), bounds), rates, options.adaptive)
-
-
-def _timetable(history: Tensor, slots: Tensor, memory_bytes: int) -> Timetable:
-    known, places = slots.unique(return_inverse=True)
-    size = chunk_size(
-        64 * history.shape[-1], memory_bytes, history.device, "one asset's timetable", CACHE_BYTES
-    )
-    sizes = history.new_ones(len(history), 1, dtype=torch.float32)
-    if len(known) > 1:
-        sizes = torch.cat(
-            list(in_chunks(lambda tile: usual_sizes(history[tile], places, len(known)), len(history), size))
-        )
-    return Timetable(known, sizes) if (sizes != 1).any() else Timetable(known[:0], sizes[:, :0])
 
 
 def _volatility(rows: Rows, longest_lag: int, memory_bytes: int) -> Volatility:

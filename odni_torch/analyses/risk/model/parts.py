@@ -10,6 +10,7 @@ from torch import Tensor
 from odni_torch.analyses.risk.model.residuals import Forecast
 from odni_torch.analyses.risk.model.response import Response
 from odni_torch.analyses.risk.model.scale import Past, Rows, Signals, Volatility
+from odni_torch.analyses.risk.model.timetable import Timetable
 from odni_torch.core.volatility import past_volatility
 
 
@@ -36,24 +37,6 @@ class Tails:
         if not self.adaptive:
             return self.thresholds.expand(-1, -1, returns.shape[-1] + 1)
         return self.thresholds * self.units(returns)
-
-
-@dataclass(frozen=True, eq=False)
-class Timetable:
-    """Each asset's usual size in each of the ascending `slots`, over its overall one.
-
-    A slot is a minute of the day, or a weekday. There are none if no asset's volatility follows a timetable.
-    """
-
-    slots: Int[Tensor, " slot"]
-    sizes: Float[Tensor, "asset slot"]
-
-    def usual(self, slots: Int[Tensor, " time"]) -> Float[Tensor, "asset time"]:
-        """The usual sizes on rows in these `slots`. That of a slot which the fit never saw is 1."""
-        if not len(self.slots):
-            return self.sizes.new_ones(()).expand(len(self.sizes), len(slots))
-        place = torch.searchsorted(self.slots, slots).clamp_(max=len(self.slots) - 1)
-        return self.sizes[:, place].where(self.slots[place] == slots, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,9 @@ def residual_quantiles(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, 
 
     def shrunk(values: Tensor, prior: Tensor, half_weight: float) -> Tensor:
         ordered, counts = ascending(values)
-        own = sample_quantiles(ordered, counts, (log_odds.sigmoid(),))
+        # A new value falls below the k-th of n with the probability k / (n + 1).
+        places = (log_odds.sigmoid() * (counts + 1) - 1) / (counts - 1)
+        own = sample_quantiles(ordered, counts, (places.clamp_(0, 1),))
         beyond = counts * (-log_odds.abs()).sigmoid()
         return prior.lerp(own, beyond / (beyond + half_weight))
 

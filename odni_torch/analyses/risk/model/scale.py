@@ -188,7 +188,8 @@ class Volatility:
     ) -> tuple[Float[Tensor, "shared column"], list[Tensor], Past]:
         """The covariates that all assets share, those of each asset of the `tile`, and the moving means after.
 
-        An asset's own are the link test's, then its recent falls, and whether the row is `missing`, since the return after a holiday spans two days.
+        An asset's own are the link test's, then its recent falls, and whether the row is `missing`, since the
+        return after a holiday spans two days.
         """
         half_lives = self.constants.half_lives
         peers, market = self.peers[tile] @ moves.size, moves.market / self.market_unit
