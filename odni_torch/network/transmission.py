@@ -63,9 +63,9 @@ class Sample:
         def work(part: slice) -> np.ndarray:
             involved, places = np.unique(ends[:, part], return_inverse=True)
             flags = np.unpackbits(events.bits[self.depth, np.stack([involved, involved + assets])], -1, rows)
-            y, tails, (source, target), lag = (
-                torch.from_numpy(array).to(device)
-                for array in (self.returns[involved].T, flags.view(bool), places.reshape(2, -1), lags[part])
+            links = np.vstack([places.reshape(2, -1), lags[part]])
+            y, tails, (source, target, lag) = (
+                torch.from_numpy(array).to(device) for array in (self.returns[involved].T, flags.view(bool), links)
             )
             fit = Regressions(y[None], timing, tails[None], controls).slopes(target, Sources(source, lag))
             return torch.stack(tail_contrasts(fit), 1).cpu().numpy()

@@ -126,14 +126,15 @@ def pair_table(changes: Changes, assets: pd.Index, tests: int, fdr: float) -> pd
     q_value, q_alone = q_values(torch.from_numpy(np.stack([p_value, p_alone])), tests).numpy()
     before, during, before_variance, during_variance, change, variance, freedom = map(np.asarray, alone)
 
+    target, source, lag = torch.stack([changes.target, changes.source, changes.lag]).cpu().numpy()
     columns = {
-        "source": assets[changes.source.cpu().numpy()],
-        "target": assets[changes.target.cpu().numpy()],
+        "source": assets[source],
+        "target": assets[target],
         "before": before,
         "during": during,
         "p_value": p_value,
         "q_value": q_value,
-        "lag": changes.lag.cpu().numpy(),
+        "lag": lag,
         "change": change,
     }
     for name, slope_variance in (("before", before_variance), ("during", during_variance)):
