@@ -218,7 +218,8 @@ def _joined_sections(rows: Rows) -> tuple[pd.DataFrame, np.ndarray, tuple[str, .
     Also gives the rows that come after an empty line, and the headings of the first table of another sort.
     """
     first = headings = _distinct(rows[0])
-    entries, is_apart, unread = [], [], ()
+    entries, is_apart = [], []
+    unread: tuple[str, ...] = ()
     after_gap, is_wanted = False, True
     essential = {cell for cell in rows[0] if names_assets(cell) or role_of(cell) in _FIGURES}
     for row in rows[1:]:

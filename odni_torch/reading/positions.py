@@ -175,7 +175,7 @@ class _Columns:
 
     def numbers(self, heading: str | None, kind: PositionKind | None = None) -> np.ndarray:
         """A column as numbers, with NaN where it holds none. 25% is 0.25."""
-        if heading not in self.numeric:
+        if heading is None or heading not in self.numeric:
             return np.full(len(self.cells), np.nan)
         column = pa.chunked_array([pa.array(self.cells[heading].tolist(), pa.string())])
         options = ReadOptions(decimal=self._decimal_mark(heading, kind))
@@ -183,7 +183,7 @@ class _Columns:
         numbers = parse_numbers([column], [None], [heading], separator, self.where, options, sentinels=False)
         return np.where(np.isfinite(numbers.values[0]), numbers.values[0], np.nan)
 
-    def _decimal_mark(self, heading: str, kind: PositionKind | None) -> str | None:
+    def _decimal_mark(self, heading: str, kind: PositionKind | None) -> Any:
         """The mark that the column proves, else the user's, else that which the table proves, else its custom's."""
         if self._proven([heading]):
             return None

@@ -113,7 +113,8 @@ def stress(
         "precedents": [each.precedents for each in found],
         "next_day": [],
     }
-    problems, remarks = [], []
+    problems: list[str] = []
+    remarks: list[str] = []
     if next_day and (obstacle := forecast.obstacle()):
         remarks.append(f"There is no forecast for the next day: {obstacle}")
     elif next_day:
@@ -122,12 +123,13 @@ def stress(
             row |= facts
             tables["next_day"].append(by_asset)
         problems += forecast.prepared.problems
+        remarks += forecast.prepared.remarks
     stale_problems, stale_remarks = market.freshness()
     return Stress(
         options=options,
         provenance=market.provenance,
         problems=tuple(dict.fromkeys([*book.problems(), *market.problems, *stale_problems, *problems])),
-        remarks=(*market.remarks, *_night_remarks(market), *remarks, *stale_remarks),
+        remarks=tuple(dict.fromkeys([*market.remarks, *_night_remarks(market), *remarks, *stale_remarks])),
         date=market.clock.dates[-1],
         book=book,
         meaning=market.meaning,

@@ -90,7 +90,7 @@ def _request(name: str, entry: Any, where: str) -> Request:
 
 def _flat(moves: Mapping[Any, Any], prefix: str = "") -> dict[Any, Any]:
     """TOML takes the dot of a bare BRK.B for a table within a table."""
-    flat = {}
+    flat: dict[Any, Any] = {}
     for name, value in moves.items():
         if isinstance(value, Mapping):
             flat |= _flat(value, f"{prefix}{name}.")

@@ -101,8 +101,8 @@ def _named_moves(prepared: Prepared, shocks: pd.DataFrame) -> pd.DataFrame:
     predictor, latest = prepared.predictor, prepared.latest
     history, tails = latest.dataset.returns[predictor.fitted], predictor.model.tails
     actual = history.iloc[-1] if latest.morning is None else latest.morning[predictor.fitted]
-    units = tails.units(predictor.log_returns(history.iloc[-WARM_UP:]).T)
-    units = units[:, -2 if latest.morning is None else -1].cpu().numpy()
+    by_row = tails.units(predictor.log_returns(history.iloc[-WARM_UP:]).T)
+    units = by_row[:, -2 if latest.morning is None else -1].cpu().numpy()
     (high, low), (rise, fall) = (
         predictor.meaning.from_log(each[..., 0].cpu().numpy() * units)
         for each in (tails.thresholds, tails.typical)

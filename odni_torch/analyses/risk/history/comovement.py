@@ -1,8 +1,8 @@
 """How the other assets move on a day on which some make a given move.
 
 There are two good answers, and they often differ. Over the whole history, bonds rose on most of the days on which
-stocks fell furthest; in some years the two fall together. The assumed move is the mean of both, which forecast the
-other assets on later extreme days better than either alone. A result shows the two beside it.
+stocks fell furthest; in some years the two fall together. The assumed move is the mean of both, which on later
+extreme days is as accurate as the better of them. A result shows the two beside it.
 """
 
 from collections.abc import Collection, Hashable
