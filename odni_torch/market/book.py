@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -63,20 +64,28 @@ class Book:
         Sentences on how they were read.
     """
 
-    holdings: pd.DataFrame
+    _holdings: pd.DataFrame
     is_money: bool
     currency: str = ""
     column: str | None = None
     remarks: tuple[str, ...] = ()
 
     @property
+    def holdings(self) -> pd.DataFrame:
+        return self._holdings.copy()
+
+    @property
     def at_risk(self) -> pd.DataFrame:
         """The `holdings` that move with an asset."""
-        return self.holdings[self.holdings["status"].isin([PRICED, PROXY])]
+        return self._holdings[self._holdings["status"].isin([PRICED, PROXY])]
 
     @property
     def amounts(self) -> pd.Series:
         """The amount in each asset, with what it stands in for, in the data's order. None is 0."""
+        return self._amounts.copy()
+
+    @cached_property
+    def _amounts(self) -> pd.Series:
         amounts = self.at_risk.groupby("asset", sort=False)["amount"].sum()
         return amounts[amounts != 0].rename_axis(None).rename(None)
 
@@ -88,15 +97,15 @@ class Book:
     def left_out(self) -> pd.Series:
         return self._having(LEFT_OUT)
 
-    @property
+    @cached_property
     def gross(self) -> float:
         """Longs plus shorts, without cash. What was left out counts."""
-        return float(self.holdings.loc[self.holdings["status"] != CASH, "amount"].abs().sum())
+        return float(self._holdings.loc[self._holdings["status"] != CASH, "amount"].abs().sum())
 
     @property
     def net(self) -> float:
         """Longs less shorts, plus cash: what the book is worth."""
-        return float(self.holdings["amount"].sum())
+        return float(self._holdings["amount"].sum())
 
     @property
     def decimals(self) -> int:
@@ -116,7 +125,7 @@ class Book:
 
     def description(self) -> str:
         """The book in one sentence: where it was read from, and its gross and net value."""
-        held = count(int((self.holdings["status"] != CASH).sum()), "holding")
+        held = count(int((self._holdings["status"] != CASH).sum()), "holding")
         source = f", read from the column {label(self.column)}" if self.column else ""
         unit = f" {self.currency}" if self.currency else ""
         cash = f", with {self.text(self.cash)} of cash, which has no risk" if self.cash else ""
@@ -134,7 +143,7 @@ class Book:
                 f"Left out: {listing(absent.index)}, {self.share(absent)}. The figures omit that risk."
             )
         if len(proxied := self._having(PROXY)):
-            pairs = [f"{label(self.holdings['asset'][name])} for {label(name)}" for name in proxied.index]
+            pairs = [f"{label(self._holdings['asset'][name])} for {label(name)}" for name in proxied.index]
             problems.append(
                 f"Proxies stand in for {self.share(proxied)}: {listing(pairs)}. "
                 "The figures omit those holdings' own risk."
@@ -166,7 +175,7 @@ class Book:
         return f"{'under 0.1%' if share < 0.0005 else f'{share:.1%}'} of the book's gross value"
 
     def _having(self, status: str) -> pd.Series:
-        return self.holdings.loc[self.holdings["status"] == status, "amount"]
+        return self._holdings.loc[self._holdings["status"] == status, "amount"]
 
 
 def read_book(portfolio: Portfolio, dataset: Dataset, options: BookOptions | None = None) -> Book:
