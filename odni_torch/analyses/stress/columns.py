@@ -29,11 +29,9 @@ def columns(result: "Stress") -> dict[str, Column]:
         "worst_pnl": amount("At its worst", "The lowest profit on the way."),
         "worst_date": Column("Worst on"),
         "pnl_historical": amount(
-            "By such days", "The profit if the others move as on such days in the whole history."
+            "Profit (history)", "The profit if the others move as on such days in the whole history."
         ),
-        "pnl_recent": amount(
-            "By recent correlations", "The profit if they move as they have of late.", "By recent"
-        ),
+        "pnl_recent": amount("Profit (recent)", "The profit if they follow recent correlations."),
         "like_days": Column("Such days", "The 5% of all days that went furthest in the shock's direction."),
         "since": Column("Earliest such day"),
         "days_as_far": Column(
@@ -53,15 +51,17 @@ def columns(result: "Stress") -> dict[str, Column]:
         "basis": Column("Basis"),
         "shocked": Column("Shocked"),
         "historical": move(
-            "On such days", "Its move on such days in the whole history, scaled to the shock."
+            "Move (history)", "Its move on such days in the whole history, scaled to the shock."
         ),
         "recent": move(
-            "Of late", "Its move by recent correlations. The assumed move is the mean of the two."
+            "Move (recent)", "Its move by recent correlations. The assumed move is the mean of the two."
         ),
         "extreme_mean": move(
-            "Real, extreme days", "Its real mean move on the ten most extreme such days, unscaled.", "Real"
+            "Mean on extreme days",
+            "Its real mean move on the ten most extreme such days, unscaled.",
+            "Extreme days",
         ),
-        "extreme_rose": Column("Rose on", "On how many of those ten days it rose."),
+        "extreme_rose": Column("Rises", "On how many of those ten days it rose."),
         "extreme_days": Column("Traded on"),
         "date": Column("Date"),
         "mean": move("Expected move", f"The mean move that the model expects on the {after}."),

@@ -137,12 +137,19 @@ def command(
 
 
 def _prediction_tables(result: "Prediction") -> list[str]:
-    from odni_torch.analyses.risk.forecast.columns import asset_view, book_columns, book_view, day_view
+    from odni_torch.analyses.risk.forecast.columns import (
+        asset_view,
+        book_columns,
+        book_view,
+        day_view,
+        holding_columns,
+    )
 
     units = "changes in price" if result.meaning.is_returns else "in the data's units"
     units += " here, and log returns in the CSV and JSON" * result.log_returns
     assets = f"{table_text(asset_view(result), columns=result.columns())}\nThe assets' figures are {units}."
     if (held := result.holdings()) is None:
         return [assets]
-    of_book = (day_view(result), book_view(result), held)
-    return [*(table_text(table, _MOST_HOLDINGS, columns=book_columns(result)) for table in of_book), assets]
+    of_book = (day_view(result), book_view(result))
+    tables = [table_text(table, _MOST_HOLDINGS, columns=book_columns(result)) for table in of_book]
+    return [*tables, table_text(held, _MOST_HOLDINGS, columns=holding_columns(result)), assets]

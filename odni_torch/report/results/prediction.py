@@ -10,6 +10,7 @@ from odni_torch.analyses.risk.forecast.columns import (
     book_columns,
     book_view,
     day_view,
+    holding_columns,
     link_view,
     odds,
 )
@@ -170,7 +171,7 @@ def page(result: Prediction) -> Page:
         Table(
             f"The largest contributions to the risk {when}, at {level}",
             _largest(held, _FRONT_ROWS),
-            columns=columns,
+            columns=holding_columns(result),
         )
     ]
     if result.on_the_day is not None:
@@ -184,7 +185,12 @@ def page(result: Prediction) -> Page:
         )
     of_book = [
         Table("Profit on the day", day_view(result), columns=columns),
-        Table("Holdings", held, f"Each holding's part of the book's figures at {level}.", columns=columns),
+        Table(
+            "Holdings",
+            held,
+            f"Each holding's part of the book's figures at {level}.",
+            columns=holding_columns(result),
+        ),
         Table(
             f"The book's losses {result.step.ahead(result.options.horizon)}",
             book_view(result),

@@ -23,7 +23,7 @@ _PROBABILITIES = {
         (
             f"{tail}_actual",
             "{}, without the shock",
-            "Real day",
+            "No shock",
             "The figure to its left, for the day as it was.",
         ),
         (
@@ -78,12 +78,14 @@ def columns(result: "Prediction") -> dict[str, Column]:
             "Share of the risk", "The holding's part of the expected shortfall.", short="Share", percent=True
         ),
         "adverse_move": move(
-            "Move that hurts",
+            "Adverse move",
             f"The fall, or for a short the rise, that has a {odds(result.options.levels[0])} chance {when}.",
-            "Hurts",
         ),
         "adverse_chance": Column(
-            "Chance of a bad day", "Of a crash, or for a short of a surge.", short="Bad day", percent=True
+            "Chance of an adverse tail",
+            "The probability of a crash, or of a surge if the position is short.",
+            short="Tail chance",
+            percent=True,
         ),
         "move": move("Move"),
     }
@@ -98,7 +100,7 @@ def columns(result: "Prediction") -> dict[str, Column]:
             f"ES {percent}",
         )
         described[at_level("var", level) + "_actual"] = move(
-            f"{percent}, without the shock", "That loss for the day as it really was.", "Real VaR"
+            f"{percent}, without the shock", "That loss for the day as it really was.", "VaR, no shock"
         )
     return described
 
@@ -111,13 +113,23 @@ def book_columns(result: "Prediction") -> dict[str, Column]:
         "weight": amount("Amount"),
         "amount": amount("Amount"),
         "pnl": amount("Profit on the day"),
-        "var": amount(
-            "Value at risk", "The loss that is exceeded at that level. The holdings' parts add up.", "VaR"
-        ),
+        "var": amount("Value at risk", "The loss that is exceeded at that level.", "VaR"),
         "es": amount("Expected shortfall", "The mean loss beyond the value at risk.", "ES"),
-        "var_actual": amount("Value at risk, without the shock", short="VaR, real day"),
+        "var_actual": amount("Value at risk, without the shock", short="VaR, no shock"),
         "trade": amount("Trade", "The change in one holding that cuts the expected shortfall most."),
         "es_after": amount("Shortfall after it"),
+    }
+
+
+def holding_columns(result: "Prediction") -> dict[str, Column]:
+    """`book_columns` for the table of holdings, whose losses are parts of the book's."""
+    assert result.book is not None
+    amount, level = partial(amount_column, result.book), f"{100 * result.options.levels[0]:g}%"
+    return book_columns(result) | {
+        "var": amount(
+            "Part of the value at risk", f"The parts add up to the book's, at {level}.", "Part of VaR"
+        ),
+        "es": amount("Part of the shortfall", short="Part of ES"),
     }
 
 

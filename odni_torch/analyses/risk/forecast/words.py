@@ -69,7 +69,7 @@ def explanations(result: "Prediction") -> list[str]:
     beside = ", beside its recent volatility" if result.options.adaptive else ""
     notes.append(
         f"A crash is a move among an asset's worst {100 * crashes:g}%, and a surge among its best {100 * surges:g}%"
-        f"{beside}. The figures are a model's estimates, which walk_forward (--walk-forward) tests on past days."
+        f"{beside}. The figures are a model's estimates, which a walk-forward run tests on past days."
     )
     return list(filter(None, notes))
 
