@@ -82,9 +82,19 @@ def peer_weights(
     surprises: Float[Tensor, "*batch asset time"], targets: Int[Tensor, " target"]
 ) -> Float[Tensor, "*batch target asset"]:
     """Weights, adding to 1, on the assets whose turbulent days are the target's too, such as its sector."""
-    assets, days = surprises.shape[-2:]
-    own = targets[:, None].expand(*surprises.shape[:-2], -1, 1)
-    likeness = (surprises.index_select(-2, targets) @ surprises.mT).scatter_(-1, own, 0)
+    likeness = surprises.index_select(-2, targets) @ surprises.mT
+    return weights_by_likeness(likeness, targets, surprises.shape[-1])
+
+
+def weights_by_likeness(
+    likeness: Float[Tensor, "*batch target asset"], targets: Int[Tensor, " target"], days: int
+) -> Float[Tensor, "*batch target asset"]:
+    """`peer_weights`, in the place of the correlations of the targets' `Moves.surprises` with all assets'.
+
+    A weight is how far the correlation stands above the target's average one, less two standard errors.
+    """
+    assets, own = likeness.shape[-1], targets[:, None].expand(*likeness.shape[:-1], 1)
+    likeness.scatter_(-1, own, 0)
     noise = 2 * days**-0.5
     # Shares of one total are negatively correlated, so likeness counts from its average.
     typical = likeness.sum(-1, keepdim=True) / max(assets - 1, 1)

@@ -10,9 +10,9 @@ from odni_torch.core.covariates import (
     asset_covariates,
     log_size,
     market_covariates,
-    peer_weights,
+    weights_by_likeness,
 )
-from odni_torch.core.indicators import as_floats, sparse_product
+from odni_torch.core.indicators import as_floats, sparse_product, transposed
 from odni_torch.core.schedules import take_out_timetables
 from odni_torch.core.sources import Sources
 from odni_torch.core.timing import Timing
@@ -129,14 +129,20 @@ def _peer_sizes(moves: Moves) -> Float[Tensor, "run asset time"]:
     """For each asset, the mean size of its peers' moves under `peer_weights`."""
     surprises, peers = moves.surprises(), torch.empty_like(moves.size)
     assets, days = peers.shape[1:]
-    total = moves.size.sum(1, keepdim=True)
+    everyone, total = torch.arange(assets, device=peers.device), moves.size.sum(1, keepdim=True)
     # So many at a time that their weights take no more room than the returns.
     step = min(days, _ASSETS_AT_ONCE)
-    for targets, out in zip(
-        torch.arange(assets, device=peers.device).split(step), peers.split(step, 1), strict=True
-    ):
+    # Correlations are symmetric, so each is worked out once and kept for its mirror image, while there is room.
+    mirrored: dict[int, list[Tensor]] = {start: [] for start in range(0, assets, step)}
+    for start in range(0, assets, step):
+        part, known = slice(start, start + step), mirrored.pop(start)
+        first = step * len(known)
+        likeness = torch.cat([*known, surprises[:, part] @ surprises[:, first:].mT], -1)
+        for later, blocks in mirrored.items() if start < days else ():
+            blocks.append(transposed(likeness[..., later : later + step]))
+
         # All assets have the least weight, and fewer than one in ten have more.
-        weights = peer_weights(surprises, targets)
+        weights = weights_by_likeness(likeness, everyone[part], days)
         least = weights.amin(-1, keepdim=True)
-        torch.addcmul(sparse_product(weights.sub_(least), moves.size), least, total, out=out)
+        torch.addcmul(sparse_product(weights.sub_(least), moves.size), least, total, out=peers[:, part])
     return peers

@@ -18,7 +18,7 @@ _SPARSE_UP_TO_FILL = 0.35
 _SPARSE_FROM_TERMS = 200
 # Every source reads the same values, so this many rows of them at a time stay in cache.
 ROWS_AT_ONCE = 64
-_FLOAT32_COUNTS_UP_TO = 2**24
+_FLOAT32_COUNTS_UP_TO, _HALF_A_FLOAT = 2**24, 2**12
 
 
 class Indicators:
@@ -67,6 +67,18 @@ class Indicators:
             by_source = embedding_bag(self._days, by_day, self._starts, mode="sum")
             sums.append(transposed(by_source.view(self.runs, self.sources, -1)))
         return (sums[0] if len(sums) == 1 else torch.cat(sums, 1)).to(values.dtype)
+
+    def counts(
+        self, first: Bool[Tensor, "run row time"], second: Bool[Tensor, "run row time"]
+    ) -> tuple[Float[Tensor, "run row source"], Float[Tensor, "run row source"]]:
+        """The `sums` of two sets of flags, which are exact."""
+        first, second = as_floats(first, self.dtype), as_floats(second, self.dtype)
+        if not self.sparse or first.shape[-1] >= _HALF_A_FLOAT:
+            return self.sums(first), self.sums(second)
+        # Two such counts fit in the digits of one float.
+        both = self.sums(first.add_(second, alpha=_HALF_A_FLOAT))
+        high = both.div(_HALF_A_FLOAT).floor_()
+        return both.sub_(high, alpha=_HALF_A_FLOAT), high
 
 
 def _listed(

@@ -13,7 +13,7 @@ import torch
 from jaxtyping import Bool, Float, Int, Integer, UInt8
 from torch import Tensor
 
-from odni_torch.core.indicators import Indicators, as_floats
+from odni_torch.core.indicators import Indicators
 from odni_torch.core.timing import Timing
 
 # Idle columns pad the sources to a multiple of this, which is what vector instructions take at once.
@@ -116,12 +116,10 @@ class Lagged:
         if self._seen is not None:
             events, quiet = events & self._seen, quiet & self._seen
         self._events = events
-        self._outcomes = events.new_empty(runs, 2 * channels, days - timing.first)
-        self.at_risk, self.fired = self._outcomes.chunk(2, 1)
-        self.at_risk.copy_(timing.shifted(quiet.mT, timing.first).mT)
+        self.at_risk = timing.shifted(quiet.mT, timing.first).mT.contiguous()
         if self._seen is not None:
             self.at_risk &= self._seen[..., timing.first :]
-        torch.bitwise_and(self.at_risk, events[..., timing.first :], out=self.fired)
+        self.fired = self.at_risk & events[..., timing.first :]
 
         self.columns = slice(1, 1 + channels * len(timing.lags))
         width = self.columns.stop + -self.columns.stop % COLUMN_GROUP
@@ -155,13 +153,13 @@ class Lagged:
 
     def counts(self, targets: Int[Tensor, " target"]) -> Counts:
         """The counts of Eq. 8 for these target channels."""
-        flags = self._outcomes.index_select(1, torch.cat([targets, targets + 2 * self.assets]))
-        exposed, followed = self.indicators.sums(as_floats(flags, self.indicators.dtype)).chunk(2, 1)
+        at_risk, fired = self.at_risk.index_select(1, targets), self.fired.index_select(1, targets)
+        exposed, followed = self.indicators.counts(at_risk, fired)
         if self.timing.earlier is not None:
             allowed = self.timing.allowed(targets % self.assets, self.assets).repeat(1, 1, 2).flatten(1)
             exposed[..., self.columns] *= allowed
             followed[..., self.columns] *= allowed
-        return Counts(flags[:, len(targets) :], exposed, followed)
+        return Counts(fired, exposed, followed)
 
     def active(
         self,

@@ -111,9 +111,9 @@ def _columns_left(totals: Totals, left: Unexplained) -> tuple[Tensor, Tensor]:
 
 def _with_both(scores: Tensor, correlation: Tensor, side: int) -> Tensor:
     """Each response's scores after up events, after down events, and their standardised sum or difference."""
-    up, down = scores.chunk(2, -1)
-    both = up.add(down, alpha=side).mul_(correlation.mul_(2 * side).add_(2).rsqrt_())
-    return torch.stack([up, down, both], 3).flatten(2, 3)
+    by_tail = scores.unflatten(-1, (2, -1))
+    both = torch.add(*by_tail.unbind(3), alpha=side).mul_(correlation.mul_(2 * side).add_(2).rsqrt_())
+    return torch.cat([by_tail, both[:, :, :, None]], 3).flatten(2, 3)
 
 
 def combined(size: Tensor, direction: Tensor, depths: tuple[float, ...]) -> Tests:

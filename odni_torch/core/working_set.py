@@ -16,10 +16,10 @@ from odni_torch.core.problems import COLUMN_GROUP, Counts, Lagged, Rows, event_d
 from odni_torch.core.runs import RunGrid
 
 # Tuned on simulated markets of 3,000 stocks and on S&P 500 members. They change the time, never the answer.
-_FIRST_SIZE, _SPARE = 64, 8
+_FIRST_SIZE, _SPARE = 96, 8
 _GROWTH, _LAST_GROWTH = 1.8, 1.4
 _MOST_SEARCHES, _ROUNDS_A_SEARCH, _LAST_ROUNDS = 8, 2, 8
-_FOUND_BELOW = 1.08
+_FOUND_BELOW = 1.05
 _NEWTON_STEPS_A_SET = 10
 
 
@@ -98,6 +98,7 @@ def solve_by_working_sets(
         wanted = wanted.where(outside[going] < 1 / SLACK_BELOW, wanted.clamp(max=2 * columns.shape[1]))
         size = int(wanted.maximum(current.rates.count_nonzero(-1)).max()) + _SPARE
         problems, columns, rates = _renewed(current, prices, size)
+        rates = ascend(tile.rows(problems, columns), rates, _ROUNDS_A_SEARCH)[0]
     return all_rates, gap, tile.steps
 
 

@@ -14,6 +14,7 @@ from odni_torch.options.infer import InferOptions
 
 # The fit is thousands of small operations, so it wants more problems at once than other work does.
 FIT_PIECE_BYTES = 2 * CPU_PIECE_BYTES
+_USUAL_PIECE_BYTES = 75 * 2**20
 
 
 def fit_bytes(days: int, channels: int, rows: int, timing: Timing, options: InferOptions) -> tuple[int, int]:
@@ -39,8 +40,11 @@ def solve_tiles(
     def work(tile: slice) -> tuple[Tensor, Solution]:
         return targets[tile], solve(lagged, targets[tile], options, start)
 
-    # The sums that price the sources run fastest on whole blocks of targets.
-    blocks = round(FIT_PIECE_BYTES / target_bytes / ROWS_AT_ONCE)
+    piece, (_, days, columns) = FIT_PIECE_BYTES, lagged.sources.shape
+    if uses_working_sets(options, days, lagged.columns.stop):
+        # A usual target takes far less than the bound, and its prices are summed fastest in whole blocks.
+        blocks = _USUAL_PIECE_BYTES // (36 * columns + 70 * days) // ROWS_AT_ONCE
+        piece = blocks * ROWS_AT_ONCE * target_bytes or piece
     return side_by_side(
         work,
         len(targets),
@@ -49,5 +53,5 @@ def solve_tiles(
         targets.device,
         "Fitting targets",
         "fitting one target",
-        blocks * ROWS_AT_ONCE * target_bytes or FIT_PIECE_BYTES,
+        piece,
     )
