@@ -14,8 +14,8 @@ import odni_torch as odni
 SEED, DATES, SERIES = 2027, 1000, 6
 # Each model's options, and its number of runs.
 MODELS = {
-    "Mean": ({}, 400),
-    "5% quantile": ({"quantile": 0.05}, 200),
+    "Mean": ({}, 300),
+    "5% quantile": ({"quantile": 0.05}, 100),
     "Time-varying": ({"model": "tvp"}, 60),
 }
 
@@ -112,6 +112,7 @@ def equals():
     markets = {
         "One factor": factor,
         "One factor and shared volatile spells": lambda rng: factor(rng) * volatility(rng, 1),
+        "One factor, and each its own volatile spells": lambda rng: factor(rng) * volatility(rng),
         "One factor and t(4) tails": lambda rng: (
             rng.standard_t(4, (DATES, SERIES)) + rng.standard_t(4, (DATES, 1))
         ),

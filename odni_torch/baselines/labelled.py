@@ -43,14 +43,14 @@ def baseline(
     method
         A name in `METHODS`, or your own `Method`. Bind any further options of yours with `functools.partial`.
     lag
-        For var and diebold_yilmaz the order of the model; for tail_granger and lagged_covar the days from
-        source to target. 1 by default.
+        For var and the two kinds of connectedness the order of the model; for tail_granger and lagged_covar
+        the days from source to target. 1 by default.
     level
         The loss quantile of covar and lagged_covar; 0.95 by default.
     tail
-        The share of days in tail_granger's two tails together; 0.10 by default.
+        The share of days in the two tails together, for tail_granger and quantile_connectedness; 0.10 by default.
     horizon
-        The days over which diebold_yilmaz shares out the forecast error; 10 by default.
+        The days over which either kind of connectedness shares out the forecast error; 10 by default.
     min_days
         The fewest days that an asset must have, and that a pair must share.
 

@@ -49,6 +49,12 @@ def test_the_leader_gives_and_the_baseline_is_the_same_table():
     np.testing.assert_allclose(100 * odni.baseline(chain(), "diebold_yilmaz"), result.table * (1 - np.eye(4)))
 
 
+def test_the_quantile_baseline_is_the_mean_of_the_two_tails_tables():
+    tails = odni.connectedness(chain(), quantile=[0.1, 0.9], bootstrap=0)
+    expected = (tails.table.loc[0.1] + tails.table.loc[0.9]) / 2 * (1 - np.eye(4))
+    np.testing.assert_allclose(100 * odni.baseline(chain(), "quantile_connectedness", tail=0.2), expected)
+
+
 def test_unrelated_series_name_no_giver_however_high_their_total():
     result = odni.connectedness(np.random.default_rng(0).normal(size=(250, 25)))
     assert result.total > 30 and result.floor == pytest.approx(result.total, rel=0.15)

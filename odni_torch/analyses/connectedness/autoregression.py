@@ -35,11 +35,15 @@ class Autoregression(NamedTuple):
     offset: Float[Tensor, "fit 1 asset"] | None = None
 
 
-def with_lags(y: Float[Tensor, "run time asset"], lags: int) -> Float[Tensor, "run row column"]:
-    """A row per date: 1, the values 1 to `lags` dates before, then its own. A row with a gap is all 0."""
+def with_lags(
+    y: Float[Tensor, "run time asset"], lags: int, centre_on: int | None = None
+) -> Float[Tensor, "run row column"]:
+    """A row per date: 1, the values 1 to `lags` dates before, then its own. A row with a gap is all 0.
+
+    The values lose the mean of their first `centre_on` dates, or of all, so that their products lose no digits.
+    """
     dates = y.shape[1]
-    # Centred values lose no digits in their products.
-    y = y - y.nanmean(1, keepdim=True)
+    y = y - y[:, :centre_on].nanmean(1, keepdim=True)
     shifted = [y[:, lags - back : dates - back] for back in (*range(1, lags + 1), 0)]
     rows = torch.cat([torch.ones_like(y[:, lags:, :1]), *shifted], -1)
     return rows.masked_fill_(rows.sum(-1, keepdim=True).isnan(), 0)

@@ -21,7 +21,7 @@ def failures(parts: list[Measures], ends: pd.Index) -> list[str]:
         return []
     return [
         f"No value for {count(len(failed), 'date')} of {len(ends):,}, from {label(failed[0])} to "
-        f"{label(failed[-1])}: a series was constant before them, or repeated others."
+        f"{label(failed[-1])}: a series was constant there or repeated others, or the model overflowed."
     ]
 
 

@@ -40,8 +40,7 @@ def filtered(
     `weights` are a bootstrap's. Only one date in `every`, which must divide `DATES_AT_ONCE`, is handed out.
     """
     runs, _, assets = y.shape
-    rows = with_lags(y, lags)
-    rows[..., 1:] += (y.mean(1) - y[:, :prior].mean(1)).repeat(1, lags + 1)[:, None]
+    rows = with_lags(y, lags, centre_on=prior)
     if weights is not None:
         rows *= weights.sqrt()[..., None]
     first = rows[:, : prior - lags]

@@ -38,7 +38,7 @@ Tables = Float[Tensor, "fit part asset asset"]
 Piece = TypeVar("Piece")
 
 # Long blocks keep volatile spells together, and this many leave the intervals enough degrees of freedom.
-_BLOCKS = 50
+_BLOCKS = 20
 _WINDOWS_A_SURROGATE = 4
 # The filter adapts to a weight that lasts, so its blocks must be short beside its memory.
 _FILTER_BLOCK = 5

@@ -19,6 +19,7 @@ from odni_torch.core.discoveries import q_values
 from odni_torch.execution.seeds import Streams
 
 LEVEL = 0.05
+_NEXT_TO_NOTHING = 0.01
 
 
 def out_of_step(
@@ -38,11 +39,12 @@ def out_of_step(
 
 
 def block_weights(rows: int, length: int, streams: Streams) -> Float[Tensor, "run block"]:
-    """Exponential weights for blocks of `length` rows, with a mean of 1 over the rows (Rubin's Bayesian bootstrap).
+    """Weights for blocks of `length` rows, with a mean of 1 over the rows: by a coin, double or next to nothing.
 
-    They vary as much as the counts of an ordinary block bootstrap. But none is 0, so no refit runs short of rows.
+    They vary as much as the counts of an ordinary block bootstrap. But half of the refits do without any one huge
+    day, and so show what rests on it; and no weight is quite 0, so that no refit runs short of rows.
     """
-    weights = -streams.uniform(-(-rows // length)).log()
+    weights = (streams.uniform(-(-rows // length)) < 0.5).double() + _NEXT_TO_NOTHING
     return weights * (rows / (length * weights.sum(1, keepdim=True) - -rows % length * weights[:, -1:]))
 
 
@@ -97,9 +99,12 @@ def _interval(estimate: np.ndarray, draws: np.ndarray, freedom: float) -> np.nda
 def _scores(estimate: np.ndarray, draws: np.ndarray, floor: np.ndarray) -> np.ndarray:
     """By how many standard errors a figure lies beyond both 0 and its floor, with its sign.
 
-    Unrelated series have net figures too: in a tail, the one with the fattest tails seems to take.
+    Unrelated series have net figures too: in a tail, the one with the fattest tails seems to take. And a figure
+    that a few huge days make is smaller in the replicates, so it counts only as far as their mean bears it out.
     """
-    beyond = estimate - estimate.clip(np.minimum(floor, 0), np.maximum(floor, 0))
+    mean = draws.mean(0)
+    borne_out = estimate.clip(np.minimum(mean, 0), np.maximum(mean, 0))
+    beyond = borne_out - borne_out.clip(np.minimum(floor, 0), np.maximum(floor, 0))
     return beyond / draws.std(0, ddof=1).clip(min=1e-12)
 
 

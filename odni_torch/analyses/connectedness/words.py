@@ -120,7 +120,8 @@ def _on_the_floor(leading: list[Measures], drifts: bool) -> str:
     totals, floors = (together([f"{figure:.1f}%" for figure in each]) for each in zip(*shown, strict=True))
     return (
         "Away from the median, the usual total is high even for unrelated series, since it counts as a tie that all "
-        f"their surprises lie mostly on one side of zero. Without that it is {totals}, against {floors}."
+        f"their surprises lie mostly on one side of zero. With that offset removed, the total is {totals}, "
+        f"against {floors} for unrelated series."
     )
 
 

@@ -101,7 +101,7 @@ def quantile_time_chart(result: Connectedness) -> Chart | NoChart:
         ("Above its floor", (totals - result.window_floor).clip(lower=0)),
     ):
         z = figures.to_numpy().T
-        cells = Layer("cells", x, np.arange(len(names)), z=z, name="Percent", size=np.nanmax(z, initial=1))
+        cells = Layer("cells", x, np.arange(len(names)), z=z, name="Percent", size=100)
         subplots.append(Subplot(title, [cells], axis, y))
     caption = f"Each date uses the {result.options.window:,} dates up to it. A high floor leaves little room above it."
     return Chart("Total connectedness by quantile and time", caption, subplots, height=110 + 7 * len(names))
