@@ -1,5 +1,7 @@
 """Rows to longer rows: trades to bars, and bars to days, weeks and months."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from odni_torch.options.reading import DAY, RETURN_KINDS, Kind, ReadOptions
 
 # Weeks end on Friday, so that a Sunday session opens the next one.
 PERIODS = {"weekly": "W-FRI", "monthly": "M"}
+_TICK = timedelta(microseconds=1)
 _ENOUGH_STAMPS = 10_000
 _LONGEST_PAUSE = np.timedelta64(30, "m")
 
@@ -42,10 +45,12 @@ def bar_starts(moments: pd.DatetimeIndex, options: ReadOptions) -> tuple[np.ndar
         moments.tz is not None or not zone,
         f"the times have no time zone, so they cannot be turned into {zone}'s. Give the session in their own hours.",
     )
-    moments = moments.tz_convert(zone) if zone else moments
-    clock = moments.as_unit("us").tz_localize(None).to_numpy()
-    since_open = (clock - np.datetime64(0, "us") - np.timedelta64(opens)) % np.timedelta64(DAY)
-    inside = since_open < np.timedelta64(length)
+    moments = (moments.tz_convert(zone) if zone else moments).as_unit("us")
+    clock = moments.tz_localize(None).to_numpy()
+    # In whole microseconds and in place, since there may be millions.
+    since_open = clock.view(np.int64) - opens // _TICK
+    since_open %= DAY // _TICK
+    inside = since_open < length // _TICK
     require(
         inside.any(), f"no row falls within the session {options.session}. Check the hours and the time zone."
     )
@@ -53,7 +58,7 @@ def bar_starts(moments: pd.DatetimeIndex, options: ReadOptions) -> tuple[np.ndar
         return inside, moments
     if bar == DAY:
         # A session that runs past midnight belongs to the day on which it ends.
-        closes = clock - since_open + np.timedelta64(length) - np.timedelta64(1, "us")
+        closes = clock + (length // _TICK - 1 - since_open)
         return inside, pd.DatetimeIndex(closes.astype("datetime64[D]").astype(clock.dtype), name=moments.name)
     stamps = np.unique(clock[:_ENOUGH_STAMPS])
     if len(stamps) > 1 and (step := grid_step(stamps)) is not None:
@@ -63,7 +68,8 @@ def bar_starts(moments: pd.DatetimeIndex, options: ReadOptions) -> tuple[np.ndar
             f"the rows are {pd.Timedelta(step).to_pytimedelta()} apart, so they make no bars of {options.frequency}. "
             "Give a multiple of that.",
         )
-    return inside, moments - since_open % np.timedelta64(bar)
+    since_open %= bar // _TICK
+    return inside, moments - since_open.view("timedelta64[us]")
 
 
 def in_bars(table: pd.DataFrame, kind: Kind, options: ReadOptions) -> pd.DataFrame:

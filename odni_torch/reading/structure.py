@@ -67,9 +67,9 @@ class Block:
 
     def distinct(self, column: int, *, fill: bool = False) -> tuple[np.ndarray, list[str]]:
         """Each row's place in the column's distinct cells. With `fill`, an empty cell repeats its neighbour."""
-        cells = self.text(column).combine_chunks()
+        cells = self.text(column)
         cells = pc.fill_null_backward(pc.fill_null_forward(cells)) if fill else cells
-        encoded = cells.fill_null("").dictionary_encode()
+        encoded = (cells.fill_null("") if cells.null_count else cells).dictionary_encode().combine_chunks()
         return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
     def memory_of(self, columns: list[int]) -> np.ndarray | None:

@@ -90,7 +90,9 @@ def read_tickers(
     codes, cells = block.distinct(column)
     # pandas writes a column of whole numbers with points once it has held a missing one.
     point = ".0" if block.sorts[column] is Cell.NUMBER else ""
-    assets, names = _renumbered(codes[rows], [as_name(cell).removesuffix(point) for cell in cells])
+    names = [as_name(cell).removesuffix(point) for cell in cells]
+    is_as_read = len(rows) == len(codes) and len(set(names)) == len(names)
+    assets, names = (codes, names) if is_as_read else _renumbered(codes[rows], names)
     if "" in names:
         row = rows[np.argmax(assets == names.index(""))]
         raise InputError(
@@ -121,7 +123,7 @@ def _split_reused(
     if not any(keys) or keys[ticker]:
         return assets, names
     codes, labels = block.distinct(keys.index(True), fill=True)
-    pairs, found = pd.factorize(assets * len(labels) + codes[rows])
+    pairs, found = pd.factorize(assets.astype(np.int64) * len(labels) + codes[rows])
     owners, firms = np.divmod(found, len(labels))
     is_reused = np.bincount(owners)[owners] > 1
     split = [
@@ -198,7 +200,7 @@ def _split_by_second_key(
         )
         sizes = np.bincount(codes)
         usual = sizes.argmax() if (sizes == sizes.max()).sum() == 1 else -1
-        pairs, found = pd.factorize(assets * len(labels) + codes)
+        pairs, found = pd.factorize(assets.astype(np.int64) * len(labels) + codes)
         parts = [divmod(int(pair), len(labels)) for pair in found]
         split = [
             names[asset] if key == usual else f"{names[asset]} {labels[key]}".strip() for asset, key in parts

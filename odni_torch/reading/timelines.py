@@ -156,15 +156,15 @@ def timeline_at(block: Block, column: int, options: ReadOptions) -> Timeline:
 def _timeline(
     columns: tuple[int, ...], cells: pa.ChunkedArray, numeric: bool, options: ReadOptions
 ) -> Timeline:
-    cells = (cells.fill_null("") if cells.null_count else cells).combine_chunks()
+    cells = cells.fill_null("") if cells.null_count else cells
     first = cells[: _GLANCE if options.frequency else 1]
     glance = (
         parse_number_dates(np.nan_to_num(_numbers(first)), options) if numeric else iso_stamps(first, options)
     )
     if of_trades := glance is not None and are_trades(glance.local):
-        codes = np.arange(len(cells))
+        codes = np.arange(len(cells), dtype=np.int32)
     else:
-        encoded = cells.dictionary_encode()
+        encoded = cells.combine_chunks().dictionary_encode()
         codes, cells = encoded.indices.to_numpy(), encoded.dictionary
     return Timeline(
         columns, codes, cells, numeric, of_trades, None if numeric else iso_stamps(cells, options)
@@ -202,7 +202,7 @@ def iso_stamps(cells: pa.Array, options: ReadOptions) -> Stamps | None:
     try:
         if not (cells.type.tz if is_typed else re.search(r":.*[-+Z]", cells[0].as_py())):
             local = cells.cast(pa.timestamp("us")).to_numpy()
-            return Stamps(local, np.full(len(local), "NaT", "timedelta64[m]"), form)
+            return Stamps(local, np.broadcast_to(np.timedelta64("NaT", "m"), len(local)), form)
         utc = cells.cast(pa.timestamp("us", "UTC")).to_numpy()
         # Strip the offset's digits and then its sign, or the Z.
         bare = (
@@ -246,8 +246,10 @@ def read_timeline(
             f"{block.where}: {block.line(rows[wrong.argmax()])}: {timeline.cells[codes[wrong.argmax()]]} is not a "
             f"date ({stamps.form}). Correct it, or pass --date-order or --date-format."
         )
-    moments, remark, dating = _settle(stamps, codes, assets, block.where)
-    dates = pd.DatetimeIndex(moments)
+    moments, remark, dating = (
+        _intraday(stamps, block.where) if timeline.of_trades else _settle(stamps, codes, assets, block.where)
+    )
+    dates = pd.DatetimeIndex(moments, copy=False)
     if dating is not Dating.DAYS and not options.frequency:
         require_bars(stamps.local, f"{block.where}: ")
     # Time since 1970 is in UTC, but says nothing of the market's zone.
@@ -285,14 +287,19 @@ def _settle(
         moves = _days_to_move(stamps.local[codes], stamps.offset[codes], owner)
         remark = ", stamps moved to their trading day" if moves.any() else ", times of day dropped"
         return days[codes] + moves * _DAY, remark, Dating.DAYS
+    moments, remark, dating = _intraday(stamps, where)
+    return moments[codes], remark, dating
+
+
+def _intraday(stamps: Stamps, where: str) -> tuple[np.ndarray, str, Dating]:
     zoned = ~np.isnat(stamps.offset)
     require(
         zoned.all() or not zoned.any(),
         f"{where}: some time stamps give their offset from UTC and some do not. Write them all one way.",
     )
     if zoned.all():
-        return (stamps.local - stamps.offset)[codes], ", intraday", Dating.UTC
-    return stamps.local[codes], ", intraday", Dating.LOCAL
+        return stamps.local - stamps.offset, ", intraday", Dating.UTC
+    return stamps.local, ", intraday", Dating.LOCAL
 
 
 def _are_daily(owners: np.ndarray, days: np.ndarray, stamps: np.ndarray) -> bool:

@@ -1,16 +1,19 @@
 """A file of trades, cut down to each asset's last trade in each bar before any table is built."""
 
+import math
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 
 from odni_torch.data.notes import Notes, count, label
 from odni_torch.data.periods import bar_starts
 from odni_torch.errors import require
-from odni_torch.options.reading import ReadOptions
+from odni_torch.options.reading import DAY, ReadOptions
 from odni_torch.reading import words
 from odni_torch.reading.structure import Block
 
-_SAMPLE = 20_000
+_SAMPLE, _PIECE = 20_000, 2**16
 
 
 def are_prices(values: np.ndarray, options: ReadOptions) -> bool:
@@ -42,22 +45,36 @@ def last_trades(
     options: ReadOptions,
 ) -> tuple[np.ndarray, pd.DatetimeIndex, np.ndarray]:
     """The price, the bar's start and the asset of each last trade. Within one stamp, the file's order counts."""
-    inside, starts = bar_starts(moments, options)
-    rows = np.flatnonzero(
-        inside & ~flagged & (np.isfinite(prices) if options.kind == "levels" else prices > 0)
-    )
-    require(len(rows), f"{where}: no trade is left. Check the choice of assets, dates and hours.")
-    steps = np.diff(moments.asi8[rows])
-    if (steps < 0).any():
-        rows = rows[::-1] if (steps < 0).sum() > (steps > 0).sum() else rows
-        rows = rows[np.argsort(moments.asi8[rows], kind="stable")]
-    some = rows[:: len(rows) // _SAMPLE + 1]
+    stamps, glance = moments.asi8, np.diff(moments.asi8[:_SAMPLE])
+    way = -1 if (glance < 0).sum() > (glance > 0).sum() else 1
+    # Every bar and session is made of whole units, so only each unit's last trade counts. Pieces stay in the cache.
+    unit = math.gcd((options.bar() or DAY) // timedelta(microseconds=1), 60_000_000)
+    counts = ~flagged & (np.isfinite(prices) if options.kind == "levels" else prices > 0)
+    require(counts.any(), f"{where}: no trade is left. Check the choice of assets and dates.")
+    pieces = []
+    for start in range(0, len(counts), _PIECE)[::way]:
+        rows = _by_time(start + np.flatnonzero(counts[start : start + _PIECE])[::way], stamps)
+        pieces.append(_last_of_each(rows, stamps[rows] // unit, assets))
+    rows = _by_time(np.concatenate(pieces), stamps)
+
+    some = np.unique(np.random.default_rng(0).integers(len(counts), size=_SAMPLE))
+    some = _by_time(some[counts[some]], stamps)
     moves = pd.Series(prices[some]).groupby(assets[some]).pct_change().abs()
     require(
         options.kind == "levels" or not (moves > 0.1).mean() > 0.1,
         f"{where}: prices leap from one trade to the next, as if of different assets. "
         "Name the column that tells them apart with --ticker-column.",
     )
-    bars = np.cumsum(np.diff(starts.asi8[rows], prepend=0) != 0)
-    last = rows[~pd.Index(bars * (assets.max() + 1) + assets[rows]).duplicated(keep="last")]
-    return prices[last], starts[last], assets[last]
+    inside, starts = bar_starts(moments[rows] - (stamps[rows] % unit).view("timedelta64[us]"), options)
+    last = _last_of_each(np.flatnonzero(inside), starts.asi8[inside], assets[rows])
+    return prices[rows[last]], starts[last], assets[rows[last]]
+
+
+def _by_time(rows: np.ndarray, stamps: np.ndarray) -> np.ndarray:
+    return rows[np.argsort(stamps[rows], kind="stable")]
+
+
+def _last_of_each(rows: np.ndarray, periods: np.ndarray, assets: np.ndarray) -> np.ndarray:
+    """Of `rows` in order of time, each asset's last in each of their `periods`."""
+    own, numbers = assets[rows], np.cumsum(np.diff(periods, prepend=periods[:1]) != 0)
+    return rows[~pd.Index(numbers * (own.max(initial=0) + 1) + own).duplicated(keep="last")]

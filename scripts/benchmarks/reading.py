@@ -133,7 +133,7 @@ def bench_trades(device):
                 lambda path=path: read_returns(path, frequency="5min"),
                 lambda path=path, read=read: resampled_by_pandas(read(path)),
                 "pandas: read, group and take the last",
-                repeat=1,
+                repeat=2,
             )
 
 

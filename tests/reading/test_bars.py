@@ -72,6 +72,7 @@ def test_trades_are_refused_without_a_frequency(trades, write):
 
 
 def test_trades_of_unnamed_assets_are_not_woven_into_one(trades, write):
+    trades = trades.assign(time=trades.time.dt.floor("s")).sort_values(["time", "symbol"])
     with pytest.raises(InputError, match="--ticker-column"):
         read_panel(write(trades.rename(columns={"symbol": "what"}).to_csv(index=False)), frequency="5min")
 
@@ -109,3 +110,11 @@ def test_dates_to_keep_are_the_markets_own(write):
 def test_bars_that_cannot_be_made_are_refused(trades, options, message):
     with pytest.raises(InputError, match=message):
         to_returns(by_pandas(trades, "5min"), **options)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_size_of_the_pieces_changes_no_bar(trades, step, write, monkeypatch):
+    path = write(trades.assign(time=trades.time.dt.floor("s"))[::step].to_csv(index=False))
+    whole = read_prices(path, frequency="90s")
+    monkeypatch.setattr("odni_torch.reading.trades._PIECE", 7)
+    pd.testing.assert_frame_equal(read_prices(path, frequency="90s"), whole)
