@@ -128,8 +128,8 @@ def correlations_differ(before, during):
     return stats.false_discovery_control(2 * stats.norm.sf(abs(scores))).min() <= 0.05
 
 
-def read_indices():
-    return odni.read_panel(DATA / "panels" / "indices_stooq_11.csv.gz")
+def read_indices(**options):
+    return odni.read_panel(DATA / "panels" / "indices_stooq_11.csv.gz", **options)
 
 
 def indices():
@@ -164,6 +164,24 @@ def indices():
         )
 
 
+def least_squares():
+    """SPX to NKX beside plain least squares"""
+    yield "Days", "Fit", "Tail falls", "Ordinary days", "Tail rises"
+    for days, options in (("All", {}), ("Common to all 11", {"calendar": "common"})):
+        panel = read_indices(**options)
+        link = odni.infer(panel).pairs(source="SPX", target="NKX").iloc[0]
+        x, y = panel.returns["SPX"].shift(), panel.returns["NKX"]
+        falls, rises = x <= x.quantile(0.05), x >= x.quantile(0.95)
+        rows = np.c_[x * falls, x * ~(falls | rises), x * rises, y.shift(), np.ones(len(y)), y]
+        rows = rows[np.isfinite(rows).all(1)]
+        fits = {
+            "Pass-through": link[["pass_through_fall", "pass_through_ordinary", "pass_through_rise"]],
+            "Least squares": np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0][:3],
+        }
+        for name, slopes in fits.items():
+            yield f"{days} ({len(y):,})", name, *(f"{slope:.2f}" for slope in slopes)
+
+
 def index_changes():
     """The indices' changes"""
     yield "Before", "During", "Volatility ratio", "Detectable change", "Changed", "Only alone"
@@ -189,4 +207,4 @@ def index_changes():
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, kinds, changes, indices, index_changes)
+    print_tables(__doc__, kinds, changes, indices, least_squares, index_changes)

@@ -59,8 +59,7 @@ class Account:
                 f"{later(self.lags, self._step)} beyond what volatility already says, {rule}.",
                 *self._closing_remarks[:1],
             ]
-        best = links[links["source"].isin(_sources(links)[:1])].iloc[0]
-        sentences = [leading(links, self._step), reading(best, self.meaning)]
+        sentences = [leading(links, self._step), reading(self._example, self.meaning)]
         has_kinds = not rule.by_weight and links["transmission"].notna().all()
         return [*filter(None, sentences), kinds(links, self.assets) if has_kinds else self._how_sure]
 
@@ -72,10 +71,15 @@ class Account:
         sentences = [] if self._how_sure in self.finding() else [self._how_sure]
         if self.has_controls and links["transmission"].notna().any():
             sentences.append("What a link passes on is measured with the controls held fixed.")
-        sentences += asymmetries(links)
+        sentences += plain_average(self._example, self.meaning) + asymmetries(links)
         if self.closes is not None:
             sentences += order_of_closing(links, self.closes)
         return [*sentences, *near_twins(links), CAUTION, *self._closing_remarks]
+
+    @cached_property
+    def _example(self) -> pd.Series:
+        """The best supported link of the source that the finding names first."""
+        return self.links[self.links["source"].isin(_sources(self.links)[:1])].iloc[0]
 
     @cached_property
     def _step(self) -> Step:
@@ -144,19 +148,18 @@ def _sources(links: pd.DataFrame) -> list[Hashable]:
 
 def leading(links: pd.DataFrame, step: Step) -> str:
     """Who leads whom. It calls no source the largest: counts of links often tie, and are too noisy to rank."""
-    sources, last_timing = _sources(links), None
+    sources = _sources(links)
     clauses: list[str] = []
     for source in sources[:_SOURCES_IN_FULL]:
         own = links[links["source"].isin([source])]
-        # A tail that holds over a tenth of all days is hardly one of big moves.
-        only_big = own["transmission"].isin([TAILS, SIZE]).all() and own["tail"].max() <= 0.2
-        moves, timing = f"{'big moves' if only_big else 'moves'} in {label(source)}", later(own["lag"], step)
-        targets = in_words(own["target"].tolist(), _NAMED_TARGETS)
+        timing, targets = later(own["lag"], step), in_words(own["target"].tolist(), _NAMED_TARGETS)
         if not clauses:
-            clauses.append(f"{moves[0].upper()}{moves[1:]} tend to be followed {timing} in {targets}")
+            # A tail that holds over a tenth of all days is hardly one of big moves.
+            only_big = own["transmission"].isin([TAILS, SIZE]).all() and own["tail"].max() <= 0.2
+            moves, first_timing = "Big moves" if only_big else "Moves", timing
+            clauses.append(f"{moves} in {label(source)} tend to be followed {timing} in {targets}")
         else:
-            clauses.append(f"{moves}, {f'{timing} ' * (timing != last_timing)}in {targets}")
-        last_timing = timing
+            clauses.append(f"{label(source)} leads {targets}" + f" ({timing})" * (timing != first_timing))
     if others := sources[_SOURCES_IN_FULL:]:
         clauses.append(f"{in_words(others, _NAMED_SOURCES)} also lead{'s' * (len(others) == 1)}")
     return f"{'; '.join(clauses)}."
@@ -182,29 +185,39 @@ def reading(link: Any, meaning: Meaning | None) -> str:
     source, target, one = label(link["source"]), label(link["target"]), one_move(meaning)
     if link["transmission"] == SIZE:
         return f"After a big move in {source}, {target} tends to move more than usual, in no clear direction."
-
-    def follows(column: str, with_interval: bool) -> str:
-        low, high = link[f"{column}_low"], link[f"{column}_high"]
-        if not (low > 0 or high < 0):
-            return "nothing clear"
-        ends = " to ".join(amount(end, meaning) for end in sorted([abs(low), abs(high)]))
-        return (
-            amount(abs(link[column]), meaning)
-            + " the other way" * int(high < 0)
-            + f" ({ends})" * with_interval
+    column = "pass_through_ordinary" if link["transmission"] == ALL_MOVES else "pass_through"
+    slope, low, high = (link[column + end] for end in ("", "_low", "_high"))
+    if not (low > 0 or high < 0):
+        return f"Moves in {source} are followed in {target} by no clear amount."
+    size, least, most = (amount(abs(each), meaning) for each in (slope, *sorted([low, high], key=abs)))
+    if link["transmission"] == ALL_MOVES:
+        cause, effect = f"A fall of {one} in {source}", f"a {'fall' if slope > 0 else 'rise'} of {size}"
+    else:
+        cause, effect = (
+            f"When {source} moves sharply, each {one}",
+            f"{size} the {'same' if slope > 0 else 'other'} way",
         )
+    condition = f", if {target} has not yet moved" * _has_mostly_moved(link)
+    return f"{cause} is followed by {effect} in {target} ({least} to {most}){condition}."
 
-    sentence = (
-        f"{one} of a big move in {source} is followed in {target} by {follows('pass_through', True)}, and each "
-        f"{one} of an ordinary move by {follows('pass_through_ordinary', False)}"
+
+def _has_mostly_moved(link: Any) -> bool:
+    """Whether it matters that the target's own last move is held fixed."""
+    return bool(
+        abs(link["pass_through_plain"] - link["pass_through"])
+        > link["pass_through_high"] - link["pass_through"]
     )
-    plain = link["pass_through_plain"]
-    if link["pass_through_low"] <= plain <= link["pass_through_high"]:
-        return f"Each {sentence}."
-    return (
-        f"If {target} has not yet moved, each {sentence}; as it usually has, the average after big moves is "
-        f"{amount(plain, meaning)}."
-    )
+
+
+def plain_average(link: Any, meaning: Meaning | None) -> list[str]:
+    """A remark where the plain average of what follows is not what `reading` says."""
+    if link["transmission"] == SIZE or not _has_mostly_moved(link):
+        return []
+    source, target = label(link["source"]), label(link["target"])
+    return [
+        f"{target} has usually moved with {source} already. Counting those times too, each {one_move(meaning)} of a "
+        f"big move in {source} is followed by {amount(link['pass_through_plain'], meaning)} on average."
+    ]
 
 
 def kinds(links: pd.DataFrame, assets: int) -> str:

@@ -1,5 +1,6 @@
 """Which two periods are compared, and how."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -46,7 +47,7 @@ class CompareOptions(Options):
         for name in PERIODS:
             ends = getattr(self, name)
             require(
-                isinstance(ends, tuple | list) and len(ends) == 2,
+                isinstance(ends, Sized) and not isinstance(ends, str) and len(ends) == 2,
                 f'{name} is {ends!r}, and must be a first and a last date, such as ("2008-09-01", "2009-03-31").',
             )
             object.__setattr__(self, name, tuple(map(_as_text, ends)))

@@ -15,7 +15,10 @@ warnings.simplefilter("ignore", odni.OdniWarning)
 
 def by_statsmodels(returns, pairs):
     """Each pair's weighted regression with HC3 errors. It has no instruments, and holds no other source fixed."""
-    weights, earlier = returns.abs().ewm(halflife=11).mean().shift(2).to_numpy() ** -2, returns.shift().to_numpy()
+    weights, earlier = (
+        returns.abs().ewm(halflife=11).mean().shift(2).to_numpy() ** -2,
+        returns.shift().to_numpy(),
+    )
     values = returns.to_numpy()
     for source, target in pairs:
         regressors = sm.add_constant(earlier[2:, [source, target]])
@@ -27,7 +30,13 @@ def bench_pass_through(device):
     network, pairs = odni.infer(returns, device=device), list(permutations(range(returns.shape[1]), 2))
     peer = seconds(lambda: by_statsmodels(returns, pairs), 2)
     job = f"Pass-through of all {len(pairs)} pairs of the indices"
-    yield Row(job, seconds(network.pairs, 3), "statsmodels WLS", peer, f"{STAND_IN}the peer fits one slope, not three")
+    yield Row(
+        job,
+        seconds(network.pairs, 3),
+        "statsmodels WLS",
+        peer,
+        f"{STAND_IN}the peer fits one slope, not three",
+    )
 
 
 def bench_compare(device):

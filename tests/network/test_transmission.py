@@ -121,7 +121,10 @@ def test_the_finding_gives_the_plain_average_where_the_target_has_mostly_moved()
     x, y = returns[:-1, 0], returns[1:, 1]
     is_big, plain = abs(x) > np.quantile(abs(x), 0.9), network.edges()["pass_through_plain"].item()
     assert plain == pytest.approx(np.mean(y[is_big] * np.sign(x[is_big])) / np.mean(abs(x[is_big])), abs=0.03)
-    assert f"the average after big moves is {plain:.2g}%" in network.finding()
+    assert (
+        f"followed by {plain:.2g}% on average" in str(network)
+        and "if 1 has not yet moved" in network.finding()
+    )
 
 
 def test_a_control_that_carries_the_move_takes_it_out_of_the_pass_through():

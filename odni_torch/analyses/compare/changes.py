@@ -18,7 +18,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from odni_torch.core.pass_through import Regressions, Slopes, Sources
-from odni_torch.execution.chunks import chunk_size, in_chunks
+from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks
 
 # Regressions are run for this many of a target's sources at each lag. The others count as unchanged.
 SHORTLIST = 30
@@ -142,7 +142,7 @@ def _fit(
         return _compared(*(period.slopes(targets[own], source, given) for period in periods))
 
     each = max(period.link_bytes(chosen.row.shape[1]) for period in periods)
-    size = chunk_size(each, memory_bytes, wanted.device, "one pair's pass-through")
+    size = chunk_size(each, memory_bytes, wanted.device, "one pair's pass-through", CACHE_BYTES)
     figures = torch.full(
         (len(Fits._fields), *wanted.shape), torch.nan, dtype=torch.float64, device=wanted.device
     )
