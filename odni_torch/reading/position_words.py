@@ -13,8 +13,8 @@ Role = Literal[
 _IN_CURRENCY = "(in)?(base|usd|eur|gbp|chf|jpy|cad|aud|hkd|local)?(currency|ccy)?"
 # Each pattern must fit the whole of a heading's key, so that "Weighted Avg Cost" is no weight.
 _ROLES: dict[Role, str] = {
-    "weight": "(portfolio|port|fund|index|net|current)?(weights?|weighting|wt|wgt|gewicht(ung)?|poids|peso)"
-    "(in)?(pct|percent(age)?)?",
+    "weight": "([a-z]*(weights?|weighting)|(port|fund|index)?(wt|wgt)|gewicht(ung)?|poids|peso)"
+    "(in)?(pct|percent(age)?|[0-9]*)",
     "value": "(total|current|net|position|ending|base|usd|eur|gbp)?"
     f"((market|mkt|fair|position)?(value|val|valuation|cap|capitali[sz]ation)|mv|(kurs|markt)?wert|valeur|valor){_IN_CURRENCY}",
     "share of book": "(percent(age)?|pct)?(of)?(total|net)?(account|acct|portfolio|funds?|nav|assets|holdings)"
@@ -105,6 +105,11 @@ def says_cash(text: str) -> bool:
 def names_cash(name: str) -> bool:
     """Whether a name in the column of tickers stands for cash. Another currency's code may be a bet on it."""
     return says_cash(name) or name == "USD" or bool(_CASH_TICKER.fullmatch(name))
+
+
+def titles_shorts(text: str) -> bool:
+    """Whether a title is that of short positions, as "Shorts" is and "Short-term bonds" is not."""
+    return bool(re.fullmatch("shorts?( (positions?|book|holdings|stocks|equities))?", _plain(text)))
 
 
 def mentions_total(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""A broker's or a fund's table to its positions: which column holds them, and which rows are no holdings."""
+"""A broker's or a fund's table to its positions: which rows are holdings, and each one's side and currency."""
 
 import math
 import re
@@ -8,28 +8,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from odni_torch.data.names import match_holdings, positions_of
+from odni_torch.data.names import match_holdings
 from odni_torch.data.notes import label, listing
 from odni_torch.errors import InputError, require
 from odni_torch.options.book import BookOptions, PositionKind
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import position_words as terms
 from odni_torch.reading.asset_tables import AssetTable
-from odni_torch.reading.cells import Cell, classify
-from odni_torch.reading.numbers import CURRENCY, decimal_mark, parse_numbers
-from odni_torch.reading.position_words import Role
+from odni_torch.reading.numbers import CURRENCY
+from odni_torch.reading.position_columns import PositionColumns, choose_column
 
-# The columns that may hold positions, the most trusted first. None leaves the kind to the numbers' size.
-_KINDS: dict[Role, PositionKind | None] = {
-    "weight": None,
-    "value": "money",
-    "notional": "money",
-    "amount": None,
-    "share of book": None,
-    "count": "counts",
-}
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY", "GBp": "GBX"}
 
 
@@ -111,8 +100,8 @@ def positions_in(
     table: AssetTable, assets: list[Hashable], options: BookOptions, reading: ReadOptions | None
 ) -> Positions:
     """The positions of a table. Totals, titles and notes are dropped, and a short position is negative."""
-    columns = _Columns(table, reading)
-    heading, kind = _position_column(columns, options)
+    columns = PositionColumns(table, reading)
+    heading, kind = choose_column(columns, options)
     names, is_asset = _names(columns, assets)
     is_cash = _is_cash(columns, names)
     figures = columns.numbers(heading, kind)
@@ -126,12 +115,14 @@ def positions_in(
     rows["count"] *= np.nan_to_num(columns.numbers(columns.first("multiplier"), "counts"), nan=1)
 
     is_kept = ~_is_lot_of_summary(columns) & ~_is_total(columns, names, is_asset, figures)
-    has_figure = rows[["amount", "count"]].notna().any(axis=1).to_numpy()
+    # A count can stand in for a missing value, but not for a missing weight.
+    has_figure = (rows["amount"].notna() | (rows["count"].notna() & (kind in ("money", "counts")))).to_numpy()
     cells = columns.text(heading)
     # Inside the table, a word in place of a number is a mistake. Below it, it is a note.
     is_mistake = np.isnan(figures) & (cells != "") & ~table.is_apart & ~is_cash & (names != "")
     for row in np.flatnonzero(is_kept & (is_asset | is_mistake) & ~has_figure & ~is_cash):
         raise _not_a_number(names[row], cells[row], table.where)
+    skipped = names[is_kept & ~has_figure & ~is_cash & ~table.is_apart & (names != "")]
     is_kept &= has_figure
     require(is_kept.any(), f"{table.where}: no row holds a position. Give each asset one, such as SPX,0.6.")
     for row in np.flatnonzero(is_kept & (names == "") & ~is_cash & (figures != 0)):
@@ -143,120 +134,14 @@ def positions_in(
     rows, notes = _signed(rows[is_kept], columns, is_kept)
     rows, kind = _as_fractions(rows, columns, heading, kind, is_kept)
     rows["currency"] = "" if kind == "weights" else _currencies(columns, heading, kind)[is_kept]
+    if len(skipped):
+        notes.append(f"These rows have no position, and are skipped: {listing(skipped, 4)}.")
     if table.unread:
         notes.append(f"A further table in {table.where}, headed {listing(table.unread, 4)}, is not read.")
     return Positions(rows, table.where, heading if table.is_headed else None, kind, tuple(notes))
 
 
-class _Columns:
-    """A table's columns by what their headings say, as text or as numbers."""
-
-    def __init__(self, table: AssetTable, reading: ReadOptions | None) -> None:
-        self.table, self.where, self.cells = table, table.where, table.cells
-        self.roles = {heading: terms.role_of(heading) for heading in self.cells}
-        plain = ReadOptions()
-        self.numeric = [
-            heading
-            for heading in self.cells
-            if any(classify(cell, plain) is Cell.NUMBER for cell in self.cells[heading])
-        ]
-        self.decimal = reading.decimal if reading else None
-
-    def having(self, role: Role | None) -> list[str]:
-        return [heading for heading, own in self.roles.items() if own == role]
-
-    def first(self, role: Role) -> str | None:
-        return next(iter(self.having(role)), None)
-
-    def text(self, heading: str | None) -> np.ndarray:
-        return (
-            np.full(len(self.cells), "", object) if heading is None else self.cells[heading].to_numpy(object)
-        )
-
-    def numbers(self, heading: str | None, kind: PositionKind | None = None) -> np.ndarray:
-        """A column as numbers, with NaN where it holds none. 25% is 0.25."""
-        if heading is None or heading not in self.numeric:
-            return np.full(len(self.cells), np.nan)
-        column = pa.chunked_array([pa.array(self.cells[heading].tolist(), pa.string())])
-        options = ReadOptions(decimal=self._decimal_mark(heading, kind))
-        separator = self.table.separator or ","
-        numbers = parse_numbers([column], [None], [heading], separator, self.where, options, sentinels=False)
-        return np.where(np.isfinite(numbers.values[0]), numbers.values[0], np.nan)
-
-    def _decimal_mark(self, heading: str, kind: PositionKind | None) -> Any:
-        """The mark that the column proves, else the user's, else that which the table proves, else its custom's."""
-        if self._proven([heading]):
-            return None
-        if mark := (self.decimal if self.table.separator else None) or self._proven(self.numeric):
-            return mark
-        cells = " ".join(self.cells[heading])
-        if self.table.separator in ("", ",") or re.search("[$£]", cells):
-            return "."
-        example = re.search(r"\d+[.,]\d{3}\b", cells)
-        require(
-            not (example and kind in ("money", "counts")),
-            f"{self.where}: in column {label(heading)}, {example and example[0]} fits both a decimal mark and a "
-            "thousands separator. Pass --decimal . or --decimal , to name the decimal mark.",
-        )
-        return None
-
-    def _proven(self, headings: list[str]) -> str | None:
-        cells = " ".join(self.cells[headings].to_numpy().ravel())
-        return decimal_mark(re.findall(r"\d[\d.,]*\d", cells))
-
-
-def _position_column(columns: _Columns, options: BookOptions) -> tuple[str, PositionKind | None]:
-    """The heading of the positions, and what they are. Refuses to choose between columns that are as likely."""
-    where, numeric = columns.where, columns.numeric
-    require(numeric, f"{where}: no column holds numbers. Give each asset a weight, such as SPX,0.6.")
-    if options.position_column is not None:
-        place = positions_of([options.position_column], numeric)[0]
-        require(
-            place >= 0,
-            f"{where}: no column of numbers is headed {label(options.position_column)}. Use {listing(numeric, 20)}.",
-        )
-        chosen = [numeric[place]]
-    else:
-        chosen = _likeliest_columns(columns, options.position_kind)
-    require(
-        len(chosen) == 1,
-        f"{where}: {listing(chosen or numeric, 20)} "
-        f"{'could each be the positions' if chosen else 'holds no weights, values or counts, by the heading'}. "
-        "Name the right column with --position-column.",
-    )
-    heading, role = chosen[0], columns.roles[chosen[0]]
-    if options.position_kind is None and role in ("position", "amount"):
-        # Brokers use both words for counts, and people use them for money.
-        sizes = np.abs(columns.numbers(heading))
-        is_unclear = np.nanmax(sizes) > 1 if role == "position" else columns.first("price") is not None
-        require(
-            not is_unclear,
-            f"{where}: the column {label(heading)} may hold money or counts of shares. Say which with "
-            "--position-kind money or --position-kind counts.",
-        )
-    return heading, options.position_kind or (_KINDS.get(role) if role else None)
-
-
-def _likeliest_columns(columns: _Columns, kind: PositionKind | None) -> list[str]:
-    wanted: dict[PositionKind | None, list[Role]] = {
-        None: list(_KINDS),
-        "money": ["value", "notional", "amount"],
-        "weights": ["weight", "share of book"],
-        "counts": ["count"],
-    }
-    roles: list[Role | None] = [*wanted[kind], "position", None, *_KINDS]
-    # Each account's percentages add up to 100, so those of several accounts cannot be added.
-    accounts = [heading for heading in columns.having("other") if "account" in heading.lower()]
-    if any(columns.cells[heading].replace("", np.nan).nunique() > 1 for heading in accounts):
-        roles = [role for role in roles if role not in ("weight", "share of book")] + ["weight"]
-    for role in roles:
-        if found := [heading for heading in columns.having(role) if heading in columns.numeric]:
-            in_one_currency = [heading for heading in found if terms.names_one_currency(heading)]
-            return in_one_currency if len(in_one_currency) == 1 else found
-    return []
-
-
-def _names(columns: _Columns, assets: list[Hashable]) -> tuple[np.ndarray, np.ndarray]:
+def _names(columns: PositionColumns, assets: list[Hashable]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's ticker, or else its description, and whether that is one of the assets.
 
     An option that is listed under its underlying's ticker gets a name of its own, since it is not that asset.
@@ -270,7 +155,7 @@ def _names(columns: _Columns, assets: list[Hashable]) -> tuple[np.ndarray, np.nd
     return np.where(is_option & is_asset, names + " option", names), is_asset
 
 
-def _is_cash(columns: _Columns, names: np.ndarray) -> np.ndarray:
+def _is_cash(columns: PositionColumns, names: np.ndarray) -> np.ndarray:
     is_cash = np.array([terms.names_cash(name) for name in names])
     is_cash |= (names == columns.text(columns.first("currency"))) & (names != "")
     for heading in columns.having("description") + columns.having("class"):
@@ -278,7 +163,7 @@ def _is_cash(columns: _Columns, names: np.ndarray) -> np.ndarray:
     return is_cash
 
 
-def _with_futures(columns: _Columns, amounts: np.ndarray) -> np.ndarray:
+def _with_futures(columns: PositionColumns, amounts: np.ndarray) -> np.ndarray:
     """`amounts`, with the notional value of what has no market value. A future is worth 0, and is not riskless."""
     values, notionals = (columns.numbers(columns.first(role), "money") for role in ("value", "notional"))
     is_future = (values == 0) & (amounts == 0) & (np.nan_to_num(notionals) != 0)
@@ -287,13 +172,15 @@ def _with_futures(columns: _Columns, amounts: np.ndarray) -> np.ndarray:
     return np.where(is_future, notionals * np.nansum(np.abs(amounts)) / np.nansum(np.abs(values)), amounts)
 
 
-def _is_lot_of_summary(columns: _Columns) -> np.ndarray:
+def _is_lot_of_summary(columns: PositionColumns) -> np.ndarray:
     """The lots that a statement lists under the row that already adds them up."""
     detail = np.array([text.lower() for text in columns.text(columns.first("detail"))])
     return (detail != "summary") & (detail == "summary").any()
 
 
-def _is_total(columns: _Columns, names: np.ndarray, is_asset: np.ndarray, figures: np.ndarray) -> np.ndarray:
+def _is_total(
+    columns: PositionColumns, names: np.ndarray, is_asset: np.ndarray, figures: np.ndarray
+) -> np.ndarray:
     """The rows that are called nothing but a total, and those without a ticker that are the sum of their neighbours."""
     is_total = np.zeros(len(names), bool)
     texts = columns.cells.to_numpy(object)
@@ -309,7 +196,7 @@ def _is_total(columns: _Columns, names: np.ndarray, is_asset: np.ndarray, figure
     return is_total
 
 
-def _require_one_date(columns: _Columns, names: np.ndarray, is_kept: np.ndarray) -> None:
+def _require_one_date(columns: PositionColumns, names: np.ndarray, is_kept: np.ndarray) -> None:
     """A history of positions must not be added up as if its dates were lots."""
     heading = columns.first("date")
     dates = pd.Series(columns.text(heading)[is_kept]).groupby(names[is_kept]).nunique()
@@ -320,9 +207,14 @@ def _require_one_date(columns: _Columns, names: np.ndarray, is_kept: np.ndarray)
     )
 
 
-def _signed(rows: pd.DataFrame, columns: _Columns, is_kept: np.ndarray) -> tuple[pd.DataFrame, list[str]]:
-    """`rows` with each short position negative, whether a column of sides or a negative count says so."""
+def _signed(
+    rows: pd.DataFrame, columns: PositionColumns, is_kept: np.ndarray
+) -> tuple[pd.DataFrame, list[str]]:
+    """`rows` with each short position negative, whether a column of sides, a title or a negative count says so."""
     is_short, notes = (rows["count"] < 0).to_numpy(), []
+    if (under_title := _is_in_short_section(columns)[is_kept] & ~rows["is_cash"].to_numpy()).any():
+        is_short = is_short | under_title
+        notes.append(f"Under a title of short positions, and so short: {listing(rows.index[under_title])}.")
     figures = rows["amount"].fillna(rows["count"]).to_numpy()
     for heading, role in columns.roles.items():
         sides = np.array([text.lower() for text in columns.text(heading)[is_kept]], object)
@@ -351,8 +243,19 @@ def _signed(rows: pd.DataFrame, columns: _Columns, is_kept: np.ndarray) -> tuple
     return rows.assign(**signed), notes
 
 
+def _is_in_short_section(columns: PositionColumns) -> np.ndarray:
+    """The rows under a title such as "Short positions", up to the next title."""
+    is_short, flags = False, []
+    for ticker, *cells in columns.cells.itertuples():
+        filled = [cell for cell in (ticker, *cells) if cell]
+        if len(filled) == 1:
+            is_short = terms.titles_shorts(filled[0])
+        flags.append(is_short)
+    return np.array(flags, bool)
+
+
 def _as_fractions(
-    rows: pd.DataFrame, columns: _Columns, heading: str, kind: PositionKind | None, is_kept: np.ndarray
+    rows: pd.DataFrame, columns: PositionColumns, heading: str, kind: PositionKind | None, is_kept: np.ndarray
 ) -> tuple[pd.DataFrame, PositionKind | None]:
     """`rows` with percentages as fractions, and the kind "weights" if that is what they turn out to be."""
     if kind in ("money", "counts"):
@@ -378,7 +281,7 @@ def _as_fractions(
     return rows, kind
 
 
-def _currencies(columns: _Columns, heading: str, kind: PositionKind | None) -> np.ndarray:
+def _currencies(columns: PositionColumns, heading: str, kind: PositionKind | None) -> np.ndarray:
     """Each row's currency: that of a column of them, else that of the amount's own sign."""
     found = (re.search(CURRENCY, cell) for cell in columns.text(heading))
     currencies = np.array([sign[0] if sign else "" for sign in found], object)

@@ -45,6 +45,8 @@ def test_a_groups_file_with_no_heading_keeps_its_first_row(first, assets, write)
         "Titel;Anteil\nSPX;0,6\nNew York;0,4\n",
         "My fund\n\nName,Ticker,Price,Weight (%)\nS&P,SPX,4000,60\nNYSE,New York,15000,40\n",
         "Fund,Mine\nAs of,May\nTicker,Weight\nSPX,0.6\nNew York,0.4\nSource: made up\n",
+        "asset,shares\nSPX,0.6\nNew York,0.4\n",
+        "asset,Units,Target weight\nSPX,3,0.6\nNew York,5,0.4\n",
         ",0\nSPX,0.6\nNew York,0.4\n",
     ],
 )

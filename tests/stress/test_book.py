@@ -127,6 +127,7 @@ def test_a_future_counts_at_its_notional_value(books, panel, write):
         "Fund Ticker,Holding Ticker,MarketValue\nFIR,ASH ,12000\nFIR,ELM ,-999\n",
         "Symbol,Security type(s),Sort by\n,All,Symbol\n\nSymbol,Price Paid $,Value $\nASH UW,3,12000\nELM,4,-999\n",
         "Account,Symbol,Weight,Value\na,ASH,100,12000\nb,ELM,-100,-999\n",
+        "Symbol,Value\nShort-term bonds\nASH,12000\nShort positions\nELM,999\n",
         'ASH,"$12,000"\nELM,-$999\nGONE,0\n',
     ],
 )
@@ -174,6 +175,7 @@ def test_counts_take_the_last_price_and_the_multiplier(books, panel, write):
         ("Symbol,Weight\nASH,60%\nELM,40\n", {}, "ELM has no % sign"),
         ("Symbol,Value\nASH,100\nCHF,50\n", {}, "no asset is called CHF"),
         ("Fund,Ticker,Weight\nASH,AAA,60\nASH,BBB,40\n", {}, "no asset is called AAA, BBB"),
+        ("Symbol,Weight,Shares\nASH,0.6,10\nELM,,10\n", {}, "the position in ELM is ''"),
         ("Symbol,Value\nCash,100\n", {}, "nothing is at risk"),
         ("Symbol,Value\nASH,100\n", {"leave_out": "ELM"}, "no holding is called ELM"),
         ("Symbol,Value\nASH,100\nNEW,1\n", {"proxy": "NEW=DAX"}, "proxy: no asset is called DAX"),
