@@ -29,6 +29,7 @@ PANELS = {
 }
 BETAS = {
     "Betas from -1 to 2": lambda place: 3 * place - 1,
+    "Betas of 1 and -1": lambda place: np.where(place < 0.5, 1, -1),
     "A fifth with beta 2, the rest 0.2": lambda place: np.where(place < 0.2, 2, 0.2),
     "Two with beta 2, the rest 0.3": lambda place: np.where(place <= place[1], 2, 0.3),
 }
@@ -70,15 +71,15 @@ def foresight():
 
 
 def beside_frds():
-    """The five largest SRISKs of June 2007. frds simulates a GJR-GARCH-DCC model over 22 days, for a 10% fall."""
+    """The largest SRISK of June 2007. frds simulates 22 days of a GJR-GARCH-DCC model, fitted to the last 500."""
     from frds.measures import SRISK
 
     yield "Firm", "SRISK, for a 40% fall", "For a 10% fall", "frds, for a fall of 10% or more"
     date, (returns, values, debts) = FALLS[0][0], banks()
     inputs = {"market": "SP500", "weights": values, "liabilities": debts, "market_fall": 0.1}
     mild = odni.systemic(returns[:date], **inputs).nodes().set_index("asset")["srisk"]
-    for name, firm in banks_on(date).nlargest(5, "srisk").iterrows():
-        simple = np.expm1(returns.loc[:date, [name, "SP500"]]).to_numpy()
+    for name, firm in banks_on(date).nlargest(1, "srisk").iterrows():
+        simple = np.expm1(returns.loc[:date, [name, "SP500"]].tail(500)).to_numpy()
         theirs = SRISK(*simple.T, float(firm["market_value"]), float(firm["liabilities"])).estimate()
         yield name, *(f"{each:,.0f}" for each in (firm["srisk"], mild[name], theirs))
 

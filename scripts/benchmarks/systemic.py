@@ -58,17 +58,15 @@ def banks():
 def bench_srisk(device):
     from frds.measures import SRISK
 
-    (returns, values, debts), sample, results = banks(), 4, []
+    returns, values, debts = banks()
     inputs = {"market": "SP500", "weights": values, "liabilities": debts, "device": device}
-    ours = measure(lambda: results.append(odni.systemic(returns, window=250, step=1, **inputs)), repeat=1)
-    history, simple = results[0].rolling.dropna(subset="srisk"), np.expm1(returns)
-
-    def loop():
-        for firm in history.sample(sample, random_state=0).itertuples():
-            known = simple.loc[: firm.date, [firm.asset, "SP500"]].dropna().tail(500).to_numpy()
-            SRISK(*known.T, firm.market_value, firm.liabilities).estimate()
-
+    results = []
+    ours = seconds(lambda: results.append(odni.systemic(returns, window=250, step=1, **inputs)))
+    history = results[0].rolling.dropna(subset="srisk")
+    # frds takes up to minutes for one figure, so only the largest of June 2007 is timed.
+    firm = history[history["date"] == "2007-06-29"].nlargest(1, "srisk").iloc[0]
+    known = np.expm1(returns.loc[: firm["date"], [firm["asset"], "SP500"]].tail(500)).to_numpy()
     with warnings.catch_warnings(action="ignore"):
-        theirs = seconds(loop) * len(history) / sample
-    note = f"ours adds every other measure, with rank intervals; peer: {sample} of {len(history):,} figures, scaled"
+        theirs = seconds(SRISK(*known.T, firm["market_value"], firm["liabilities"]).estimate) * len(history)
+    note = f"ours adds every other measure, with rank intervals; peer: 1 of {len(history):,} figures, scaled"
     yield Row("SRISK of 20 firms on every date of 17 years", ours, "frds loop", theirs, note)

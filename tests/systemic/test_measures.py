@@ -210,12 +210,6 @@ def test_a_series_whose_losses_are_in_doubt_keeps_only_its_pairs():
     np.testing.assert_allclose(nodes[list(result.measures)][1:], others[list(result.measures)])
 
 
-@pytest.mark.parametrize("context", [{"controls": "S0"}, {"closes": "indices"}])
-def test_controls_and_closing_times_are_refused(context):
-    with pytest.raises(InputError, match="no controls or closing times"):
-        odni.systemic(as_dataset(RETURNS, **context))
-
-
 def test_weights_that_do_not_fit_are_named():
     with pytest.warns(OdniWarning) as raised:
         odni.systemic(market(np.ones(4))[0], weights={"s0": 1, "S1": 2, "S2": 1, "gone": 5})

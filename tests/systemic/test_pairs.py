@@ -45,10 +45,28 @@ def test_betas_that_lie_far_apart_give_no_pairs(betas):
     assert sum(len(odni.systemic(y, resamples=40).edges()) > 0 for y in runs) <= 1
 
 
-@pytest.mark.parametrize(("assets", "others"), [(8, 0.2), (8, 0.4), (20, 0.2)])
-def test_the_only_two_assets_that_follow_the_factor_closely_are_no_pair(assets, others):
-    rng, betas = np.random.default_rng(0), np.r_[2, 2, np.full(assets - 2, others)]
-    runs = 0.01 * (rng.standard_t(4, (8, 5000, 1)) * betas + rng.normal(size=(8, 5000, assets)))
+@pytest.mark.parametrize(
+    "betas",
+    [
+        [2] * 2 + [0.2] * 6,
+        [2] * 2 + [0.4] * 6,
+        [2] * 2 + [0.2] * 18,
+        [2] * 2 + [-0.2] * 6,
+        [1, -1] * 4,
+        [0] * 8,
+    ],
+    ids=[
+        "two of eight",
+        "two and mild others",
+        "two of twenty",
+        "two against the rest",
+        "both signs",
+        "no factor",
+    ],
+)
+def test_few_assets_on_one_factor_give_no_pairs(betas):
+    rng = np.random.default_rng(0)
+    runs = 0.01 * (rng.standard_t(4, (8, 5000, 1)) * betas + rng.normal(size=(8, 5000, len(betas))))
     assert sum(len(odni.systemic(y, resamples=40).edges()) > 0 for y in runs) <= 1
 
 

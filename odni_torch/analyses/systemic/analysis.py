@@ -85,10 +85,6 @@ def systemic(
         groups is not None or group_column is None, "group_column picks a column of groups. Give groups too."
     )
     dataset, index = as_dataset(returns), None
-    require(
-        dataset.controls is None and dataset.closes is None,
-        "systemic compares assets on one day, and takes no controls or closing times. Give an index as market.",
-    )
     if market is not None:
         dataset, index = split_market(dataset, market)
     tails = (options.tail / 2, options.tail / 2)

@@ -20,6 +20,9 @@ _CLIP = 6.0
 # Few, since beside a weak common factor the loadings would drift to one sector, and hide its pairs.
 _LOADING_ROUNDS = 2
 _LARGEST_LOADING = 0.95
+_SIGN_ROUNDS = 6
+# Added to every weight, so that with no factor the market is the plain mean and not one of chance loadings.
+_EQUAL_WEIGHT = 0.4
 _STEPS = 8
 _RIDGE = 1.0
 
@@ -70,7 +73,7 @@ def _market_moves(
     dispersion = (squares.sum(0) / present - mean**2).clamp(min=0.01).log()
     deviation = (squares.sum(1) / seen.sum(1).clamp(min=1)).sqrt().clamp(min=1e-6)
     loadings = _loadings(moves, seen, deviation)
-    weights = loadings / (1 - loadings**2) / deviation
+    weights = (loadings / (1 - loadings**2) + _EQUAL_WEIGHT) / deviation
     market = weights @ moves / (weights.abs() @ seen).clamp(min=1e-6)
     return torch.stack([market, market.abs(), dispersion], -1)
 
@@ -83,9 +86,18 @@ def _loadings(
     A round regresses each asset's correlations with the others on the others' loadings. No matrix of correlations is
     formed, since the sums over the others are sums over all assets less the asset's own term.
     """
-    loadings, days = torch.ones_like(deviation), seen.sum(1)
+    days = seen.sum(1)
+
+    def with_the_others(weights: Tensor) -> Tensor:
+        return moves @ (weights / deviation @ moves) / deviation - weights * days
+
+    # Where assets move against one another their mean holds no factor, so the signs are settled first.
+    loadings = torch.ones_like(deviation)
+    for _round in range(_SIGN_ROUNDS):
+        loadings = torch.nn.functional.normalize(with_the_others(loadings), dim=0)
+    loadings = loadings.sign()
     for _round in range(_LOADING_ROUNDS):
-        products = moves @ (loadings / deviation @ moves) / deviation - loadings * days
+        products = with_the_others(loadings)
         squares = seen @ (loadings**2 @ seen) - loadings**2 * days
         fitted = products / squares.clamp(min=1e-6)
         # Loadings that are twice too large give fitted ones that are half as large as they should be.

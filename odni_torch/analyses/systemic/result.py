@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri, stdtr
 
 from odni_torch.analyses.systemic import words
 from odni_torch.analyses.systemic.columns import COLUMNS
@@ -160,7 +160,9 @@ class Systemic(Result):
         )
         # Ranks are whole, so an interval reaches up to a place further than it shows.
         error = np.hypot(now_reach + 1, before_reach + 1) / ndtri((1 + CONFIDENCE) / 2)
-        both["p_value"] = (2 * len(both) * ndtr(-both["rise"].abs() / error)).clip(upper=1)
+        # An interval rests on a window's few days of distress, so the ratio has Student's tails.
+        freedom = self.options.level * (self.options.window or 0) - 1
+        both["p_value"] = (2 * len(both) * stdtr(freedom, -both["rise"].abs() / error)).clip(upper=1)
         shown = both[["asset", "rank_before", "rank", "rise", "clear", "p_value"]]
         return shown.sort_values("rise", ascending=False, kind="stable", ignore_index=True)
 
