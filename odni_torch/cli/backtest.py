@@ -9,13 +9,13 @@ if TYPE_CHECKING:
 
 
 def score_tables(result: "WalkForward") -> list[str]:
-    losses = result.risk_scores()
-    losses[["level", "breach_rate"]] = losses[["level", "breach_rate"]].map("{:.2%}".format)
-    key = (
-        "Lower losses are better. loss_ratio is the network's loss over that model's.\n"
-        "A loss's t above 2 means that the network wins clearly; breach_t compares the breach rate with the level."
-    )
-    return [
-        f"Value at risk:\n{table_text(losses, digits=4)}",
-        f"Crashes and surges:\n{table_text(result.summary(), digits=4)}\n{key}",
-    ]
+    """The checks behind the verdict, then the model beside its rivals."""
+    checks, columns = result.checks(), result.columns()
+    checks = checks[checks["scope"] == checks["scope"].iloc[0]].drop(columns=["scope", "forecasts"])
+    losses = result.risk_scores()[["scope", "level", "model", "breach_rate", "loss_ratio", "loss_t"]]
+    tables = {
+        "Checks behind the verdict": checks,
+        "Value at risk": losses,
+        "Crashes and surges": result.summary()[["model", "log_loss", "log_loss_t"]],
+    }
+    return [f"{title}:\n{table_text(rows, len(rows), columns=columns)}" for title, rows in tables.items()]

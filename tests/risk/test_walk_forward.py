@@ -170,3 +170,39 @@ def test_the_indices_value_at_risk_holds_and_the_network_helps(indices):
     assert (network["breach_rate"] / network["level"]).between(0.7, 1.3).all()
     assert (scores.query("scope == 'assets' and model != 'network'")["loss_t"] > 2).all()
     assert result.finding().startswith("The portfolio's value at risk held.")
+
+
+@pytest.mark.parametrize("horizon", [1, 5])
+def test_a_book_is_scored_against_its_true_profit(returns, horizon):
+    prices, book = 100 * np.exp(3 * returns[:560].cumsum()), pd.Series({"BANKS": 1e6, "OIL": -5e5})
+    result = odni.walk_forward(
+        odni.to_returns(prices), first=500, portfolio=book, horizon=horizon, levels=0.025
+    )
+    whole = result.risk.query("asset == 'portfolio'").set_index("date")
+    profit = (prices.shift(1 - horizon) / prices.shift() - 1)[book.index] @ book
+    np.testing.assert_allclose(whole["realised"], profit[whole.index])
+    assert (whole["level"] == 0.025).all() and "2.5% figure" in result.finding()
+
+
+def test_breaches_are_listed_and_dated_on_the_page(result, tmp_path):
+    breaches = result.breaches()
+    assert list(breaches) == ["date", "asset", "level", "var", "realised"]
+    assert (
+        len(breaches) == result.coverage()["breaches"].sum()
+        and (breaches["realised"] < -breaches["var"]).all()
+    )
+    page = result.report(tmp_path / "page.html").read_text()
+    assert str(breaches.query("level == 0.01")["date"].iloc[0].date()) in page
+    assert result.record()["verdict"] == result.verdict == "held"
+
+
+def test_the_built_in_indices_are_all_scored():
+    returns = odni.load_indices()
+    result = odni.walk_forward(returns, portfolio={"London": 0.6, "Tokyo": 0.4})
+    assert set(result.risk["asset"]) == {*returns, "portfolio"} and not result.problems
+    assert result.verdict == "cannot tell"
+
+
+def test_tables_that_exceed_the_memory_are_refused(returns):
+    with pytest.raises(odni.InputError, match="a backtest of 5 assets over 1,500 rows"):
+        odni.walk_forward(returns, memory="2MB", device="cpu")

@@ -1,7 +1,7 @@
 """The report of a fitted risk model."""
 
 from odni_torch.analyses.risk import RiskModel
-from odni_torch.data import row_unit
+from odni_torch.market import Step
 from odni_torch.report.charts import BLUE, GREY, RED, Axis, Chart, Subplot, dots, rows, segments, upright
 from odni_torch.report.page import Column, Page, Table, sentences
 
@@ -42,7 +42,7 @@ def page(result: RiskModel) -> Page:
     }
     links = {
         "lag": Column(
-            "Lag", f"{row_unit(result.dates).capitalize()}s from the source's move to the target's."
+            "Lag", f"{Step.of(result.dates).name.capitalize()}s from the source's move to the target's."
         )
     }
     tables = [Table.of("Assets", result.summary(), assets), Table.of("Links", result.links(), links)]

@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from odni_torch.analyses.risk import WalkForward
-from odni_torch.analyses.risk.backtest.scores import rate_interval
-from odni_torch.analyses.risk.backtest.words import NAMES
+from odni_torch.analyses.risk.backtest.columns import NAMES, percent
+from odni_torch.core.intervals import wilson
 from odni_torch.data.names import locate
 from odni_torch.market.book import PORTFOLIO
 from odni_torch.report.charts import (
@@ -18,6 +18,7 @@ from odni_torch.report.charts import (
     Axis,
     Chart,
     Layer,
+    NoChart,
     Subplot,
     dots,
     rows,
@@ -34,51 +35,12 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "network": {"colour": BLUE, "size": 6},
 }
 _LEAST_FORECASTS, _MOST_ROWS = 30, 30
-_MODEL = Column(
-    "Model",
-    "Filtered historical simulation is the usual method: past returns, rescaled to today's volatility.",
-    words={name: words.capitalize() for name, words in (NAMES | {"network": "with the network"}).items()},
+_NOT_SCORED = NoChart("No value at risk was scored.")
+_RISK_SCORES = ["scope", "level", "model", "breach_rate", "loss_ratio", "loss_t"]
+_SCORES = ["model", "log_loss", "log_loss_t", "brier"]
+_EXCESS = Column(
+    "Loss over value at risk", "How far the loss went: 2 is twice the value at risk.", decimals=2
 )
-_LEVEL = Column(
-    "Level",
-    "The share of days on which the loss should exceed the value at risk.",
-    words={0.01: "1%", 0.05: "5%"},
-)
-_BREACH_RATE = Column(
-    "Breach rate", "The share of days on which the loss exceeded the value at risk.", percent=True
-)
-_RISK_SCORES = {
-    "scope": Column("Scored on", "All assets together, or the portfolio."),
-    "level": _LEVEL,
-    "model": _MODEL,
-    "breach_rate": _BREACH_RATE,
-    "loss_ratio": Column(
-        "Loss ratio", "The network's quantile loss over this model's. Below 1, the network does better."
-    ),
-    "loss_t": Column(
-        "t of quantile loss", "Above 2, the network is clearly better; below -2, clearly worse."
-    ),
-}
-_SCORES = {
-    "model": _MODEL,
-    "log_loss": Column(
-        "Log loss", "How surprising the crashes and surges were to the model. Lower is better."
-    ),
-    "log_loss_t": Column("t of log loss", "Above 2, the network is clearly better; below -2, clearly worse."),
-    "brier": Column("Brier score", "The mean squared error of the probabilities. Lower is better."),
-}
-_COVERAGE = {
-    "level": _LEVEL,
-    "days": Column("Forecasts", "The days, or spans of days, that were scored."),
-    "breach_rate": _BREACH_RATE,
-    "kupiec_p_value": Column("Kupiec's p-value", "Below 0.05, the breach rate is unlikely to be the level."),
-    "independence_p_value": Column(
-        "Christoffersen's p-value", "Below 0.05, a breach seems to depend on the one before."
-    ),
-    "shortfall_ratio": Column(
-        "Loss over shortfall", "The mean loss on breach days over their expected shortfall. 1 is right."
-    ),
-}
 
 
 def reliability_chart(result: WalkForward) -> Chart:
@@ -90,11 +52,11 @@ def reliability_chart(result: WalkForward) -> Chart:
     for model, look in _LOOKS.items():
         bins = table[table["model"] == model]
         x, y, colour = bins["forecast"], bins["frequency"], look["colour"]
-        low, high = rate_interval(y, bins["count"])
+        low, high = wilson(y, bins["count"])
         reliable += [
             segments(x, low, x, high, colour=colour, size=0.8),
             Layer("line", x, y, colour=colour),
-            Layer("points", x, y, name=_MODEL.words[model], **look),
+            Layer("points", x, y, name=NAMES[model].capitalize(), **look),
         ]
         counted += [Layer("line", x, bins["count"], colour=colour), Layer("points", x, bins["count"], **look)]
     x = Axis("Forecast probability", (0, top), percent=True)
@@ -122,46 +84,64 @@ def advantage_chart(result: WalkForward) -> Chart:
     return Chart("When the network helped", caption, subplots, 2, 220)
 
 
-def breach_rates_chart(result: WalkForward) -> Chart | None:
-    """No value at risk was scored."""
+def breach_rates_chart(result: WalkForward) -> Chart | NoChart:
     coverage, subplots = result.coverage(), []
     for level, table in coverage.groupby("level"):
         shown = table.nsmallest(_MOST_ROWS, "kupiec_p_value").sort_index()
         rate, y = shown["breach_rate"], range(len(shown))
         layers = [
             upright(level, len(shown)),
-            *dots(rate, y, *rate_interval(rate, shown["days"]), colour=RED, size=6),
+            *dots(rate, y, *wilson(rate, shown["days"]), colour=RED, size=6),
         ]
         names = rows(list(shown["asset"]), "Asset", 20)
         subplots.append(
-            Subplot(f"{level:.0%} value at risk", layers, Axis("Breach rate", percent=True), names)
+            Subplot(f"{percent(level)} value at risk", layers, Axis("Breach rate", percent=True), names)
         )
     if not subplots:
-        return None
+        return _NOT_SCORED
     caption = "The rate should be on the dotted line. Bars are 95% intervals."
     if len(table) > len(shown):
         caption += f" The {len(shown)} of {len(table):,} that miss it most clearly are shown."
     return Chart("How often losses exceeded the value at risk", caption, subplots, 2, 90 + 14 * len(shown))
 
 
-def value_at_risk_chart(result: WalkForward, asset: Any = None) -> Chart | None:
-    """No value at risk was scored."""
+def breaches_chart(result: WalkForward) -> Chart | NoChart:
+    """The running count of breaches, which shows when they came without showing any return."""
+    risk, subplots = result.risk, []
+    if result.weights is not None:
+        risk = risk[risk["asset"] == PORTFOLIO]
+    for level, table in risk.groupby("level"):
+        shares = (table["realised"] < -table["var"]).groupby(table["date"], sort=False).mean()
+        x, axis = times(shares.index.to_series())
+        layers = [
+            segments(x[0], 0, x[-1], level * len(shares), name="Due", colour=GREY, dash="dot"),
+            series(x, shares.cumsum(), name="Came", colour=RED, size=1.3),
+        ]
+        y = Axis("Breaches so far" if result.weights is not None else "Breaches so far, per asset")
+        subplots.append(Subplot(f"{percent(level)} value at risk", layers, axis, y))
+    caption = "The line should follow the dotted one. A steep step is a cluster of breaches."
+    return Chart("When the breaches came", caption, subplots, 2, 220) if subplots else _NOT_SCORED
+
+
+def value_at_risk_chart(result: WalkForward, asset: Any = None) -> Chart | NoChart:
     risk = result.risk
     if risk.empty:
-        return None
+        return _NOT_SCORED
     names = pd.Index(risk["asset"].unique())
     if asset is None:
         asset = names[0] if result.weights is None else PORTFOLIO
     asset = names[locate(names, [asset], "asset")[0]]
-    table = risk[(risk["asset"] == asset) & (risk["level"] == 0.01)]
+    level, is_book = result.options.levels[0], result.weights is not None and asset == PORTFOLIO
+    what = "Profit" if is_book else "Log return" if result.log_returns else "Return"
+    table = risk[(risk["asset"] == asset) & (risk["level"] == level)]
     (x, axis), realised = times(table["date"]), table["realised"].to_numpy()
     breached = realised < -table["var"].to_numpy()
     layers = [
-        series(x, realised, name="Return", colour=PALE, size=0.6),
-        series(x, -table["var"], name="1% value at risk", colour=BLUE),
+        series(x, realised, name=what, colour=PALE, size=0.6),
+        series(x, -table["var"], name=f"{percent(level)} value at risk", colour=BLUE),
         Layer("points", x[breached], realised[breached], name="Breach", colour=RED, size=4),
     ]
-    subplot = Subplot(short(asset, 40), layers, axis, Axis("Log return" if result.log_returns else "Return"))
+    subplot = Subplot(short(asset, 40), layers, axis, Axis(what))
     caption = "Each value at risk was forecast from earlier data alone."
     return Chart("Value at risk, and what happened", caption, [subplot], holds_returns=True)
 
@@ -169,15 +149,23 @@ def value_at_risk_chart(result: WalkForward, asset: Any = None) -> Chart | None:
 FIGURES = {
     "reliability": reliability_chart,
     "advantage": advantage_chart,
+    "breaches": breaches_chart,
     "breach_rates": breach_rates_chart,
     "value_at_risk": value_at_risk_chart,
 }
 
 
 def page(result: WalkForward) -> Page:
+    level, breaches = result.options.levels[0], result.breaches()
+    breaches = breaches[breaches["level"] == level].iloc[::-1]
+    # The portfolio's come first, and the latest first. A ratio gives away no return.
+    breaches = breaches.assign(excess=-breaches["realised"] / breaches["var"])[["asset", "date", "excess"]]
+    breaches = breaches.sort_values("asset", key=lambda assets: assets != PORTFOLIO, kind="stable")
     tables = [
-        Table.of("Value at risk", result.risk_scores(), _RISK_SCORES),
-        Table.of("Probabilities of crashes and surges", result.summary(), _SCORES),
-        Table.of("Breaches by asset", result.coverage(), _COVERAGE),
+        Table("Checks behind the verdict", result.checks()),
+        Table(f"Breaches of the {percent(level)} value at risk", breaches, columns={"excess": _EXCESS}),
+        Table("Value at risk", result.risk_scores()[_RISK_SCORES]),
+        Table("Probabilities of crashes and surges", result.summary()[_SCORES]),
+        Table("Breaches by asset", result.coverage()),
     ]
     return Page("How the forecasts did on past days", sentences(result.finding()), tables)

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.risk.backtest import words
+from odni_torch.analyses.risk.backtest import columns, words
 from odni_torch.analyses.risk.backtest.scores import coverage_tests, quantile_loss, t_statistic
+from odni_torch.analyses.risk.backtest.verdict import COLUMNS, Verdict, checks_of, verdict_of
+from odni_torch.data.notes import count
 from odni_torch.market.book import PORTFOLIO
 from odni_torch.options.risk import WalkForwardOptions
-from odni_torch.results import Result
+from odni_torch.results import Column, Result
 
 MODELS = ("constant", "volatility", "network")
 # The column that holds each model's value at risk.
@@ -43,11 +45,11 @@ class WalkForward(Result):
         `risk`, with the value at risk from volatility alone (`var_volatility`) and from filtered historical
         simulation (`var_historical`).
     weights
-        The portfolio's, if there is one.
+        The portfolio's amounts, if there is one.
     unit
         What a row is, such as a trading day.
     log_returns
-        Whether the returns were taken from prices, and so are log returns.
+        Whether the assets' figures are log returns.
     """
 
     kind = "walk_forward"
@@ -56,6 +58,7 @@ class WalkForward(Result):
         "reliability.csv",
         "risk_scores.csv",
         "coverage.csv",
+        "checks.csv",
         "forecasts.parquet",
         "risk.parquet",
     )
@@ -71,12 +74,53 @@ class WalkForward(Result):
     def risk(self) -> pd.DataFrame:
         """A row per date, asset and level: `var` and `es` as positive losses, and the `realised` return.
 
-        A breach is ``realised < -var``. Over a longer horizon, `date` is the first row of a span.
+        The portfolio's are profit and loss. A breach is ``realised < -var``.
+        Over a longer horizon, `date` is the first row of a span.
         """
         return self.rivals[RISK_COLUMNS]
 
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the value at risk ``"held"``, ``"did not hold"``, or the test ``"cannot tell"``.
+
+        It is the portfolio's if there is one, and otherwise that of all assets together. `checks` gives the reasons.
+        """
+        checks = self._checks
+        return verdict_of(checks[checks["scope"] == ("assets" if self.weights is None else PORTFOLIO)])
+
+    def checks(self) -> pd.DataFrame:
+        """What the verdict weighs, for the portfolio and for all assets together, at each level.
+
+        The checks are of the breach `rate`; of `clustering`; of the `worst window` of 250 forecasts; of the worst
+        `time of day` and `weekday`; and of the `shortfall`. `ratio` is what happened over what should have. The
+        `result` is "passed", "failed", "doubtful", or "too few" where twice the rate cannot be ruled out.
+        """
+        return self._checks.copy()
+
+    def breaches(self) -> pd.DataFrame:
+        """The rows of `risk` on which the loss exceeded the value at risk."""
+        risk = self.risk
+        return risk[risk["realised"] < -risk["var"]].drop(columns="es").reset_index(drop=True)
+
     def finding(self) -> str:
-        return words.finding(self)
+        horizon, lines = self.options.horizon, []
+        occasions = f"{self.unit}s" if horizon == 1 else f"spans of {count(horizon, self.unit)}"
+        for scope, checks in self._checks.groupby("scope", sort=False):
+            lines.append(words.on_breaches(checks, occasions))
+            if scope == PORTFOLIO:
+                lines.append(words.on_worst_window(checks, checks["forecasts"].iloc[0], occasions))
+            else:
+                coverage = self._coverage
+                lines.append(
+                    words.on_each_asset(coverage[(coverage["asset"] != PORTFOLIO) | (self.weights is None)])
+                )
+        lines += [words.on_quantile_loss(scores) for _, scores in self._risk_scores.groupby("scope")]
+        return "\n".join(
+            [*lines, words.on_probabilities(self._summary), words.on_dates(self.forecasts["date"], self.unit)]
+        )
+
+    def columns(self) -> dict[str, Column]:
+        return columns.columns(self.options.levels)
 
     def summary(self) -> pd.DataFrame:
         """Each model's mean log loss and Brier score for crashes and surges (lower is better).
@@ -119,11 +163,17 @@ class WalkForward(Result):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"scores": self.summary(), "reliability": self.reliability()}
-        return tables | {"risk_scores": self.risk_scores(), "coverage": self.coverage()}
+        return tables | {
+            "risk_scores": self.risk_scores(),
+            "coverage": self.coverage(),
+            "checks": self.checks(),
+        }
 
     def facts(self) -> dict[str, Any]:
         options = self.options
         return super().facts() | {
+            "verdict": self.verdict,
+            "checks": self.checks(),
             "first": options.first,
             "refit": options.refit,
             "risk_scores": self.risk_scores(),
@@ -140,6 +190,17 @@ class WalkForward(Result):
         return -np.log(np.where(forecasts["event"], probability, 1 - probability))
 
     @cached_property
+    def _is_portfolio(self) -> pd.Series:
+        return (self.rivals["asset"] == PORTFOLIO) & (self.weights is not None)
+
+    @cached_property
+    def _checks(self) -> pd.DataFrame:
+        risk, rows = self.risk, []
+        for scope, chosen in ((PORTFOLIO, self._is_portfolio), ("assets", ~self._is_portfolio)):
+            rows += checks_of(risk if chosen.all() else risk[chosen], scope)
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    @cached_property
     def _summary(self) -> pd.DataFrame:
         forecasts = self.forecasts
         event, probability = forecasts["event"].to_numpy(), forecasts[list(MODELS)].to_numpy().T
@@ -153,8 +214,7 @@ class WalkForward(Result):
     @cached_property
     def _risk_scores(self) -> pd.DataFrame:
         rivals, scores = self.rivals, []
-        is_portfolio = (rivals["asset"] == PORTFOLIO) & (self.weights is not None)
-        for (whole, level), rows in rivals.groupby([is_portfolio, "level"]):
+        for (whole, level), rows in rivals.groupby([self._is_portfolio, "level"]):
             realised = rows["realised"].to_numpy()
             losses = {
                 model: quantile_loss(realised, rows[name].to_numpy(), level)

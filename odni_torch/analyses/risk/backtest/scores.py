@@ -1,8 +1,7 @@
 """Scores and tests of forecasts against what happened."""
 
 import numpy as np
-import pandas as pd
-from scipy.special import betaincinv, chdtrc, xlogy
+from scipy.special import chdtrc, xlogy
 
 # Sums over this many dates absorb the dependence between assets and between nearby days.
 _BLOCK_DATES = 21
@@ -20,11 +19,6 @@ def t_statistic(gaps: np.ndarray, dates: np.ndarray, negligible: float = 0.0) ->
     if len(blocks) < 2 or not np.abs(blocks).max() > negligible or not blocks.std():
         return np.nan
     return blocks.mean() / blocks.std(ddof=1) * np.sqrt(len(blocks))
-
-
-def rate_interval(rate: pd.Series, count: pd.Series) -> list[pd.Series]:
-    """Jeffreys' 95% interval, which stays open where no event came."""
-    return [betaincinv(rate * count + 0.5, (1 - rate) * count + 0.5, end) for end in (0.025, 0.975)]
 
 
 def coverage_tests(breaches: np.ndarray, level: float) -> dict[str, float]:

@@ -1,100 +1,108 @@
 """Walk-forward scores in plain sentences."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
-from odni_torch.data.notes import count, label, listing
+from odni_torch.analyses.risk.backtest import verdict
+from odni_torch.analyses.risk.backtest.columns import NAMES, percent
+from odni_torch.data.notes import count, label, listing, together
 from odni_torch.market.book import PORTFOLIO
 
-if TYPE_CHECKING:
-    from odni_torch.analyses.risk.backtest.result import WalkForward
-
-NAMES = {
-    "constant": "a constant rate",
-    "historical": "filtered historical simulation",
-    "volatility": "volatility alone",
-}
 _OWNERS = {PORTFOLIO: "portfolio's", "assets": "assets'"}
 _CLEAR_T, _FAILS, _NEGLIGIBLE = 2, 0.05, 0.001
-# A breach rate within this share of its level is good enough to act on.
-_TOLERANCE = 0.3
+_MOST_FAULTS = 2
 
 
-def finding(result: "WalkForward") -> str:
-    """A paragraph a line."""
-    scores, dates = result.risk_scores(), result.forecasts["date"]
-    network = scores[scores["model"] == "network"]
-    lines = [_breaches(result, rows, scope) for scope, rows in network[::-1].groupby("scope", sort=False)]
-    lines += [_quantile_loss(rows, scope) for scope, rows in scores.groupby("scope")]
-    tested = (
-        f"The test covers {count(dates.nunique(), result.unit)}, from {label(dates.iloc[0])} to "
-        f"{label(dates.iloc[-1])}. Each forecast used earlier data alone. Links are predictive, not causal."
-    )
-    return "\n".join([*lines, _probabilities(result.summary()), tested])
+def on_breaches(checks: pd.DataFrame, occasions: str) -> str:
+    """Three sentences on one scope's `checks`: the verdict, the breach rates, and the reason for the verdict."""
+    owner, rates = _OWNERS[checks["scope"].iloc[0]], checks[checks["check"] == verdict.RATE]
+    found = verdict.verdict_of(checks)
+    answer = f"The {owner} value at risk {found}."
+    if found == "cannot tell":
+        answer = f"The test cannot tell whether the {owner} value at risk held."
+    shares = [
+        f"the {percent(each.level)} figure on {each.breaches / each.forecasts:.2%}{f' of {occasions}' * (place == 0)}"
+        for place, each in enumerate(rates.itertuples())
+    ]
+    return f"{answer} Losses exceeded {together(shares)}. {_reason(checks)}"
 
 
-def _breaches(result: "WalkForward", scores: pd.DataFrame, scope: str) -> str:
-    horizon, coverage = result.options.horizon, result.coverage()
-    low, high = scores.sort_values("level")["breach_rate"]
-    occasions = f"{result.unit}s" if horizon == 1 else f"spans of {count(horizon, result.unit)}"
-    text = (
-        f"The {_OWNERS[scope]} value at risk {_held(scores)}. Losses exceeded the 1% figure on {low:.2%} of "
-        f"{occasions}, and the 5% figure on {high:.2%}."
-    )
-    is_portfolio = (coverage["asset"] == PORTFOLIO) & (result.weights is not None)
-    tests = coverage[is_portfolio if scope == PORTFOLIO else ~is_portfolio & (coverage["level"] == 0.05)]
-    rate, runs = (tests[tests[name] < _FAILS] for name in ("kupiec_p_value", "independence_p_value"))
-    if scope == PORTFOLIO:
-        rejects = f"rejects the rate at {_levels(rate)}" if len(rate) else "rejects neither rate"
-        finds = (
-            f"rejects independent breaches at {_levels(runs)}" if len(runs) else "finds no runs of breaches"
-        )
-        return f"{text} Kupiec's test {rejects}, and Christoffersen's {finds}."
+def _reason(checks: pd.DataFrame) -> str:
+    for result, ending in ((verdict.FAILED, "."), (verdict.DOUBTFUL, ", though that may be chance.")):
+        faults = checks[checks["result"] == result].sort_values("p_value").drop_duplicates("check")
+        if len(faults):
+            text = "; and ".join(map(_fault, faults.head(_MOST_FAULTS).itertuples()))
+            return f"{text[0].upper()}{text[1:]}{ending}"
+    if len(few := checks[checks["result"] == verdict.TOO_FEW]):
+        level = percent(few["level"].iloc[0])
+        return f"So few forecasts cannot rule out that the {level} figure is exceeded twice as often as it should be."
+    return "No clear fault showed in how the breaches clustered, when they came, or how large they were."
+
+
+def _fault(check: Any) -> str:
+    figure = f"the {percent(check.level)} figure"
+    if check.check == verdict.RATE:
+        return f"{figure} was too {'low' if check.ratio > 1 else 'cautious'}"
+    if check.check == verdict.SHORTFALL:
+        return f"losses beyond {figure} were {check.ratio - 1:.0%} larger than the expected shortfall"
+    zone = ", which is in the Basel traffic light's red zone" * (check.check == verdict.WORST)
+    return f"{check.where}, {figure} was exceeded {check.ratio:.1f} times as often as it should be{zone}"
+
+
+def on_worst_window(checks: pd.DataFrame, days: int, occasions: str) -> str:
+    """The portfolio's worst window at the lowest level, among `days` forecasts."""
+    worst, width = checks[checks["check"] == verdict.WORST].iloc[0], min(days, verdict.WINDOW)
+    breaches, level = int(worst["breaches"]), worst["level"]
     return (
-        f"{text} Of {count(len(tests), 'asset')}, {_some(rate['asset'])} failed Kupiec's test of the 5% rate, and "
-        f"{_some(runs['asset'])} Christoffersen's test that breaches are independent. Chance alone fails 1 in 20."
+        f"In its worst {width} {occasions}, {worst['where']}, the {percent(level)} figure was exceeded "
+        f"{count(breaches, 'time')}, where {level * width:.3g} were due. That is the "
+        f"{verdict.zone(breaches, width, level)} zone of the Basel traffic light."
     )
 
 
-def _held(scores: pd.DataFrame) -> str:
-    excess = scores["breach_rate"] / scores["level"] - 1
-    is_off = excess.abs() > _TOLERANCE
-    is_clear = is_off & (scores["breach_t"].abs() > _CLEAR_T)
-    if (low := is_clear & (excess > 0)).any():
-        return f"was too low at {_levels(scores[low])}"
-    if is_clear.any():
-        return f"was too cautious at {_levels(scores[is_clear])}"
+def on_each_asset(coverage: pd.DataFrame) -> str:
+    """Which assets' own tests reject, at the highest level, where they have most power."""
+    level = coverage["level"].max()
+    tests = coverage[coverage["level"] == level]
+    rate, runs = (
+        tests.loc[tests[name] < _FAILS, "asset"] for name in ("kupiec_p_value", "independence_p_value")
+    )
     return (
-        f"missed its rate at {_levels(scores[is_off])}, though that may be chance" if is_off.any() else "held"
+        f"Of {count(len(tests), 'asset')}, {_some(rate)} failed the test of the {percent(level)} rate, and "
+        f"{_some(runs)} the test that breaches are independent. Chance alone fails 1 in 20."
     )
-
-
-def _levels(rows: pd.DataFrame) -> str:
-    return " and ".join(f"{level:.0%}" for level in sorted(rows["level"]))
 
 
 def _some(assets: pd.Series) -> str:
     return f"{len(assets):,} ({listing(assets, 3)})" if len(assets) else "none"
 
 
-def _quantile_loss(scores: pd.DataFrame, scope: str) -> str:
-    rivals = scores.query("level == 0.05 and model != 'network'")
-    verdicts = [_verdict(each.model, each.loss_ratio, each.loss_t) for each in rivals.itertuples()]
-    return f"By quantile loss, the {_OWNERS[scope]} 5% value at risk {', and '.join(verdicts)}."
+def on_quantile_loss(scores: pd.DataFrame) -> str:
+    """One scope's value at risk beside its rivals', at the highest level."""
+    level, owner = scores["level"].max(), _OWNERS[scores["scope"].iloc[0]]
+    rivals = scores[(scores["level"] == level) & (scores["model"] != "network")]
+    beside = [_beside(each.model, each.loss_ratio, each.loss_t) for each in rivals.itertuples()]
+    return f"By quantile loss, the {owner} {percent(level)} value at risk {', and '.join(beside)}."
 
 
-def _probabilities(summary: pd.DataFrame) -> str:
+def on_probabilities(summary: pd.DataFrame) -> str:
     scores = summary.set_index("model")
     ratios = scores.loc["network", "log_loss"] / scores["log_loss"]
-    verdicts = [
-        _verdict(model, ratios[model], scores.loc[model, "log_loss_t"])
-        for model in ("constant", "volatility")
+    beside = [
+        _beside(model, ratios[model], scores.loc[model, "log_loss_t"]) for model in ("constant", "volatility")
     ]
-    return f"By log loss, the network's forecast of crashes and surges {', and '.join(verdicts)}."
+    return f"By log loss, the network's forecast of crashes and surges {', and '.join(beside)}."
 
 
-def _verdict(model: str, ratio: float, t: float) -> str:
+def on_dates(dates: pd.Series, unit: str) -> str:
+    return (
+        f"The test covers {count(dates.nunique(), unit)}, from {label(dates.iloc[0])} to {label(dates.iloc[-1])}. "
+        "Each forecast used earlier data alone. Links are predictive, not causal."
+    )
+
+
+def _beside(model: str, ratio: float, t: float) -> str:
     if abs(ratio - 1) < _NEGLIGIBLE:
         return f"is level with {NAMES[model]}"
     change = f"(a loss {abs(ratio - 1):.1%} {'lower' if ratio < 1 else 'higher'})"

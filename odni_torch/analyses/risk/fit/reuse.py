@@ -9,7 +9,6 @@ import pandas as pd
 from odni_torch.analyses.risk.fit.result import RiskModel
 from odni_torch.analyses.risk.model.scale import WARM_UP
 from odni_torch.data import Dataset
-from odni_torch.data.names import positions_of
 from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, require
 from odni_torch.market import Meaning, Step
@@ -131,6 +130,4 @@ def _require_same_numbers(dataset: Dataset, model: RiskModel) -> None:
 
 def _inverted(names: Sequence[str], assets: pd.Index) -> set[Hashable]:
     """Those of `assets` that the option --invert names."""
-    if list(names) == ["all"]:
-        return set(assets)
-    return {assets[place] for place in positions_of(names, assets) if place >= 0}
+    return {asset for asset in assets if str(asset) in names or list(names) == ["all"]}

@@ -67,9 +67,7 @@ def riskier_holding(probabilities: pd.DataFrame, book: Book) -> str:
         return ""
     event = "crash" if is_long[asset] else "surge"
     usual = f"{before[asset]:.0%}" if before[asset] >= 0.01 else "under 1%"
-    return (
-        f", and {label(asset)}'s chance of a {event} would go from {usual} to {after[asset]:.0%}"
-    )
+    return f", and {label(asset)}'s chance of a {event} would go from {usual} to {after[asset]:.0%}"
 
 
 def shock_grounds(

@@ -11,6 +11,7 @@ asset's scenarios are the same whichever others are drawn with it.
 """
 
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Mixtures(NamedTuple):
     day: Int[Tensor, " scenario"]
 
     @classmethod
+    @lru_cache(maxsize=1)  # a what-if asks several times
     def draw(cls, count: int, seed: int, device: torch.device) -> "Mixtures":
         """Weights in opposite pairs, whitened, so that chance moves neither the scores' mean nor their covariance."""
         streams, pairs = Streams.of(seed, [0], device).child("mixtures"), (count + 1) // 2
