@@ -13,7 +13,7 @@ from odni_torch.errors import require
 from odni_torch.execution.chunks import chunk_size
 from odni_torch.execution.seeds import Streams, derive_seed
 from odni_torch.options.simulation import SimulationOptions
-from odni_torch.simulation.cross_garch import BLOCK, cross_garch
+from odni_torch.simulation.cross_garch import block_rows, cross_garch
 from odni_torch.simulation.markets import DAILY_VOLATILITY, RECIPES, Parts
 from odni_torch.simulation.settings import Settings, degrees_of_freedom
 from odni_torch.simulation.triggers import add_jumps, as_graph, draw_pairs
@@ -48,7 +48,7 @@ def simulate_batch(
     streams = Streams.of([_cell_seed(seed, run) for run in runs], numbers, device)
     kinds = defaultdict(list)
     for index, run in enumerate(runs):
-        kinds[run.generator, run.burn_in].append(index)
+        kinds[run.generator, run.burn_in, block_rows(run)].append(index)
     if len(kinds) == 1:
         return _one_kind(runs, streams)
     returns = torch.empty(len(runs), rows, assets, dtype=torch.float64, device=device)
@@ -62,7 +62,7 @@ def working_bytes(run: SimulationOptions) -> int:
     """A bound on the memory that simulating one run takes, its result included."""
     n, rows = run.assets, run.length
     if run.generator == "cross_garch":
-        market = 8 * n * (rows + 8 * BLOCK + 14 * n)
+        market = 8 * n * (rows + 12 * block_rows(run) + 20 * n)
     else:
         copies = 12 if run.generator == "last_trade" else 6
         market = 8 * (copies * n + 12) * (rows + run.burn_in)

@@ -1,14 +1,16 @@
 """The paper's cross-GARCH(1,1) simulator (Eqs. 1-4), with every run of a batch in one time loop."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from odni_torch.execution.seeds import Streams
-from odni_torch.execution.threads import torch_threads
+from odni_torch.execution.threads import in_threads, torch_threads
 from odni_torch.options.simulation import SimulationOptions
 from odni_torch.simulation.settings import Settings, degrees_of_freedom
 
@@ -16,14 +18,17 @@ from odni_torch.simulation.settings import Settings, degrees_of_freedom
 MAX_PERSISTENCE = 0.99
 # The default A and B: row sums, and the part of each row that comes from the asset's sources.
 _SHOCK_SUM, _VARIANCE_SUM, _SPILLOVER = 0.095, 0.855, 0.2
-# Rows simulated at once. One block is the unit that a CUDA graph replays.
-BLOCK = 125
+# A block of rows is so many steps in each of its segments. It is the unit that a CUDA graph replays.
+_STEPS, _MOST_SEGMENTS = 64, 16
+# Variances with no more than this persistence forget their start, to the last bit, within the warm-up.
+_SHORT_MEMORY, _WARM_UP = 0.13, 20
+# The returns in a block that a CPU works on at once.
+_CPU_CELLS = 250_000
 # Matrix entries in a batch from which a step is worth sharing among threads.
 _THREADED_FROM = 100_000
 
 
-@dataclass(frozen=True)
-class CrossGarch:
+class CrossGarch(NamedTuple):
     """The coefficients of Eqs. 1 and 2 after scaling; matrices are ``[run, target, source]``."""
 
     phi: Float[Tensor, "run n n"]
@@ -77,60 +82,113 @@ def draw_model(runs: Sequence[SimulationOptions], streams: Streams) -> CrossGarc
     return CrossGarch(phi, a * shrink, b * shrink, constant, settings.column("clip", 1), start)
 
 
+def block_rows(run: SimulationOptions) -> int:
+    """How many rows of this run are simulated at once."""
+    given = run.shock_weights is not None or run.variance_weights is not None
+    forgets = not given and run.volatility_scale * (_SHOCK_SUM + _VARIANCE_SUM) <= _SHORT_MEMORY
+    segments = math.ceil((run.burn_in + run.length) / _STEPS)
+    return _STEPS * (math.ceil(segments / math.ceil(segments / _MOST_SEGMENTS)) if forgets else 1)
+
+
 def cross_garch(
     runs: Sequence[SimulationOptions], streams: Streams
 ) -> tuple[Float[Tensor, "run time n"], Float[Tensor, "run n n"]]:
     """Returns and Phi for runs that share their assets, length and burn-in."""
     n, length, burn_in = runs[0].assets, runs[0].length, runs[0].burn_in
-    model = draw_model(runs, streams)
+    model, rows = draw_model(runs, streams), min(map(block_rows, runs))
     df, noise = degrees_of_freedom(runs, streams.keys.device), streams.child("noise")
-    advance = _stepper(model)
     returns = model.phi.new_empty(len(runs), length, n)
-    # A step of microseconds costs less than a meeting of threads, and far less when a core is busy elsewhere.
-    with torch_threads(1 if len(runs) * n * n < _THREADED_FROM else None):
-        for row in range(-burn_in, length, BLOCK):
-            block = advance(noise.noise(BLOCK, n, df=df, skip=(row + burn_in) * n))
-            if row + BLOCK > 0:
-                returns[:, max(row, 0) : row + BLOCK] = block[:, max(-row, 0) : length - row]
+
+    def fill(part: slice) -> None:
+        block = _Block(CrossGarch(*(field[part] for field in model)), rows // _STEPS)
+        advance = _captured(block.advance, returns.device) if returns.is_cuda else block.advance
+        block.restart()
+        for row in range(-burn_in, length, rows):
+            block.load(noise[part].noise(rows, n, df=df[part], skip=(row + burn_in) * n))
+            advance()
+            if row + rows > 0:
+                returns[part, max(row, 0) : row + rows] = block.returns[:, max(-row, 0) : length - row]
+
+    # A step of microseconds costs less than a meeting of threads, so each thread takes whole runs.
+    size = len(runs) if returns.is_cuda else max(1, _CPU_CELLS // (rows * n))
+    if size < len(runs):
+        in_threads(fill, [slice(start, start + size) for start in range(0, len(runs), size)])
+    else:
+        with torch_threads(1 if len(runs) * n * n < _THREADED_FROM else None):
+            fill(slice(None))
     return returns, model.phi
 
 
-def _stepper(model: CrossGarch) -> Callable[[Tensor], Tensor]:
-    """A function from the next block of noise to the next block of returns, both ``[run, BLOCK, n]``."""
-    runs, n = model.start.shape
-    # Time first, so that each step reads and writes one dense slab.
-    noise, y = model.phi.new_zeros(2, BLOCK, runs, 1, n)
-    factors = model.phi.new_ones(BLOCK, runs, 2, n)
-    variance = model.phi.new_zeros(BLOCK + 1, runs, 1, n)
-    past = model.phi.new_zeros(runs, 2, n)
-    previous = model.phi.new_zeros(runs, 1, n)
-    garch, phi = torch.cat([model.a, model.b], -1).mT, model.phi.mT
-    constant, clip, stacked = model.constant[:, None], model.clip[:, None], past.view(runs, 1, 2 * n)
-    lowest, ceiling = -clip, model.level[:, None] * clip**2
-    variance_at, factors_at, y_at = variance.unbind(), factors.unbind(), y.unbind()
+class _Block:
+    """The time loop over one block of rows, which goes on from where the last block ended.
 
-    def block() -> None:
-        noise.clamp_(lowest, clip)
-        torch.square(noise, out=factors[:, :, :1])
-        for t in range(BLOCK):
-            torch.mul(variance_at[t], factors_at[t], out=past)  # gamma squared and sigma squared
-            torch.baddbmm(constant, stacked, garch, out=variance_at[t + 1]).clamp_(max=ceiling)  # Eq. 2
-        torch.sqrt(variance[:-1], out=y).mul_(noise)  # Eq. 4
-        for now, before in zip(y_at, (previous, *y_at), strict=False):
-            now.baddbmm_(before, phi)  # Eq. 1
-        variance_at[0].copy_(variance_at[-1])
-        previous.copy_(y_at[-1])
+    A step on a batch of small matrices is mostly overhead, so a block is cut into segments that all step together.
+    Each segment must first learn the state in which the one before it ends. A variance of short memory learns
+    it by running through that segment's last steps. The returns are linear, so a first pass from zero gives
+    what each segment adds, and the states follow exactly.
 
-    run_block = _captured(block, y.device) if y.is_cuda else block
-    variance_at[0].copy_(model.level[:, None])
-    previous.copy_(model.start[:, None])
+    Arrays are ``[step, run, asset, segment]``, so that a step reads and writes one dense slab.
+    """
 
-    def advance(draws: Tensor) -> Tensor:
-        noise[:, :, 0] = draws.transpose(0, 1)
-        run_block()
-        return y[:, :, 0].transpose(0, 1)
+    def __init__(self, model: CrossGarch, segments: int) -> None:
+        runs, n = model.start.shape
+        self.model, self.segments = model, segments
+        self.garch, self.ceiling = torch.cat([model.a, model.b], -1), (model.level * model.clip**2)[..., None]
+        self.over_a_segment = torch.linalg.matrix_power(model.phi, _STEPS)
+        self.noise = model.phi.new_zeros(_STEPS, runs, n, segments)
+        self.factors = model.phi.new_ones(_STEPS, runs, 2, n, segments)
+        self.variance, self.y = (model.phi.new_zeros(_STEPS + 1, runs, n, segments) for _ in range(2))
+        self.past = model.phi.new_zeros(runs, 2, n, segments)
+        self.ends = model.phi.new_zeros(segments, runs, n, 1)
+        self.lowest, self.clip = -model.clip[..., None], model.clip[..., None]
 
-    return advance
+    def restart(self) -> None:
+        """Put the state before the first row at the end of the block."""
+        self.variance[:] = self.model.level[..., None]
+        self.y[-1] = self.model.start[..., None]
+
+    def load(self, draws: Float[Tensor, "run row n"]) -> None:
+        self.noise.copy_(draws.unflatten(1, (-1, _STEPS)).permute(2, 0, 3, 1))
+
+    @property
+    def returns(self) -> Float[Tensor, "run row n"]:
+        return self.y[1:].permute(1, 3, 0, 2).flatten(1, 2)
+
+    def advance(self) -> None:
+        """Turn the loaded noise into the next block of returns. It allocates nothing."""
+        variance, y = self.variance, self.y
+        self.noise.clamp_(self.lowest, self.clip)
+        torch.square(self.noise, out=self.factors[:, :, 0])
+        variance[0, ..., 0], y[0, ..., 0] = variance[-1, ..., -1], y[-1, ..., -1]
+
+        if self.segments > 1:
+            self._variances(range(_STEPS - _WARM_UP, _STEPS))
+            variance[0, ..., 1:] = variance[-1, ..., :-1]
+        self._variances(range(_STEPS))
+        shocks = self.noise.mul_(torch.sqrt(variance[:-1], out=y[1:]))  # Eq. 4
+
+        if self.segments > 1:
+            y[0, ..., 1:] = 0
+            self._returns(shocks)
+            self.ends.copy_(y[-1].permute(2, 0, 1)[..., None])
+            for before, end in pairwise(self.ends):
+                end.baddbmm_(self.over_a_segment, before)
+            y[0, ..., 1:] = self.ends[:-1, ..., 0].permute(1, 2, 0)
+        self._returns(shocks)
+
+    def _variances(self, steps: range) -> None:
+        """Eq. 2."""
+        constant, stacked = self.model.constant[..., None], self.past.flatten(1, 2)
+        before, factors, after = self.variance[:, :, None].unbind(), self.factors.unbind(), self.variance.unbind()
+        for t in steps:
+            torch.mul(before[t], factors[t], out=self.past)  # gamma squared and sigma squared
+            torch.baddbmm(constant, self.garch, stacked, out=after[t + 1]).clamp_(max=self.ceiling)
+
+    def _returns(self, shocks: Tensor) -> None:
+        """Eq. 1."""
+        self.y[1:] = shocks
+        for before, now in pairwise(self.y):
+            now.baddbmm_(self.model.phi, before)
 
 
 def _captured(block: Callable[[], None], device: torch.device) -> Callable[[], None]:

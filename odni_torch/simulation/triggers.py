@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.tails import ascending
+from odni_torch.core.tails import tail_events
 from odni_torch.execution.seeds import Streams
 from odni_torch.simulation.settings import Settings
 
@@ -72,7 +72,5 @@ def add_jumps(
 
 def _tail_signs(series: Float[Tensor, "run series time"]) -> Tensor:
     """1 in the upper tail of a series' own observations, -1 in the lower, else 0."""
-    ordered, counts = ascending(series)
-    rank = (counts.double() * SOURCE_TAIL).ceil().long().clamp(min=1)
-    upper, lower = ordered.gather(-1, (counts - rank).clamp(min=0)), ordered.gather(-1, rank - 1)
-    return (series >= upper).char() - (series <= lower).char()
+    upper, lower = tail_events(series.mT, SOURCE_TAIL, SOURCE_TAIL).mT.char().chunk(2, 1)
+    return upper - lower

@@ -43,6 +43,17 @@ def test_each_run_of_a_mixed_batch_follows_the_equations(burn_in):
         np.testing.assert_allclose(returns[k], expected[burn_in:], atol=1e-12)
 
 
+@pytest.mark.parametrize("coupling", [1, 30])
+def test_segments_that_step_together_follow_the_equations_across_blocks(coupling):
+    run = SimulationOptions(assets=3, length=2100, burn_in=70, volatility_scale=0.13, coupling=coupling, df=3)
+    streams = Streams.of(0, [0], CPU)
+    returns, model = cross_garch([run], streams)[0][0], draw_model([run], streams)
+    noise = streams.child("noise").noise(2170, 3, df=3.0)[0].numpy()
+    matrices = (part[0].numpy() for part in (model.phi, model.a, model.b))
+    expected = literal(*matrices, run.base_variance, run.clip, model.start[0].numpy(), noise)
+    np.testing.assert_allclose(returns, expected[70:], rtol=0, atol=1e-13)
+
+
 def test_a_regression_recovers_the_given_template_and_its_direction():
     template = np.array([[0.1, 0.4, 0.0], [0.0, 0.0, 0.0], [-0.6, 0.0, 0.2]])
     returns, graph = simulate(template=template, coupling=0.5, runs=4, length=5000)
