@@ -18,7 +18,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             extensions: [scripts/manual.py:CompletedDocstrings]
-            filters: ["!^_", "!^(of|among|keywords|refuse|from_version_1|export|facts|saving|archive_name|kind|files|format_version)$"]
+            filters: ["!^_", "!^(of|among|keywords|refuse|for_storage|export|facts|saving|archive_name|kind|files|format_version)$"]
             heading_level: 3
             members_order: source
             separate_signature: true
@@ -30,9 +30,12 @@ nav:
   - Guide:
       - guide/tutorial.md
       - guide/reading-files.md
+      - guide/intraday.md
       - guide/links.md
       - guide/systemic.md
+      - guide/connectedness.md
       - guide/risk.md
+      - guide/stress.md
       - guide/monitoring.md
       - guide/reports.md
       - guide/monte-carlo.md
@@ -46,11 +49,13 @@ nav:
       - reference/figures.md
       - reference/networks.md
       - reference/validation.md
+      - reference/compare.md
       - reference/method.md
       - reference/departures.md
       - reference/systemic.md
       - reference/connectedness.md
       - reference/risk.md
+      - reference/stress.md
       - reference/monitoring.md
       - reference/forecasting.md
       - reference/studies.md
@@ -59,8 +64,11 @@ nav:
       - reference/clusters.md
   - Evidence:
       - evidence/calibration.md
+      - evidence/contagion.md
       - evidence/systemic.md
+      - evidence/connectedness.md
       - evidence/risk.md
+      - evidence/stress.md
       - evidence/crises.md
       - evidence/method-comparison.md
       - evidence/odni-replication.md

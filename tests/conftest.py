@@ -82,7 +82,8 @@ def run_examples(tmp_path, monkeypatch, odni_command):
                 if words := shlex.split(line, comments=True):
                     assert words[0] == "odni", f"{line} cannot run here; fence it as console"
                     status, _, message = odni_command(*words[1:])
-                    assert status == 0, f"{line}: {message}"
+                    # That flag makes the status an answer: an alert, or data too old to give one.
+                    assert status in ((0, 3, 4) if "--exit-on-alert" in words else (0,)), f"{line}: {message}"
         return len(blocks)
 
     return run

@@ -116,7 +116,7 @@ CASES = {
         lambda size, **on: odni.walk_forward(panel(5 * size), first=900, refit=150, **on), 150
     ),
     "stress": Case(stress, 200),
-    "compare": Case(compare, 150),
+    "compare": Case(compare, 180),
     "monitor": Case(lambda size, **on: odni.monitor(panel()[: 520 + 20 * size], **on), 170),
 }
 SMALL, LARGE = 1, 6
