@@ -18,10 +18,6 @@ if TYPE_CHECKING:
 
 Switch = Annotated[bool, Parameter(negative=())]
 Exports = Annotated[ExportOptions | None, Parameter(name="*", negative=())]
-Figures = Annotated[
-    bool,
-    Parameter(negative=(), help="Also write each figure as PNG, SVG and PDF, into the subfolder figures."),
-]
 Json = Annotated[
     bool, Parameter(negative=(), help="Print one JSON object, with the finding, in place of text.")
 ]

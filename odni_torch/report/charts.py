@@ -21,7 +21,6 @@ CHANNEL_STYLES: dict[str, dict[str, Any]] = {
     "NEG->POS": {"colour": ORANGE, "dash": "dash", "name": "Fall → rise"},
     "POS->NEG": {"colour": SKY, "dash": "dash", "name": "Rise → fall"},
 }
-SEVERAL_CHANNELS: dict[str, Any] = {"colour": INK, "dash": "solid", "name": "Several channels"}
 # The source's move and the target's.
 MOVES = {label: look["name"].lower().split(" → ") for label, look in CHANNEL_STYLES.items()}
 # Sizes are in points. A chart is this wide in print, and no narrower on a desktop screen.

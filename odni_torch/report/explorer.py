@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.network import Network, words
+from odni_torch.network.columns import LIFT
 from odni_torch.report import link_tables
 from odni_torch.report.charts import CHANNEL_STYLES, MOVES
 from odni_torch.report.link_tables import ENDS
@@ -55,7 +56,6 @@ def explorer_data(
     views = {"all": pairs} | {channel: tests[tests["channel"] == channel] for channel in CHANNEL_STYLES}
     pairs, tests = _with_readings(network, pairs.head(MOST_ROWS)), tests.head(MOST_ROWS)
 
-    pairs["channels"] = pairs["channel"].map(link_tables.CHANNEL_NAMES)
     columns = link_tables.shown_columns(network, pairs)
     if planted is not None:
         pairs, tests = (each.assign(planted=_among(each, planted)) for each in (pairs, tests))
@@ -82,7 +82,7 @@ def explorer_data(
         "styles": channels | link_tables.TRANSMISSION_STYLES | {"unmeasured": link_tables.UNMEASURED},
         "most": {"assets": MOST_ASSETS, "links": MOST_LINKS},
         "sentence": link_tables.SENTENCE,
-        "lift": link_tables.LIFT,
+        "lift": LIFT,
         "catching_up": f"{words.CATCHING_UP.capitalize()}.",
         "beyond_counts": link_tables.BEYOND_COUNTS,
         "about_channels": link_tables.about_channels(network),

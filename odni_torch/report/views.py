@@ -40,7 +40,7 @@ def plot(result: Result, figure: str | None, ax: Any, choices: Choices) -> Any:
     for name in names:
         if chart := _call(figures[name], result, choices):
             return printing.plot(chart, ax)
-        reasons.append(chart.reason if isinstance(chart, NoChart) else inspect.getdoc(figures[name]) or "")
+        reasons.append(chart.reason if isinstance(chart, NoChart) else "")
     raise InputError(f"there is nothing to draw in figure {names[0]!r}. {reasons[0]}".strip())
 
 

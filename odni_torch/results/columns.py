@@ -87,6 +87,8 @@ def cells(rows: pd.DataFrame, columns: Mapping[str, Column], digits: int = 3) ->
 
 def _heading(name: str) -> str:
     """A name in small letters is a code, such as lift_low. Any other, such as a ticker, stands as it is."""
+    if name in ("p_value", "q_value"):
+        return name.replace("_", "-")
     return name.replace("_", " ").capitalize() if name.islower() else name
 
 

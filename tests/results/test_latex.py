@@ -34,7 +34,7 @@ def test_a_table_keeps_names_as_text_and_numbers_in_their_columns_formats():
         r"% Chance of a 5% fall: Tomorrow. \input{x}",
         r"\begin{tabular}{lrrlr}",
         r"\toprule",
-        r"Asset & Chance of a 5\% fall & Amount & Side & Q value \\",
+        r"Asset & Chance of a 5\% fall & Amount & Side & q-value \\",
         r"\midrule",
         r"S\&P\_500 \textbackslash{}input\{x\} & $1.23\%$ & $1{,}234{,}568$ & fall & $1.2\times10^{-12}$ \\",
         r"7203 & $45.6\%$ & $0$ & POS & $0.500$ \\",
@@ -46,7 +46,7 @@ def test_a_table_keeps_names_as_text_and_numbers_in_their_columns_formats():
 
 def test_a_terminal_takes_headings_formats_and_meanings_from_the_same_columns():
     heading, row, more, *key = table_text(ROWS.iloc[1:], 1, columns=COLUMNS).splitlines()
-    assert heading.split() == ["Asset", "chance", "Amount", "Side", "Q", "value"]
+    assert heading.split() == ["Asset", "chance", "Amount", "Side", "q-value"]
     assert row.split() == ["7203", "45.6%", "0", "POS", "0.500"]
     assert (more, key[0]) == ("... and 1 more", "chance: Tomorrow.")
 
