@@ -49,13 +49,13 @@ def load(folder: str | Path) -> Any:
     >>> odni.infer(odni.demo_market()[0]).save("result")
     >>> links = odni.load("result").edges()
     """
-    kind, fields = read_fields(Path(folder))
+    kind, fields = _read_fields(Path(folder))
     result_class = getattr(odni_torch, KINDS[kind])
     with reporting_damage(Path(folder)):
         return from_fields(result_class, fields, schema_of(kind))
 
 
-def read_fields(folder: Path) -> tuple[str, Fields]:
+def _read_fields(folder: Path) -> tuple[str, Fields]:
     """The kind of the result in `folder`, and its fields by today's schema."""
     recover(folder)
     header = read_header(folder) or _lone_archive(folder)
@@ -64,7 +64,7 @@ def read_fields(folder: Path) -> tuple[str, Fields]:
     require(kind in KINDS, f"{folder} holds a {kind}, which is new. Upgrade odni_torch.")
     if _known_version(folder, header) == 1:
         with reporting_damage(folder):
-            return kind, _migrations(kind).from_version_1(folder, header)
+            return kind, _with_subfolders(_migrations(kind).from_version_1(folder, header))
     path = folder / archive_of(kind)
     require(path.is_file(), f"{folder} lacks {path.name}, which holds the result. Run the analysis again.")
     with reporting_damage(path):
@@ -72,6 +72,13 @@ def read_fields(folder: Path) -> tuple[str, Fields]:
         version = _known_version(path, stored)
         fields = content_of(stored, arrays)
         return kind, _migrations(kind).from_version_2(fields) if version == 2 else fields
+
+
+def _with_subfolders(value: Any) -> Any:
+    """Fields with the result that each path among them stands for."""
+    if isinstance(value, dict):
+        return {key: _with_subfolders(item) for key, item in value.items()}
+    return _read_fields(value)[1] if isinstance(value, Path) else value
 
 
 def _migrations(kind: str) -> Any:

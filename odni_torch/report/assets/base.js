@@ -75,7 +75,7 @@ function wrapped(words, room, size, most = 3) {
 
 // The parts of a text, with dates and options such as --tail kept on one line.
 const unbroken = (words) => words.split(/(\d{4}-\d\d-\d\d|--[a-z-]{2,20})/).map((part, at) => (at % 2 ? html("span", { class: "unbroken" }, part) : part));
-for (const node of document.querySelectorAll("header :is(h1, p, dt), main li")) node.replaceChildren(...unbroken(node.textContent));
+for (const node of document.querySelectorAll("header :is(h1, p, dt, dd), main li")) node.replaceChildren(...unbroken(node.textContent));
 
 // Screen and paper
 

@@ -119,9 +119,9 @@ function axesLayout(subplot, width, height) {
   const yaxis = { ...axisLayout(y, subplot, height - 50), nticks: 7 };
   if (y.names) {
     const room = (x.names && narrow ? 0.28 : 0.4) * width, rows = y.names.map((name) => wrapped(name, room, size(y.names), x.names ? 1 + (y.names.length <= 20) : 3));
-    Object.assign(yaxis, ticks(rows.map(stacked), 1), { tickfont: { size: size(y.names) } });
+    Object.assign(yaxis, ticks(rows.map(stacked), 1), { tickfont: { size: size(y.names) }, ticklabelstandoff: 3 });
     if (narrow && !x.names) yaxis.title.text = "";
-    margin.l = Math.max(x.time ? margin.l : 0, widest(rows.flat(), size(y.names)) + (yaxis.title.text ? 42 : 16));
+    margin.l = Math.max(x.time ? margin.l : 0, widest(rows.flat(), size(y.names)) + (yaxis.title.text ? 45 : 19));
     height = Math.max(height, 60 + rows.length * (size(y.names) + 3) * Math.max(...rows.map((lines) => lines.length)));
   }
   const across = width - margin.l - margin.r, xaxis = axisLayout(x, subplot, across + margin.r);

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from odni_torch.results.exports import read_csv
-from odni_torch.results.loading import read_fields
 from odni_torch.results.migrations import forecast, monitor, version_1
 from odni_torch.results.schemas import Fields
 
@@ -19,7 +18,7 @@ def from_version_1(folder: Path, header: Fields) -> Fields:
     fields = version_1.result(header)
     homes = {ess: folder / f"ess_{ess:.12g}" for ess in fields["options"]["ess"]}
     return fields | {
-        "monitors": {ess: read_fields(home)[1] for ess, home in homes.items()},
-        "forecasts": {ess: read_fields(home / "forecast")[1] for ess, home in homes.items()},
+        "monitors": homes,
+        "forecasts": {ess: home / "forecast" for ess, home in homes.items()},
         "rmse": read_csv(folder / "rmse.csv"),
     }
