@@ -36,6 +36,7 @@ class Label:
     """`kind` is None where nobody said it. `dated` names the series whose dates a user confirmed.
 
     `repeated` holds the dates on which no price changed, in ISO form, and `last` the frame's last row.
+    `inverted` names the series that were turned over on reading.
     """
 
     kind: Kind | None = None
@@ -43,6 +44,7 @@ class Label:
     repeated: list[str] = field(default_factory=list)
     last: str | None = None
     doubts: list[Doubt] = field(default_factory=list)
+    inverted: tuple[str, ...] | None = None
 
     def doubts_within(self, returns: pd.DataFrame) -> dict[Hashable, str]:
         """The doubt on each series of a slice, if the slice still has the row in question."""

@@ -77,7 +77,8 @@ def in_bars(table: pd.DataFrame, kind: Kind, options: ReadOptions) -> pd.DataFra
     if not (options.frequency or options.session):
         return table
     require(isinstance(table.index, pd.DatetimeIndex), "a frequency or a session needs dates. Leave it out.")
-    if options.bar() == DAY and table.index.is_normalized:
+    if table.index.is_normalized and not options.makes_bars():
+        require(not options.session, "session has no effect on rows of whole days. Leave it out.")
         return table
     inside, starts = bar_starts(table.index, options)
     table = _gathered(table[inside], starts[inside], kind)

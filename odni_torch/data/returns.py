@@ -109,6 +109,7 @@ def to_dataset(
     *,
     assumed: bool = False,
     unit_doubt: str | None = None,
+    inverted: tuple[str, ...] | None = None,
     health: bool = False,
     dates: np.ndarray | None = None,
 ) -> Dataset:
@@ -152,6 +153,7 @@ def to_dataset(
         repeated=list(map(str, repeated_dates)) if isinstance(table.index, pd.DatetimeIndex) else [],
         last=str(returns.index[-1]) if len(returns) else None,
         doubts=doubts,
+        inverted=inverted,
     )
     return Dataset(
         returns=labelled(returns, label),
@@ -160,6 +162,7 @@ def to_dataset(
         kind_assumed=assumed,
         repeated_dates=repeated_dates,
         loss_doubts=label.doubts_within(returns),
+        inverted=inverted,
         cross_sessions=options.cross_sessions,
         doubts=list(filter(None, [mixture, jumps.refusal])),
         health=findings,

@@ -41,6 +41,7 @@ class Loaded:
     kind: Kind
     assumed: bool
     unit_doubt: str | None
+    inverted: tuple[str, ...]
     notes: Notes
     doubts: list[str]
     inputs: list[dict[str, Any]]
@@ -77,7 +78,14 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
         table = table.tz_localize("UTC").tz_convert(zones.pop() if len(zones) == 1 else "UTC")
     table = shifted(table, options, notes)
     return Loaded(
-        table, "values" if doubt else kind, assumed, unit_doubt, notes, [doubt] if doubt else [], inputs
+        table,
+        "values" if doubt else kind,
+        assumed,
+        unit_doubt,
+        tuple(inverted),
+        notes,
+        [doubt] if doubt else [],
+        inputs,
     )
 
 

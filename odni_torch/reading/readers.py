@@ -223,6 +223,7 @@ def _dataset(loaded: Loaded, options: ReadOptions, *, health: bool = False) -> D
         notes,
         assumed=loaded.assumed,
         unit_doubt=loaded.unit_doubt,
+        inverted=loaded.inverted,
         health=health,
     )
     empty = np.isnan(np.fmax.reduce(dataset.table.to_numpy(), axis=0))

@@ -118,3 +118,9 @@ def test_the_size_of_the_pieces_changes_no_bar(trades, step, write, monkeypatch)
     whole = read_prices(path, frequency="90s")
     monkeypatch.setattr("odni_torch.reading.trades._PIECE", 7)
     pd.testing.assert_frame_equal(read_prices(path, frequency="90s"), whole)
+
+
+@pytest.mark.parametrize("frequency", [None, "daily", "weekly"])
+def test_a_session_is_refused_for_daily_rows(prices, frequency):
+    with pytest.raises(InputError, match="session has no effect"):
+        to_returns(prices, frequency=frequency, session="00:00-16:00")

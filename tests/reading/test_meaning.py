@@ -116,3 +116,11 @@ def test_a_frozen_feed_of_bars_is_dropped_and_one_quiet_bar_is_not(market):
     with pytest.warns(OdniWarning, match="Dropped 5 dates"):
         dataset = as_dataset(np.log(bars).diff())
     assert list(dataset.repeated_dates) == list(bars.index[-5:])
+
+
+def test_returns_remember_which_series_were_inverted(market, write):
+    path = write(market.to_csv())
+    assert read_panel(path, invert="A,C").inverted == ("A", "C")
+    assert as_dataset(read_returns(path, invert="all")[-50:]).inverted == tuple(market)
+    assert as_dataset(read_returns(path)).inverted == ()
+    assert as_dataset(to_returns(market)).inverted is None
