@@ -65,7 +65,8 @@ class Sample:
             flags = np.unpackbits(events.bits[self.depth, np.stack([involved, involved + assets])], -1, rows)
             links = np.vstack([places.reshape(2, -1), lags[part]])
             y, tails, (source, target, lag) = (
-                torch.from_numpy(array).to(device) for array in (self.returns[involved].T, flags.view(bool), links)
+                torch.from_numpy(array).to(device)
+                for array in (self.returns[involved].T, flags.view(bool), links)
             )
             fit = Regressions(y[None], timing, tails[None], controls).slopes(target, Sources(source, lag))
             return torch.stack(tail_contrasts(fit), 1).cpu().numpy()
@@ -129,13 +130,13 @@ class Transmission:
         wanted[:MOST_ROWS] = True
         measured = self.pass_through.including(numbers[:MOST_ROWS], self.events, self.scores)
         estimate, error = _by_name(measured.of(np.where(wanted, numbers, -1)))
-        tail_p, asymmetry_p = self._p_values(numbers, estimate, error)
+        size_score = self.scores.size_score(numbers)
+        tail_p, asymmetry_p = self._p_values(numbers, estimate, error, size_score)
         tail_cut, asymmetry_cut = self._cuts
 
         is_asymmetric = asymmetry_p <= asymmetry_cut
-        # The link test reads direction and size. If it found a link that has no direction, it found size.
-        is_size = (self.scores.best.numpy()[numbers] >= self._least_score) & ~is_asymmetric
-        is_size &= abs(estimate["tail"]) < _Z95 * error["tail"]
+        is_size = (self.scores.best.numpy()[numbers] >= self._least_score) & (size_score > _Z95)
+        is_size &= ~is_asymmetric & (abs(estimate["tail"]) < _Z95 * error["tail"])
         is_ordinary = abs(estimate["ordinary"]) > _Z95 * error["ordinary"]
         kind = np.select([tail_p <= tail_cut, is_ordinary, is_size], [0, 1, 2], 3)
         side = np.where(is_asymmetric, abs(estimate["rise"]) > abs(estimate["fall"]), 2)
@@ -155,19 +156,25 @@ class Transmission:
             "stronger_after": _named(side, _SIDES, is_missing),
         }
 
-    def _p_values(self, numbers: np.ndarray, estimate: dict, error: dict) -> tuple[np.ndarray, np.ndarray]:
+    def _p_values(
+        self, numbers: np.ndarray, estimate: dict, error: dict, size_score: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Of "the tails pass on no more than ordinary days", and of "falls pass on as much as rises".
 
         Links are found by their tail days, so a weak one is found when chance has steepened its tail slope. The
         first test allows for that, as selective inference does: it asks how rare so large an excess is among
         those that would still have made the pair a link. A unit of the excess's score moves the tail slope's
-        score, and the link test's with it, by the ratio of their standard errors.
+        score, and the link test's with it, by the ratio of their standard errors. A link that the size of the
+        target's moves would have found by itself needs no allowance.
         """
         with np.errstate(invalid="ignore", divide="ignore"):
             score = {name: estimate[name] / error[name] for name in ("tail", "excess", "asymmetry")}
             excess = score["excess"] * np.sign(estimate["tail"])
             room = self.scores.best.numpy()[numbers] - self._least_score
-            least_excess = np.where(room >= 0, excess - room * error["excess"] / error["tail"], -np.inf)
+            needed_direction = (room >= 0) & ~(size_score >= self._least_score)
+            least_excess = np.where(
+                needed_direction, excess - room * error["excess"] / error["tail"], -np.inf
+            )
         scores = np.stack([excess, least_excess, abs(score["tail"]), abs(score["asymmetry"])])
         excess_p, found_p, tail_p, asymmetry_p = torch.special.log_ndtr(torch.from_numpy(-scores)).numpy()
         # Tails that pass on nothing differ from ordinary days too, but do not pass on more.
@@ -183,7 +190,8 @@ class Transmission:
     @cached_property
     def _cuts(self) -> np.ndarray:
         """The two tests' critical p-values: Benjamini and Hochberg's at `LEVEL`, among the network's own links."""
-        p = np.stack(self._p_values(self.links, *_by_name(self.pass_through.of(self.links))))
+        estimate, error = _by_name(self.pass_through.of(self.links))
+        p = np.stack(self._p_values(self.links, estimate, error, self.scores.size_score(self.links)))
         passing = (q_values(torch.from_numpy(p).nan_to_num(1), len(self.links)) <= LEVEL).sum(1).numpy()
         return LEVEL * passing.clip(1) / max(len(self.links), 1)
 

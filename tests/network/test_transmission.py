@@ -69,6 +69,10 @@ def test_every_figure_of_a_link_matches_the_formulas(small):
             z["excess"] * np.sign(z["tail"]),
             stats.norm.isf(row.p_value / scores.tests_per_pair) - least,
         )
+        number = scores.pairs.numbers(
+            *(np.array([returns.columns.get_loc(end)]) for end in (row.source, row.target))
+        )
+        room *= scores.size_score(number).item() < least
         found = stats.norm.sf(excess - room * figures["excess"][1] / figures["tail"][1]) if room > 0 else 1
         expected = {
             "pass_through": figures["tail"][0],
