@@ -83,6 +83,11 @@ def test_a_holding_without_sound_losses_is_refused_by_name(verb, panel):
     assert "leave" not in str(refusal.value).lower()
 
 
+def test_a_saved_model_gives_no_forecast_of_a_series_in_doubt(panel, model):
+    result = odni.predict(dataclasses.replace(panel, loss_doubts={"ELM": "ELM is in pence."}), model=model)
+    assert set(result.risk.loc[result.risk["var"].isna(), "asset"]) == {"ELM"} and "ELM" in result.problems[0]
+
+
 def test_the_last_days_profit_stands_beside_the_forecast_from_the_day_before(panel, model):
     book, returns = {"ASH": 60_000, "ELM": -20_000}, panel.returns.copy()
     before = var_of(odni.predict(returns[:-1], model=model, portfolio=book))

@@ -14,6 +14,7 @@ from odni_torch.analyses.risk.forecast.result import Prediction
 from odni_torch.analyses.risk.forecast.what_if import Names, named_shocks, what_if
 from odni_torch.analyses.risk.history.shocks import Shocks
 from odni_torch.analyses.risk.latest import Latest
+from odni_torch.analyses.risk.model.paths import MOST_SCENARIOS
 from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
 from odni_torch.execution.verbs import verb
@@ -130,7 +131,10 @@ def _last_row(prepared: Prepared, book: Book) -> pd.DataFrame | None:
     moves = dataset.returns[book.amounts.index].iloc[-1]
     if moves.isna().all():
         return None
-    one_row = replace(predictor, options=replace(predictor.options, horizon=1))
+    options = predictor.options
+    # Paths may be far more than a table of one row has room for.
+    paths = options.paths if options.horizon == 1 else min(options.paths, MOST_SCENARIOS)
+    one_row = replace(predictor, options=replace(options, horizon=1, paths=paths))
     before = one_row.of_book(Latest(replace(dataset, returns=dataset.returns.iloc[:-1])))
     profit = prepared.meaning.to_simple(moves.fillna(0)) @ book.amounts
     return pd.DataFrame(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.risk.fit.analysis import fit_market
+from odni_torch.analyses.risk.fit.analysis import DOUBTED, fit_market
 from odni_torch.analyses.risk.fit.result import RiskModel
 from odni_torch.analyses.risk.fit.reuse import as_model, check_fit, meaning_for, require_same_options
 from odni_torch.analyses.risk.fit.training import needs_of
@@ -80,14 +80,16 @@ def prepare_forecast(
         without = dict.fromkeys(dataset.returns.columns.difference(model.fitted, sort=False), _NOT_IN_MODEL)
 
     fitted = model.fitted
-    stopped = {name: why for name, why in (market.set_aside | market.stopped).items() if name in fitted}
+    in_doubt = {name: Reason(DOUBTED, doubt.rstrip(".")) for name, doubt in market.loss_doubts.items()}
+    unusable = market.set_aside | market.stopped | in_doubt
+    stopped = {name: why for name, why in unusable.items() if name in fitted}
     if stopped:
         problems.append(f"No forecast: {describe(stopped)}.")
     without |= stopped
     amounts = None if book is None else book.amounts
+    market.require_sound_losses(() if amounts is None else amounts.index)
     if book is not None:
         book.require_usable(without, "cannot be forecast")
-    market.require_sound_losses(() if amounts is None else amounts.index)
 
     meaning = meaning_for(model, market.meaning)
     unforecast = fitted[fitted.isin(stopped)]

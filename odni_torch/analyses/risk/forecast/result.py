@@ -102,11 +102,6 @@ class Prediction(Result):
     _scenarios: Scenarios | None = None
 
     @property
-    def unit(self) -> str:
-        """What a row is, such as a trading day."""
-        return self.step.name
-
-    @property
     def log_returns(self) -> bool:
         """Whether the assets' losses and moves are log returns, as those of prices are."""
         return self.meaning.kind == "log_returns"

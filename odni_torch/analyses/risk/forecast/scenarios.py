@@ -43,6 +43,10 @@ class Scenarios:
         return self.meaning.log_to_simple(returns[:, 0])
 
     def frame(self, memory_bytes: int) -> pd.DataFrame:
-        """A row a scenario, and a column an asset."""
-        values = self.simple_returns(self.assets, memory_bytes).cpu().numpy().T.astype(np.float64)
+        """A row a scenario, and a column an asset. An asset's draws are its own, so a few are drawn at a time."""
+        spare = memory_bytes - (MIXTURE_BYTES + SCENARIO_BYTES) * self.count
+        size, values = max(1, spare // (16 * self.count)), np.empty((self.count, len(self.assets)), order="F")
+        for start in range(0, len(self.assets), size):
+            part = slice(start, start + size)
+            values[:, part] = self.simple_returns(self.assets[part], memory_bytes).cpu().numpy().T
         return pd.DataFrame(values, pd.RangeIndex(self.count, name="scenario"), self.assets, copy=False)
