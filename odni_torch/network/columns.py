@@ -9,7 +9,7 @@ CHANNEL_NAMES = {
     for first in _MOVES
     for then in _MOVES
 }
-CHANNEL = Column(
+_CHANNEL = Column(
     "Counted on",
     "The source's big move, then the target's, that the counts and the lift are for. Naming one such channel does "
     "not mean that the others are weaker.",
@@ -41,7 +41,7 @@ def network_columns(unit: str) -> dict[str, Column]:
         "lift": Column(
             "Lift", f"{LIFT.capitalize()} than on any {unit}. Shared volatility alone puts it above 1."
         ),
-        "channel": CHANNEL,
+        "channel": _CHANNEL,
         "twins": Column("Near twins", "Other sources that would have predicted the target about as well."),
         "lag": Column(
             "Lag",

@@ -55,7 +55,7 @@ class Account:
         if links.empty:
             return [
                 f"No links among {self.assets:,} assets.",
-                f"Over {period(self.dates)}, no asset's big moves were found to predict another's "
+                f"Over {_period(self.dates)}, no asset's big moves were found to predict another's "
                 f"{later(self.lags, self._step)} beyond what volatility already says, {rule}.",
                 *self._closing_remarks[:1],
             ]
@@ -88,7 +88,7 @@ class Account:
     @property
     def _how_sure(self) -> str:
         links, rule = len(self.links), Rule.of(self.options)
-        sample = f"{self.assets:,} assets over {period(self.dates)}"
+        sample = f"{self.assets:,} assets over {_period(self.dates)}"
         if rule.by_weight:
             return f"The {count(links, 'pair')} among {sample} were chosen {rule}: any of them may be noise."
         if links == 1:
@@ -111,7 +111,7 @@ class Account:
         return sentences
 
 
-def period(dates: pd.Index) -> str:
+def _period(dates: pd.Index) -> str:
     """How many rows there are, and their first and last date."""
     name = Step.of(dates).name
     # A number must not run into the next, as in "900 5-minute bars".

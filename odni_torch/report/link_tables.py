@@ -6,7 +6,7 @@ import pandas as pd
 
 from odni_torch.data.notes import count
 from odni_torch.network import Network
-from odni_torch.network.columns import CHANNEL_NAMES, LIFT  # noqa: F401
+from odni_torch.network.columns import CHANNEL_NAMES
 from odni_torch.network.transmission import ALL_MOVES, SIZE, TAILS, UNCLEAR
 from odni_torch.options.infer import InferOptions
 from odni_torch.report.charts import BLUE, GREY, INK, ORANGE, RED

@@ -49,7 +49,10 @@ def test_the_changed_pair_is_found_and_its_lookalikes_are_not(comparison):
     assert edges["change"].item() == pytest.approx(0.4, abs=0.1)
     assert set(comparison.echoes()["target"]) == {"S1"}
     assert comparison.echoes()["source"][0] in edges["echoes"][0]
-    assert "rose in 1 of 30 pairs" in comparison.finding() and "could have missed" in comparison.finding()
+    assert (
+        comparison.finding().startswith("1 of 30 pairs changed")
+        and "could have missed" in comparison.finding()
+    )
     assert ("S2", "S3") in set(ends(comparison.before.edges())) & set(ends(comparison.during.edges()))
 
 

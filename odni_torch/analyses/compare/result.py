@@ -9,7 +9,6 @@ import pandas as pd
 
 from odni_torch.analyses.compare import words
 from odni_torch.data.names import locate
-from odni_torch.data.notes import listing
 from odni_torch.errors import require
 from odni_torch.network import Network
 from odni_torch.options.base import Share, checked
@@ -112,7 +111,9 @@ class Comparison(Result):
             echoes.groupby([echoes["target"], echoes["change"] > 0], sort=False)["source"].agg(list).to_dict()
         )
         alike = [names.get(key) for key in zip(changed["target"], changed["change"] > 0, strict=True)]
-        return changed.assign(echoes=pd.array([each and listing(each) for each in alike], dtype="str"))
+        return changed.assign(
+            echoes=pd.array([each and ", ".join(map(str, each)) for each in alike], dtype="str")
+        )
 
     def pairs(self, *, source: Hashable = None, target: Hashable = None) -> pd.DataFrame:
         """Every pair that was measured, changed or not; optionally only those out of `source` or into `target`."""

@@ -7,7 +7,7 @@ import pandas as pd
 from odni_torch.analyses.compare.changes import FEWEST_DAYS, SHORTLIST
 from odni_torch.data.notes import count, label
 from odni_torch.market import Meaning, Step
-from odni_torch.network.words import amount, arrow, in_words, later, odds, one_move, period
+from odni_torch.network.words import amount, arrow, in_words, later, odds, one_move
 from odni_torch.results.columns import Column
 
 COLUMNS = {
@@ -29,13 +29,15 @@ COLUMNS = {
 
 
 def verdict(changed: pd.DataFrame, pairs: int, before: pd.Index, during: pd.Index) -> str:
-    periods = f"between the {period(before)} before and the {period(during)} during"
+    first, second = (f"{label(dates[0])} to {label(dates[-1])}" for dates in (before, during))
+    periods, share = f"between before ({first}) and during ({second})", "the share of a move that passes on"
     if changed.empty:
-        return f"The share of a move that passes on shows no clear change in any of {count(pairs, 'pair')} {periods}."
-    ways = [("rose", changed["change"] > 0), ("fell", changed["change"] < 0)]
-    counts = {way: len(changed[which].drop_duplicates(["source", "target"])) for way, which in ways}
-    moved = " and ".join(f"{way} in {number:,}" for way, number in counts.items() if number)
-    return f"The share of a move that passes on {moved} of {count(pairs, 'pair')} {periods}."
+        return f"There is no clear change in any of {count(pairs, 'pair')} {periods}, in {share}."
+    # A pair that changed at several lags counts once, by the clearest.
+    changes = changed.drop_duplicates(["source", "target"])["change"]
+    ways = {"rose": (changes > 0).sum(), "fell": (changes < 0).sum()}
+    moved = " and ".join(f"{way} in {number:,}" for way, number in ways.items() if number)
+    return f"{len(changes):,} of {count(pairs, 'pair')} changed {periods}: {share} {moved}."
 
 
 def clearest(pair: pd.Series, step: Step, meaning: Meaning | None) -> str:

@@ -65,7 +65,7 @@ def _figures(network: Network, edges: pd.DataFrame) -> dict[str, str]:
         f"{network.unit}s, {day(dates[0])} to {day(dates[-1])}": f"{len(dates):,}",
     }
     if len(edges) and edges["transmission"].notna().all():
-        figures["shown to be contagion"] = f"{(edges['transmission'] == TAILS).sum():,}"
+        figures["of the links shown to be contagion"] = f"{(edges['transmission'] == TAILS).sum():,}"
     # It holds for a typical target at one depth, so a weaker link that was found would belie it.
     if lift is not None and math.isfinite(lift) and not (edges["lift"] < lift).any():
         figures["the usual chance of a big move: the weakest link this sample would find"] = (
