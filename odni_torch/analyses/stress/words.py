@@ -96,8 +96,8 @@ def grounds(result: "Stress") -> list[str]:
     for scenario in result.scenarios.nsmallest(_MOST_EXPLAINED, "pnl").itertuples():
         sentences = {"shock": _shock_grounds, "reverse": _reverse_grounds}.get(scenario.kind)
         prefix = f"{label(scenario.scenario)}: " if len(result.scenarios) > 1 else ""
-        if sentences and (text := sentences(result, scenario)):
-            notes.append(prefix + text)
+        if sentences:
+            notes += [prefix + text for text in sentences(result, scenario)]
     deepest, headline = result.scenarios.dropna(subset="worst_pnl").nsmallest(1, "worst_pnl"), worst(result)
     for row in deepest.itertuples():
         if row.scenario != headline.scenario and row.worst_pnl < headline.pnl:
@@ -122,7 +122,7 @@ def grounds(result: "Stress") -> list[str]:
     return notes
 
 
-def _shock_grounds(result: "Stress", scenario: Any) -> str:
+def _shock_grounds(result: "Stress", scenario: Any) -> list[str]:
     evidence = rows_of(result.moves, scenario).set_index("asset")
     return shock_grounds(evidence, scenario._asdict(), result.book, result.meaning, result.step)
 
@@ -140,6 +140,6 @@ def _chance(result: "Stress", scenario: Any) -> str:
     )
 
 
-def _reverse_grounds(result: "Stress", scenario: Any) -> str:
+def _reverse_grounds(result: "Stress", scenario: Any) -> list[str]:
     text = "The moves are the likeliest under today's volatilities and correlations, and many others lose as much."
-    return text if scenario.scenario == worst(result).scenario else f"{text} {_chance(result, scenario)}"
+    return [text if scenario.scenario == worst(result).scenario else f"{text} {_chance(result, scenario)}"]

@@ -40,7 +40,7 @@ _PROBABILITIES = {
         ),
         (
             f"{tail}_added",
-            "Adds to a {}",
+            f"Adds to a {event}",
             "",
             "What the source's day adds to that chance, against a flat day.",
         ),
@@ -166,4 +166,6 @@ def link_view(result: "Prediction") -> pd.DataFrame:
     """The links, by how much they add to either tail. A source need not be in a tail to move its target."""
     table = result.sources
     size = table[["upper_added", "lower_added"]].max(axis=1)
-    return table.loc[size.sort_values(ascending=False, kind="stable").index]
+    first = ["source", "target", f"{result.leading_tail()}_added"]
+    order = size.sort_values(ascending=False, kind="stable").index
+    return table.loc[order, [*first, *table.columns.drop(first)]]

@@ -93,7 +93,7 @@ def what_if(
             book, meaning.to_log(moves["assumed"].fillna(0)), meaning, found.estimated
         )
     grounds = shock_grounds(found.evidence(meaning), found.facts(), book, meaning, market.clock.step)
-    return tables, fields, [grounds] * bool(grounds)
+    return tables, fields, grounds
 
 
 def _named_moves(prepared: Prepared, shocks: pd.DataFrame) -> pd.DataFrame:

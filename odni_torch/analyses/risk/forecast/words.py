@@ -228,12 +228,8 @@ def _history(result: "Prediction", table: pd.DataFrame) -> str:
         return f"after {round(share * days)} of {days:,.0f} ({share:.0%}, where the model says {chances[asset]:.0%})"
 
     first, furthest = chances.idxmax(), (history[tail] - chances).abs().idxmax()
-    days = (
-        "such days"
-        if result.likeness >= 1
-        else f"the days that went at least {result.likeness:.0%} of the way"
-    )
-    text = f"Of {days} in history, {label(first)} {_PAST[EVENTS[tail]]} {record(first)}"
+    days = "such days in history" if result.likeness >= 1 else "the most similar days in history, some milder"
+    text = f"Of {days}, {label(first)} {_PAST[EVENTS[tail]]} {record(first)}"
     if furthest != first:
         return f"{text}, and the model is furthest off for {label(furthest)}, which did {record(furthest)}."
     return f"{text}{', and no other asset is further from the model' * (len(history) > 1)}."

@@ -72,13 +72,13 @@ def riskier_holding(probabilities: pd.DataFrame, book: Book) -> str:
 
 def shock_grounds(
     evidence: pd.DataFrame, facts: Mapping[str, Any], book: Book | None, meaning: Meaning, step: Step
-) -> str:
+) -> list[str]:
     """On which days the other assets' moves rest, and what they really did. The inputs are a `Comovement`'s."""
     amounts = pd.Series(1.0, evidence.index) if book is None else book.amounts
     held = evidence.loc[amounts.index]
     others = held[~held["shocked"].astype(bool)]
     if others.empty or not facts["like_days"]:
-        return ""
+        return []
     text = (
         f"The other assets' moves are the mean of two estimates: from the {count(int(facts['like_days']), step.name)} "
         f"since {label(facts['since'])} that went furthest in the shock's direction, and from recent correlations, "
@@ -90,16 +90,16 @@ def shock_grounds(
         )
         text += f" The book's profit is {by_history} by the first, and {by_recent} by the second."
     row = others.loc[((others["historical"] - others["recent"]) * amounts).abs().idxmax()]
-    text += (
-        f" They differ most on {label(row.name)}: {move_text(row['historical'], meaning)} against "
+    contrast = (
+        f"The two estimates differ most on {label(row.name)}: {move_text(row['historical'], meaning)} against "
         f"{move_text(row['recent'], meaning)}."
     )
     if row["extreme_days"]:
-        text += (
-            f" On the {row['extreme_days']:.0f} most extreme of those {step.name}s it really rose on "
+        contrast += (
+            f" On the {row['extreme_days']:.0f} most extreme {step.name}s of that kind it really rose on "
             f"{int(row['extreme_rose']) or 'none'}, and moved {move_text(row['extreme_mean'], meaning)} on average."
         )
-    if (as_far := int(facts["days_as_far"])) < EXTREME_DAYS:
-        seen = f"Only {count(as_far, step.name)}" if as_far else f"No {step.name}"
-        text += f" {seen} in the data went as far as the shock, so this is an extrapolation."
-    return text
+    if (as_far := int(facts["days_as_far"])) >= EXTREME_DAYS:
+        return [text, contrast]
+    seen = f"Only {count(as_far, step.name)}" if as_far else f"No {step.name}"
+    return [f"{seen} in the data went as far as the shock, so this is an extrapolation.", text, contrast]
