@@ -112,7 +112,7 @@ def asset_covariates(
     own = exponential_means(size, half_lives.own, starts[0])
     group = exponential_means(peers, half_lives.group, starts[1])
     state = own[..., -1:].clone(), group[..., -1:].clone()
-    levels = [*own.add_(_FLOOR).log_(), *group.add_(_FLOOR).log_()]
+    levels = [*log_plus(own, _FLOOR), *log_plus(group, _FLOOR)]
     return [*tamed(x), *levels, log_size(peers)], state
 
 
@@ -125,7 +125,7 @@ def market_covariates(
     # Falls raise volatility more than rises do.
     falls = exponential_means(2 * market.clamp(max=0).square(), (half_lives.falls,), starts[1])
     trend = exponential_means(market, half_lives.group[:1], starts[2])
-    levels = torch.cat([sizes.flatten(0, 1), falls]).add_(_FLOOR).log_()
+    levels = log_plus(torch.cat([sizes.flatten(0, 1), falls]), _FLOOR)
     state = tuple(means[..., -1:].clone() for means in (sizes, falls, trend))
     return [*tamed(market), *levels, *trend, log_size(breadth)], state
 
@@ -138,4 +138,9 @@ def tamed(x: Tensor) -> tuple[Tensor, Tensor]:
 
 def log_size(size: Tensor) -> Tensor:
     """The logarithm of one day's mean size, kept off zero."""
-    return (size + 4 * _FLOOR).log_()
+    return log_plus(size.clone(), 4 * _FLOOR)
+
+
+def log_plus(values: Tensor, floor: float) -> Tensor:
+    """``log(values + floor)`` in place, by `log1p`, which some processors compute almost twice as fast."""
+    return values.add_(floor - 1).log1p_()

@@ -86,12 +86,19 @@ def _listed(
 ) -> tuple[Int[Tensor, " one"], Int[Tensor, " run_source"]]:
     """All sources' active days, numbered on through the runs; and where each source's begin in that list."""
     runs, days, sources = active.shape
-    # NumPy finds flags several times as fast as torch. A narrow list leaves more of the cache to the values.
+    # A narrow list leaves more of the cache to the values.
     index = np.int32 if active.numel() < 2**31 else np.int64
-    found = np.flatnonzero(active.mT.numpy()).astype(index)
+    found = positions(active.mT).numpy().astype(index)
     starts = found.searchsorted(np.arange(runs * sources, dtype=index) * days).astype(index)
     source = found // days
     return torch.from_numpy(found - (source - source // sources) * days), torch.from_numpy(starts)
+
+
+def positions(flags: Tensor) -> Int[Tensor, " one"]:
+    """The flat positions of the flags that are set. On a CPU, NumPy finds them several times as fast."""
+    if flags.device.type == "cpu":
+        return torch.from_numpy(np.flatnonzero(flags.numpy()))
+    return flags.flatten().nonzero()[:, 0]
 
 
 def sparse_product(

@@ -13,7 +13,7 @@ import torch
 from jaxtyping import Bool, Float, Int, Integer, UInt8
 from torch import Tensor
 
-from odni_torch.core.indicators import Indicators
+from odni_torch.core.indicators import Indicators, positions
 from odni_torch.core.timing import Timing
 
 # Idle columns pad the sources to a multiple of this, which is what vector instructions take at once.
@@ -206,7 +206,7 @@ def event_days(
 ) -> tuple[Int[Tensor, "problem row"], Bool[Tensor, "problem row"]]:
     """Each target's event days, padded with day 0, and which are not padding."""
     runs, targets, length = fired.shape
-    found = fired.flatten().nonzero()[:, 0]
+    found = positions(fired)
     first_day = torch.arange(runs * targets + 1, device=fired.device) * length
     starts = torch.searchsorted(found, first_day)
     # Never a single row: CUDA would need a compiler for products over it.

@@ -21,6 +21,8 @@ _CLEAR = 4.5
 _HALF_LIFE, _OUTLIER = 50.0, 8.0
 # In a slot whose usual size is below this share of the average, prices are only carried forward.
 _CLOSED = 0.1
+# In mean sizes: a night may be ten, and a bad price any number.
+_LARGEST_PLAIN = 50.0
 # Sizes are added as whole numbers of this part, since a GPU adds fractions in an order that varies.
 _PARTS = 2**24
 
@@ -33,20 +35,22 @@ def usual_sizes(
     A return divided by its slot's size has the timetable taken out. A series that shows no clear timetable gets
     1 in every slot, and so does a slot in which it never moved. Missing and unchanged prices do not count.
 
-    Sizes are read against a slow moving mean, so that a turbulent week is not put down to its slots. That mean
-    follows part of the timetable too, and the bound on sizes cuts a slot as large as the night. A second reading,
-    of what the first one leaves, mends both.
+    Sizes are read against a slow moving mean, so that a turbulent week is not put down to its slots. A slot as large
+    as the night would lift that mean and meet the bound on sizes, so the slots' plain means are taken out first.
     """
     returns, slots = returns.float(), slots.expand_as(returns)
     moved = (returns > 0) | (returns < 0)
     size, seen = returns.abs().masked_fill_(~moved, torch.nan), moved.float()
-
-    def reading(size: Tensor) -> tuple[Tensor, Tensor]:
-        return _slot_means(_against_level(size / size.nanmean(-1, keepdim=True), seen), seen, slots, count)
-
-    usual, score = reading(size)
-    usual *= reading(size / usual.gather(1, slots))[0]
-    return usual.where(score[:, None] > _CLEAR, 1)
+    size /= size.nanmean(-1, keepdim=True)
+    usual, score = _slot_means(_against_level(size.clone(), seen), seen, slots, count)
+    usual.masked_fill_(score[:, None] <= _CLEAR, 1)
+    timed = (score > _CLEAR).nonzero()[:, 0]
+    if len(timed):
+        size, seen, slots = size[timed], seen[timed], slots[timed]
+        plain = _slot_means(size.nan_to_num(0).clamp_(max=_LARGEST_PLAIN), seen, slots, count)[0]
+        left = _against_level(size / plain.gather(1, slots), seen)
+        usual[timed] = plain * _slot_means(left, seen, slots, count)[0]
+    return usual
 
 
 def take_out_timetables(

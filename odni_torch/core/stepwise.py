@@ -185,19 +185,20 @@ class _Stepwise:
 
     def _has_rivals(self) -> Bool[Tensor, " problem"]:
         """Whether any two of a problem's significant sources move together, so that one may explain the other."""
-        scores = best_score(self.tests).amax(1)
-        candidates = (scores > self.entry).sum(-1)
+        passes = best_score(self.tests).amax(1) > self.entry
+        candidates = passes.sum(-1)
         # In a scan a parent can also raise another source's score, and a given parent may not be significant.
         always = (candidates > MAX_PARENTS) | (self.given[:, 0] >= 0) | (len(self.depths) > 1)
-        if (most := int(candidates.masked_fill(always, 0).max())) < 2:
+        involved = (passes & ((candidates > 1) & ~always)[:, None]).any(0).nonzero()[:, 0]
+        if len(involved) == 0:
             return always
-        best, source = scores.topk(most)
-        x = self.sources.returns_of(self.null.run.repeat_interleave(most), source.flatten())
-        x = x.view(len(best), most, -1)
-        gram, passes = x @ x.mT, best > self.entry
-        length = gram.diagonal(dim1=1, dim2=2).sqrt().masked_fill_(~passes, torch.inf)
-        correlation = (gram / (length[:, :, None] * length[:, None])).triu_(1).abs_()
-        return always | (correlation.amax((1, 2)) > _RIVALS_FROM)
+        x = self.sources.returns.index_select(1, self.sources.numbers[involved])
+        gram, passes = x @ x.mT, passes[:, None, involved].float()
+        squares = gram.diagonal(dim1=1, dim2=2)
+        rivals = (gram.square() > _RIVALS_FROM**2 * squares[:, :, None] * squares[:, None]).triu_(1)
+        grid = self.null.design.grid
+        rivals_passing = grid.by_problem(grid.by_run(passes) @ rivals.float(), 1)
+        return always | ((rivals_passing * passes).sum((1, 2)) > 0)
 
     def _backward(self, slots: int) -> None:
         """Score each parent given the others, and drop each problem's weakest until all of them pass."""

@@ -1,6 +1,6 @@
 """The link test of a batch of markets, a tile of targets at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from odni_torch.core.expected import expected_events
 from odni_torch.core.history import History
-from odni_torch.core.null_model import fit_null
+from odni_torch.core.null_model import NullModel, fit_null
 from odni_torch.core.parents import PER_PARENT
 from odni_torch.core.responses import RESPONSES
 from odni_torch.core.significance import Tests, summarise
@@ -52,16 +52,27 @@ class Evidence(NamedTuple):
 
 
 def read_history(
-    y: Float[Tensor, "run time asset"], timing: Timing, options: InferOptions, controls: Tensor | None = None
+    y: Float[Tensor, "run time asset"],
+    timing: Timing,
+    options: InferOptions,
+    controls: Tensor | None = None,
+    encoded: Bool[Tensor, "run time channel"] | None = None,
 ) -> History:
-    """The events at every depth, with all that the null models of a run's targets share."""
+    """The events at every depth, with all that the null models of a run's targets share.
+
+    `encoded` are the events at the fit's depth, if those are known already.
+    """
     with _threads_for(y.numel()):
         past_size = past_volatility(y) if options.adaptive else None
         scaled = y if past_size is None else y / past_size
         sides = [options.sides(depth) for depth in options.depths]
+        events = [
+            encoded if encoded is not None and shares == options.fit_sides else tail_events(scaled, *shares)
+            for shares in sides
+        ]
         return History(
             y if past_size is None else y.masked_fill(scaled.isnan(), torch.nan),
-            torch.stack([tail_events(scaled, *shares).mT for shares in sides]),
+            torch.stack([flags.mT for flags in events]),
             tuple(map(sum, sides)),
             timing,
             None if controls is None else controls.expand(len(y), -1, -1),
@@ -90,11 +101,9 @@ def evidence_tiles(
     budget: int,
     whole: bool = False,
     expected: bool = True,
+    visit: Callable[[NullModel], None] | None = None,
 ) -> Iterator[Evidence]:
-    """Test the links into `targets`, as many at a time as the budget allows, or all if `whole`.
-
-    Without `expected`, which only a table of lifts needs, that field is NaN.
-    """
+    """Test the links into `targets`, as many at a time as the budget allows, or all if `whole`."""
     if targets.device.type == "cpu":
         _keep_freed_memory()
 
@@ -104,6 +113,8 @@ def evidence_tiles(
             found = search(history, null, null.testable)
             counts = expected_events(history, targets[tile], null.scale) if expected else None
             pairs = _by_pair(found.tests, counts, history.assets)
+            if visit:
+                visit(null)
         fields = (
             *pairs,
             ~null.testable,

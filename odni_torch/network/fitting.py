@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -124,11 +124,16 @@ def encode(
     return _encode(y, options, memory_budget(y.device, memory), with_observed=False)[0].contiguous()
 
 
-def encode_runs(
-    y: Float[Tensor, "*batch time asset"], options: InferOptions, budget: int
-) -> tuple[Bool[Tensor, "*batch time channel"], Bool[Tensor, "*batch time asset"] | None]:
+class Encoded(NamedTuple):
     """Events at the fitted depth, and which returns are observed (None if all are)."""
-    return _encode(y, options, budget, options.adaptive or bool(y.sum().isnan()))
+
+    events: Bool[Tensor, "*batch time channel"]
+    observed: Bool[Tensor, "*batch time asset"] | None
+
+
+def encode_runs(y: Float[Tensor, "*batch time asset"], options: InferOptions, budget: int) -> Encoded:
+    """`encode` on a checked tensor."""
+    return Encoded(*_encode(y, options, budget, options.adaptive or bool(y.sum().isnan())))
 
 
 def _encode(

@@ -1,6 +1,6 @@
 """Returns to links, on tensors: encode, fit, test and select. `infer`, `validate` and the studies all run this."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from odni_torch.core.discoveries import p_values, q_values
 from odni_torch.core.history import History
+from odni_torch.core.null_model import NullModel
 from odni_torch.core.significance import TESTS_PER_CHANNEL, TESTS_PER_DEPTH
 from odni_torch.core.timing import Timing
 from odni_torch.execution.chunks import require_memory
@@ -23,7 +24,7 @@ from odni_torch.network.evidence import (
     evidence_tiles,
     read_history,
 )
-from odni_torch.network.fitting import Fit, estimate
+from odni_torch.network.fitting import Encoded, Fit, encode_runs, fit_events
 from odni_torch.network.selection import Rule
 from odni_torch.network.tensors import require_rows
 from odni_torch.options.infer import InferOptions
@@ -86,6 +87,10 @@ class Pipeline:
         return replace(self, timing=self.timing.to(device), budget=budget, controls=controls)
 
     @property
+    def memory_bytes(self) -> int:
+        return self.budget
+
+    @property
     def tests_per_channel(self) -> int:
         return TESTS_PER_CHANNEL * len(self.options.depths) * len(self.timing.lags)
 
@@ -93,28 +98,45 @@ class Pipeline:
     def tests_per_pair(self) -> int:
         return TESTS_PER_DEPTH * len(self.options.depths) * len(self.timing.lags)
 
-    def fit(self, y: Float[Tensor, "*batch time asset"]) -> Fit:
+    def encode(self, y: Float[Tensor, "*batch time asset"]) -> Encoded:
+        """The tail events that the paper's estimator reads. `fit` and `links` can share them."""
+        return encode_runs(y, self.options, self.memory_bytes)
+
+    def fit(self, y: Float[Tensor, "*batch time asset"], encoded: Encoded | None = None) -> Fit:
         """The paper's estimator."""
-        return estimate(y, self.options, self.budget, timing=self.timing)
+        return fit_events(*(encoded or self.encode(y)), self.timing, self.options, self.memory_bytes)
 
     def test_bytes(self, days: int, assets: int) -> tuple[int, int]:
         """Working memory that testing one run takes, and that each of its targets adds."""
         return evidence_bytes(days, assets, self.timing, self.options, self.controls)
 
-    def history(self, y: Float[Tensor, "run time asset"], runs: slice = slice(None)) -> History:
+    def history(
+        self, y: Float[Tensor, "run time asset"], runs: slice = slice(None), encoded: Encoded | None = None
+    ) -> History:
         """The events and covariates of some `runs` of `y`."""
+        events = None if encoded is None else encoded.events.reshape(*y.shape[:2], -1)[runs]
         controls = self.controls if self.controls is None or self.controls.ndim == 2 else self.controls[runs]
-        return read_history(y[runs], self.timing, self.options, controls)
+        return read_history(y[runs], self.timing, self.options, controls, events)
 
     def evidence(
-        self, history: History, targets: Int[Tensor, " target"], expected: bool = True
+        self,
+        history: History,
+        targets: Int[Tensor, " target"],
+        expected: bool = True,
+        visit: Callable[[NullModel], None] | None = None,
     ) -> Iterator[Evidence]:
-        """Test the links into `targets`: a tile of them at a time for one run, all at once for several."""
+        """Test the links into `targets`: a tile of them at a time for one run, all at once for several.
+
+        Without `expected`, which only a table of lifts needs, that field is NaN. `visit` is shown each tile's null
+        models, possibly from several threads at once.
+        """
         runs, assets, days = history.seen.shape
         shared, each = self.test_bytes(days, assets)
-        return evidence_tiles(history, targets, self.options, each, self.budget - shared, runs > 1, expected)
+        return evidence_tiles(
+            history, targets, self.options, each, self.budget - shared, runs > 1, expected, visit
+        )
 
-    def links(self, y: Float[Tensor, "*batch time asset"]) -> Links:
+    def links(self, y: Float[Tensor, "*batch time asset"], encoded: Encoded | None = None) -> Links:
         """Test every pair, and select the links of each run at the false discovery rate."""
         *batch, days, assets = y.shape
         require_rows(days, self.timing.lags[-1])
@@ -123,7 +145,7 @@ class Pipeline:
         require_memory(shared + each, self.budget, "testing one run")
 
         def work(part: slice) -> list[Tensor]:
-            tiles = self.evidence(self.history(runs, part), everyone, expected=False)
+            tiles = self.evidence(self.history(runs, part, encoded), everyone, expected=False)
             return [torch.cat(fields, 1) for fields in zip(*tiles, strict=True)]
 
         run_bytes, label = min(shared + each * assets, self.budget), "Testing runs" if len(runs) > 1 else None

@@ -5,49 +5,28 @@ import pandas as pd
 
 from odni_torch.analyses.studies.tables import is_linkless, setting_keys
 from odni_torch.options.study import StudyOptions
+from odni_torch.results import latex
 
 _MEASURES = {"f1": "F1", "precision": "Precision", "recall": "Recall"}
-_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # After the end of a row, these would be read as its arguments.
-        "[": "{[}",
-        "*": "{*}",
-        "\n": " ",
-        "\r": " ",
-    }
-)
 
 
 def tabular(table: pd.DataFrame, study: StudyOptions, digits: int) -> str:
     """The summary or the differences as a booktabs table, each figure with its 95% interval."""
     names = [*setting_keys(study), *table.columns.intersection(["method", "versus"])]
-    columns = {_text(name.replace("_", " ").capitalize()): table[name].map(_text) for name in names}
-    notes = ["% Needs \\usepackage{booktabs}. Means over runs, with 95% Monte Carlo intervals."]
+    columns = {
+        latex.escaped(name.replace("_", " ").capitalize()): table[name].map(latex.escaped) for name in names
+    }
+    notes = ["Means over runs, with 95% Monte Carlo intervals."]
     if "versus" in table:
-        notes.append("% Each figure is the method's less that of the other, on the same markets.")
+        notes.append("Each figure is the method's less that of the other, on the same markets.")
     elif table["uses_true_graph"].any():
         columns["Method"] += np.where(table["uses_true_graph"], "$^*$", "")
-        notes.append("% A star marks a threshold that was chosen for the best F1, using the true graph.")
+        notes.append("A star marks a threshold that was chosen for the best F1, using the true graph.")
     measures = {"any_false": "Runs with a false link"} if is_linkless(table) else _MEASURES
     for name, heading in measures.items():
         figures = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
         columns[heading] = [_figure(mean, low, high, digits) for mean, low, high in figures]
-    heading, *rows = [" & ".join(cells) + r" \\" for cells in (columns, *zip(*columns.values(), strict=True))]
-    begin = f"\\begin{{tabular}}{{{'l' * len(names)}{'r' * len(measures)}}}"
-    return "\n".join(
-        [*notes, begin, r"\toprule", heading, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
-    )
-
-
-def _text(value: object) -> str:
-    return "--" if pd.isna(value) else str(value).translate(_ESCAPES)
+    return latex.tabular(columns.items(), "l" * len(names) + "r" * len(measures), notes)
 
 
 def _figure(mean: float, low: float, high: float, digits: int) -> str:

@@ -13,6 +13,7 @@ from odni_torch.analyses.studies.own_code import Function
 from odni_torch.errors import InputError, OdniError, require
 from odni_torch.execution.chunks import BudgetError, chunk_size, in_chunks
 from odni_torch.execution.devices import to_tensor
+from odni_torch.network.fitting import Encoded
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
 from odni_torch.options.infer import InferOptions
@@ -48,6 +49,20 @@ class Answer(NamedTuple):
     error: str = ""
 
 
+class Runs:
+    """The returns of a batch of runs, which remembers its latest tail events: ODNI's two methods share them."""
+
+    def __init__(self, returns: Tensor) -> None:
+        self.returns = returns
+        self._encoded: dict[InferOptions, Encoded] = {}
+
+    def encoded(self, pipeline: Pipeline) -> Encoded:
+        if pipeline.options not in self._encoded:
+            self._encoded.clear()
+            self._encoded[pipeline.options] = pipeline.encode(self.returns)
+        return self._encoded[pipeline.options]
+
+
 @dataclass(frozen=True)
 class Trial:
     """A method under one set of options. `function` is the user's own."""
@@ -77,21 +92,22 @@ class Trial:
             except TypeError as error:
                 raise InputError(f"method {self.method}: {error}. Check it against method_options.") from None
 
-    def __call__(self, returns: Tensor, budget: int) -> Answer:
+    def __call__(self, runs: Runs, budget: int) -> Answer:
         try:
-            return self._odni(returns, self.odni, budget) if self.odni else self._rival(returns, budget)
+            return self._odni(runs, self.odni, budget) if self.odni else self._rival(runs.returns, budget)
         except InputError as error:
             share = " A method has under a third of a study's memory." * isinstance(error, BudgetError)
             raise InputError(f"method {self.method}: {error}{share}") from error
 
-    def _odni(self, returns: Tensor, options: InferOptions, budget: int) -> Answer:
+    def _odni(self, runs: Runs, options: InferOptions, budget: int) -> Answer:
         pipeline = Pipeline.plain(options, budget)
+        returns, encoded = runs.returns, runs.encoded(pipeline)
         if self.method == "odni_fdr":
-            links, assets = pipeline.links(returns), returns.shape[-1]
+            links, assets = pipeline.links(returns, encoded), returns.shape[-1]
             # Benjamini and Hochberg's cut-off. Unlike the p-values, it is the same to the last bit in any batch.
             cutoff = links.selected.sum((1, 2)).double() * (options.fdr / (assets * (assets - 1)))
             return Answer(_unless(links.failed.any(-1), -links.p_value.double()), links.selected, cutoff)
-        fit = pipeline.fit(returns)
+        fit = pipeline.fit(returns, encoded)
         # The paper's EM stops at its step limit by design; only Newton's certificate can fail.
         failed = ~fit.converged.all(-1) & (options.solver == "newton")
         # Equal weights differ in their last bits by batch, which must not rank them.

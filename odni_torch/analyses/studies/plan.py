@@ -10,7 +10,7 @@ import torch
 
 from odni_torch.analyses.studies.evaluation import Accuracy, evaluate
 from odni_torch.analyses.studies.generators import OwnGenerator
-from odni_torch.analyses.studies.methods import Trial, built_in, trials
+from odni_torch.analyses.studies.methods import Runs, Trial, built_in, trials
 from odni_torch.analyses.studies.own_code import Function, fingerprint
 from odni_torch.execution.chunks import chunk_size, in_chunks, require_memory
 from odni_torch.execution.devices import memory_budget, resolve_device
@@ -79,7 +79,9 @@ class Plan:
         if own := [trial for trial in self.markets[market] if not built_in(trial.method)]:
             device, budget = _resources(compute)
             returns = self._simulate([market], [0], device).returns
-            found += [fingerprint(each.load(), each(returns, budget).scores.cpu().numpy()) for each in own]
+            found += [
+                fingerprint(each.load(), each(Runs(returns), budget).scores.cpu().numpy()) for each in own
+            ]
         return found
 
     def run(self, compute: ComputeOptions, items: np.ndarray) -> Arrays:
@@ -113,6 +115,7 @@ class Plan:
         markets, trials_of = list(self.markets), list(self.markets.values())
         cells, numbers = (part.tolist() for part in np.divmod(items, self.study.runs))
         batch = self._simulate([markets[cell] for cell in cells], numbers, device)
+        every_run = Runs(batch.returns)
         places: dict[Trial, list[tuple[int, int]]] = {}
         for row, cell in enumerate(cells):
             for column, trial in enumerate(trials_of[cell]):
@@ -130,9 +133,11 @@ class Plan:
             size = len(items) if whole else max(1, budget // (4 * batch.returns[0].nbytes))
             for start in range(0, len(places[trial]), size):
                 rows, columns = map(list, zip(*places[trial][start : start + size], strict=True))
-                returns, graph = batch if whole else Simulation(batch.returns[rows], batch.graph[rows])
+                runs, graph = (
+                    (every_run, batch.graph) if whole else (Runs(batch.returns[rows]), batch.graph[rows])
+                )
                 scores, selected, cutoff, message = trial(
-                    returns, max(2**20, budget if whole else budget * 3 // 4)
+                    runs, max(2**20, budget if whole else budget * 3 // 4)
                 )
                 grid = self.study.threshold_grid if selected is None else None
                 judged = evaluate(scores, graph, selected=selected, threshold_grid=grid)

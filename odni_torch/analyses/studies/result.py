@@ -3,26 +3,20 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any
 
 import pandas as pd
 
 from odni_torch.analyses.studies import latex, words
+from odni_torch.analyses.studies.columns import study_columns
 from odni_torch.analyses.studies.tables import (
-    COUNTS,
     differences_table,
-    labels_table,
-    setting_keys,
     spread_table,
     summary_table,
 )
 from odni_torch.options.base import Whole, checked
-from odni_torch.options.config import from_table
 from odni_torch.options.study import StudyOptions
-from odni_torch.results import Provenance, Result
-from odni_torch.results.exports import read_csv
-
-TableName = Literal["summary", "differences"]
+from odni_torch.results import Column, Result
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -66,10 +60,18 @@ class MonteCarlo(Result):
         """
         return self._differences.copy()
 
-    def to_latex(self, table: TableName = "summary", *, digits: int = 3) -> str:
-        """The summary or the differences as a LaTeX table, for the booktabs package."""
-        rows = self._summary if checked("table", table, TableName) == "summary" else self._differences
+    def to_latex(self, table: str | None = None, *, digits: int = 3) -> str:
+        """The named one of `tables`, by default the summary, as LaTeX for the booktabs package.
+
+        The summary and the differences give each figure with its interval, to `digits` decimals.
+        """
+        if table not in (None, "summary", "differences"):
+            return super().to_latex(table, digits=digits)
+        rows = self._differences if table == "differences" else self._summary
         return latex.tabular(rows, self.options, checked("digits", digits, Whole))
+
+    def columns(self) -> dict[str, Column]:
+        return study_columns(self.options)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {
@@ -89,22 +91,6 @@ class MonteCarlo(Result):
         super().export(folder)
         (folder / "summary.tex").write_text(self.to_latex(), encoding="utf-8")
         (folder / "differences.tex").write_text(self.to_latex("differences"), encoding="utf-8")
-
-    @classmethod
-    def from_version_1(cls, folder: Path, header: dict[str, Any]) -> Self:
-        options = from_table(StudyOptions, header["options"], str(folder))
-        runs = read_csv(folder / "runs.csv").astype(dict.fromkeys(COUNTS, "Int64"))
-        runs["error"] = runs["error"].astype(object).fillna("").astype(str)
-        # The options know each setting's labels exactly, where a CSV file cannot tell 1 from "1".
-        runs[setting_keys(options)] = labels_table(options)[setting_keys(options)]
-        return cls(
-            options=options,
-            runs=runs,
-            example=read_csv(folder / "example.csv").astype({"true": bool, "selected": bool}),
-            example_assets=options.settings[0].value("assets"),
-            problems=words.failures(runs),
-            provenance=Provenance.from_version_1(header),
-        )
 
     @cached_property
     def _summary(self) -> pd.DataFrame:

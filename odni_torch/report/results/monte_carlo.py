@@ -21,6 +21,7 @@ from odni_torch.report.charts import (
     Axis,
     Chart,
     Layer,
+    NoChart,
     Subplot,
     band,
     dots,
@@ -28,38 +29,17 @@ from odni_torch.report.charts import (
     short,
     style,
 )
-from odni_torch.report.page import Column, Page, Table, sentences
+from odni_torch.report.page import Page, Table, sentences
 from odni_torch.simulation import asset_names
 
 _MEASURES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "threshold": "Threshold"}
 _MOST_PANELS, _MOST_SERIES, _MOST_RUNS, _MOST_SETTINGS = 8, 10, 200, 60
-_COLUMNS = {
-    "method": Column("Method"),
-    "versus": Column("Against"),
-    "grid": Column("Grid", "The group of settings that the config names."),
-    "runs": Column("Runs", "Simulated markets."),
-    "failed": Column("Failed", "Runs in which the method gave no answer. The means leave them out."),
-    "f1": Column(
-        "F1", "The harmonic mean of precision and recall: 1 if every true link is found and no other."
-    ),
-    "f1_low": Column("F1 from", "The lower end of a 95% Monte Carlo interval."),
-    "f1_high": Column("F1 to", "The upper end of a 95% Monte Carlo interval."),
-    "precision": Column("Precision", "The share of the links found that are true."),
-    "recall": Column("Recall", "The share of the true links that are found."),
-    "average_precision": Column(
-        "Average precision", "Precision over all levels of recall. It needs no threshold."
-    ),
-    "any_false": Column("Runs with a false link", "The share of runs with at least one.", percent=True),
-    "links": Column("Links found", "The mean number in a run."),
-    "false_links": Column("False links", "The mean number of links found that are not true."),
-    "true_links": Column("True links", "The mean number in a market."),
-}
 
 
-def comparison_chart(result: MonteCarlo) -> Chart | None:
-    """The study's settings are all in the figure robustness."""
+def comparison_chart(result: MonteCarlo) -> Chart | NoChart:
+    """Each method's mean precision, recall and F1, or its share of false alarms, with their intervals."""
     if (table := _unswept(result, result.summary())).empty:
-        return None
+        return NoChart("The study's settings are all in the figure robustness.")
     # With one method the settings are compared, in one subplot.
     each, apart = ("label", "setting") if len(result.options.methods) > 1 else ("setting", "label")
     looks = {
@@ -96,8 +76,8 @@ def comparison_chart(result: MonteCarlo) -> Chart | None:
     return Chart(title, caption, subplots, min(len(subplots), 2), 80 + 22 * len(order))
 
 
-def precision_recall_chart(result: MonteCarlo) -> Chart | None:
-    """The markets have no links, or the study's settings are all in the figure robustness."""
+def precision_recall_chart(result: MonteCarlo) -> Chart | NoChart:
+    """Each run's precision against its recall, by method."""
     runs = _unswept(result, result.runs).dropna(subset=["precision", "recall"])
     summary = (
         _unswept(result, result.summary()).groupby(["setting", "label"])[["recall", "precision"]].first()
@@ -114,7 +94,7 @@ def precision_recall_chart(result: MonteCarlo) -> Chart | None:
         axes = Axis("Recall", (-0.02, 1.15)), Axis("Precision", (-0.02, 1.04))
         subplots.append(Subplot(short(setting, 52), layers + means[::2] + means[1::2], *axes))
     if not subplots:
-        return None
+        return NoChart("The markets have no links, or the study's settings are all in the figure robustness.")
     about = "Small marks are runs that selected a link, large marks are means, and curves join points of equal F1."
     caption = _caption(result, runs, about, len(subplots) * len(labels))
     return Chart(
@@ -131,8 +111,8 @@ def _contours() -> list[Layer]:
     return [*layers, Layer("labels", *ends, text=text, angle=0 * levels, colour=GREY, size=8)]
 
 
-def robustness_chart(result: MonteCarlo, grid: str | None = None) -> Chart | None:
-    """No grid runs through the values of a numeric option."""
+def robustness_chart(result: MonteCarlo, grid: str | None = None) -> Chart | NoChart:
+    """How recovery changes along each grid, or along the one named."""
     sweeps, summary, subplots = _sweeps(result), _labelled(result, result.summary()), []
     require(grid is None or grid in sweeps, f"grid {grid!r} is not drawn. Use {', '.join(sweeps) or 'none'}.")
     summary = summary.join(result.spread()[list(_MEASURES)].add_suffix("_spread"))
@@ -158,7 +138,9 @@ def robustness_chart(result: MonteCarlo, grid: str | None = None) -> Chart | Non
         "Dots are runs and lines their means. A band spans one standard deviation of the runs on each side."
     )
     caption = _caption(result, summary, about)
-    return Chart("How recovery depends on the setting", caption, subplots, 4, 155) if subplots else None
+    if not subplots:
+        return NoChart("No grid runs through the values of a numeric option.")
+    return Chart("How recovery depends on the setting", caption, subplots, 4, 155)
 
 
 def _sweep(
@@ -178,15 +160,15 @@ def _sweep(
     ]
 
 
-def recovery_chart(result: MonteCarlo, method: str | None = None) -> Chart | None:
-    """The first run has no links, and no method found any."""
+def recovery_chart(result: MonteCarlo, method: str | None = None) -> Chart | NoChart:
+    """The first run's true links beside those that the first methods, or the one named, recover."""
     options, example = result.options, result.example
     require(
         method in (None, *options.methods),
         f"method {method!r} was not run. Use {', '.join(options.methods)}.",
     )
     if example.empty:
-        return None
+        return NoChart("The first run has no links, and no method found any.")
     labels = _labelled(result, result.runs.drop_duplicates("method")).set_index("method")["label"]
     methods = [method] if method else options.methods[:3]
     found = {labels[name]: example[(example["method"] == name) & example["selected"]] for name in methods}
@@ -211,8 +193,7 @@ def page(result: MonteCarlo) -> Page:
         "settings": len(options.settings),
         "runs per setting": options.runs,
     }
-    varied = {name: Column(name.replace("_", " ").capitalize()) for name in setting_columns(options).values()}
-    columns = _COLUMNS | varied
+    columns = result.columns()
     summary = result.summary().assign(method=starred)
 
     def shown(table: pd.DataFrame) -> pd.DataFrame:
@@ -227,7 +208,6 @@ def page(result: MonteCarlo) -> Page:
             Table("Differences between methods", shown(result.differences()), paired),
         ],
         figures={name: f"{value:,}" for name, value in figures.items() if value > 1},
-        columns=columns,
     )
 
 
