@@ -98,7 +98,7 @@ def evidence_tiles(
     targets: Tensor,
     options: InferOptions,
     target_bytes: int,
-    budget: int,
+    memory_bytes: int,
     whole: bool = False,
     expected: bool = True,
     visit: Callable[[NullModel], None] | None = None,
@@ -132,7 +132,14 @@ def evidence_tiles(
         screen_bytes = 160 * history.seen.shape[-1] + 280 * tested * len(history.depths)
         piece = target_bytes * max(8, _KEPT_BYTES // screen_bytes // 8 * 8)
     return side_by_side(
-        work, len(targets), target_bytes, budget, targets.device, "Testing links", "testing one target", piece
+        work,
+        len(targets),
+        target_bytes,
+        memory_bytes,
+        targets.device,
+        "Testing links",
+        "testing one target",
+        piece,
     )
 
 

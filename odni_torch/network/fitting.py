@@ -131,13 +131,13 @@ class Encoded(NamedTuple):
     observed: Bool[Tensor, "*batch time asset"] | None
 
 
-def encode_runs(y: Float[Tensor, "*batch time asset"], options: InferOptions, budget: int) -> Encoded:
+def encode_runs(y: Float[Tensor, "*batch time asset"], options: InferOptions, memory_bytes: int) -> Encoded:
     """`encode` on a checked tensor."""
-    return Encoded(*_encode(y, options, budget, options.adaptive or bool(y.sum().isnan())))
+    return Encoded(*_encode(y, options, memory_bytes, options.adaptive or bool(y.sum().isnan())))
 
 
 def _encode(
-    y: Tensor, options: InferOptions, budget: int, with_observed: bool
+    y: Tensor, options: InferOptions, memory_bytes: int, with_observed: bool
 ) -> tuple[Tensor, Tensor | None]:
     *batch, days, assets = y.shape
     runs = y.reshape(-1, days, assets)
@@ -150,7 +150,7 @@ def _encode(
     # A GPU's sort holds the values and their positions, twice over.
     run_bytes = days * assets * (80 if options.adaptive else 48)
     pieces = side_by_side(
-        work, len(runs), run_bytes, budget, y.device, None, "encoding one run", CPU_PIECE_BYTES // 2
+        work, len(runs), run_bytes, memory_bytes, y.device, None, "encoding one run", CPU_PIECE_BYTES // 2
     )
     events, *observed = (
         torch.cat([piece.mT for piece in flags]).view(*batch, -1, days).mT
@@ -206,8 +206,8 @@ def fit(
         fits = observed.shape in (shape, shape[-2:])
         require(fits, f"observed has shape {tuple(observed.shape)}, and must have {shape}.")
         observed = observed.expand(shape)
-    budget = memory_budget(events.device, memory)
-    return fit_events(events, observed, Timing(options.lags), options, budget, start)
+    memory_bytes = memory_budget(events.device, memory)
+    return fit_events(events, observed, Timing(options.lags), options, memory_bytes, start)
 
 
 def estimate(
@@ -220,9 +220,9 @@ def estimate(
 ) -> Fit:
     """`encode` and `fit` returns [..., T, n] under `options`. `timing` adds sessions and closing times."""
     y = as_returns(y)
-    budget = memory_budget(y.device, memory)
+    memory_bytes = memory_budget(y.device, memory)
     return fit_events(
-        *encode_runs(y, options, budget), timing or Timing(options.lags), options, budget, start
+        *encode_runs(y, options, memory_bytes), timing or Timing(options.lags), options, memory_bytes, start
     )
 
 
@@ -231,10 +231,10 @@ def fit_events(
     observed: Bool[Tensor, "*batch time asset"] | None,
     timing: Timing,
     options: InferOptions,
-    budget: int,
+    memory_bytes: int,
     start: Fit | None = None,
 ) -> Fit:
-    """`fit` on checked tensors, in as many pieces as `budget` asks for."""
+    """`fit` on checked tensors, in as many pieces as `memory_bytes` asks for."""
     *batch, days, channels = events.shape
     require_rows(days, timing.lags[-1])
     rates = None if start is None else _starting_rates(start, events, timing, options)
@@ -243,11 +243,11 @@ def fit_events(
     observed = None if observed is None else observed.reshape(len(events), days, -1)
     everyone = torch.arange(channels, device=events.device)
     # A CPU widens every flag to four bytes to sum it, so the batch is summed in pieces.
-    pieces = events.split(max(1, min(budget, CPU_PIECE_BYTES) // (16 * days * channels)))
+    pieces = events.split(max(1, min(memory_bytes, CPU_PIECE_BYTES) // (16 * days * channels)))
     most = int(torch.cat([count_true(piece, 1) for piece in pieces]).max())
     shared, each = fit_bytes(days, channels, most, timing, options)
-    require_memory(shared + each, budget, "fitting one run")
-    run_bytes = min(shared + each * channels, budget)
+    require_memory(shared + each, memory_bytes, "fitting one run")
+    run_bytes = min(shared + each * channels, memory_bytes)
 
     def work(runs: slice) -> list[Tensor]:
         lagged = Lagged(events[runs], None if observed is None else observed[runs], timing)
@@ -256,13 +256,14 @@ def fit_events(
         if len(lagged.fired) > 1:
             return [*_dense(solve(lagged, everyone, options, guess)), lagged.rate]
         tiles = [
-            _dense(tile) for _, tile in solve_tiles(lagged, everyone, options, each, budget - shared, guess)
+            _dense(tile)
+            for _, tile in solve_tiles(lagged, everyone, options, each, memory_bytes - shared, guess)
         ]
         return [*(torch.cat(parts, 1) for parts in zip(*tiles, strict=True)), lagged.rate]
 
     label = "Fitting runs" if len(events) > 1 else None
     fitted = side_by_side(
-        work, len(events), run_bytes, budget, events.device, label, "fitting one run", FIT_PIECE_BYTES
+        work, len(events), run_bytes, memory_bytes, events.device, label, "fitting one run", FIT_PIECE_BYTES
     )
     whole = [torch.cat(parts).reshape(*batch, *parts[0].shape[1:]) for parts in zip(*fitted, strict=True)]
     if timing.lags[1:]:

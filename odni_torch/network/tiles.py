@@ -32,7 +32,7 @@ def solve_tiles(
     targets: Tensor,
     options: InferOptions,
     target_bytes: int,
-    budget: int,
+    memory_bytes: int,
     start: Tensor | None = None,
 ) -> Iterator[tuple[Tensor, Solution]]:
     """Solve for the target channels `targets`, as many at a time as the budget allows."""
@@ -49,7 +49,7 @@ def solve_tiles(
         work,
         len(targets),
         target_bytes,
-        budget,
+        memory_bytes,
         targets.device,
         "Fitting targets",
         "fitting one target",

@@ -72,14 +72,14 @@ def simulate(
     cell = SimulationOptions.among(locals())
     runs, seed = checked("runs", runs, Count), checked("seed", seed, Seed)
     where = resolve_device(device)
-    budget, each = memory_budget(where, memory), working_bytes(cell)
+    memory_bytes, each = memory_budget(where, memory), working_bytes(cell)
     n, rows = cell.assets, cell.length
-    size = batch_size(cell, budget, where)
+    size = batch_size(cell, memory_bytes, where)
     if runs <= size:
         return simulate_batch([cell] * runs, range(runs), seed, where)
 
     held = runs * n * (8 * rows + n)
-    require_memory(held + each, budget, f"Holding {runs:,} simulated runs")
+    require_memory(held + each, memory_bytes, f"Holding {runs:,} simulated runs")
     returns = torch.empty(runs, rows, n, dtype=torch.float64, device=where)
     graph = torch.empty(runs, n, n, dtype=torch.bool, device=where)
 
@@ -87,7 +87,7 @@ def simulate(
         numbers = range(runs)[piece]
         returns[piece], graph[piece] = simulate_batch([cell] * len(numbers), numbers, seed, where)
 
-    list(in_chunks(fill, runs, min(size, (budget - held) // each), "Simulating"))
+    list(in_chunks(fill, runs, min(size, (memory_bytes - held) // each), "Simulating"))
     return Simulation(returns, graph)
 
 

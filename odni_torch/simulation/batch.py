@@ -70,9 +70,9 @@ def working_bytes(run: SimulationOptions) -> int:
     return max(market, planting) + 2 * n * n
 
 
-def batch_size(market: SimulationOptions, budget: int, device: torch.device) -> int:
+def batch_size(market: SimulationOptions, memory_bytes: int, device: torch.device) -> int:
     """How many runs to simulate at once."""
-    return chunk_size(working_bytes(market), budget, device, "One simulated run")
+    return chunk_size(working_bytes(market), memory_bytes, device, "One simulated run")
 
 
 def asset_names(assets: int) -> list[str]:

@@ -92,15 +92,19 @@ class Trial:
             except TypeError as error:
                 raise InputError(f"method {self.method}: {error}. Check it against method_options.") from None
 
-    def __call__(self, runs: Runs, budget: int) -> Answer:
+    def __call__(self, runs: Runs, memory_bytes: int) -> Answer:
         try:
-            return self._odni(runs, self.odni, budget) if self.odni else self._rival(runs.returns, budget)
+            return (
+                self._odni(runs, self.odni, memory_bytes)
+                if self.odni
+                else self._rival(runs.returns, memory_bytes)
+            )
         except InputError as error:
             share = " A method has under a third of a study's memory." * isinstance(error, BudgetError)
             raise InputError(f"method {self.method}: {error}{share}") from error
 
-    def _odni(self, runs: Runs, options: InferOptions, budget: int) -> Answer:
-        pipeline = Pipeline.plain(options, budget)
+    def _odni(self, runs: Runs, options: InferOptions, memory_bytes: int) -> Answer:
+        pipeline = Pipeline.plain(options, memory_bytes)
         returns, encoded = runs.returns, runs.encoded(pipeline)
         if self.method == "odni_fdr":
             links, assets = pipeline.links(returns, encoded), returns.shape[-1]
@@ -114,7 +118,7 @@ class Trial:
         weights = _unless(failed, fit.weights.round(decimals=9))
         return Answer(weights, None if self.uses_true_graph else Rule.of(options).select_matrices(weights))
 
-    def _rival(self, returns: Tensor, budget: int) -> Answer:
+    def _rival(self, returns: Tensor, memory_bytes: int) -> Answer:
         function, errors = self.load(), list[str]()
 
         def scores_of(y: Tensor) -> Tensor:
@@ -136,7 +140,7 @@ class Trial:
             )
             return to_tensor(scores, "its answer").to(y)
 
-        size = chunk_size(_COPIES * returns[0].nbytes, budget, returns.device, "one run")
+        size = chunk_size(_COPIES * returns[0].nbytes, memory_bytes, returns.device, "one run")
         scores = torch.cat(list(in_chunks(lambda runs: scores_of(returns[runs]), len(returns), size)))
         return Answer(scores, error=errors[0] if errors else "")
 

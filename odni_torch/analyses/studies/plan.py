@@ -60,15 +60,17 @@ class Plan:
     def survey(self, compute: ComputeOptions) -> tuple[str, list[tuple[range, int]]]:
         """The device where this is called; and the items of each size of market, with how many fit in a batch."""
         device = resolve_device(compute.device)
-        budget, spans, start = memory_budget(device, compute.memory), [], 0
+        memory_bytes, spans, start = memory_budget(device, compute.memory), [], 0
         for (assets, rows), group in groupby(self.markets, self._size):
             # The user's runs are held twice while their blocks are joined.
             needs = [working_bytes(market) if market else 16 * rows * assets for market in group]
             each = max(needs) + _PAIR_BYTES * assets**2
             what = f"One run of {assets:,} assets and {rows:,} rows"
-            require_memory(each / _BATCH_SHARE, budget, what)
+            require_memory(each / _BATCH_SHARE, memory_bytes, what)
             stop = start + len(needs) * self.study.runs
-            spans.append((range(start, stop), chunk_size(each, int(budget * _BATCH_SHARE), device, what)))
+            spans.append(
+                (range(start, stop), chunk_size(each, int(memory_bytes * _BATCH_SHARE), device, what))
+            )
             start = stop
         return str(device), spans
 
@@ -77,10 +79,11 @@ class Plan:
         found = [self.generator.fingerprint] if self.generator else []
         market = self.study.settings[0].simulation
         if own := [trial for trial in self.markets[market] if not built_in(trial.method)]:
-            device, budget = _resources(compute)
+            device, memory_bytes = _resources(compute)
             returns = self._simulate([market], [0], device).returns
             found += [
-                fingerprint(each.load(), each(Runs(returns), budget).scores.cpu().numpy()) for each in own
+                fingerprint(each.load(), each(Runs(returns), memory_bytes).scores.cpu().numpy())
+                for each in own
             ]
         return found
 
@@ -90,9 +93,9 @@ class Plan:
         The chunk that holds the first setting's run 0 also gives its `graph`, and its methods' `scores` and
         `selected` pairs.
         """
-        device, budget = _resources(compute)
+        device, memory_bytes = _resources(compute)
         pieces = list(
-            in_chunks(lambda part: self._batch(items[part], device, budget), len(items), len(items))
+            in_chunks(lambda part: self._batch(items[part], device, memory_bytes), len(items), len(items))
         )
         example = {name: piece[name] for piece in pieces for name in EXAMPLE if name in piece}
         return example | {
@@ -111,7 +114,7 @@ class Plan:
             return self.generator.draw(numbers, device)
         return simulate_batch(list(filter(None, markets)), numbers, self.study.seed, device)
 
-    def _batch(self, items: np.ndarray, device: torch.device, budget: int) -> Arrays:
+    def _batch(self, items: np.ndarray, device: torch.device, memory_bytes: int) -> Arrays:
         markets, trials_of = list(self.markets), list(self.markets.values())
         cells, numbers = (part.tolist() for part in np.divmod(items, self.study.runs))
         batch = self._simulate([markets[cell] for cell in cells], numbers, device)
@@ -130,14 +133,14 @@ class Plan:
         def score(trial: Trial) -> None:
             # A trial that only some of these runs are in works on a copy of them, out of its own budget.
             whole = len(places[trial]) == len(items)
-            size = len(items) if whole else max(1, budget // (4 * batch.returns[0].nbytes))
+            size = len(items) if whole else max(1, memory_bytes // (4 * batch.returns[0].nbytes))
             for start in range(0, len(places[trial]), size):
                 rows, columns = map(list, zip(*places[trial][start : start + size], strict=True))
                 runs, graph = (
                     (every_run, batch.graph) if whole else (Runs(batch.returns[rows]), batch.graph[rows])
                 )
                 scores, selected, cutoff, message = trial(
-                    runs, max(2**20, budget if whole else budget * 3 // 4)
+                    runs, max(2**20, memory_bytes if whole else memory_bytes * 3 // 4)
                 )
                 grid = self.study.threshold_grid if selected is None else None
                 judged = evaluate(scores, graph, selected=selected, threshold_grid=grid)
@@ -154,7 +157,7 @@ class Plan:
 
         # On a CPU each method has all the cores in turn. Beside a GPU they are free for the other methods.
         beside = [trial for trial in places if trial.odni is None and device.type != "cpu"]
-        budget //= 2 if 0 < len(beside) < len(places) else 1
+        memory_bytes //= 2 if 0 < len(beside) < len(places) else 1
         with ThreadPoolExecutor(1) as thread:
             started = thread.map(score, beside)
             for trial in places:
