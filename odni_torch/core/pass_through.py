@@ -71,14 +71,14 @@ class Slopes(NamedTuple):
     freedom: Float[Tensor, " link"] | None
 
 
-class Sources(NamedTuple):
-    """Series by their row in `Regressions`, each at a lag in rows. A row of -1 is no series."""
+class LaggedSources(NamedTuple):
+    """Series by their row in `LinkRegressions`, each at a lag in rows. A row of -1 is no series."""
 
     row: Int[Tensor, "link *slot"]
     lag: Int[Tensor, "link *slot"]
 
 
-class _Lagged:
+class _Shifted:
     """Some series, any of which can be read as it stood up to `longest` rows earlier. Before its start it is 0."""
 
     def __init__(self, series: Float[Tensor, "series time"], longest: int) -> None:
@@ -93,7 +93,7 @@ class _Lagged:
         return self._windows.index_select(0, starts.flatten()).unflatten(0, starts.shape)
 
 
-class Regressions:
+class LinkRegressions:
     """A batch of markets, ready for the pass-through of any of their links.
 
     Series are numbered ``run * assets + asset``, so one call takes links from many runs. With `tails`, the upper
@@ -114,14 +114,16 @@ class Regressions:
         scale = scales(x, seen)
         clipped = x.clamp(-CLIP * scale, CLIP * scale)
 
-        lagged = partial(_Lagged, longest=timing.lags[-1])
+        lagged = partial(_Shifted, longest=timing.lags[-1])
         self._x, self._clipped, self._seen, self._weight = map(lagged, (x, clipped, seen, seen / scale))
         sides = () if tails is None else (tails[:, 1], tails[:, 0])
         self._tails = [lagged(as_floats(side.flatten(0, 1))) for side in sides]
         self._controls = None if controls is None else lagged(controls.float())
         self._session = None if timing.session is None else lagged(timing.session[None].float())
 
-    def slopes(self, target: Int[Tensor, " link"], source: Sources, given: Sources | None = None) -> Slopes:
+    def slopes(
+        self, target: Int[Tensor, " link"], source: LaggedSources, given: LaggedSources | None = None
+    ) -> Slopes:
         """The pass-through from each `source` to its `target`, holding the other sources `given` fixed."""
         own_lag = source.lag.clamp(min=1)
         weight = self._weight.at(target, own_lag).mul_(self._seen.at(*source)).mul_(self._seen.at(target))
@@ -176,7 +178,7 @@ class Regressions:
 
 
 def preparation_bytes(rows: int, series: int) -> int:
-    """The memory that `Regressions` takes."""
+    """The memory that `LinkRegressions` takes."""
     return 4 * 14 * rows * series
 
 
@@ -201,7 +203,7 @@ def scales(
 def _instrumented(
     rows: Float[Tensor, "link row time"], kinds: int, given: int, days: Float[Tensor, " link"]
 ) -> Slopes:
-    """Solve the regressions that `Regressions.slopes` has laid out.
+    """Solve the regressions that `LinkRegressions.slopes` has laid out.
 
     With instruments Z and regressors X, the coefficients are ``inverse(Z X') Z y``. Column t of ``inverse(Z X') Z``
     is how far day t's error moves them. HC3 sums the squares of those moves, taking for each error the residual

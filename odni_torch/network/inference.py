@@ -26,7 +26,7 @@ from odni_torch.network.result import Network
 from odni_torch.network.scores import Scores
 from odni_torch.network.sectors import sector_links
 from odni_torch.network.tiles import fit_bytes, solve_tiles
-from odni_torch.network.transmission import PassThrough, Sample
+from odni_torch.network.transmission import HeldReturns, PassThrough
 from odni_torch.options.infer import InferOptions
 
 
@@ -108,7 +108,7 @@ def infer_market(market: Market, options: InferOptions, groups: pd.Series | None
     )
     effects = Effects.of(tiles, pairs, assets, len(timing.lags))
     packed = Events.of(events, observed, timing, market.hours)
-    unmeasured = PassThrough.none(Sample.of(market, options.fit_position))
+    unmeasured = PassThrough.none(HeldReturns.of(market, options.fit_position))
     tables = PairTables(market.returns.columns, options, packed, effects, scores, unmeasured)
     untested = market.returns.columns[pairs.targets[scores.failed.numpy()]]
     unconverged = market.returns.columns[~effects.converged.view(2, -1).all(0).numpy()]

@@ -79,13 +79,13 @@ class Network(PaperMatrices, Result):
 
     def finding(self) -> str:
         """Who leads whom, by how much, and whether that is contagion: at most three sentences, one a line."""
-        return "\n".join(self._account.finding())
+        return "\n".join(self._wording.finding())
 
     def notes(self) -> list[str]:
         """What was set aside or failed, how sure the links are, and the cautions that go with them."""
         return [
             *self.problems,
-            *self._account.cautions(),
+            *self._wording.cautions(),
             *words.tied_returns(self._nodes, self._zero_share, self.options.fit_sides),
             *words.overlaps(self._events.hours),
             *words.overfitting(self._nodes),
@@ -357,8 +357,8 @@ class Network(PaperMatrices, Result):
         return self._tables.of_pairs(self._tables.selected(self.rule()))
 
     @cached_property
-    def _account(self) -> words.Account:
-        return words.Account(
+    def _wording(self) -> words.Wording:
+        return words.Wording(
             links=self._links,
             options=self.options,
             assets=len(self.assets),

@@ -12,8 +12,8 @@ import torch
 from odni_torch.core.discoveries import q_values
 from odni_torch.core.pass_through import (
     CONTRASTS,
-    Regressions,
-    Sources,
+    LaggedSources,
+    LinkRegressions,
     link_bytes,
     preparation_bytes,
     tail_contrasts,
@@ -38,7 +38,7 @@ _CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class HeldReturns:
     """A network's own copy of its returns, with the controls' moves. It stays in memory and is never stored."""
 
     returns: np.ndarray  # [asset, time]
@@ -68,7 +68,9 @@ class Sample:
                 torch.from_numpy(array).to(device)
                 for array in (self.returns[involved].T, flags.view(bool), links)
             )
-            fit = Regressions(y[None], timing, tails[None], controls).slopes(target, Sources(source, lag))
+            fit = LinkRegressions(y[None], timing, tails[None], controls).slopes(
+                target, LaggedSources(source, lag)
+            )
             return torch.stack(tail_contrasts(fit), 1).cpu().numpy()
 
         each = link_bytes(rows, 0 if controls is None else len(controls)) + preparation_bytes(rows, 2)
@@ -89,10 +91,10 @@ class PassThrough:
 
     numbers: np.ndarray
     contrasts: np.ndarray  # [pair, (estimate, error), contrast]
-    sample: Sample | None = field(default=None, metadata=NOT_STORED)
+    sample: HeldReturns | None = field(default=None, metadata=NOT_STORED)
 
     @classmethod
-    def none(cls, sample: Sample | None = None) -> Self:
+    def none(cls, sample: HeldReturns | None = None) -> Self:
         return cls(np.empty(0, int), np.empty((0, 2, len(CONTRASTS))), sample)
 
     def including(

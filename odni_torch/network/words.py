@@ -17,7 +17,7 @@ from odni_torch.network.selection import Rule
 from odni_torch.network.transmission import ALL_MOVES, SIZE, TAILS, UNCLEAR
 from odni_torch.options.infer import InferOptions
 
-CAUTION = "A link is predictive, not causal: news that reaches one market before the other makes one too."
+_CAUTION = "A link is predictive, not causal: news that reaches one market before the other makes one too."
 CATCHING_UP = "closing times or stale prices make a target catch up like this, and it may not be tradable"
 # The verb for one link and for several, and what follows it. The kind that brings a caution comes last.
 _KINDS = {
@@ -33,7 +33,7 @@ _THIN = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Account:
+class Wording:
     """What the finding and its cautions are written from. `links` are the network's own edges."""
 
     links: pd.DataFrame
@@ -72,9 +72,14 @@ class Account:
         if self.has_controls and links["transmission"].notna().any():
             sentences.append("What a link passes on is measured with the controls held fixed.")
         sentences += plain_average(self._example, self.meaning) + asymmetries(links)
+        is_open = (links["transmission"] == UNCLEAR) & (links["pass_through"] > 0)
+        if is_open.any() and not catches_up(links).any():
+            sentences.append(
+                f"A link that is too weak to classify may be no contagion at all: {CATCHING_UP}."
+            )
         if self.closes is not None:
             sentences += order_of_closing(links, self.closes)
-        return [*sentences, *near_twins(links), CAUTION, *self._closing_remarks]
+        return [*sentences, *near_twins(links), _CAUTION, *self._closing_remarks]
 
     @cached_property
     def _example(self) -> pd.Series:

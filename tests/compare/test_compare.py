@@ -9,7 +9,7 @@ from scipy import stats
 
 import odni_torch as odni
 from odni_torch.analyses.compare import changes
-from odni_torch.core.pass_through import Regressions
+from odni_torch.core.pass_through import LinkRegressions
 from odni_torch.core.timing import Timing
 
 PERIODS = {"before": ("2001", "2004"), "during": ("2005", "2008")}
@@ -97,7 +97,7 @@ def test_a_change_of_the_stated_detectable_size_is_found_about_four_times_in_fiv
     y /= y.std(1, keepdim=True)
     deviations = market(0, 0, assets=4, generator="independent").std()
     y[:, 1:, 1] += torch.tensor(IS_DURING[1:] * size * deviations["S0"] / deviations["S1"]) * y[:, :-1, 0]
-    periods = [Regressions(y[:, rows], Timing((1,))) for rows in (~IS_DURING, IS_DURING)]
+    periods = [LinkRegressions(y[:, rows], Timing((1,))) for rows in (~IS_DURING, IS_DURING)]
     allowed = torch.tensor([[[False, False]], [[True, False]]])
     fits = changes.measure_changes(periods, (1,), allowed, torch.ones(2, dtype=torch.bool), 2**28).alone
     assert 0.68 <= (fits.change > 1.96 * fits.change_variance.sqrt()).float().mean() <= 0.9
@@ -107,7 +107,7 @@ def test_each_run_of_a_batch_is_as_it_would_be_alone():
     y = torch.tensor(np.stack([market(0.1, 0.5, seed=seed, assets=4) for seed in range(3)]))
 
     def measured(runs):
-        periods = [Regressions(runs[:, rows], Timing((1,))) for rows in (~IS_DURING, IS_DURING)]
+        periods = [LinkRegressions(runs[:, rows], Timing((1,))) for rows in (~IS_DURING, IS_DURING)]
         allowed, asked = ~torch.eye(4, dtype=torch.bool)[:, None], torch.ones(4, dtype=torch.bool)
         return changes.measure_changes(periods, (1,), allowed, asked, 2**28)
 

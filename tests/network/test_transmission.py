@@ -119,6 +119,12 @@ def test_last_trade_prices_make_no_tail_links():
     assert (links["transmission"] == "tails").mean() <= 0.1
 
 
+def test_a_faint_lead_of_last_trade_prices_is_not_passed_off_as_contagion():
+    networks = [odni.infer(y) for y in odni.simulate("last_trade", runs=16, length=5000).returns]
+    linked = [network for network in networks if (network.edges()["pass_through"] > 0).any()]
+    assert len(linked) >= 4 and sum("may not be tradable" not in str(network) for network in linked) <= 1
+
+
 def test_the_finding_gives_the_plain_average_where_the_target_has_mostly_moved():
     returns = catching_up(0)
     network = odni.infer(returns, sources=[0], targets=[1])

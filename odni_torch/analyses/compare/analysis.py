@@ -12,7 +12,7 @@ from odni_torch.analyses.compare.changes import Changes, Fits, measure_changes
 from odni_torch.analyses.compare.periods import split
 from odni_torch.analyses.compare.result import Comparison
 from odni_torch.core.discoveries import q_values
-from odni_torch.core.pass_through import Regressions, preparation_bytes
+from odni_torch.core.pass_through import LinkRegressions, preparation_bytes
 from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
 from odni_torch.execution.chunks import require_memory
@@ -109,7 +109,7 @@ def _measure(periods: list[Market], options: CompareOptions) -> tuple[Changes, i
     for period, timing in zip(periods, timings, strict=True):
         moves = control_moves(period)
         controls = None if moves is None else torch.tensor(moves, device=device)
-        regressions.append(Regressions(period.y[None], timing, controls=controls))
+        regressions.append(LinkRegressions(period.y[None], timing, controls=controls))
     changes = measure_changes(regressions, timings[0].lags, allowed, is_source, market.memory_bytes - held)
     return changes, int((allowed & is_source).count_nonzero())
 

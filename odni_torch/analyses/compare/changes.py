@@ -17,7 +17,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.pass_through import Regressions, Slopes, Sources
+from odni_torch.core.pass_through import LaggedSources, LinkRegressions, Slopes
 from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks
 
 # Regressions are run for this many of a target's sources at each lag. The others count as unchanged.
@@ -59,7 +59,7 @@ class Changes(NamedTuple):
 
 
 def measure_changes(
-    periods: Sequence[Regressions],
+    periods: Sequence[LinkRegressions],
     lags: tuple[int, ...],
     allowed: Bool[Tensor, "target lag source"],
     asked: Bool[Tensor, " source"],
@@ -71,7 +71,7 @@ def measure_changes(
     from 0, for as long as that is further than chance would take any. The difference plays no part in it.
     """
     target, candidates, is_valid = _shortlist(periods, lags, allowed, asked, memory_bytes)
-    chosen = Sources(*(target.new_zeros(len(target), 0) for _ in range(2)))
+    chosen = LaggedSources(*(target.new_zeros(len(target), 0) for _ in range(2)))
     alone = _fit(periods, target, candidates, is_valid, chosen, memory_bytes)
     given_others, is_open = alone, is_valid
     # The sum of two squared scores is chi-squared with 2 degrees of freedom, whose tail is exp(-x / 2).
@@ -83,7 +83,9 @@ def measure_changes(
         if not is_found.any():
             break
         row, lag = (part.gather(1, place) for part in candidates)
-        chosen = Sources(torch.cat([chosen.row, row.where(is_found, -1)], 1), torch.cat([chosen.lag, lag], 1))
+        chosen = LaggedSources(
+            torch.cat([chosen.row, row.where(is_found, -1)], 1), torch.cat([chosen.lag, lag], 1)
+        )
         is_open = is_open.scatter(1, place, False) & is_found
         refitted = _fit(periods, target, candidates, is_valid & is_found, chosen, memory_bytes)
         given_others = refitted.where(is_found, given_others)
@@ -94,8 +96,12 @@ def measure_changes(
 
 
 def _shortlist(
-    periods: Sequence[Regressions], lags: tuple[int, ...], allowed: Tensor, asked: Tensor, memory_bytes: int
-) -> tuple[Tensor, Sources, Tensor]:
+    periods: Sequence[LinkRegressions],
+    lags: tuple[int, ...],
+    allowed: Tensor,
+    asked: Tensor,
+    memory_bytes: int,
+) -> tuple[Tensor, LaggedSources, Tensor]:
     """The targets of all runs; each one's likeliest sources, by lagged correlation; and which places hold one."""
     assets, device = len(asked), allowed.device
     targets = allowed.flatten(1).any(1).nonzero()[:, 0]
@@ -119,16 +125,16 @@ def _shortlist(
     pieces = in_chunks(work, len(targets), chunk_size(each, memory_bytes, device, "one target's shortlist"))
     source, lag, is_valid = (torch.cat(parts, 1) for parts in zip(*pieces, strict=True))
     first = assets * torch.arange(runs, device=device)[:, None]
-    candidates = Sources((source + first[..., None]).flatten(0, 1), lag.flatten(0, 1))
+    candidates = LaggedSources((source + first[..., None]).flatten(0, 1), lag.flatten(0, 1))
     return (targets + first).flatten(), candidates, is_valid.flatten(0, 1)
 
 
 def _fit(
-    periods: Sequence[Regressions],
+    periods: Sequence[LinkRegressions],
     targets: Tensor,
-    candidates: Sources,
+    candidates: LaggedSources,
     wanted: Tensor,
-    chosen: Sources,
+    chosen: LaggedSources,
     memory_bytes: int,
 ) -> Float[Tensor, "field target place"]:
     """The `Fits` of the `wanted` candidates, given the target's `chosen` sources but for itself."""
@@ -136,9 +142,9 @@ def _fit(
 
     def work(part: slice) -> Tensor:
         own = problem[part]
-        source = Sources(*(each[own, place[part]] for each in candidates))
+        source = LaggedSources(*(each[own, place[part]] for each in candidates))
         is_itself = (chosen.row[own] == source.row[:, None]) & (chosen.lag[own] == source.lag[:, None])
-        given = Sources(chosen.row[own].masked_fill(is_itself, -1), chosen.lag[own])
+        given = LaggedSources(chosen.row[own].masked_fill(is_itself, -1), chosen.lag[own])
         return _compared(*(period.slopes(targets[own], source, given) for period in periods))
 
     each = max(period.link_bytes(chosen.row.shape[1]) for period in periods)
