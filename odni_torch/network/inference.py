@@ -1,31 +1,23 @@
 """`infer`: from a table of returns to a labelled network."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import torch
 
-from odni_torch.core.problems import Lagged
 from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
 from odni_torch.errors import require
-from odni_torch.execution.chunks import require_memory
 from odni_torch.execution.verbs import verb
 from odni_torch.market import Market, Needs, as_text, prepare
 from odni_torch.market.groups import Groups, group_of, unmatched
 from odni_torch.network import words
-from odni_torch.network.effects import Effects
-from odni_torch.network.events import Events
+from odni_torch.network.estimation import estimate_market
 from odni_torch.network.pair_tables import PairTables
 from odni_torch.network.pairs import Pairs
-from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.result import Network
-from odni_torch.network.scores import Scores
-from odni_torch.network.sectors import sector_links
-from odni_torch.network.tiles import fit_bytes, solve_tiles
 from odni_torch.network.transmission import HeldReturns, PassThrough
 from odni_torch.options.infer import InferOptions
 
@@ -84,32 +76,12 @@ def infer(
 
 
 def infer_market(market: Market, options: InferOptions, groups: pd.Series | None = None) -> Network:
-    """Run the pipeline on one checked market, and keep of each tile only what a network needs."""
-    pipeline = Pipeline.of(market, options)
-    timing, (days, assets) = pipeline.timing, market.y.shape
+    """Test and fit one checked market, measure its links' pass-through, and label the result."""
     pairs = Pairs(market.positions(options.targets, "targets"), market.positions(options.sources, "sources"))
     require(pairs.count, "sources and targets name one asset, so there is no pair.")
-    kept_bytes = 8 * pairs.shape[0] * pairs.shape[1]
-    pipeline = replace(pipeline, budget=market.memory_bytes - kept_bytes)
-    most_events = int(days * max(options.fit_sides)) + 1
-    fit_shared, fit_each = fit_bytes(days, 2 * assets, most_events, timing, options)
-    needed = kept_bytes + max(sum(pipeline.test_bytes(days, assets)), fit_shared + fit_each)
-    require_memory(needed, market.memory_bytes, f"a network of {assets:,} assets over {days:,} rows")
-
-    targets = torch.tensor(pairs.targets, device=market.y.device)
-    history = pipeline.history(market.y[None])
-    events, observed = history.events[:, 0], history.seen[0]
-    scores = Scores.of(pipeline.evidence(history, targets), pairs, pipeline)
-    del history
-
-    lagged = Lagged(events[options.fit_position].T[None], observed.T[None], timing)
-    tiles = solve_tiles(
-        lagged, torch.cat([targets, targets + assets]), options, fit_each, pipeline.budget - fit_shared
-    )
-    effects = Effects.of(tiles, pairs, assets, len(timing.lags))
-    packed = Events.of(events, observed, timing, market.hours)
+    events, effects, scores, group_links = estimate_market(market, options, pairs, groups)
     unmeasured = PassThrough.none(HeldReturns.of(market, options.fit_position))
-    tables = PairTables(market.returns.columns, options, packed, effects, scores, unmeasured)
+    tables = PairTables(market.returns.columns, options, events, effects, scores, unmeasured)
     untested = market.returns.columns[pairs.targets[scores.failed.numpy()]]
     unconverged = market.returns.columns[~effects.converged.view(2, -1).all(0).numpy()]
     values = market.returns.to_numpy()
@@ -127,10 +99,10 @@ def infer_market(market: Market, options: InferOptions, groups: pd.Series | None
         groups=groups,
         meaning=market.meaning,
         _set_aside=as_text(market.set_aside),
-        _zero_share=np.count_nonzero(values == 0, 0) / packed.observations(),
-        _events=packed,
+        _zero_share=np.count_nonzero(values == 0, 0) / events.observations(),
+        _events=events,
         _effects=effects,
         _scores=scores,
         _pass_through=tables.measured(market.device),
-        _group_links=None if groups is None else sector_links(market, options, groups),
+        _group_links=group_links,
     )
