@@ -5,6 +5,7 @@ Prints the tables of docs/evidence/calibration.md. The real panels are read from
 
 import argparse
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -97,6 +98,19 @@ def table_scan():
         y, graph = odni.simulate(runs=30 if "links" in market else 100, seed=SEED, **market)
         for tail in (0.1, "scan"):
             yield {"Generator": name, "Tail": tail, **quality(select(y, tail=tail, lag=lag), graph)}
+
+
+def table_rare():
+    for market, probability in product(("independent", "factor_volatility", "regimes"), (0.04, 0.06)):
+        triggers = {"links": 22, "trigger_probability": probability, "jump_sign": "either"}
+        y, graph = odni.simulate(market, runs=30, seed=SEED, **triggers)
+        scan = quality(select(y, tail="scan"), graph)
+        yield {
+            "Market": market,
+            "Probability": probability,
+            **quality(select(y), graph),
+            "F1, scan": scan["F1"],
+        }
 
 
 def table_windows():

@@ -18,6 +18,7 @@ WORKING_SETS_FROM = 66
 _NEWTON_STEPS = 400
 _ASCENT_ROUNDS, _WARM_ASCENT_ROUNDS = 4, 2
 _UNCHANGED_BELOW = 1e-9
+_LAUNCH_BOUND_BELOW = 2**20
 
 
 class Solution(NamedTuple):
@@ -115,7 +116,9 @@ def _solve_whole(
 
 def _solve_rows(rough: Rows, guess: Tensor, rounds: int, max_steps: int) -> tuple[Tensor, Tensor, Tensor]:
     """Ascend in float32, and finish by Newton's method on the likely columns; on all, if those missed any."""
-    guess, steps = ascend(rough, guess, rounds)
+    # On a GPU a small batch costs its launches alone, and a round of the ascent takes as many as two Newton steps.
+    few = guess.is_cuda and rough.active.numel() < _LAUNCH_BOUND_BELOW
+    guess, steps = ascend(rough, guess, 1 if few else rounds)
     rows, kept = rough.to(torch.float64), likely_support(rough, guess)
     narrow = newton(rows.on(kept), Progress.at(guess.gather(1, kept).double()), max_steps)
     rates, steps = torch.zeros_like(rows.exposure).scatter_(1, kept, narrow.rates), steps + narrow.steps

@@ -35,10 +35,8 @@ class Effects:
         converged = torch.ones(channels, dtype=torch.bool, device="cpu")
         pieces = []
         for tile, solution in tiles:
-            epsilon[tile.cpu()], converged[tile.cpu()] = (
-                solution.epsilon[0].cpu(),
-                solution.converged[0].cpu(),
-            )
+            place = tile.cpu()
+            epsilon[place], converged[place] = solution.epsilon[0].cpu(), solution.converged[0].cpu()
             row, column, p_eff, p_cond = solution.positive()
             index = torch.stack([tile[row], column // channels, column % channels], -1).int()
             pieces.append([part.cpu() for part in (index, p_eff, p_cond)])

@@ -3,7 +3,7 @@
 import numpy as np
 import yardsticks
 
-from benchmarks import Row, beside_release, current, measure, released, seconds
+from benchmarks import Row, current, measure, seconds
 from odni_torch import demo_market, encode, monte_carlo, simulate
 
 
@@ -25,20 +25,13 @@ def numpy_run(n=10, rows=10_500):
     return y
 
 
-def bench_default_study(device):
-    """The headline: `monte_carlo()` in a process that has only loaded torch, so its own imports count."""
-    yield beside_release(
-        "The default study: 100 runs of n=10, T=10,000", f"odni.monte_carlo(device={device!r})"
-    )
-
-
 def bench_traffic(device):
     runs = 20
     setup = f"y = odni.simulate(runs={runs}, device={device!r}).returns"
     work = "odni.fit(odni.encode(y)), odni.find_links(y)"
-    ours, theirs = (timed(work, setup, traffic=True) for timed in (current, released))
-    note = f"{ours.moved / runs / 1e9:.2f} GB a run; 0.1.0 moves {theirs.moved / runs / 1e9:.2f}"
-    yield Row(f"Encode, fit and test {runs} runs of n=10, T=10,000", ours, "0.1.0", theirs, note)
+    took = current(work, setup, traffic=True)
+    note = f"{took.moved / runs / 1e9:.2f} GB a run"
+    yield Row(f"Encode, fit and test {runs} runs of n=10, T=10,000", took, note=note)
 
 
 def bench_simulator(device):

@@ -1,4 +1,4 @@
-"""Encoding, fitting, testing and validating, beside the paper's loop, PCMCI and the first release."""
+"""Encoding, fitting and testing, beside the paper's loop and PCMCI."""
 
 import importlib.util
 import tempfile
@@ -8,7 +8,7 @@ import numpy as np
 from yardsticks import dense_iteration_seconds, literal_loop
 
 import odni_torch as odni
-from benchmarks import DATA, STAND_IN, Row, beside_release, current, measure, released, seconds
+from benchmarks import Row, measure, seconds
 
 warnings.simplefilter("ignore", odni.OdniWarning)
 
@@ -83,48 +83,10 @@ def bench_modes(device):
 
 
 def bench_links(device):
-    setup = f"y = odni.simulate(runs=100, device='{device}').returns"
-    yield beside_release("`find_links`, 100 runs of n=10, T=10,000", "odni.find_links(y)", setup)
-    y = odni.simulate(device=device).returns
-    whole = measure(lambda: (odni.fit(odni.encode(y)), odni.find_links(y)), 3)
+    y = odni.simulate(runs=100, device=device).returns
+    yield Row("`find_links`, 100 runs of n=10, T=10,000", measure(lambda: odni.find_links(y), 2))
+    whole = measure(lambda: (odni.fit(odni.encode(y[0])), odni.find_links(y[0])), 3)
     yield Row("`encode`, `fit` and `find_links`, one such run", whole)
-
-
-def bench_stocks(device):
-    market = "'factor_volatility', assets=3000, length=2520, late=0.2, links=300, trigger_probability=0.4"
-    setup, call = f"y = odni.simulate({market}).returns[0]", f"odni.infer(y, device='{device}').edges()"
-    yield once_beside_release("`infer`, n=3,000, T=2,520", call, setup)
-
-
-def bench_wide_fit(device):
-    setup = f"""
-    y = odni.simulate('factor_volatility', assets=3000, length=2520, late=0.2, device='{device}').returns[0]
-    events = odni.encode(y)
-    """
-    yield once_beside_release("`fit`, n=3,000, T=2,520", "odni.fit(events, observed=y == y)", setup)
-
-
-def bench_validate(device):
-    made_up = "y = odni.simulate('factor_volatility', assets={}, length={}, links=8).returns[0]"
-    real = f"y = odni.read_returns({str(DATA / 'panels' / 'indices_stooq_11.csv.gz')!r})"
-    call = f"odni.validate(y, device='{device}')"
-    setup = made_up.format(11, 10_000) if STAND_IN else real
-    yield once_beside_release("`validate` on the 11 indices", call, setup, STAND_IN)
-    yield once_beside_release("`validate`, n=45, T=2,000", call, made_up.format(45, 2000))
-
-
-def bench_bayes(device):
-    setup = """
-    y = odni.simulate('regimes', assets=8, length=1500, links=4).returns[0].numpy()
-    odni.monitor(y[:70], method='bayes')
-    """
-    yield once_beside_release("Bayesian monitor, n=8, T=1,500", "odni.monitor(y, method='bayes')", setup)
-
-
-def once_beside_release(job, statement, setup, note=""):
-    """As `beside_release`, without the second call that counts bytes, which would raise the peak memory."""
-    ours, theirs = current(statement, setup), released(statement, setup)
-    return Row(job, ours, "0.1.0", theirs, f"{note}0.1.0 peaks at {theirs.peak:.0f} MB")
 
 
 def screen(device, assets, days=2520):
