@@ -73,7 +73,8 @@ def plot(chart: Chart, ax: Any) -> Any:
             len(axes) == count, f"this figure has {count} panels, and ax holds {len(axes)}. Give one each."
         )
         for each, subplot in zip(axes, chart.subplots, strict=True):
-            _draw(subplot, each, each.bbox.size * 72 / each.figure.dpi)
+            points = 72 / each.figure.dpi
+            _draw(subplot, each, (each.bbox.width * points, each.bbox.height * points))
         if chart.legend:
             drop = ScaledTranslation(
                 0, 0 if chart.subplots[-1].drawing else -0.45, axes[-1].figure.dpi_scale_trans
