@@ -124,7 +124,7 @@ def _past(table: pd.DataFrame, unit: str) -> str:
     ]
     named = "It was" if len(periods) == 1 else "The most stressed periods were"
     text += (
-        f". They came in {count(len(periods), 'episode')}, on {raised / possible.sum():.1%} of those {unit}s. "
+        f", and came in {count(len(periods), 'episode')}, on {raised / possible.sum():.1%} of them. "
         f"{named} {', then '.join(spans)}."
     )
     if not table["alert"].iloc[-1] and len(periods) > 1:

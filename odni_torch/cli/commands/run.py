@@ -8,10 +8,11 @@ from typing import Annotated
 
 from odni_torch.cli import studies
 from odni_torch.cli.app import Flags
-from odni_torch.cli.output import Json, Output
+from odni_torch.cli.output import Json, Output, Switch
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.config import find_config, read_toml
+from odni_torch.options.exports import ExportOptions
 from odni_torch.options.workers import WorkerOptions
 
 
@@ -25,6 +26,9 @@ def command(
     generator: str | None = None,
     seed: int | None = None,
     figures: bool = True,
+    bare: Switch = False,
+    width: float | None = None,
+    latex: Switch = False,
     json: Json = False,
     compute: Annotated[ComputeOptions | None, Flags] = None,
     workers: Annotated[WorkerOptions | None, Flags] = None,
@@ -50,6 +54,12 @@ def command(
         Seed in place of the config's.
     figures
         Write each figure as PNG, SVG and PDF, into the subfolder figures. The report has them either way.
+    bare
+        Write the figures for a paper: a column wide, with their titles and captions in captions.txt.
+    width
+        Width of the figures in millimetres.
+    latex
+        Also write each table as LaTeX, into the subfolder latex.
     """
     table = read_toml(find_config(config))
     kind = table.pop("study", "monte_carlo")
@@ -63,5 +73,6 @@ def command(
             name in inspect.signature(run).parameters,
             f"--{name} does not apply to a {kind} study. Leave it out.",
         )
-    output = Output(out or Path("results", config.stem), figures, json)
+    exports = ExportOptions(figures=figures, bare=bare, width=width, latex=latex)
+    output = Output(out or Path("results", config.stem), exports, json)
     run(table, config, list(files), output, compute or ComputeOptions(), **given)

@@ -177,7 +177,7 @@ def _span(result: Monitor) -> Span:
     if level.name == "level":
         measures += [Measure("Market", "level", "change"), Measure("Deepest fall", "level", "fall")]
     if len(first):
-        measures.append(Measure("Most often the leader", "leader", "commonest"))
+        measures.append(Measure("Leader, most often", "leader", "commonest"))
     periods = result.periods.head(_SHORTCUTS).sort_values("start")
     return Span(
         dated, measures, {f"Alert of {day(row.start)}": (row.start, row.end) for row in periods.itertuples()}
