@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from odni_torch.analyses.connectedness.autoregression import (
+from odni_torch.autoregression.decomposition import variance_shares
+from odni_torch.autoregression.fitting import (
     centred,
     least_squares,
     quantile_coefficients,
@@ -11,7 +12,6 @@ from odni_torch.analyses.connectedness.autoregression import (
     with_coefficients,
     with_lags,
 )
-from odni_torch.analyses.connectedness.decomposition import variance_shares
 from odni_torch.baselines.batches import Returns, Scores, require_lag, without_loops
 from odni_torch.errors import require
 

@@ -14,7 +14,7 @@ from statsmodels.regression.quantile_regression import QuantReg
 from statsmodels.tsa.api import VAR
 
 import odni_torch as odni
-from odni_torch.analyses.connectedness.autoregression import is_stable, quantile_coefficients, with_lags
+from odni_torch.autoregression.fitting import is_stable, quantile_coefficients, with_lags
 from odni_torch.core.quantile_regression import quantile_regression
 
 

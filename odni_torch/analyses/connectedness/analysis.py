@@ -9,18 +9,18 @@ import pandas as pd
 import torch
 
 from odni_torch.analyses.connectedness import cautions
-from odni_torch.analyses.connectedness.autoregression import best_lags
-from odni_torch.analyses.connectedness.decomposition import (
-    band_names,
-    directions,
-    slow_frequencies,
-    total_of,
-)
 from odni_torch.analyses.connectedness.measures import Measures, OverTime
 from odni_torch.analyses.connectedness.models import DriftingModel, FixedModel, Model
 from odni_torch.analyses.connectedness.resampling import LEVEL, floor_p_values, intervals
 from odni_torch.analyses.connectedness.result import Connectedness
 from odni_torch.analyses.connectedness.sample import complete_sample, require_dates
+from odni_torch.autoregression.decomposition import (
+    band_names,
+    directions,
+    slow_frequencies,
+    total_of,
+)
+from odni_torch.autoregression.fitting import best_lags
 from odni_torch.data.dataset import as_dataset
 from odni_torch.errors import require
 from odni_torch.execution.chunks import require_memory

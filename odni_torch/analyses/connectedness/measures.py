@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.connectedness.decomposition import total_of
+from odni_torch.autoregression.decomposition import total_of
 from odni_torch.options.connectedness import ConnectednessOptions
 
 GIVES_MOST, GIVES, UNCLEAR, TAKES, TAKES_MOST = "gives most", "gives", "unclear", "takes", "takes most"

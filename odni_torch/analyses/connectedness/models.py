@@ -14,8 +14,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odni_torch.analyses.connectedness import kalman
-from odni_torch.analyses.connectedness.autoregression import (
+from odni_torch.analyses.connectedness.resampling import block_weights, out_of_step
+from odni_torch.autoregression import kalman
+from odni_torch.autoregression.decomposition import total_of, variance_shares
+from odni_torch.autoregression.fitting import (
     Autoregression,
     centred,
     is_stable,
@@ -25,8 +27,6 @@ from odni_torch.analyses.connectedness.autoregression import (
     with_coefficients,
     with_lags,
 )
-from odni_torch.analyses.connectedness.decomposition import total_of, variance_shares
-from odni_torch.analyses.connectedness.resampling import block_weights, out_of_step
 from odni_torch.core import quantile_regression
 from odni_torch.execution.chunks import CACHE_BYTES, require_memory
 from odni_torch.execution.progress import progress_bar

@@ -6,7 +6,6 @@ from jaxtyping import Float
 from scipy.special import stdtr, stdtrit
 from torch import Tensor
 
-from odni_torch.analyses.connectedness.decomposition import net_of, total_of
 from odni_torch.analyses.connectedness.measures import (
     GIVES,
     GIVES_MOST,
@@ -15,6 +14,7 @@ from odni_torch.analyses.connectedness.measures import (
     UNCLEAR,
     Intervals,
 )
+from odni_torch.autoregression.decomposition import net_of, total_of
 from odni_torch.core.discoveries import q_values
 from odni_torch.execution.seeds import Streams
 

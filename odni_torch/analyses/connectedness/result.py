@@ -9,8 +9,8 @@ import pandas as pd
 
 from odni_torch.analyses.connectedness import words
 from odni_torch.analyses.connectedness.columns import COLUMNS
-from odni_torch.analyses.connectedness.decomposition import directions
 from odni_torch.analyses.connectedness.measures import UNCLEAR, Measures
+from odni_torch.autoregression.decomposition import directions
 from odni_torch.errors import require
 from odni_torch.market import Meaning, Step
 from odni_torch.options.connectedness import ConnectednessOptions

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.connectedness.autoregression import COLLINEAR
+from odni_torch.autoregression.fitting import COLLINEAR
 from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import require
 from odni_torch.market import Market, Reason, describe

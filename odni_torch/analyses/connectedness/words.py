@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.connectedness.decomposition import band_names, net_of
 from odni_torch.analyses.connectedness.measures import GIVES, GIVES_MOST, TAKES, TAKES_MOST, Measures
+from odni_torch.autoregression.decomposition import band_names, net_of
 from odni_torch.data.notes import count, label, together
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ def _on_the_floor(leading: list[Measures], drifts: bool) -> str:
 def _by_band(bands: list[Measures], result: "Connectedness") -> str:
     if not bands:
         return ""
-    figures = [f"{part.total:.2f} points {band_words(part.band, result)}" for part in bands]
+    figures = [f"{part.total:.1f} points {band_words(part.band, result)}" for part in bands]
     floors = together([f"{part.floor:.1f}" for part in bands])
     opening = where(replace(bands[0], band=None), capital=True)
     return (
@@ -146,8 +146,8 @@ def _over_time(part: Measures, result: "Connectedness") -> str:
     doubt = f", though {part.over_time.peak_cause}" if part.over_time.peak_cause else ""
     return (
         f"{how}, {where(part)}total was {totals[latest]:.1f}% on "
-        f"{label(ends[latest])}, against a mean of {np.nanmean(totals):.2f}% and about {part.over_time.floor:.1f}% "
-        f"for unrelated series. Its highest lasting level was {totals[peak]:.1f}%, around "
+        f"{label(ends[latest])}, against a mean of {np.nanmean(totals):.1f}% and about {part.over_time.floor:.1f}% "
+        f"for unrelated series on so few dates. Its highest lasting level was {totals[peak]:.1f}%, around "
         f"{label(ends[peak])}{doubt}."
     )
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.analyses.connectedness import Connectedness
-from odni_torch.analyses.connectedness.decomposition import band_names
 from odni_torch.analyses.connectedness.words import band_words, quantile_name
+from odni_torch.autoregression.decomposition import band_names
 from odni_torch.data.names import locate
 from odni_torch.report import rings
 from odni_torch.report.charts import (

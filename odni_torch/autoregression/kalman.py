@@ -11,7 +11,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odni_torch.analyses.connectedness.autoregression import (
+from odni_torch.autoregression.fitting import (
     Autoregression,
     is_stable,
     least_squares,

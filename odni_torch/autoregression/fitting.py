@@ -108,7 +108,7 @@ def quantile_coefficients(
 
 def _by_simplex(x: Tensor, y: Tensor, level: float, length: int, step: int) -> Tensor:
     # The compiler takes a moment to load, which a fit of the mean should not wait for.
-    from odni_torch.analyses.connectedness.simplex import rolling_quantile_regression
+    from odni_torch.autoregression.simplex import rolling_quantile_regression
 
     runs, rows, assets = y.shape
     regressors = x.mT.contiguous().numpy()

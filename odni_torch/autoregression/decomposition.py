@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odni_torch.analyses.connectedness.autoregression import Autoregression
+from odni_torch.autoregression.fitting import Autoregression
 from odni_torch.errors import require
 
 

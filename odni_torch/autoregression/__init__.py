@@ -1,0 +1,1 @@
+"""Batches of vector autoregressions and their variance decompositions: tensors in and out."""
