@@ -19,6 +19,12 @@ MOVES, PER_PARENT = 5, 7
 PARENT_CLIP = 5.0
 
 
+def retest_floats(sources: int, slots: int) -> int:
+    """How many float32 one problem's tests hold at once, given so many parents, among `sources` at all depths."""
+    covariates = PER_PARENT * slots
+    return sources * (16 * covariates + 250) + 24 * covariates**2
+
+
 class Parents:
     """The sums of products of the parents' covariates. Each parent fills one *slot*.
 

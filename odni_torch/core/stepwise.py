@@ -18,7 +18,7 @@ from torch import Tensor
 from odni_torch.core.history import History
 from odni_torch.core.moments import moments_of, rough_moments
 from odni_torch.core.null_model import NullModel
-from odni_torch.core.parents import Parents
+from odni_torch.core.parents import Parents, retest_floats
 from odni_torch.core.significance import (
     ACROSS_DEPTHS,
     TESTS_PER_DEPTH,
@@ -204,7 +204,7 @@ class _Stepwise:
         """Score each parent given the others, and drop each problem's weakest until all of them pass."""
         self.regressions.keep(self.regressions.growing[:0])
         # Each test of a parent copies its problem's sums. This many copies fit in the room of the daily rows.
-        copies = self.null.usable.shape[-1] // (12 * self.tests[0, :, 0].numel() + 150 * slots)
+        copies = 24 * self.null.usable.shape[-1] // retest_floats(self.tests[0, :, 0].numel(), slots)
         at_once = len(self.parents) * max(1, copies)
         which = torch.arange(len(self.parents), device=self.parents.device)
         while True:

@@ -11,7 +11,7 @@ from torch import Tensor
 from odni_torch.core.expected import expected_events
 from odni_torch.core.history import History
 from odni_torch.core.null_model import NullModel, fit_null
-from odni_torch.core.parents import PER_PARENT
+from odni_torch.core.parents import PER_PARENT, retest_floats
 from odni_torch.core.responses import RESPONSES
 from odni_torch.core.significance import Tests, summarise
 from odni_torch.core.stepwise import MAX_PARENTS, SCREEN_FROM, search
@@ -87,9 +87,9 @@ def evidence_bytes(
     lags, depths = len(timing.lags), len(options.depths)
     tested = assets * lags * depths
     covariates = 18 + (4 + (0 if controls is None else 2 * controls.shape[-2])) * lags
-    parents = PER_PARENT * min(MAX_PARENTS, (assets - 1) * lags)
-    daily_rows = 2 * (covariates + RESPONSES * depths + PER_PARENT) + parents
-    moments = (covariates + parents) * (9 * tested + 12 * (covariates + parents)) + 100 * tested
+    slots = min(MAX_PARENTS, (assets - 1) * lags)
+    daily_rows = 2 * (covariates + RESPONSES * depths + PER_PARENT) + PER_PARENT * slots
+    moments = 10 * covariates * (tested + covariates) + retest_floats(tested, slots)
     return days * (56 * assets + 16 * tested + 100), 4 * (daily_rows * days + moments)
 
 

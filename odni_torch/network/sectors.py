@@ -134,11 +134,6 @@ class GroupTest:
         return torch.stack([into(group) for group in range(len(belongs))])
 
 
-def sector_links(market: Market, options: InferOptions, groups: pd.Series) -> pd.DataFrame:
-    pipeline = Pipeline.of(market, options)
-    return GroupTest(market, pipeline, pipeline.history(market.y[None]), groups).links()
-
-
 def _allowed(history: History, belongs: Tensor, members: Tensor) -> Tensor:
     """``[target, lag, source]``: whether all of a source group comes before all of a target that has days to test."""
     lags, device = len(history.timing.lags), belongs.device
