@@ -3,23 +3,59 @@
 Prints the tables of docs/evidence/risk.md. The real panels are read from the folder that ODNI_DATA names.
 """
 
-import subprocess
-import sys
-import tempfile
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from benchmarks import DATA, ROOT, release_tree
-from benchmarks.risk import FEWEST_RETURNS, garch_value_at_risk
+import torch
+from benchmarks import DATA, ROOT
+from benchmarks.risk import garch_value_at_risk
 from evidence import print_tables
 
 import odni_torch as odni
+from odni_torch.analyses.risk import measures
+from odni_torch.analyses.risk.backtest.forecasts import OutOfSample
 from odni_torch.analyses.risk.backtest.scores import quantile_loss
+from odni_torch.analyses.risk.model import fitting, residuals
 
 REFIT = 500
+LEVELS = (0.01, 0.05)
 PEGGED = ["CNY", "HKD"]
+FAILED_BANKS = ["LEH", "FMCC", "FNMA"]
+
+
+def equally(names, total=1.0):
+    return dict.fromkeys(names.split(), total / len(names.split()))
+
+
+# Each book's panel and weights. The model's constants were chosen on the first set.
+BOOKS = {
+    "60/40": ("ETFs", {"SPY": 0.6, "AGG": 0.4}),
+    "All weather": ("ETFs", {"SPY": 0.3, "TLT": 0.4, "IEF": 0.15, "GLD": 0.075, "DBC": 0.075}),
+    "Credit, hedged for rates": ("ETFs", {"LQD": 1, "IEF": -0.8}),
+    "Bonds": ("ETFs", {"LQD": 0.5, "AGG": 0.3, "TLT": 0.2}),
+    "QQQ against SPY": ("ETFs", {"QQQ": 1, "SPY": -1}),
+    "Growth against defensives": ("ETFs", equally("XLK XLY") | equally("XLU XLV", -1)),
+    "Short equities": ("ETFs", equally("SPY IWM", -1)),
+    "World equities": ("ETFs", equally("SPY EFA IWM VNQ")),
+    "Macro": ("ETFs", {"GLD": 0.4, "DBC": 0.3, "UUP": 0.5, "FXY": -0.3}),
+    "Large banks": ("Banks", equally("BAC C JPM WFC GS")),
+    "Brokers against lenders": ("Banks", equally("GS MS") | equally("USB PNC", -1)),
+    "Hong Kong": ("30 Hang Seng members", equally("0005.HK 0016.HK 0388.HK 0700.HK 0883.HK 0941.HK")),
+    "Dow, long and short": ("30 Dow members", equally("AAPL MSFT CRM V") | equally("KO PG VZ WMT", -1)),
+    "Short stocks": ("32 S&P members", equally("ABBV BBY CSX FDX HAL T", -1)),
+}
+HELD_BACK_BOOKS = {
+    "Income": ("ETFs", equally("XLU VNQ LQD TLT")),
+    "Energy against the market": ("ETFs", {"XLE": 1, "SPY": -1}),
+    "Curve": ("ETFs", {"IEF": 2, "TLT": -1}),
+    "Short commodities": ("ETFs", equally("DBC UNG GLD", -1)),
+    "Insurers": ("Banks", equally("ALL MET PRU BRK")),
+    "Cards, hedged": ("Banks", equally("AXP COF") | {"SP500": -1}),
+}
 
 
 @cache
@@ -44,33 +80,139 @@ def panels():
     }
 
 
-def backtest(returns, **options):
-    equal = pd.Series(1 / returns.shape[1], returns.columns)
+def backtest(returns, side=1, **options):
+    equal = pd.Series(side / returns.shape[1], returns.columns)
     return odni.walk_forward(returns, refit=REFIT, portfolio=equal, **options)
 
 
-def released_log_loss(returns):
-    code = "import sys, pandas, odni_torch as odni; returns = pandas.read_parquet(sys.argv[1]);"
-    code += f"print(odni.walk_forward(returns, refit={REFIT}).summary().log_loss.iloc[-1])"
-    with tempfile.TemporaryDirectory() as folder:
-        returns.to_parquet(path := Path(folder, "returns.parquet"))
-        return float(subprocess.check_output([sys.executable, "-c", code, path], cwd=release_tree()))
+@cache
+def book_panels():
+    banks = odni.read_returns(DATA / "banks/prices.csv.gz", exclude=FAILED_BANKS)
+    return panels() | {"ETFs": odni.read_returns(DATA / "panels/etf_22.parquet"), "Banks": banks}
+
+
+def first_row(returns):
+    return 1000 if len(returns) > 2000 else 500
+
+
+def book_risk(panel, weights, whole_panel=False, **options):
+    """The book's rows of a backtest, from its own columns or from all of the panel's."""
+    returns = book_panels()[panel]
+    data = returns if whole_panel else returns[list(weights)]
+    result = odni.walk_forward(data, portfolio=weights, first=first_row(returns), **options)
+    return result.risk.query("asset == 'portfolio'")
+
+
+def mean_loss(risk):
+    return quantile_loss(risk["realised"], risk["var"], risk["level"]).groupby(risk["level"]).mean()
+
+
+def books():
+    """A book's quantile loss over that of GJR-GARCH on its own profit. Both are refitted every 250 days."""
+    yield "Book", "Own columns, 1%", "5%", "Whole panel, 1%", "5%", "Gap", "Breach rate, 1%", "5%"
+    for title, chosen in (("Mean", BOOKS), ("Mean, held back", HELD_BACK_BOOKS)):
+        rows = {name: _beside_garch(*book) for name, book in chosen.items()}
+        for name, row in (rows | {f"**{title}**": np.mean(list(rows.values()), 0)}).items():
+            yield (
+                name,
+                *(f"{ratio:.3f}" for ratio in row[:4]),
+                f"{row[4]:.0%}",
+                *(f"{rate:.2f}" for rate in row[5:]),
+            )
+
+
+def _beside_garch(panel, weights):
+    returns = book_panels()[panel]
+    profit = np.expm1(returns[list(weights)].fillna(0)) @ pd.Series(weights)
+    tables = garch_value_at_risk(profit.to_frame("book"), 250, first_row(returns))
+    garch = pd.concat(
+        {level: table["book"] for level, table in tables.items()}, names=["level", "date"]
+    ).dropna()
+    own, whole = (book_risk(panel, weights, each).set_index(["level", "date"]) for each in (False, True))
+    shared = garch.index.intersection(own.index).intersection(whole.index)
+    own, whole = (each.loc[shared].reset_index() for each in (own, whole))
+    rival = mean_loss(own.assign(var=garch[shared].to_numpy()))
+    gap = (own["var"] / whole["var"] - 1)[own["level"] == 0.01].abs().quantile(0.95)
+    return *mean_loss(own) / rival, *mean_loss(whole) / rival, gap, *_relative_rates(own)
+
+
+def _relative_rates(risk):
+    return ((risk["realised"] < -risk["var"]) / risk["level"]).groupby(risk["level"]).mean()
+
+
+def parts():
+    """Quantile loss with one part of the model left out or put in, over the model's own."""
+    yield "Change", "Books, 1%", "5%", "Assets, 1%", "5%", "Indices, 5%"
+    changes = {
+        "Without the last days' squared returns": _constants(fast_weight=0.0),
+        "Without recent correlations": _constants(recent_share=0.0),
+        "Without the limit in turmoil": _constants(turmoil=1e9),
+        "Without doubt in the mean": patch.object(fitting, "_DOUBT", 0.0),
+        "With a mean return that may be luck": patch.object(fitting, "_CLEAR_DRIFT", 0.0),
+        "With the scale's recent error undone": _constants(error_power=0.5),
+        "With widened quantiles": patch.object(fitting, "residual_quantiles", _widened_quantiles),
+        "With a floor under a book's tail": patch.object(OutOfSample, "_book_losses", _with_tail_floor),
+        "With a floor under the value at risk": patch.object(odni.WalkForward, "risk", property(_with_floor)),
+    }
+    usual = _losses_under(nullcontext())
+    for name, change in changes.items():
+        of_books, of_assets = (found / base for found, base in zip(_losses_under(change), usual, strict=True))
+        yield name, *(f"{ratio:.4f}" for ratio in (*of_books.mean(0), *of_assets.mean(0), of_assets[0, 1]))
+
+
+def _losses_under(change):
+    with change:
+        of_books = [mean_loss(book_risk(*book, refit=REFIT)) for book in BOOKS.values()]
+        of_assets = [
+            mean_loss(odni.walk_forward(returns, refit=REFIT).risk) for returns in list(panels().values())[:6]
+        ]
+    return np.array(of_books), np.array(of_assets)
+
+
+def _constants(**changed):
+    return patch.object(fitting, "_CONSTANTS", replace(fitting._CONSTANTS, **changed))
+
+
+def _widened_quantiles(values):
+    """Wider by 2% at the 5% level and by 3% at 1%, for errors that fitted rows do not show."""
+    return residuals.residual_quantiles(values) * (1 + 0.007 * values.new_tensor(residuals._LOG_ODDS).abs())
+
+
+def _with_tail_floor(self, amounts, mixtures, usual=OutOfSample._book_losses):
+    """Draws a book's losses halfway up to its holdings' own, less what diversification takes off the deviation."""
+    days, exposures = self.model.network.days, amounts * self.network.scale
+    book, long, short = exposures.T @ days, exposures.clamp(min=0).double(), exposures.clamp(max=0).double()
+    apart = measures.losses(days, LEVELS) @ long - measures.losses(-days, LEVELS) @ short
+    floor = apart * book.std(-1) / (days.std(-1) @ exposures.abs())
+    share = 10 / (10 + torch.tensor(LEVELS)[:, None, None] * days.shape[-1])
+    factor = 1 + share * (floor / measures.losses(book, LEVELS) - 1).nan_to_num(0).clamp(min=0)
+    return usual(self, amounts, mixtures) * factor
+
+
+def _with_floor(result):
+    """Keeps the value at risk above a tenth of the distance to the shortfall, even where a rise is all but sure."""
+    risk = result.rivals
+    return risk.assign(var=np.maximum(risk["var"], 0.1 * (risk["es"] - risk["var"])))
+
+
+def time_of_day():
+    """Breaches of the 1% value at risk on five-minute bars of 15 US stocks and funds."""
+    yield "Nights", "Overnight bar", "9:35 to 9:45", "9:45 to 10:00", "Last quarter hour", "All bars"
+    for cross_sessions in (False, True):
+        data = odni.read_panel(DATA / "panels/us_5min.parquet", cross_sessions=cross_sessions)
+        risk = odni.walk_forward(data, levels=0.01).risk
+        minute = 60 * risk["date"].dt.hour + risk["date"].dt.minute - 570
+        spans = minute == 0, minute.between(5, 10), minute.between(15, 25), minute >= 375, minute >= 0
+        rates = [(risk["realised"] < -risk["var"])[span].mean() for span in spans]
+        yield "Kept" if cross_sessions else "Left out", *(f"{rate:.1%}".replace("nan%", "") for rate in rates)
 
 
 def probabilities():
     """Log loss of the probabilities of crashes and surges."""
-    yield (
-        "Panel",
-        "Constant rate",
-        "Release 0.1.0",
-        "Volatility alone",
-        "With the network",
-        "t, over volatility",
-    )
+    yield "Panel", "Constant rate", "Volatility alone", "With the network", "t, over volatility"
     for name, returns in panels().items():
-        scores = backtest(returns).summary()
-        constant, alone, network = scores["log_loss"]
-        losses = (f"{loss:.4f}" for loss in (constant, released_log_loss(returns), alone, network))
+        scores = odni.walk_forward(returns, refit=REFIT).summary()
+        losses = (f"{loss:.4f}" for loss in scores["log_loss"])
         yield name, *losses, f"{scores['log_loss_t'][1]:.1f}".replace("nan", "")
 
 
@@ -92,22 +234,21 @@ def losses():
 
 def breaches():
     """Breach rates over their level, one day ahead."""
-    yield "Panel", "Days", "Assets, 5%", "1%", "Portfolio, 5%", "1%", "Loss over 5% shortfall"
+    yield "Panel", "Days", "Assets, 5%", "1%", "Portfolio, 5%", "1%", "Loss over 5% shortfall", "Verdict"
     for name, returns in panels().items():
-        risk = backtest(returns).risk
+        result = backtest(returns)
+        risk = result.risk
         beyond = risk.query("asset != 'portfolio' and level == 0.05 and realised < -`var`")
         shortfall = -beyond["realised"].sum() / beyond["es"].sum()
-        yield name, f"{risk['date'].nunique():,}", *_rates(risk), f"{shortfall:.2f}"
+        yield name, f"{risk['date'].nunique():,}", *_rates(risk), f"{shortfall:.2f}", result.verdict
 
 
 def five_days():
-    """Breach rates over their level, five days ahead, from every day."""
-    yield "Panel", "Held", "Separate spans", "Assets, 5%", "1%", "Portfolio, 5%", "1%"
+    """Breach rates over their level, on separate spans of five days."""
+    yield "Panel", "Spans", "Assets, 5%", "1%", "Long book, 5%", "1%", "Short book, 5%", "1%"
     for name, returns in list(panels().items())[:6]:
-        first = max(len(returns) // 2, FEWEST_RETURNS)
-        for held, gains in (("Long", returns), ("Short", -returns)):
-            risk = pd.concat([backtest(gains, horizon=5, first=first + day).risk for day in range(5)])
-            yield name, held, f"{risk['date'].nunique() // 5:,}", *_rates(risk)
+        long, short = (backtest(returns, side, horizon=5).risk for side in (1, -1))
+        yield name, f"{long['date'].nunique():,}", *_rates(long), *_rates(short)[2:]
 
 
 def _rates(risk):
@@ -167,4 +308,16 @@ def picture():
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, probabilities, losses, breaches, five_days, what_if, closes, picture)
+    print_tables(
+        __doc__,
+        books,
+        losses,
+        breaches,
+        five_days,
+        time_of_day,
+        parts,
+        probabilities,
+        what_if,
+        closes,
+        picture,
+    )

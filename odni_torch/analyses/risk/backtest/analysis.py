@@ -25,8 +25,8 @@ from odni_torch.options.risk import WalkForwardOptions
 # In the rows that `min_events` needs, so that thresholds are firm: the first fit takes at least this many, and an
 # asset is scored once it has that many returns, which leaves room for its holidays.
 _FIRST_FIT, _SCORED = 4, 3
-# Memory for a row of the tables, while they are put together.
-_ROW_BYTES = 90
+# Memory for a row of the tables, with the copies that scoring it takes. Half of that is held during the walk.
+_ROW_BYTES = 170
 _REMEDY = "Name a series with a longer history that moves alike (--proxy HOLDING=SERIES)."
 
 
@@ -158,5 +158,5 @@ def _working_memory(market: Market, days: int, options: WalkForwardOptions) -> i
         return market.memory_bytes
     assets = market.returns.shape[1]
     tables = int(_ROW_BYTES * assets * days * (2 + len(options.levels) / options.horizon))
-    require_memory(1.25 * tables, market.memory_bytes, f"a backtest of {assets:,} assets over {days:,} rows")
+    require_memory(tables, market.memory_bytes, f"a backtest of {assets:,} assets over {days:,} rows")
     return market.memory_bytes - tables // 2

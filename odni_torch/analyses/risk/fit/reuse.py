@@ -120,7 +120,7 @@ def _require_same_numbers(dataset: Dataset, model: RiskModel) -> None:
             "or fit again.",
         )
     size = dataset.returns.iloc[-_ENOUGH_ROWS:][model.fitted].abs().mean()
-    ratio = (size / model.summary().set_index("asset")["usual_move"]).replace(0, np.nan).median()
+    ratio = (size / model._model.volatility.unit[:, 0].numpy()).replace(0, np.nan).median()
     require(
         not (ratio > _OTHER_UNITS or ratio < 1 / _OTHER_UNITS),
         f"the latest returns are {ratio:.3g} times as large as those that the model was fitted on. "
@@ -130,4 +130,5 @@ def _require_same_numbers(dataset: Dataset, model: RiskModel) -> None:
 
 def _inverted(names: Sequence[str], assets: pd.Index) -> set[Hashable]:
     """Those of `assets` that the option --invert names."""
-    return {asset for asset in assets if str(asset) in names or list(names) == ["all"]}
+    named = {*names, *(name.strip() for entry in names for name in entry.split(","))}
+    return {asset for asset in assets if str(asset) in named or named == {"all"}}
