@@ -18,7 +18,7 @@ def test_a_model_refuses_a_file_read_another_way_up(returns, tmp_path):
     assert odni.predict(odni.read_panel(path, invert=["OIL"]), model=saved).risk["var"].notna().all()
     for invert, named in (([], "OIL"), (["OIL", "BANKS"], "BANKS")):
         with pytest.raises(odni.InputError, match=f"{named} would be upside down.*--invert OIL"):
-            odni.predict(odni.read_panel(path, invert=invert), model=saved)
+            odni.predict(odni.read_returns(path, invert=invert), model=saved)
 
 
 def test_a_model_refuses_another_kind_or_bar_length(returns):

@@ -6,6 +6,7 @@ import pandas as pd
 
 from odni_torch.analyses.risk import WalkForward
 from odni_torch.analyses.risk.backtest.columns import NAMES, percent
+from odni_torch.analyses.risk.backtest.verdict import RATE, worst_window
 from odni_torch.core.intervals import wilson
 from odni_torch.data.names import locate
 from odni_torch.market.book import PORTFOLIO
@@ -147,11 +148,11 @@ def value_at_risk_chart(result: WalkForward, asset: Any = None) -> Chart | NoCha
 
 
 FIGURES = {
-    "reliability": reliability_chart,
-    "advantage": advantage_chart,
     "breaches": breaches_chart,
     "breach_rates": breach_rates_chart,
     "value_at_risk": value_at_risk_chart,
+    "reliability": reliability_chart,
+    "advantage": advantage_chart,
 }
 
 
@@ -168,4 +169,21 @@ def page(result: WalkForward) -> Page:
         Table("Probabilities of crashes and surges", result.summary()[_SCORES]),
         Table("Breaches by asset", result.coverage()),
     ]
-    return Page("How the forecasts did on past days", sentences(result.finding()), tables)
+    return Page(
+        "How the forecasts did on past days", sentences(result.finding()), tables, figures=_tiles(result)
+    )
+
+
+def _tiles(result: WalkForward) -> dict[str, str]:
+    checks = result.checks()
+    if checks.empty:
+        return {}
+    checks = checks[checks["scope"] == checks["scope"].iloc[0]]
+    tiles = {"Verdict": result.verdict}
+    for rate in checks[checks["check"] == RATE].itertuples():
+        due = rate.level * rate.forecasts
+        tiles[f"Breaches at {percent(rate.level)}, of {due:,.0f} due"] = f"{rate.breaches:,}"
+    if result.weights is not None:
+        days, _, zone = worst_window(checks)
+        tiles[f"Basel zone of the worst {days}"] = zone
+    return tiles

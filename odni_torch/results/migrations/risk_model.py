@@ -1,5 +1,7 @@
 """A `RiskModel` as earlier releases stored it."""
 
+from collections.abc import Hashable, Iterable, Sequence
+
 import torch
 
 from odni_torch.results.schemas import Fields
@@ -37,4 +39,14 @@ def from_version_2(fields: Fields) -> Fields:
         response |= {"widenings": response.pop("stretches"), "doubt": _DOUBT}
     # It knew only whether the numbers came from prices, and converted none.
     meaning = {"kind": "log_returns", "assumed": False} if fields.pop("log_returns") else None
-    return fields | {"meaning": meaning}
+    reading = fields["provenance"]["reading"]
+    return fields | {
+        "meaning": meaning,
+        "inverted": _inverted(reading["invert"], fields["assets"]) if reading else None,
+    }
+
+
+def _inverted(entries: Sequence[str], assets: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    """The assets that the option --invert named."""
+    named = {*entries, *(name.strip() for entry in entries for name in entry.split(","))}
+    return tuple(asset for asset in assets if asset in named or named == {"all"})

@@ -60,6 +60,7 @@ SCHEMA = {
     "set_aside": dict,
     "dates": pd.Index,
     "meaning": MEANING,
+    "inverted": tuple | None,
     "model": MODEL,
     "controls": pd.DataFrame | None,
 }

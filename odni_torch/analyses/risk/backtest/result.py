@@ -86,7 +86,7 @@ class WalkForward(Result):
         It is the portfolio's if there is one, and otherwise that of all assets together. `checks` gives the reasons.
         """
         checks = self._checks
-        return verdict_of(checks[checks["scope"] == ("assets" if self.weights is None else PORTFOLIO)])
+        return verdict_of(checks[checks["scope"] == self._scope])
 
     def checks(self) -> pd.DataFrame:
         """What the verdict weighs, for the portfolio and for all assets together, at each level.
@@ -103,18 +103,22 @@ class WalkForward(Result):
         return risk[risk["realised"] < -risk["var"]].drop(columns="es").reset_index(drop=True)
 
     def finding(self) -> str:
-        horizon, lines = self.options.horizon, []
+        horizon, checks, scores, coverage = (
+            self.options.horizon,
+            self._checks,
+            self._risk_scores,
+            self._coverage,
+        )
         occasions = f"{self.unit}s" if horizon == 1 else f"spans of {count(horizon, self.unit)}"
-        for scope, checks in self._checks.groupby("scope", sort=False):
-            lines.append(words.on_breaches(checks, occasions))
-            if scope == PORTFOLIO:
-                lines.append(words.on_worst_window(checks, checks["forecasts"].iloc[0], occasions))
-            else:
-                coverage = self._coverage
-                lines.append(
-                    words.on_each_asset(coverage[(coverage["asset"] != PORTFOLIO) | (self.weights is None)])
-                )
-        lines += [words.on_quantile_loss(scores) for _, scores in self._risk_scores.groupby("scope")]
+        lines = []
+        # The first release scored no value at risk.
+        if len(checks):
+            lines.append(words.on_breaches(checks[checks["scope"] == self._scope], occasions))
+            lines.append(words.on_quantile_loss(scores[scores["scope"] == self._scope]))
+            if self._scope == PORTFOLIO:
+                lines.append(words.in_brief(checks[checks["scope"] != PORTFOLIO]))
+                coverage = coverage[coverage["asset"] != PORTFOLIO]
+            lines.append(words.on_each_asset(coverage))
         return "\n".join(
             [*lines, words.on_probabilities(self._summary), words.on_dates(self.forecasts["date"], self.unit)]
         )
@@ -188,6 +192,11 @@ class WalkForward(Result):
         forecasts = self.forecasts
         probability = forecasts[list(MODELS)].to_numpy().T
         return -np.log(np.where(forecasts["event"], probability, 1 - probability))
+
+    @property
+    def _scope(self) -> str:
+        """What the verdict is about."""
+        return "assets" if self.weights is None else PORTFOLIO
 
     @cached_property
     def _is_portfolio(self) -> pd.Series:

@@ -191,3 +191,10 @@ def verdict_of(checks: pd.DataFrame) -> Verdict:
     if (checks["result"] == FAILED).any():
         return "did not hold"
     return "held" if len(checks) and (checks["result"] == PASSED).all() else "cannot tell"
+
+
+def worst_window(checks: pd.DataFrame) -> tuple[int, int, str]:
+    """From one series' `checks`: the length of its worst window at the lowest level, its breaches, and its zone."""
+    worst = checks[checks["check"] == WORST].iloc[0]
+    days, breaches = int(worst["forecasts"]), int(worst["breaches"])
+    return days, breaches, zone(breaches, days, worst["level"])

@@ -16,28 +16,45 @@ _MOST_FAULTS = 2
 
 def on_breaches(checks: pd.DataFrame, occasions: str) -> str:
     """Three sentences on one scope's `checks`: the verdict, the breach rates, and the reason for the verdict."""
-    owner, rates = _OWNERS[checks["scope"].iloc[0]], checks[checks["check"] == verdict.RATE]
-    found = verdict.verdict_of(checks)
-    answer = f"The {owner} value at risk {found}."
-    if found == "cannot tell":
-        answer = f"The test cannot tell whether the {owner} value at risk held."
+    rates = checks[checks["check"] == verdict.RATE]
     shares = [
         f"the {percent(each.level)} figure on {each.breaches / each.forecasts:.2%}{f' of {occasions}' * (place == 0)}"
         for place, each in enumerate(rates.itertuples())
     ]
-    return f"{answer} Losses exceeded {together(shares)}. {_reason(checks)}"
+    return f"{_answer(checks)} Losses exceeded {together(shares)}. {_faults(checks) or _no_fault(checks, occasions)}"
 
 
-def _reason(checks: pd.DataFrame) -> str:
+def in_brief(checks: pd.DataFrame) -> str:
+    """The verdict on a second scope, with any faults."""
+    return f"{_answer(checks)} {_faults(checks)}".strip()
+
+
+def _answer(checks: pd.DataFrame) -> str:
+    owner, found = _OWNERS[checks["scope"].iloc[0]], verdict.verdict_of(checks)
+    if found == "cannot tell":
+        return f"The test cannot tell whether the {owner} value at risk held."
+    return f"The {owner} value at risk {found}."
+
+
+def _faults(checks: pd.DataFrame) -> str:
+    """The clearest of the checks that failed, or else of those in doubt."""
     for result, ending in ((verdict.FAILED, "."), (verdict.DOUBTFUL, ", though that may be chance.")):
         faults = checks[checks["result"] == result].sort_values("p_value").drop_duplicates("check")
         if len(faults):
             text = "; and ".join(map(_fault, faults.head(_MOST_FAULTS).itertuples()))
             return f"{text[0].upper()}{text[1:]}{ending}"
+    return ""
+
+
+def _no_fault(checks: pd.DataFrame, occasions: str) -> str:
     if len(few := checks[checks["result"] == verdict.TOO_FEW]):
         level = percent(few["level"].iloc[0])
         return f"So few forecasts cannot rule out that the {level} figure is exceeded twice as often as it should be."
-    return "No clear fault showed in how the breaches clustered, when they came, or how large they were."
+    text = "No clear fault showed in when the breaches came or in how large they were"
+    if checks["scope"].iloc[0] != PORTFOLIO:
+        return f"{text}."
+    (days, breaches, zone), level = verdict.worst_window(checks), percent(checks["level"].min())
+    return f"{text}; the worst {days} {occasions} had {breaches} at {level}, in the Basel traffic light's {zone} zone."
 
 
 def _fault(check: Any) -> str:
@@ -48,17 +65,6 @@ def _fault(check: Any) -> str:
         return f"losses beyond {figure} were {check.ratio - 1:.0%} larger than the expected shortfall"
     zone = ", which is in the Basel traffic light's red zone" * (check.check == verdict.WORST)
     return f"{check.where}, {figure} was exceeded {check.ratio:.1f} times as often as it should be{zone}"
-
-
-def on_worst_window(checks: pd.DataFrame, days: int, occasions: str) -> str:
-    """The portfolio's worst window at the lowest level, among `days` forecasts."""
-    worst, width = checks[checks["check"] == verdict.WORST].iloc[0], min(days, verdict.WINDOW)
-    breaches, level = int(worst["breaches"]), worst["level"]
-    return (
-        f"In its worst {width} {occasions}, {worst['where']}, the {percent(level)} figure was exceeded "
-        f"{count(breaches, 'time')}, where {level * width:.3g} were due. That is the "
-        f"{verdict.zone(breaches, width, level)} zone of the Basel traffic light."
-    )
 
 
 def on_each_asset(coverage: pd.DataFrame) -> str:

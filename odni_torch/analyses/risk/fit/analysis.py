@@ -84,6 +84,7 @@ def fit_market(market: Market, options: RiskOptions) -> RiskModel:
         set_aside=as_text(set_aside),
         dates=dates,
         meaning=market.meaning,
+        inverted=market.dataset.inverted,
         _model=trained.model.to("cpu"),
         _controls=trained.controls,
     )

@@ -27,6 +27,8 @@ class RiskModel(Result):
         Its training rows.
     meaning
         What its training numbers were. None if it took them as they came, whatever they were.
+    inverted
+        The series that were read upside down, if that is known.
     """
 
     kind = "risk_model"
@@ -37,6 +39,7 @@ class RiskModel(Result):
     set_aside: dict[Hashable, str]
     dates: pd.Index
     meaning: Meaning | None
+    inverted: tuple[Hashable, ...] | None
     _model: Model
     _controls: pd.DataFrame | None
 

@@ -1,10 +1,8 @@
 """Checking that new returns fit a saved model."""
 
-from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from odni_torch.analyses.risk.fit.result import RiskModel
 from odni_torch.analyses.risk.model.scale import WARM_UP
@@ -111,13 +109,15 @@ def _require_same_numbers(dataset: Dataset, model: RiskModel) -> None:
             f"the model was fitted on {model.meaning.name}, and these are {meaning.name}. "
             "Read them with the same --kind, or fit again.",
         )
-    if dataset.reading is not None and (reading := model.provenance.reading):
-        then, now = (_inverted(names, model.fitted) for names in (reading["invert"], dataset.reading.invert))
+    if dataset.inverted is not None and model.inverted is not None:
+        upside_down = [
+            name for name in model.fitted if (name in dataset.inverted) != (name in model.inverted)
+        ]
+        then = f"--invert {listing(model.inverted)}" if model.inverted else "no --invert"
         require(
-            then == now,
-            f"{listing(sorted(then ^ now, key=str))} would be upside down: the model was fitted with "
-            f"{'--invert ' + ','.join(reading['invert']) if then else 'no --invert'}. Read the file the same way, "
-            "or fit again.",
+            not upside_down,
+            f"{listing(upside_down)} would be upside down: the model was fitted with {then}. Read the file the same "
+            "way, or fit again.",
         )
     size = dataset.returns.iloc[-_ENOUGH_ROWS:][model.fitted].abs().mean()
     ratio = (size / model._model.volatility.unit[:, 0].numpy()).replace(0, np.nan).median()
@@ -126,9 +126,3 @@ def _require_same_numbers(dataset: Dataset, model: RiskModel) -> None:
         f"the latest returns are {ratio:.3g} times as large as those that the model was fitted on. "
         "Give returns in the same units, not prices or percentages, or fit again.",
     )
-
-
-def _inverted(names: Sequence[str], assets: pd.Index) -> set[Hashable]:
-    """Those of `assets` that the option --invert names."""
-    named = {*names, *(name.strip() for entry in names for name in entry.split(","))}
-    return {asset for asset in assets if str(asset) in named or named == {"all"}}

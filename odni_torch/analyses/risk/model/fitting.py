@@ -84,8 +84,8 @@ def fit_model(
     assets, returns = len(history), history[:, -days:]
     held = assets * (_HELD_BYTES * days + 8 * assets)
     needed = max(held + 1000 * days, sum(pipeline.test_bytes(days, assets)))
-    require_memory(needed, pipeline.budget, f"a risk model of {assets:,} assets over {days:,} rows")
-    memory_bytes = (pipeline.budget - held) // 3
+    require_memory(needed, pipeline.memory_bytes, f"a risk model of {assets:,} assets over {days:,} rows")
+    memory_bytes = (pipeline.memory_bytes - held) // 3
 
     parents = _parents(returns, pipeline)
     tails, timetable = (
