@@ -33,20 +33,16 @@ class Output:
     """Where a command's result goes."""
 
     out: Path | None
-    exports: ExportOptions | bool | None = None
+    exports: ExportOptions | None = None
     json: bool = False
     show_returns: bool = False
-
-    @property
-    def _asked(self) -> ExportOptions:
-        return ExportOptions(figures=True) if self.exports is True else self.exports or ExportOptions()
 
     def check(self, kind: "type[Result]") -> None:
         """Refuse, before the work, a folder that could not take the result."""
         from odni_torch.results.folders import require_writable
         from odni_torch.results.ownership import REPORT
 
-        exports = self._asked
+        exports = self.exports or ExportOptions()
         require(self.out or not exports.figures, "--figures needs a folder. Add --out DIR.")
         require(self.out or not exports.latex, "--latex needs a folder. Add --out DIR.")
         require(self.out or not self.show_returns, "--show-returns concerns the report. Add --out DIR.")
@@ -66,7 +62,7 @@ class Output:
         """
         from odni_torch.results.ownership import FIGURES, LATEX, REPORT
 
-        exports = self._asked
+        exports = self.exports or ExportOptions()
         if self.out is not None:
             with result.saving(self.out) as stage:
                 result.report(stage / REPORT, show_returns=self.show_returns, **choices or {})
@@ -99,16 +95,14 @@ def table_text(
 ) -> str:
     """The first rows of a table as a paragraph; nothing for an empty one.
 
-    With a result's `columns`, it has the headings and formats of the page, and a key to what they mean.
+    A result's `columns` give it the headings and formats of the page, and a key to what they mean.
     """
     from odni_torch.results.columns import cells, described
 
     if table.empty:
         return ""
     more = [f"... and {len(table) - most:,} more"] * (len(table) > most)
-    if columns is None:
-        text = table.head(most).to_string(index=False, na_rep="-", float_format=f"{{:.{digits}g}}".format)
-        return "\n".join([text, *more])
+    columns = columns or {}
     shown = described(table.columns, columns).values()
     headings = [column.short or column.label for column in shown]
     text = cells(table.head(most), columns, digits).set_axis(headings, axis=1).to_string(index=False)

@@ -223,8 +223,6 @@ def test_three_sentences_lead_and_the_cautions_come_below(tmp_path):
 @pytest.mark.parametrize("name", sorted(path.parent.name for path in FORMAT_2.glob("*/run.json")))
 def test_no_page_leads_with_a_flag_or_a_code_name(name):
     lead = " ".join(views.page_of(odni.load(FORMAT_2 / name), {}).lead)
-    # A study's methods keep the names that its author gave them.
-    lead = lead.replace("odni_fdr", "")
     assert not re.findall(r"--[a-z]+|\w+_\w+|\w+\(\)|NEG|POS", lead), lead
 
 

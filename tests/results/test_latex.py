@@ -62,6 +62,8 @@ def test_a_terminal_takes_headings_formats_and_meanings_from_the_same_columns():
         "monitor",
         "dag",
         "validation",
+        "walk_forward",
+        "forecast",
     ],
 )
 def test_every_table_of_a_result_is_written_with_all_its_rows(name, tmp_path):

@@ -46,7 +46,10 @@ def test_differences_are_scipys_paired_intervals_on_the_runs_that_both_finished(
         ),
         ([MARKETS, MARKETS], "No method is clearly ahead"),
         ([[0.1], [0.9]], "One run cannot show"),
-        ([MARKETS, MARKETS * np.nan], "Mean F1 over 20 simulated markets: a*"),
+        (
+            [MARKETS, MARKETS * np.nan],
+            "Mean F1, which is 1 if every true link is found and no other, over 20",
+        ),
         ([[np.nan], [np.nan]], "Every run failed"),
     ],
 )
@@ -71,7 +74,7 @@ def test_settings_are_judged_one_by_one():
 def test_markets_without_links_count_false_alarms():
     study = study_of([[[0.9, 0, 0, 0]]], ("odni_fdr",), true_links=0)
     assert study.finding() == (
-        "odni_fdr reported a link in 1 of 4 markets that had none (25.0%; 95% interval 4.6% to 69.9%)."
+        "ODNI's link test reported a link in 1 of 4 markets that had none (25.0%; 95% interval 4.6% to 69.9%)."
     )
     assert "Runs with a false link" in study.to_latex() and study.differences().empty
 

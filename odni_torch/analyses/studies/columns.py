@@ -4,21 +4,36 @@ from odni_torch.analyses.studies.tables import setting_columns
 from odni_torch.options.study import StudyOptions
 from odni_torch.results import Column
 
+# What a sentence calls each built-in method. Tables keep the names that a config uses.
+METHOD_NAMES = {
+    "odni": "ODNI's weight",
+    "odni_fdr": "ODNI's link test",
+    "var": "Vector autoregression",
+    "covar": "CoVaR",
+    "lagged_covar": "Lagged CoVaR",
+    "clayton": "Clayton's copula",
+    "dcc": "Dynamic correlation",
+    "tail_granger": "Granger's test in the tails",
+    "diebold_yilmaz": "Diebold and Yilmaz's connectedness",
+    "quantile_connectedness": "Quantile connectedness",
+    "all_pairs": "Linking every pair",
+}
 _COLUMNS = {
-    "method": Column("Method"),
     "versus": Column("Against"),
     "grid": Column("Grid", "The group of settings that the config names."),
     "runs": Column("Runs", "Simulated markets."),
     "failed": Column("Failed", "Runs in which the method gave no answer. The means leave them out."),
     "f1": Column(
-        "F1", "The harmonic mean of precision and recall: 1 if every true link is found and no other."
+        "F1",
+        "The harmonic mean of precision and recall: 1 if every true link is found and no other.",
+        decimals=3,
     ),
-    "f1_low": Column("F1 from", "The lower end of a 95% Monte Carlo interval."),
-    "f1_high": Column("F1 to", "The upper end of a 95% Monte Carlo interval."),
-    "precision": Column("Precision", "The share of the links found that are true."),
-    "recall": Column("Recall", "The share of the true links that are found."),
+    "f1_low": Column("F1 from", "The lower end of a 95% Monte Carlo interval.", decimals=3),
+    "f1_high": Column("F1 to", "The upper end of a 95% Monte Carlo interval.", decimals=3),
+    "precision": Column("Precision", "The share of the links found that are true.", decimals=3),
+    "recall": Column("Recall", "The share of the true links that are found.", decimals=3),
     "average_precision": Column(
-        "Average precision", "Precision over all levels of recall. It needs no threshold."
+        "Average precision", "Precision over all levels of recall. It needs no threshold.", decimals=3
     ),
     "any_false": Column("Runs with a false link", "The share of runs with at least one.", percent=True),
     "links": Column("Links found", "The mean number in a run."),
@@ -28,6 +43,7 @@ _COLUMNS = {
 
 
 def study_columns(study: StudyOptions) -> dict[str, Column]:
-    """The main figures, and the options that the study's grids vary."""
-    varied = setting_columns(study).values()
-    return _COLUMNS | {name: Column(name.replace("_", " ").capitalize()) for name in varied}
+    """The main figures, the methods, and the options that the study's grids vary."""
+    named = [f"{METHOD_NAMES[method]} is {method}." for method in study.methods if method in METHOD_NAMES]
+    varied = {name: Column(name.replace("_", " ").capitalize()) for name in setting_columns(study).values()}
+    return _COLUMNS | varied | {"method": Column("Method", " ".join(named))}

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from odni_torch.analyses.studies.columns import METHOD_NAMES
 from odni_torch.analyses.studies.tables import by_run, is_linkless, mean_interval, setting_keys
 from odni_torch.core.intervals import wilson
 from odni_torch.data.notes import count, together
@@ -13,19 +14,8 @@ from odni_torch.options.study import StudyOptions
 
 ORACLE = "* At the threshold with the best F1, chosen using the true graph, which no user of real data has."
 _FITTED = "The generator's default weight range was fitted to the F1 of the paper, which does not state it."
-_RECOVERY_COLUMNS = {
-    "precision": ("precision", "{:.3f}"),
-    "recall": ("recall", "{:.3f}"),
-    "F1": ("f1", "{:.3f}"),
-    "+/- (95%)": ("spread", "{:.3f}"),
-    "links found": ("links", "{:.2f}"),
-    "false ones": ("false_links", "{:.2f}"),
-}
-_FALSE_ALARM_COLUMNS = {
-    "runs with a false link": ("any_false", "{:.1%}"),
-    "false links a run": ("false_links", "{:.2f}"),
-}
-_F1 = "F1 is 1 if every true link is found and no other."
+_RECOVERY_COLUMNS = ["precision", "recall", "f1", "f1_low", "f1_high", "links", "false_links"]
+_FALSE_ALARM_COLUMNS = ["any_false", "false_links"]
 
 
 def finding(runs: pd.DataFrame, summary: pd.DataFrame, study: StudyOptions) -> str:
@@ -33,7 +23,9 @@ def finding(runs: pd.DataFrame, summary: pd.DataFrame, study: StudyOptions) -> s
     if runs["failed"].all():
         return "Every run failed, so there is nothing to compare."
     linked = (by_run(runs, study, "true_links") > 0).any((1, 2))
-    rows = summary.assign(label=starred(summary))
+    rows = summary.assign(
+        label=starred(summary.assign(method=summary["method"].astype(str).replace(METHOD_NAMES)))
+    )
     linked_rows = linked.repeat(len(study.methods))
     lines = []
     if linked.any():
@@ -68,13 +60,9 @@ def starred(table: pd.DataFrame) -> pd.Series:
 
 
 def brief_table(summary: pd.DataFrame, study: StudyOptions) -> pd.DataFrame:
-    """The summary's main columns, as text."""
-    table = summary[setting_keys(study)].map(str).assign(method=starred(summary))
-    figures = summary.assign(spread=(summary["f1_high"] - summary["f1_low"]) / 2)
-    columns = _FALSE_ALARM_COLUMNS if is_linkless(summary) else _RECOVERY_COLUMNS
-    for heading, (column, form) in columns.items():
-        table[heading] = figures[column].map(form.format, na_action="ignore").fillna("-")
-    return table
+    """The summary's main columns."""
+    figures = _FALSE_ALARM_COLUMNS if is_linkless(summary) else _RECOVERY_COLUMNS
+    return summary[setting_keys(study)].map(str).assign(method=starred(summary)).join(summary[figures])
 
 
 def _recovery(f1: np.ndarray, rows: pd.DataFrame, study: StudyOptions) -> list[str]:
@@ -91,7 +79,9 @@ def _recovery(f1: np.ndarray, rows: pd.DataFrame, study: StudyOptions) -> list[s
         ]
     else:
         scores = [f"{label} {mean:.3f}" for label, mean in means["mean"].items()]
-    listing = f"Mean F1 over {markets}: {', '.join(scores)}. {_F1}"
+    listing = (
+        f"Mean F1, which is 1 if every true link is found and no other, over {markets}: {', '.join(scores)}."
+    )
     if len(means) < 2:
         return [listing]
     if study.runs == 1:

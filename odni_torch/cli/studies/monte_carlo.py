@@ -36,5 +36,7 @@ def run(
     plan = planned(table, str(config), {"methods": names, "generator": generator, "runs": runs, "seed": seed})
     output.check(MonteCarlo)
     with running(plan, compute, WorkerOptions.of(workers), output.out) as result:
-        means = table_text(brief_table(result.summary(), result.options), _SHOWN_ROWS)
+        means = table_text(
+            brief_table(result.summary(), result.options), _SHOWN_ROWS, columns=result.columns()
+        )
         output.deliver(result, lambda: [f"Means over the runs:\n{means}"])
