@@ -277,5 +277,10 @@ def _axis(ax: Axes, which: str, spec: Axis, length: float) -> None:
         most = int(np.clip(length // _ROOM_FOR_A_DATE, 5, 11))
         axis.set_major_locator(locator := dates.AutoDateLocator(minticks=most // 2, maxticks=most))
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    elif not spec.log and (largest := max(map(abs, axis.get_view_interval()))) >= 10_000:
+        # Amounts of money are long, so fewer fit across.
+        room = text_width(f"-{largest:,.0f}") + 10 if which == "x" else 30
+        axis.set_major_locator(ticker.MaxNLocator(int(np.clip(length // room, 2, 9)), steps=(1, 2, 5, 10)))
+        axis.set_major_formatter("{x:,.15g}")
     if spec.limits is not None:
         ax.set(**{f"{which}lim": spec.limits})

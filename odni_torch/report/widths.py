@@ -10,7 +10,7 @@ from odni_torch.report.labels import text_width
 
 # In points. Names along rows or round a ring need more room than numbers do.
 _ROOM_FOR_NUMBERS, _ROOM_FOR_NAMES = 170, 250
-_LEAST_HEIGHT = 140
+_LEAST_HEIGHT, _LEAST_HEIGHT_ALONE = 140, 190
 
 
 def fitted(chart: Chart, width: float) -> Chart:
@@ -23,12 +23,13 @@ def fitted(chart: Chart, width: float) -> Chart:
     cell = width / columns
     # Rows of names need their height at any width.
     in_proportion = chart.height * cell / (WIDTH / chart.columns)
-    height = chart.height if named else min(max(in_proportion, _LEAST_HEIGHT), chart.height)
+    least = _LEAST_HEIGHT if chart.subplots[1:] else _LEAST_HEIGHT_ALONE
+    height = chart.height if named else min(max(in_proportion, least), chart.height)
     pairs = [
         _drawing(each, cell, height) if each.drawing else _axes(each, cell, height) for each in chart.subplots
     ]
-    subplots, heights = zip(*pairs, strict=True)
-    return replace(chart, subplots=list(subplots), columns=columns, height=max(heights))
+    subplots = [_with_keys(subplot, width - 60) for subplot, _ in pairs]
+    return replace(chart, subplots=subplots, columns=columns, height=max(height for _, height in pairs))
 
 
 def wrapped(text: str, room: float, size: float = FONT) -> str:
@@ -54,6 +55,13 @@ def _axes(subplot: Subplot, width: float, height: float) -> tuple[Subplot, float
     y = replace(y, label=wrapped(y.label, height - 30, FONT + 1))
     extra_lines = title.count("\n") + x_label.count("\n")
     return replace(subplot, title=title, x=replace(x, label=x_label), y=y), height + 12 * extra_lines
+
+
+def _with_keys(subplot: Subplot, room: float) -> Subplot:
+    """With names that fit the legend."""
+    return replace(
+        subplot, layers=[replace(layer, name=_within(layer.name, room)) for layer in subplot.layers]
+    )
 
 
 def _with_names(axis: Axis, room: float) -> Axis:

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -56,6 +57,18 @@ def test_no_text_leaves_a_figure_of_a_columns_width(long_names, name):
     assert [
         text.get_text() for text in texts if frame.count_contains(text.get_window_extent().corners()) < 4
     ] == []
+
+
+def test_amounts_of_money_do_not_collide_at_a_columns_width():
+    dots = charts.Subplot(
+        "", charts.dots([-6e6, 4e5], [0, 1], colour="k"), charts.Axis("Profit"), charts.rows("AB")
+    )
+    figure = Figure()
+    (ax,) = printing._compose(charts.Chart("", "", [dots]), figure, COLUMN)
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert "-5,000,000" in [label.get_text().replace("\N{MINUS SIGN}", "-") for label in ax.get_xticklabels()]
+    assert not any(left.overlaps(right) for left, right in pairwise(boxes))
 
 
 def test_a_command_writes_latex_and_bare_figures_that_a_rerun_removes(odni_command, tmp_path):
