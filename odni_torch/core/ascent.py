@@ -32,7 +32,7 @@ def first_guess(rows: Rows, p_cond: Float[Tensor, "problem column"]) -> Float[Te
 def residual(
     rates: Float[Tensor, "problem column"], em_factor: Float[Tensor, "problem column"]
 ) -> Float[Tensor, " problem"]:
-    """How far a point is from optimal, where `em_factor` is at most 1, and 1 on the support."""
+    """How far a point is from the optimum, at which `em_factor` is at most 1, and 1 wherever a rate is positive."""
     above = em_factor - 1
     return torch.maximum(above, rates.sign().mul_(above).neg_()).amax(-1)
 

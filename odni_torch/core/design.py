@@ -6,6 +6,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from odni_torch.core.ridge import extended
 from odni_torch.core.runs import RunGrid
 from odni_torch.core.sources import Sources
 
@@ -67,9 +68,3 @@ class Design(NamedTuple):
         if self.same_days:
             values = values.repeat(1, len(self.own) // len(values), 1)
         return self.grid.by_problem(values, self.shared.shape[1])
-
-
-def extended(gram: Tensor, products: Tensor) -> Tensor:
-    """A Gram matrix with more covariates, given their `products` with the old ones and then with each other."""
-    old = gram.shape[-1]
-    return torch.cat([torch.cat([gram, products[..., :old].mT], -1), products], -2)

@@ -8,7 +8,7 @@ _BLOCK = 1024
 
 
 def p_values(scores: Tensor, tests: int) -> Tensor:
-    """The Bonferroni p-value of the largest of `tests` normal scores."""
+    """The Bonferroni p-value of the largest of `tests` normal scores: its upper tail times `tests`, up to 1."""
     z = scores.double() * 0.5**0.5
     if z.is_cuda:
         # CUDA compiles erfc on first use, which takes seconds. This form is exact too, but slow on a CPU.

@@ -1,4 +1,9 @@
-"""The paper's EM (Eqs. 12-14), for every target at once."""
+"""The paper's EM (Eqs. 12-14), for every target at once.
+
+Each of a target's events is shared among its possible causes, the sources that preceded it and chance, in
+proportion to their rates. Each rate then becomes its cause's share of the events over its days at risk. That is a
+multiplication by `Rows.em_factor`, so a rate that belongs at 0 only ever nears it, which makes EM slow.
+"""
 
 import torch
 from jaxtyping import Bool, Float, Int

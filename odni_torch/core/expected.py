@@ -1,4 +1,8 @@
-"""How many of the paper's events a target's volatility alone predicts after each source's."""
+"""How many of the paper's events a target's volatility alone predicts after each source's.
+
+A source's tail days fall in turbulent times, when the target's are likelier too. The events that did follow, over
+this expected count, are a pair's adjusted lift.
+"""
 
 import torch
 from jaxtyping import Float, Int
@@ -13,7 +17,8 @@ def expected_events(
 ) -> Float[Tensor, "problem depth 2 column"]:
     """The expected count of each of the target's tails, over each source column's days at risk.
 
-    A logistic law turns the scale into a probability, with the threshold that gives the observed total.
+    A logistic law turns each day's scale into a probability, ``sigmoid(threshold / scale)``. The threshold is
+    adjusted until the probabilities nearly add up to the observed events, and a last factor makes them do so.
     """
     timing = history.timing
     moved, seen = (flags.index_select(1, targets) for flags in (history.moved, history.seen))

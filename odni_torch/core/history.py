@@ -116,6 +116,7 @@ class History:
 
 
 def _take_out_timetables(x: Tensor, seen: Tensor, slots: Tensor | None) -> Tensor | None:
+    """`take_out_timetables` of every run's assets, some at a time."""
     series, seen, profile = x.flatten(0, 1), seen.flatten(0, 1), None
     step = len(x) * _ASSETS_AT_ONCE
     for part in (slice(start, start + step) for start in range(0, len(series), step)):
@@ -138,8 +139,9 @@ def _peer_sizes(moves: Moves) -> Float[Tensor, "run asset time"]:
         part, known = slice(start, start + step), mirrored.pop(start)
         first = step * len(known)
         likeness = torch.cat([*known, surprises[:, part] @ surprises[:, first:].mT], -1)
-        for later, blocks in mirrored.items() if start < days else ():
-            blocks.append(transposed(likeness[..., later : later + step]))
+        if start < days:
+            for later, blocks in mirrored.items():
+                blocks.append(transposed(likeness[..., later : later + step]))
 
         # All assets have the least weight, and fewer than one in ten have more.
         weights = weights_by_likeness(likeness, everyone[part], days)

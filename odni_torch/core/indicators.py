@@ -117,6 +117,8 @@ def sparse_product(
 
 def transposed(matrices: Float[Tensor, "batch row column"]) -> Float[Tensor, "batch column row"]:
     """``matrices.mT.contiguous()``. A channel shuffle is that very move, and four times as fast on a CPU."""
+    if matrices.device.type != "cpu":
+        return matrices.mT.contiguous()
     batch, rows, columns = matrices.shape
     channels_last = matrices.reshape(batch, 1, 1, -1).permute(0, 3, 1, 2)
     return channel_shuffle(channels_last, rows).view(batch, columns, rows)

@@ -63,6 +63,10 @@ def newton(rows: Rows, start: Progress, max_steps: int) -> Progress:
 
 
 def _step(rows: Rows, state: Progress) -> Progress:
+    """One step: the best move under the likelihood's quadratic model, shortened until it is sure to gain.
+
+    A problem is solved once an undamped move, with its pivoting finished, barely changes any intensity.
+    """
     rates, ridge = state.rates, RIDGE * rows.exposure
     intensity = rows.intensity(rates)
     responsibility = rows.responsibility(intensity)
@@ -89,7 +93,11 @@ def _step(rows: Rows, state: Progress) -> Progress:
 def _bounded_move(
     hessian: Tensor, gradient: Tensor, rates: Tensor, ridge: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The best move that keeps rates >= 0, what the ridge takes off it, and whether pivoting finished."""
+    """The best move that keeps rates >= 0, what the ridge takes off it, and whether pivoting finished.
+
+    Block pivoting guesses which rates are free, sends the others to 0, and solves for the free ones. Every wrong
+    guess then changes sides: a free rate that went below 0, or a bound one that the model would raise.
+    """
     free = rates * hessian.diagonal(dim1=1, dim2=2) + gradient > 0
     moves, biases = torch.empty_like(rates), torch.empty_like(rates)
     exact = torch.zeros_like(free[:, 0])

@@ -17,13 +17,13 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.covariates import tamed
 from odni_torch.core.design import Design
 from odni_torch.core.history import History
 from odni_torch.core.indicators import as_floats
 from odni_torch.core.responses import GRADED, RESPONSES, SIGN, read_responses
+from odni_torch.core.ridge import in_float64, whitening
 from odni_torch.core.runs import RunGrid
-from odni_torch.core.scale import RIDGE, design_scale, ridged
+from odni_torch.core.scale import design_scale
 
 # A target needs this many usable days, and two for each covariate.
 FEWEST_DAYS = 50
@@ -136,9 +136,8 @@ def fit_null(history: History, targets: Int[Tensor, " target"], own_depth: int) 
     gram[:, -layout.scaled :], gram[:, :, -layout.scaled :] = products, products.mT
 
     order = _nested_order(layout, x.device)
-    factor = cholesky_factor(ridged(gram[:, order[:, None], order]))
-    reordering = torch.eye(layout.total, dtype=factor.dtype, device=x.device)[order]
-    whiten = torch.linalg.solve_triangular(factor, reordering, upper=False)
+    reordering = torch.eye(layout.total, device=x.device)[order]
+    whiten = whitening(in_float64(gram[:, order[:, None], order]), reordering)
     loadings = (design.products(responses.flatten(1, 2)).double() @ whiten.mT).float()
 
     run = torch.arange(history.runs, device=x.device).repeat_interleave(len(targets))
@@ -153,8 +152,8 @@ def _design(history: History, targets: Tensor, own_depth: int) -> tuple[Design, 
     timing, counted = history.timing, history.usable(targets)
     usable = as_floats(counted)
     own = history.own_covariates(targets)
-    own_footprint = [*own[:2], *history.tails(targets, own_depth).unbind(1)]
-    own_past = [timing.past(row, lag) for lag in sorted({1, *timing.asked}) for row in own_footprint]
+    move_and_events = [*own[:2], *history.tails(targets, own_depth).unbind(1)]
+    own_past = [timing.past(row, lag) for lag in sorted({1, *timing.asked}) for row in move_and_events]
     volatility = [timing.last_close(row) for row in own[2:]]
     volatility += [timing.past(row, 0) for row in history.earlier_today(targets)]
 
@@ -178,14 +177,3 @@ def _nested_order(layout: Layout, device: torch.device) -> Int[Tensor, " covaria
     """The covariates' places in the design, in the order in which the three regressions take them up."""
     given, market, own_past, own_volatility, scaled = torch.arange(layout.total, device=device).split(layout)
     return torch.cat([given, scaled, own_past, own_volatility, market])
-
-
-def footprint(x: Tensor, up: Tensor, down: Tensor) -> list[Tensor]:
-    """How one series enters a null model: its return and size, both tamed, and its two tail events."""
-    return [*tamed(x), up, down]
-
-
-def cholesky_factor(gram: Tensor) -> Tensor:
-    """The lower Cholesky factor of a float64 Gram matrix, after adding the least `RIDGE` to it in place."""
-    gram.diagonal(dim1=-2, dim2=-1).add_(RIDGE)
-    return torch.linalg.cholesky_ex(gram, upper=True).L.mT

@@ -5,12 +5,11 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from odni_torch.core.covariates import tamed
-from odni_torch.core.design import extended
 from odni_torch.core.indicators import as_floats
 from odni_torch.core.moments import Moments, Unexplained
-from odni_torch.core.null_model import NullModel, cholesky_factor
+from odni_torch.core.null_model import NullModel
+from odni_torch.core.ridge import extended, in_float64, whitening
 from odni_torch.core.runs import RunGrid
-from odni_torch.core.scale import ridged
 from odni_torch.core.sources import Sources
 
 # A parent's covariates are five *moves* and then its two tail events.
@@ -96,7 +95,7 @@ class Parents:
         gram, loadings, with_responses, with_columns = self._sums(which)
         loadings = loadings[:, None].repeat(1, 2, 1, 1)
         loadings[:, 1, :, null.layout.directed :] = 0
-        gram = ridged(gram)[:, None] - loadings @ loadings.mT
+        gram = in_float64(gram)[:, None] - loadings @ loadings.mT
         loadings = loadings.float()
         responses = (
             _by_regression(with_responses.mT)
@@ -107,10 +106,7 @@ class Parents:
 
         held = held[:, None, : self._outcomes.shape[1]]
         used = torch.cat([held.repeat_interleave(each, -1) for each in (MOVES, PER_PARENT - MOVES)], -1)
-        factor = cholesky_factor(gram.mul_(used[..., None] & used[..., None, :]))
-        whiten = torch.linalg.solve_triangular(
-            factor, used.to(factor.dtype).diag_embed(), upper=False
-        ).float()
+        whiten = whitening(gram.mul_(used[..., None] & used[..., None, :]), used.diag_embed()).float()
         left = self._before.take(which).less(
             (responses @ whiten.mT).unflatten(2, (depths, 2)),
             (whiten @ columns).unflatten(-1, (depths, -1)).transpose(2, 3),

@@ -11,11 +11,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from odni_torch.core.design import Design
+from odni_torch.core.ridge import RIDGE, ridge_inverse
 
-# In days of evidence: just enough to solve for covariates that repeat each other.
-RIDGE = 0.1
-# More than a float32 sum of squares can have lost, as a share of it.
-_ROUNDING = 1e-5
 # A day counts as at most this many times its scale.
 _OUTLIER = 5.0
 _LOG_RANGE = (-5.0, 3.0)
@@ -72,11 +69,10 @@ def _scoring(
     so one inverse serves every step. `products` sums daily values times each covariate, and `scale` gives the
     days' scales under some coefficients.
     """
-    ridge = (penalty * torch.ones_like(gram[:, 0])).double()
-    inverse = torch.linalg.inv_ex(ridged(gram) + ridge.diag_embed()).inverse
+    inverse = ridge_inverse(gram, penalty)
 
     def step(coefficients: Tensor, residual: Tensor) -> Tensor:
-        gradient = products(residual) - ridge * coefficients
+        gradient = products(residual).double() - penalty * coefficients
         return coefficients + (inverse @ gradient[..., None])[..., 0].to(size.dtype)
 
     coefficients = step(torch.zeros_like(gram[:, 0], dtype=size.dtype), (size + 0.3).log_())
@@ -95,10 +91,3 @@ def scale_of(
 
 def _bounded_exp(log_scale: Tensor) -> Tensor:
     return log_scale.clamp_(*_LOG_RANGE).exp_()
-
-
-def ridged(gram: Tensor) -> Tensor:
-    """A Gram matrix in float64, its diagonal raised by more than float32 sums can have lost."""
-    gram = gram.to(torch.float64, copy=True)
-    gram.diagonal(dim1=-2, dim2=-1).mul_(1 + _ROUNDING)
-    return gram

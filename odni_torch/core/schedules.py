@@ -99,7 +99,11 @@ def _slot_sums(values: Tensor, slots: Tensor, count: int) -> Tensor:
 
 
 def _slot_means(size: Tensor, seen: Tensor, slots: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each slot's mean size over the mean of all, shrunk to 1 by the share that is noise; and a normal score."""
+    """Each slot's mean size over the mean of all, shrunk to 1 by the share that is noise; and a normal score.
+
+    The score is that of a one-way analysis of variance: the ratio of the variance between slots to that within
+    them, which is about 1 if there is no timetable.
+    """
     days, totals = (_slot_sums(part, slots, count) for part in (seen, size))
     all_days = days.sum(-1).clamp(min=1)
     mean = (totals.sum(-1) / all_days).clamp(min=1e-9)
@@ -115,7 +119,10 @@ def _slot_means(size: Tensor, seen: Tensor, slots: Tensor, count: int) -> tuple[
 
 
 def _best_period(size: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
-    """The period at whose multiples each series' autocorrelations are highest, and their normal score."""
+    """The period at whose multiples each series' autocorrelations are highest, and their normal score.
+
+    The autocorrelations come from the Fourier transform of the sizes, less their mean over all lags.
+    """
     days = size.shape[-1]
     lags, count = min(days // 2, _LONGEST_LAG), seen.sum(-1, keepdim=True)
     centred = torch.addcmul(size, size.sum(-1, keepdim=True) / count.clamp(min=1), seen, value=-1)

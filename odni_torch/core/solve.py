@@ -1,4 +1,9 @@
-"""One tile of targets, from counts to certified rates."""
+"""One tile of targets, from counts to certified rates.
+
+The likelihood of `core.problems` is concave, so a point is the optimum exactly when one step of the paper's EM
+would leave every positive rate as it is and raise none of the others. The *residual* is how far a point is from
+that, and a fit has `converged` when it is below `CERTIFIED_BELOW`.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,10 @@
-"""Fitted probabilities to edge weights (Eqs. 15-20)."""
+"""Fitted probabilities to edge weights (Eqs. 15-20).
+
+A *channel* joins one tail of a source to one tail of a target. `p_cond` is how often the target's event follows
+the source's, `p_eff` is the part of that which the fit credits to the source, and `epsilon` is the target's
+spontaneous rate. A channel's weight is the excess of `p_cond` over `epsilon`, times the credited share. A pair's is
+the larger of its two same-tail channels together and its two cross-tail ones.
+"""
 
 import torch
 from jaxtyping import Float

@@ -45,6 +45,7 @@ class Tile:
         self.per_day = counts.followed.flatten(0, 1).clamp(max=1).div_(self.exposure)
 
     def rows(self, problems: Int[Tensor, " problem"], columns: Int[Tensor, "problem column"]) -> Rows:
+        """Some of the problems, each posed on its own `columns` alone."""
         active = self.lagged.active(self.run[problems], columns, self.days[problems])
         cells = problems[:, None] * self.per_day.shape[1] + columns
         active *= (self.per_day.take(cells) > 0)[..., None]
@@ -61,6 +62,7 @@ class Tile:
     def prices(
         self, problems: Int[Tensor, " problem"], intensity: Float[Tensor, "problem row"]
     ) -> Float[Tensor, "problem column"]:
+        """Every column's `Rows.em_factor`, in float32, given the `intensity` on each event day."""
         weights = self.repeats.new_zeros(len(problems), self.lagged.sources.shape[1])
         weights.scatter_add_(1, self.days[problems], (self.repeats[problems] / intensity).to(weights.dtype))
         everyone = len(problems) == len(self.problems)
@@ -72,7 +74,11 @@ class Tile:
 def solve_by_working_sets(
     lagged: Lagged, counts: Counts, guess: Float[Tensor, "problem column"] | None, max_steps: int
 ) -> tuple[Float[Tensor, "problem column"], Float[Tensor, " problem"], Int[Tensor, " problem"]]:
-    """Each problem's rates and residual over all columns, and its steps."""
+    """Each problem's rates and residual over all columns, and its steps.
+
+    Newton's method solves each problem on its set, and all other columns are then priced. A problem is finished
+    when none of those comes near 1. Otherwise the best of them join its set, and it is solved again.
+    """
     tile = Tile(lagged, counts)
     start = _cold_start(tile) if guess is None else _warm_start(tile, guess)
     problems, columns, rates = _search(tile, start)

@@ -6,8 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odni_torch.core.covariates import Units
-from odni_torch.core.null_model import footprint
+from odni_torch.core.covariates import Units, tamed
 from odni_torch.core.tails import tail_events
 from odni_torch.data.frames import looks_like_levels
 from odni_torch.options.infer import InferOptions
@@ -25,7 +24,10 @@ def moves_and_levels(controls: pd.DataFrame, known: int | None = None) -> tuple[
 def control_features(
     controls: pd.DataFrame, options: InferOptions, device: torch.device, known: int | None
 ) -> Float[Tensor, "feature time"]:
-    """Each control's footprint; a level enters by its log changes and its log level. A gap adds nothing."""
+    """Each control's move, its size and its two tail events, as a target's own past enters its null model.
+
+    A level, such as the VIX, enters by its log changes and also by its log level. A gap adds nothing.
+    """
     moves, levels = (
         torch.tensor(part.to_numpy(float), device=device)[None] for part in moves_and_levels(controls, known)
     )
@@ -33,4 +35,4 @@ def control_features(
     moves, levels = (
         Units.of(part[0, :known].T).standardise(part[0].T).nan_to_num(0) for part in (moves, levels)
     )
-    return torch.cat([*footprint(moves, up, down), levels]).float()
+    return torch.cat([*tamed(moves), up, down, levels]).float()

@@ -133,7 +133,7 @@ class Pipeline:
         runs, assets, days = history.seen.shape
         shared, each = self.test_bytes(days, assets)
         return evidence_tiles(
-            history, targets, self.options, each, self.budget - shared, runs > 1, expected, visit
+            history, targets, self.options, each, self.memory_bytes - shared, runs > 1, expected, visit
         )
 
     def links(self, y: Float[Tensor, "*batch time asset"], encoded: Encoded | None = None) -> Links:
@@ -142,15 +142,25 @@ class Pipeline:
         require_rows(days, self.timing.lags[-1])
         runs, everyone = y.reshape(-1, days, assets), torch.arange(assets, device=y.device)
         shared, each = self.test_bytes(days, assets)
-        require_memory(shared + each, self.budget, "testing one run")
+        require_memory(shared + each, self.memory_bytes, "testing one run")
 
         def work(part: slice) -> list[Tensor]:
             tiles = self.evidence(self.history(runs, part, encoded), everyone, expected=False)
             return [torch.cat(fields, 1) for fields in zip(*tiles, strict=True)]
 
-        run_bytes, label = min(shared + each * assets, self.budget), "Testing runs" if len(runs) > 1 else None
+        run_bytes, label = (
+            min(shared + each * assets, self.memory_bytes),
+            "Testing runs" if len(runs) > 1 else None,
+        )
         pieces = side_by_side(
-            work, len(runs), run_bytes, self.budget, y.device, label, "testing one run", TEST_PIECE_BYTES
+            work,
+            len(runs),
+            run_bytes,
+            self.memory_bytes,
+            y.device,
+            label,
+            "testing one run",
+            TEST_PIECE_BYTES,
         )
         joined = [torch.cat(fields) for fields in zip(*pieces, strict=True)]
         return self._select(Evidence(*(field.reshape(*batch, *field.shape[1:]) for field in joined)))

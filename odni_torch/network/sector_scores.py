@@ -14,7 +14,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from odni_torch.core.scale import ridged
+from odni_torch.core.ridge import ridge_inverse
 
 # Each test's weights on the source's (upper, lower) tails, and on the target's (size, sign, graded) residuals.
 _FOLLOWING = (
@@ -102,8 +102,7 @@ def group_scores(
 
 def _unexplained(covariates: Float[Tensor, "covariate day"], *series: Tensor) -> list[Tensor]:
     """The least-squares residuals of each of `series`, whose last axis is the day."""
-    gram = ridged(covariates @ covariates.mT)
-    # A covariate that is absent is all 0.
-    gram.diagonal().add_(1e-9)
-    weights = torch.linalg.solve_ex(gram, covariates.double()).result.to(covariates.dtype).mT
+    # A covariate that is absent is all 0, and the shares are too small for the usual ridge.
+    inverse = ridge_inverse(covariates @ covariates.mT, 1e-9)
+    weights = (inverse @ covariates.double()).to(covariates.dtype).mT
     return [each - each @ weights @ covariates for each in series]

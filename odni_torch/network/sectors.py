@@ -107,8 +107,8 @@ class GroupTest:
         # Centred, so that a listing or a holiday does not pass for a change in the share.
         surprises = tails - seen * (tails.sum(-1, keepdim=True) / seen.sum(-1, keepdim=True))
         sizes = belongs.sum(1, keepdim=True).clamp(min=1)
-        footprints = (belongs @ torch.cat([surprises, history.moves.x]) / sizes).transpose(0, 1)
-        shares = torch.stack([timing.past(footprints[:, :2], lag) for lag in timing.lags])
+        means = (belongs @ torch.cat([surprises, history.moves.x]) / sizes).transpose(0, 1)
+        shares = torch.stack([timing.past(means[:, :2], lag) for lag in timing.lags])
         counts = torch.stack([timing.past(belongs @ tails, lag) for lag in timing.lags])
 
         allowed = _allowed(history, belongs, members[:, 0])
@@ -119,7 +119,7 @@ class GroupTest:
         sources, everyone = torch.arange(len(belongs), device=belongs.device), residuals.sum(0)
 
         def into(group: int) -> Tensor:
-            own_past = torch.cat([timing.past(footprints[group], lag) for lag in sorted({1, *timing.asked})])
+            own_past = torch.cat([timing.past(means[group], lag) for lag in sorted({1, *timing.asked})])
             rest = torch.einsum("lg,lgsd->lsd", in_market[group], shares).flatten(0, 1)
             target = Target(residuals[group], everyone - residuals[group], members[group, 0], own_past)
             tail = history.depths[self.depth]
