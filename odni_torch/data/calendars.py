@@ -51,12 +51,12 @@ def kept_dates(present: np.ndarray, calendar: Calendar) -> np.ndarray:
     return (traded > 0) & (2 * traded >= recent.sum(axis=1))
 
 
-def runs(marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The asset, the first date and the date past the end of each run of True in `marks` [asset, date]."""
-    marked = np.flatnonzero(marks.any(axis=1))
-    edges = np.flatnonzero(np.diff(marks[marked], axis=1, prepend=False, append=False))
-    asset, date = np.divmod(edges, marks.shape[1] + 1)
-    return marked[asset[::2]], date[::2], date[1::2]
+def runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The asset, the first date and the date past the end of each run of True in `mask` [asset, date]."""
+    assets = np.flatnonzero(mask.any(axis=1))
+    edges = np.flatnonzero(np.diff(mask[assets], axis=1, prepend=False, append=False))
+    asset, date = np.divmod(edges, mask.shape[1] + 1)
+    return assets[asset[::2]], date[::2], date[1::2]
 
 
 def gaps(absent: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -88,7 +88,7 @@ def repeated_rows(table: pd.DataFrame, kind: Kind) -> np.ndarray:
     # One series that stands still on the others' holiday proves nothing.
     enough = present[rows].sum(axis=1) >= np.clip(present.any(axis=0).sum(), 1, 2)
     rows = rows[(still[rows] == present[rows]).all(axis=1) & enough]
-    unchanged, seen = (marks.sum(axis=0) - marks[rows].sum(axis=0) for marks in (still, present))
+    unchanged, seen = (mask.sum(axis=0) - mask[rows].sum(axis=0) for mask in (still, present))
     chance = np.where(present[rows], unchanged / np.maximum(seen, 1), 1).prod(axis=1)
     if intraday:
         chance = pd.Series(chance).groupby(rows - np.arange(len(rows))).transform("prod").to_numpy()

@@ -10,7 +10,7 @@ import pandas as pd
 from odni_torch.data.calendars import repeated_rows
 from odni_torch.data.frames import as_numbers
 from odni_torch.data.health import report_repeated
-from odni_torch.data.kinds import without_crsp_codes
+from odni_torch.data.kinds import doubt_unit, without_crsp_codes
 from odni_torch.data.labels import Label, label_of, labelled
 from odni_torch.data.names import locate
 from odni_torch.data.notes import Notes
@@ -19,6 +19,10 @@ from odni_torch.errors import require
 from odni_torch.options.reading import Kind, ReadOptions
 
 Closes: TypeAlias = str | Path | Mapping[Hashable, str] | pd.DataFrame
+_DECLARE_UNIT = (
+    "It is taken as a fraction. If 1 means 1%, pass the table through to_returns with kind='percent'; "
+    "if not, with kind='returns'."
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -86,6 +90,13 @@ class Dataset:
     def log_returns(self) -> bool:
         """Whether `returns` are log returns."""
         return self.kind in ("prices", "log_returns")
+
+    @property
+    def unit_doubt(self) -> str | None:
+        """A sentence if this is a bare table in memory whose returns are so large that they may be percentages."""
+        if not self.kind_assumed or self.inverted is not None:
+            return None
+        return doubt_unit(self.returns, as_percent=False, remedy=_DECLARE_UNIT)
 
     def __repr__(self) -> str:
         rows, assets = self.returns.shape

@@ -5,13 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from odni_torch.data.calendars import (
-    LONGEST_GAP,
-    gaps,
-    row_unit,
-    runs,
-    session_starts,
-)
+from odni_torch.data.calendars import LONGEST_GAP, gaps, row_unit, runs, session_starts
 from odni_torch.data.kinds import usable
 from odni_torch.data.labels import Doubt
 from odni_torch.data.notes import Notes, count, label, listing
@@ -55,18 +49,16 @@ def report_dropped(
 
 def report_faults(table: pd.DataFrame, kind: Kind, notes: Notes) -> dict[str, np.ndarray]:
     """Warn of values that would distort a result. Gives the count of each fault by series."""
-    values = table.to_numpy()
-    none = np.zeros(table.shape[1], int)
-    faults = {"non_positive": none, "infinite": none}
-    if (
-        np.fmax.reduce(values, axis=None, initial=1) == np.inf
-        or np.fmin.reduce(values, axis=None, initial=1) <= 0
+    values, faults = table.to_numpy(), {}
+    for fault, what, is_faulty in (
+        ("non_positive", "Prices at or below zero", values <= 0 if kind == "prices" else np.False_),
+        ("infinite", "Infinite values", np.isinf(values)),
     ):
-        faults["infinite"] = np.isinf(values).sum(axis=0)
-        faults["non_positive"] = (values <= 0).sum(axis=0) if kind == "prices" else none
-    for fault, what in (("non_positive", "Prices at or below zero"), ("infinite", "Infinite values")):
-        if len(found := np.flatnonzero(faults[fault])):
-            named = listing(f"{table.columns[column]} ({faults[fault][column]:,})" for column in found)
+        faults[fault] = counts = is_faulty.sum(axis=0) if is_faulty.any() else np.zeros(table.shape[1], int)
+        if counts.any():
+            named = listing(
+                f"{table.columns[column]} ({counts[column]:,})" for column in np.flatnonzero(counts)
+            )
             notes.warn(f"{what} count as missing: {named}.")
     return faults
 

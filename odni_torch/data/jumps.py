@@ -18,7 +18,9 @@ from odni_torch.options.reading import Splits
 _SPLITS, _SMALL_SPLITS = np.log([1 / 2, 1 / 3, 3]), np.log([2 / 3, 2])
 _UNITS, _UNIT_SLACK = np.log([10, 100, 1000]), 0.15
 # From about a factor of four, every ratio is near some split's. No market moves by a factor of 50.
-_ANY_RATIO, _NO_MOVE, _SMALLEST = np.log(3.7), np.log(50), 0.37
+_ANY_RATIO, _NO_MOVE = np.log(3.7), np.log(50)
+# Just below a split of three for two, and between that and one of two for one.
+_SMALLEST, _LARGE = 0.37, 0.55
 # In usual moves: the least jump, the asset's own move on a split's day, the rows after a crash, and a market's fall.
 _LEAST_JUMP, _OWN_MOVE, _AFTERSHOCKS, _SHARED = 8, 5, 5, 4
 _USUAL_ROWS, _WILDEST_USUAL, _FREE_FALL = 60, 0.06, np.log(0.6)
@@ -64,7 +66,7 @@ def settle_jumps(returns: pd.DataFrame, finest: pd.DataFrame, splits: Splits | N
         for row in own["row"]
     ]
     are_many = len(suspects) >= 3 and suspects["column"].nunique() >= returns.shape[1] / 20
-    if are_many and (suspects["move"].abs() > 0.55).sum() > max(2, (found["sort"] == "crash").sum()):
+    if are_many and (suspects["move"].abs() > _LARGE).sum() > max(2, (found["sort"] == "crash").sum()):
         return Jumps(
             returns,
             doubts,
@@ -104,33 +106,32 @@ def _slips(rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
 def _sort_of(values: np.ndarray, row: int, column: int) -> str:
     """Sort a move: "suspect" if it looks like a split, "crash" if it is as large and as sudden, or else "".
 
-    A split leaves the rest of the market and the next rows as they were. It needs no halt in trading, and a firm
-    whose price is in free fall makes none.
+    A split is sudden: it needs no halt in trading, and a firm whose price is in free fall makes none. It also
+    leaves the rest of the market and the next rows as they were, though no turmoil explains a tenfold move.
     """
     series, move = values[:, column], values[row, column]
     if abs(move) > _NO_MOVE:
         return "suspect"
     nearby = slice(max(row - _USUAL_ROWS, 0), max(row, 10))
     usual = _usual_move(series[nearby])
-    was_halted = row > LONGEST_GAP + 1 and not (np.abs(series[row - LONGEST_GAP - 1 : row]) > 0).any()
+    earlier_moves = np.flatnonzero(np.abs(series[:row]) > 0)
+    was_halted = len(earlier_moves) > 0 and row - earlier_moves[-1] > LONGEST_GAP + 1
     is_failing = move < 0 and np.nansum(series[nearby.start : row]) < _FREE_FALL
-    if abs(move) < _LEAST_JUMP * usual or usual > _WILDEST_USUAL or is_failing:
+    if abs(move) < _LEAST_JUMP * usual or usual > _WILDEST_USUAL or is_failing or was_halted:
         return ""
-    if was_halted and (np.abs(series[:row]) > 0).any():
-        return ""
+    if abs(move) > _UNITS[0] - _UNIT_SLACK:
+        return "suspect"
     slack = np.clip(_OWN_MOVE * usual, 0.03, 0.09)
     fits = np.abs(move - _SPLITS).min() < slack or np.abs(move - _SMALL_SPLITS).min() < slack / 2
     later = series[row + 1 : row + 6]
     is_wild = np.isfinite(later).sum() >= 3 and _usual_move(later) > _AFTERSHOCKS * usual > 0
     if is_wild or not (fits or abs(move) > _ANY_RATIO):
-        return "crash" if abs(move) > 0.55 else ""
+        return "crash" if abs(move) > _LARGE else ""
     # Share classes split together, so other jumps by the same ratio say nothing of the market.
     others = np.flatnonzero(np.abs(values[row] - move) > 0.02)
     usual_sizes = np.nansum(np.abs(values[nearby, others]), axis=0) / (nearby.stop - nearby.start)
-    shared = np.count_nonzero(
-        (np.sign(move) * values[row, others] > _SHARED * usual_sizes) & (usual_sizes > 0)
-    )
-    return "" if shared > len(others) / 4 and abs(move) < _UNITS[0] - _UNIT_SLACK else "suspect"
+    follows = (np.sign(move) * values[row, others] > _SHARED * usual_sizes) & (usual_sizes > 0)
+    return "" if follows.sum() > len(others) / 4 else "suspect"
 
 
 def _usual_move(moves: np.ndarray) -> float:

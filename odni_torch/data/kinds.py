@@ -15,6 +15,7 @@ from odni_torch.options.reading import Kind
 _SAMPLE = 256
 # The median daily move of the wildest panels, of coins and small stocks.
 _WILDEST_DAY = 0.025
+_NAME_KIND = "Pass --kind percent if 1 means 1%, or --kind returns or log-returns if 0.01 does."
 CRSP_CODES = (-44, -55, -66, -77, -88, -99)
 # Short yields near zero are a third of a yield curve, and penny stocks are a few in a hundred.
 _ODD_SHARE = 0.25
@@ -113,7 +114,7 @@ def guess_kind(table: pd.DataFrame, where: str) -> tuple[Kind | None, list[str]]
     return "prices", list(names[returns])
 
 
-def doubt_unit(returns: pd.DataFrame, as_percent: bool) -> str | None:
+def doubt_unit(returns: pd.DataFrame, as_percent: bool, remedy: str = _NAME_KIND) -> str | None:
     """Why `returns`, whose unit was guessed, may be 100 times off: they are large as fractions, small as percent."""
     values = returns.to_numpy() * (100 if as_percent else 1)
     sizes = [np.median(np.abs(moves)) for series in values.T[:64] if len(moves := _moving(series))]
@@ -123,10 +124,7 @@ def doubt_unit(returns: pd.DataFrame, as_percent: bool) -> str | None:
     wildest = _WILDEST_DAY * np.sqrt(min(days * 24 / 6.5, 1) if days < 2 else days * 5 / 7)
     if size <= wildest or (as_percent and (size > 6 * wildest or np.nanmin(values) < -1)):
         return None
-    return (
-        f"A usual return in the file is {size:.2g}, which may be {size:.1%} or {size:.2g}%. "
-        "Pass --kind percent if 1 means 1%, or --kind returns or log-returns if 0.01 does."
-    )
+    return f"A usual return is {size:.2g}, which may be {size:.1%} or {size:.2g}%. {remedy}"
 
 
 def _are_flags(values: np.ndarray) -> bool:

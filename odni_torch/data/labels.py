@@ -93,7 +93,8 @@ def _sample(values: np.ndarray) -> np.ndarray:
     """The bits of the sampled values' sizes. Single precision, so that a cast changes nothing."""
     cells, chosen = values.ravel("K"), []
     for start in range(0, max(len(cells), 1), _PIECE):
-        sizes = np.abs(cells[start : start + _PIECE], dtype=np.float32)
-        chosen.append(sizes[np.flatnonzero(sizes.view(np.uint32) & _SAMPLE_BITS == 1)])
-    sample = np.concatenate(chosen)
+        piece = cells[start : start + _PIECE].astype(np.float32)
+        last_bits = piece.view(np.uint32).astype(np.uint8) & _SAMPLE_BITS
+        chosen.append(piece[np.flatnonzero(last_bits == 1)])
+    sample = np.abs(np.concatenate(chosen))
     return sample[np.isfinite(sample)].view(np.uint32)

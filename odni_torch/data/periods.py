@@ -1,5 +1,6 @@
 """Rows to longer rows: trades to bars, and bars to days, weeks and months."""
 
+from collections.abc import Hashable
 from datetime import timedelta
 
 import numpy as np
@@ -36,6 +37,18 @@ def require_bars(moments: np.ndarray, where: str = "") -> None:
         f"{where}the rows come at irregular times, as trades do, and a lag would have no length. "
         "Pass --frequency to make bars of them, such as 1s or 5min, and --session 09:30-16:00 to keep regular hours.",
     )
+
+
+def check_sessions(options: ReadOptions, notes: Notes, *, has_times: bool, in_utc: bool) -> None:
+    """Speak up where the options on sessions would do nothing, or may keep other hours than were meant."""
+    require(has_times or not options.session, "session has no effect without times of day. Leave it out.")
+    if options.cross_sessions and not has_times:
+        notes.warn("cross_sessions has no effect without times of day.")
+    if options.session and in_utc and not options.hours().zone:
+        notes.warn(
+            f"The times are in UTC, so the session is {options.session} UTC. For a market's own hours, "
+            f"name its zone, as in --session '{options.session} America/New_York'."
+        )
 
 
 def bar_starts(moments: pd.DatetimeIndex, options: ReadOptions) -> tuple[np.ndarray, pd.DatetimeIndex]:
@@ -78,7 +91,6 @@ def in_bars(table: pd.DataFrame, kind: Kind, options: ReadOptions) -> pd.DataFra
         return table
     require(isinstance(table.index, pd.DatetimeIndex), "a frequency or a session needs dates. Leave it out.")
     if table.index.is_normalized and not options.makes_bars():
-        require(not options.session, "session has no effect on rows of whole days. Leave it out.")
         return table
     inside, starts = bar_starts(table.index, options)
     table = _gathered(table[inside], starts[inside], kind)
@@ -115,11 +127,9 @@ def at_frequency(
         notes.say(
             f"Made {options.frequency}{' bars' * options.makes_bars()}, which gives {count(len(table), 'row')}."
         )
-    return (
-        (table, None)
-        if options.calendar == "common" or options.makes_bars()
-        else _lined_up(table, kind, notes)
-    )
+    if options.calendar == "common" or options.makes_bars():
+        return table, None
+    return _lined_up(table, kind, notes)
 
 
 def _in_periods(table: pd.DataFrame, kind: Kind, frequency: str, notes: Notes) -> pd.DataFrame:
@@ -134,8 +144,10 @@ def _in_periods(table: pd.DataFrame, kind: Kind, frequency: str, notes: Notes) -
     periods = days.to_period(PERIODS[frequency])
     table = _gathered(table, periods, kind).set_axis(days[~periods.duplicated(keep="last")])
     noun = frequency.removesuffix("ly")
+    if unit in (noun, "month"):
+        return table
     # Of the first period, prices and levels use only the end.
-    for end in () if unit in (noun, "month") else (-1,) if kind in ("prices", "levels") else (-1, 0):
+    for end in (-1,) if kind in ("prices", "levels") else (-1, 0):
         if len(table) > 1 and _next_trading_day(days, end).to_period(periods.freq) == periods[end]:
             notes.warn(f"Left out the {noun} to {label(table.index[end])}: the data cover only part of it.")
             table = table.drop(table.index[end])
@@ -155,9 +167,9 @@ def _lined_up(table: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFra
 
     Also gives the reason, if there is one, why the series cannot share a calendar.
     """
-    present = ~np.isnan(table.to_numpy().T)
-    if present.all() or not isinstance(table.index, pd.DatetimeIndex):
+    if not (isinstance(table.index, pd.DatetimeIndex) and np.isnan(table.to_numpy().min(initial=0))):
         return table, None
+    present = ~np.isnan(table.to_numpy().T)
     if mixture := _doubt_frequencies(table, present):
         return table, mixture
     own = table.index[present[present.sum(axis=1).argmax()]]
@@ -189,21 +201,18 @@ def _lined_up(table: pd.DataFrame, kind: Kind, notes: Notes) -> tuple[pd.DataFra
 def _doubt_frequencies(table: pd.DataFrame, present: np.ndarray) -> str | None:
     """Why the series cannot share a calendar, if some are weekly or slower and others are not."""
     counts = present.sum(axis=1)
-    sparse = np.flatnonzero((counts > 0) & (counts < 0.6 * len(table)))
-    slow = {column: unit for column in sparse if (unit := regular_unit(table.index[present[column]]))}
     usual = row_unit(table.index[present[counts.argmax()]])
-    others = {
-        unit: [table.columns[c] for c in slow if slow[c] == unit] for unit in set(slow.values()) - {usual}
-    }
-    if not others:
+    by_unit: dict[str, list[Hashable]] = {usual: []}
+    for column in np.flatnonzero(counts):
+        is_sparse = counts[column] < 0.6 * len(table)
+        unit = regular_unit(table.index[present[column]]) if is_sparse else None
+        by_unit.setdefault(unit or usual, []).append(table.columns[column])
+    if not (others := sorted(by_unit.keys() - {usual})):
         return None
-    rest = table.columns[counts > 0].difference(
-        [name for names in others.values() for name in names], sort=False
-    )
     spelled = {"bar": "intraday", "trading day": "daily", "row": "irregular"}
     groups = "; ".join(
-        f"{listing(names, 4)} {'is' if len(names) == 1 else 'are'} {spelled.get(unit, f'{unit}ly')}"
-        for unit, names in [(usual, rest), *sorted(others.items())]
+        f"{listing(by_unit[unit], 4)} {'is' if len(by_unit[unit]) == 1 else 'are'} {spelled.get(unit, f'{unit}ly')}"
+        for unit in [usual, *others]
     )
     remedy = "Choose one sort with --assets"
     if set(others) <= {"week", "month"}:

@@ -1,5 +1,6 @@
 """Prices to log returns. Missing stays missing: nothing is filled, and no gap becomes a zero."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ from odni_torch.data.frames import as_table
 from odni_torch.data.health import assess, report_dropped, report_faults, report_repeated
 from odni_torch.data.jumps import Jumps, doubt_last_prices, settle_jumps
 from odni_torch.data.kinds import added_up, doubt_prices, series_kinds, usable
-from odni_torch.data.labels import Doubt, Label, labelled
+from odni_torch.data.labels import Label, labelled
 from odni_torch.data.notes import Notes
-from odni_torch.data.periods import at_frequency, in_bars, require_bars
+from odni_torch.data.periods import at_frequency, check_sessions, in_bars, require_bars
 from odni_torch.errors import require
 from odni_torch.options.reading import Calendar, Kind, ReadOptions, Splits
 
@@ -81,7 +82,9 @@ def to_returns(
     """
     options = ReadOptions.among(locals())
     table, notes = as_table(prices, "prices", trades=bool(frequency)), Notes()
-    if not frequency and isinstance(table.index, pd.DatetimeIndex) and not table.index.is_normalized:
+    has_times = isinstance(table.index, pd.DatetimeIndex) and not table.index.is_normalized
+    check_sessions(options, notes, has_times=has_times, in_utc=has_times and str(table.index.tz) == "UTC")
+    if has_times and not frequency:
         require_bars(table.index.tz_localize(None).to_numpy())
     if kind is None:
         kinds = series_kinds(table.to_numpy())
@@ -92,9 +95,8 @@ def to_returns(
         )
         if doubt := doubt_prices(table, notes):
             notes.warn(f"{doubt} Pass kind='levels' for differences, or kind='prices' if they are prices.")
-    dataset = to_dataset(
-        table / 100 if kind == "percent" else table, options.held or "prices", options, notes
-    )
+    held = options.held or "prices"
+    dataset = to_dataset(table / 100 if kind == "percent" else table, held, options, notes, Label(held))
     for doubt in dataset.doubts:
         notes.warn(doubt)
     notes.issue()
@@ -106,16 +108,14 @@ def to_dataset(
     kind: Kind,
     options: ReadOptions,
     notes: Notes,
+    known: Label,
     *,
-    assumed: bool = False,
-    unit_doubt: str | None = None,
-    inverted: tuple[str, ...] | None = None,
     health: bool = False,
     dates: np.ndarray | None = None,
 ) -> Dataset:
     """The one way from a table of values to the returns that are analysed, for files and for memory alike.
 
-    `assumed` says that the kind is a guess at simple returns, and `unit_doubt` why they may be percentages.
+    `known` is what reading has found so far. It has no kind where simple returns are only a guess.
     `health` asks for that table, and for unadjusted prices to be among the `doubts` and not refused at once.
     `dates` marks the rows to keep, where another table's calendar has settled that.
     """
@@ -132,14 +132,13 @@ def to_dataset(
     returns, kept = _returns_on(spaced, kind, options, dates)
     if not mixture and dates is None:
         report_dropped(spaced, kept, kind, options, notes)
-    jumps = Jumps(returns, [])
-    doubts = [Doubt(str(name), None, unit_doubt) for name in table.columns] if unit_doubt else []
+    jumps, failures = Jumps(returns, []), []
     if kind == "prices":
         every_date = ReadOptions(calendar="all")
         finest = returns if spaced is trading else _returns_on(trading, kind, every_date)[0]
         jumps = settle_jumps(returns, finest, options.splits, notes)
         require(health or not jumps.refusal, str(jumps.refusal))
-        returns, doubts = jumps.returns, jumps.doubts + doubt_last_prices(trading, returns)
+        returns, failures = jumps.returns, doubt_last_prices(trading, returns)
     table, findings = table if spaced is trading else spaced, None
     if health:
         findings = assess(
@@ -147,22 +146,22 @@ def to_dataset(
         )
     else:
         report_faults(table, kind, notes)
-    label = Label(
-        kind=None if assumed else "log_returns" if kind == "prices" else kind,
+    label = replace(
+        known,
+        kind="log_returns" if kind == "prices" else known.kind,
         dated=list(options.shifts()),
         repeated=list(map(str, repeated_dates)) if isinstance(table.index, pd.DatetimeIndex) else [],
         last=str(returns.index[-1]) if len(returns) else None,
-        doubts=doubts,
-        inverted=inverted,
+        doubts=known.doubts + jumps.doubts + failures,
     )
     return Dataset(
         returns=labelled(returns, label),
         table=table,
         kind=kind,
-        kind_assumed=assumed,
+        kind_assumed=known.kind is None,
         repeated_dates=repeated_dates,
         loss_doubts=label.doubts_within(returns),
-        inverted=inverted,
+        inverted=known.inverted,
         cross_sessions=options.cross_sessions,
         doubts=list(filter(None, [mixture, jumps.refusal])),
         health=findings,

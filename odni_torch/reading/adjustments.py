@@ -8,7 +8,6 @@ from odni_torch.data.notes import Notes, count, label
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import words
 from odni_torch.reading.layouts import SeriesColumns
-from odni_torch.reading.numbers import parse_numbers
 from odni_torch.reading.structure import Block
 
 
@@ -25,27 +24,31 @@ def adjusted(
 
     `keys` are each row's date and asset. Earlier prices are rescaled, so that an asset's last price is as quoted.
     """
-    heading = block.headings[layout.columns[0]]
-    field = words.field_of(heading)
+    field = layout.field(block)
     others = (c for c in range(len(block.columns)) if c != layout.ticker and c not in layout.columns)
     columns = {words.ADJUSTMENTS.get(words.key(block.headings[column])): column for column in others}
 
     def numbers(role: str) -> np.ndarray:
-        column = columns[role]
-        cells, typed = [block.columns[column]], [block.typed.get(column)]
-        read = parse_numbers(cells, typed, [block.title(column)], block.grid.separator, block.where, options)
-        return read.values[0, rows]
+        return block.numbers([columns[role]], [block.title(columns[role])], options).values[0, rows]
 
     def say(role: str, number: int, what: str) -> None:
         if number:
             notes.say(f"{block.where}: used {label(block.title(columns[role]))} for {count(number, what)}.")
 
-    if field in words.RETURNS and (role := f"delisting {field}") in columns:
+    # A price leaves dividends out, so it goes with the delisting return that does too, if the file has both.
+    delistings = (
+        [f"delisting {field}"] if field in words.RETURNS else ["delisting price return", "delisting return"]
+    )
+    if role := next((role for role in delistings if role in columns), ""):
         last = numbers(role)
         ends = last >= -1
         say(role, ends.sum(), "delisting return")
-        ordinary = np.where(np.isnan(values) | np.isin(values, CRSP_CODES), 0, values)
-        return np.where(ends, (1 + ordinary) * (1 + last) - 1, values)
+        if field in words.RETURNS:
+            ordinary = np.where(np.isnan(values) | np.isin(values, CRSP_CODES), 0, values)
+            return np.where(ends, (1 + ordinary) * (1 + last) - 1, values)
+        by_date = pd.Series(np.where(values > 0, values, np.nan)).take(np.argsort(keys[0], kind="stable"))
+        last_price = by_date.groupby(keys[1][by_date.index]).ffill().sort_index()
+        values = np.where(ends, last_price * (1 + last), values)
     role = next((role for role in ("divisor", "multiplier", "split", "contract") if role in columns), "")
     if not role or field in ("adjusted", *words.RETURNS) or options.held not in (None, "prices"):
         return values

@@ -1,6 +1,7 @@
 """Putting observations in their places: one row per date, one column per asset."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,16 +29,8 @@ def arrange_rows(
     """Sort `values` [asset, row] by date and merge rows of one date. Also counts the rows merged away."""
     if (moments[1:] > moments[:-1]).all():
         return frame_of(values, moments, names), 0
-    dates, firsts, places = np.unique(moments, return_index=True, return_inverse=True)
-    table = values.take(firsts, axis=1)
-    repeats = np.setdiff1d(np.arange(len(moments)), firsts, assume_unique=True)
-    # Each round takes the next repeat of every date, so that there are few rounds.
-    for _, rows in pd.Series(repeats).groupby(pd.Series(repeats).groupby(places[repeats]).cumcount()):
-        at = places[rows.to_numpy()]
-        table[:, at] = _reconcile(
-            table[:, at], values[:, rows.to_numpy()], names, dates[at], len(dates), where, options
-        )
-    return frame_of(table, dates, names), len(repeats)
+    frame = _merged(frame_of(values, moments, names), where, options)
+    return frame, len(moments) - len(frame)
 
 
 def arrange_long(
@@ -57,15 +50,15 @@ def arrange_long(
     table.reshape(-1)[cells] = values
     repeats = len(values) - int(np.count_nonzero(~np.isnan(table)))
     if repeats:
-        kept = ~pd.Index(cells).duplicated(keep=options.duplicates or "first")
-        table.reshape(-1)[cells[kept]] = values[kept]
-        differs = table.reshape(-1)[cells] != values
-        if options.duplicates is None and differs.any():
-            asset, date = divmod(cells[differs.argmax()], len(dates))
-            first, second = table[asset, date], values[differs.argmax()]
+        is_repeated = pd.Index(cells).duplicated(keep=False)
+        repeated = pd.Series(values[is_repeated]).groupby(cells[is_repeated])
+        lowest, highest = repeated.min(), repeated.max()
+        if options.duplicates is None and len(clashes := lowest.index[lowest < highest]):
+            asset, date = divmod(clashes[0], len(dates))
             raise _conflict(
-                where, names[asset], dates[date], first, second, differs.sum() > max(3, len(dates) / 2)
+                where, names[asset], dates[date], repeated.get_group(clashes[0]), len(clashes), len(dates)
             )
+        table.reshape(-1)[lowest.index] = repeated.agg(options.duplicates or "first")
     return frame_of(table, np.asarray(dates), names), repeats
 
 
@@ -85,42 +78,35 @@ def join(frames: Sequence[pd.DataFrame], wheres: Sequence[str], options: ReadOpt
         at = slice(None) if len(own) == len(dates) else np.searchsorted(dates, own)
         for name, series in zip(frame.columns.tolist(), frame.to_numpy().T, strict=True):
             if name in origin:
-                both = f"{origin[name]} and {where}"
-                series = _reconcile(
-                    table[None, place[name], at], series[None], [name], own, len(own), both, options
-                )[0]
+                both = frame_of(np.r_[table[place[name], at], series][None], np.r_[own, own], [name])
+                series = _merged(both, f"{origin[name]} and {where}", options)[name].to_numpy()
             table[place[name], at] = series
             origin.setdefault(name, where)
     return frame_of(table, dates, names)
 
 
-def _reconcile(
-    old: np.ndarray,
-    new: np.ndarray,
-    names: Sequence[str],
-    dates: np.ndarray,
-    whole: int,
-    where: str,
-    options: ReadOptions,
-) -> np.ndarray:
-    """Merge two sets of values for `dates`, which are some of a series' `whole` number of them."""
-    differs = (old != new) & ~np.isnan(old) & ~np.isnan(new)
-    if options.duplicates is None and differs.any():
-        asset, date = np.argwhere(differs)[0]
-        is_common = differs.any(axis=0).sum() > max(3, whole / 2)
-        raise _conflict(where, names[asset], dates[date], old[asset, date], new[asset, date], is_common)
-    chosen, other = (new, old) if options.duplicates == "last" else (old, new)
-    return np.where(np.isnan(chosen), other, chosen)
+def _merged(frame: pd.DataFrame, where: str, options: ReadOptions) -> pd.DataFrame:
+    """`frame` in order, with one row a date. Values that differ need the user's choice of `duplicates`."""
+    if frame.index.is_unique:
+        return frame.sort_index()
+    if options.duplicates is None:
+        repeated = frame[frame.index.duplicated(keep=False)].groupby(level=0)
+        differs = repeated.min() < repeated.max()
+        if differs.any(axis=None):
+            name = differs.any().idxmax()
+            date, clashes = differs[name].idxmax(), differs.any(axis=1).sum()
+            raise _conflict(where, name, date, frame.loc[date, name], clashes, frame.index.nunique())
+    return frame.groupby(level=0).agg(options.duplicates or "first")
 
 
-def _conflict(
-    where: str, name: str, date: np.generic, first: float, second: float, is_common: bool
-) -> Conflict:
+def _conflict(where: str, name: str, date: Any, values: pd.Series, clashes: int, dates: int) -> Conflict:
+    """The refusal of these `values` for one date. `clashes` of all the `dates` are like it."""
+    first, second = values.dropna().unique()[:2]
     # Keeping one value of each date would weave two series into one.
     remedy = (
         "Most dates do, so these are different series. Name the column that tells them apart with "
         "--ticker-column, or give each its own name."
-        if is_common
+        if clashes > max(3, dates / 2)
         else "Pass --duplicates first or last to keep one, or --ticker-column if the rows are different assets."
     )
     day = label(pd.Index([date])[0])

@@ -12,7 +12,7 @@ from odni_torch.reading.assembly import frame_of
 from odni_torch.reading.delimited import arrow_columns
 from odni_torch.reading.selection import rows_to_read
 from odni_torch.reading.sources import Source
-from odni_torch.reading.tables import FileTable
+from odni_torch.reading.tables import NEWEST_FIRST, FileTable
 from odni_torch.reading.timelines import iso_stamps
 
 
@@ -53,7 +53,7 @@ class KnownLayouts:
         is_full = len(cells) > 1 and not cells.null_count and source.data.isascii()
         if not is_full or (stamps := iso_stamps(cells.combine_chunks(), self.options)) is None:
             return None
-        step = -1 if model.newest_first else 1
+        step = -1 if NEWEST_FIRST in model.remarks else 1
         dates, prices = stamps.local[::step], numbers.to_numpy()[::step]
         are_days = (dates == dates.astype("datetime64[D]")).all() and (dates[1:] > dates[:-1]).all()
         if not (are_days and np.fmin.reduce(prices) > 0) or is_gross(prices):

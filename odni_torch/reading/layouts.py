@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, permutations
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,13 @@ class SeriesColumns:
     columns: list[int]
     names: list[str]
     ticker: int | None = None
+
+    def only(self, places: list[int]) -> Self:
+        return replace(self, columns=[self.columns[p] for p in places], names=[self.names[p] for p in places])
+
+    def field(self, block: Block) -> str | None:
+        """The figure that heads the one column of values, if there is just one."""
+        return words.field_of(block.headings[self.columns[0]]) if len(self.columns) == 1 else None
 
 
 def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, notes: Notes) -> SeriesColumns:
@@ -59,13 +67,14 @@ def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, n
         return grouped
     if options.layout == "single" or (options.layout is None and _is_one_asset(block, values, options)):
         column = _price_column(block, values, options)
-        fields = {other: words.field_of(block.headings[other]) for other in values if other != column}
-        fields = {
-            c: field for c, field in fields.items() if words.key(block.headings[c]) not in words.ADJUSTMENTS
-        }
-        if options.value_column is None and fields and not any(fields.values()):
+        others = [c for c in values if c != column and words.key(block.headings[c]) not in words.ADJUSTMENTS]
+        if (
+            options.value_column is None
+            and others
+            and not any(words.field_of(block.headings[c]) for c in others)
+        ):
             notes.warn(
-                f"{block.where}: took {label(block.title(column))} and left out {listing(map(block.title, fields))}. "
+                f"{block.where}: took {label(block.title(column))} and left out {listing(map(block.title, others))}. "
                 "Pass --layout wide if each column is an asset."
             )
         return SeriesColumns(
@@ -84,19 +93,13 @@ def _named_beside(block: Block, values: list[int], options: ReadOptions) -> Seri
     columns, names = [], []
     for date, following in pairwise([*dates, len(block.columns)]):
         own = [column for column in values if date < column < following]
-        labels = block.columns[date - 1]
-        is_once = labels.null_count == len(labels) - 1 or (
-            len(dates) > 1 and len(labels.drop_null().unique()) == 1
-        )
-        if not (own and is_once and block.cell(0, date - 1)):
+        name, labels = block.cell(0, date - 1), block.columns[date - 1].drop_null()
+        is_alone = len(labels) == 1 or (len(dates) > 1 and len(labels.unique()) == 1)
+        if not (own and is_alone and name) or name in names:
             return None
         columns.append(_price_column(block, own, options))
-        names.append(block.cell(0, date - 1))
-    return (
-        SeriesColumns("each asset named beside its dates", columns, names)
-        if len(set(names)) == len(names)
-        else None
-    )
+        names.append(name)
+    return SeriesColumns("each asset named beside its dates", columns, names)
 
 
 def may_name_a_figure(heading: str) -> bool:
@@ -172,32 +175,27 @@ def _grouped(block: Block, values: list[int], options: ReadOptions) -> SeriesCol
 
 
 def _stacked_labels(block: Block, values: list[int]) -> dict[int, tuple[str, str]] | None:
-    def spread(row: list[str]) -> list[str]:
+    def unmerged(row: list[str]) -> list[str]:
         # A merged cell holds its text in its first column only.
         return pd.Series([name or None for name in row], dtype="string").ffill().fillna("").tolist()
 
     def known(row: list[str]) -> float:
-        return float(
-            np.mean([words.field_of(name) is not None for name in map(spread(row).__getitem__, values)])
-        )
+        names = unmerged(row)
+        return sum(words.field_of(names[column]) is not None for column in values) / len(values)
 
     rows = [row for row in block.above if any(row)][-8:]
     if len(rows) < 2 or known(field_row := max(rows[::-1], key=known)) <= 0.5:
         return None
-    fields = spread(field_row)
-    for row in sorted(
-        (row for row in rows[::-1] if row is not field_row),
-        key=lambda r: words.key(r[0]) not in words.TICKERS,
-    ):
-        assets = spread(row)
+    fields = unmerged(field_row)
+    are_several = len({fields[column] for column in values}) < len(values)
+    others = [row for row in rows[::-1] if row is not field_row]
+    titled = [row for row in others if words.key(row[0]) in words.TICKERS]
+    for row in titled + others * are_several:
+        assets = unmerged(row)
         labels = {column: (assets[column], fields[column]) for column in values}
-        several = len({fields[column] for column in values}) < len(values)
-        if (several or words.key(row[0]) in words.TICKERS) and len(set(labels.values())) == len(values):
-            return (
-                labels
-                if all(asset and words.key(asset) not in words.TICKERS for asset, _ in labels.values())
-                else None
-            )
+        if len(set(labels.values())) == len(values):
+            are_named = all(asset and words.key(asset) not in words.TICKERS for asset, _ in labels.values())
+            return labels if are_named else None
     return None
 
 

@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.dataset import Dataset
 from odni_torch.data.kinds import doubt_prices, doubt_unit
+from odni_torch.data.labels import Doubt, Label
 from odni_torch.data.notes import Notes, count, listing
+from odni_torch.data.periods import check_sessions
+from odni_torch.data.returns import to_dataset
 from odni_torch.errors import InputError, listed, require
 from odni_torch.options.reading import RETURN_KINDS, Kind, ReadOptions
 from odni_torch.reading.assembly import Conflict, join
@@ -35,22 +39,53 @@ _NOT_PRICES = (
 
 @dataclass(frozen=True)
 class Loaded:
-    """The files' values. `assumed` says that nothing tells whether their returns are simple or log returns."""
+    """The files' values, what is `known` of them, and the `doubts` for which every analysis refuses them."""
 
     table: pd.DataFrame
     kind: Kind
-    assumed: bool
-    unit_doubt: str | None
-    inverted: tuple[str, ...]
+    known: Label
     notes: Notes
     doubts: list[str]
     inputs: list[dict[str, Any]]
 
+    def dataset(
+        self, options: ReadOptions, *, health: bool = False, dates: np.ndarray | None = None
+    ) -> Dataset:
+        """The returns of these values, with the whole account of their reading. See `to_dataset`."""
+        dataset = to_dataset(
+            self.table, self.kind, options, self.notes, self.known, health=health, dates=dates
+        )
+        empty = np.isnan(np.fmax.reduce(dataset.table.to_numpy(), axis=0))
+        if empty.any():
+            self.notes.warn(f"Set aside {listing(dataset.table.columns[empty])}: no values.")
+        return replace(
+            dataset,
+            returns=dataset.returns.loc[:, ~empty] if empty.any() else dataset.returns,
+            notes=self.notes.sentences,
+            warnings=self.notes.warnings,
+            doubts=self.doubts + dataset.doubts,
+            inputs=self.inputs,
+            reading=options,
+        )
 
-def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Kind | None = None) -> Loaded:
-    """One table from all the files. `unsure` is the kind to take for what is neither prices nor returns."""
+
+def load(
+    paths: Paths,
+    options: ReadOptions,
+    *,
+    hashed: bool = False,
+    unsure: Kind | None = None,
+    is_side: bool = False,
+) -> Loaded:
+    """One table from all the files. `unsure` is the kind to take for what is neither prices nor returns.
+
+    A file that `is_side` data only borrows the options, so it may be daily although they name a session.
+    """
     notes = Notes()
     tables, inputs = _read_files(paths, options, notes, hashed)
+    if not is_side:
+        has_times, in_utc = any(t.dating.has_times for t in tables), any(t.in_utc for t in tables)
+        check_sessions(options, notes, has_times=has_times, in_utc=in_utc)
     tables = _name_by_file(tables, options)
     where = tables[0].where if len(tables) == 1 else f"{tables[0].where} and the other files"
     table, kind = _combine(tables, where, options, notes)
@@ -71,22 +106,18 @@ def load(paths: Paths, options: ReadOptions, *, hashed: bool = False, unsure: Ki
         notes.say(f"Inverted {listing(inverted)}.")
     captions = {name: caption for each in tables for name, caption in each.captions.items()}
     report_quoting(table.columns.tolist(), captions, set(inverted), notes)
-    assumed = kind == "returns" and not is_stated
     is_bare = kind in RETURN_KINDS and not is_stated and not any(each.percentages for each in tables)
     unit_doubt = doubt_unit(table, tables[0].holds == KINDS["percent"]) if is_bare else None
+    kind = "values" if doubt else kind
+    known = Label(
+        kind=None if kind == "returns" and not is_stated else kind,
+        doubts=[Doubt(name, None, unit_doubt) for name in names] if unit_doubt else [],
+        inverted=tuple(inverted),
+    )
     if zones := {each.zone for each in tables if each.zone}:
         table = table.tz_localize("UTC").tz_convert(zones.pop() if len(zones) == 1 else "UTC")
     table = shifted(table, options, notes)
-    return Loaded(
-        table,
-        "values" if doubt else kind,
-        assumed,
-        unit_doubt,
-        tuple(inverted),
-        notes,
-        [doubt] if doubt else [],
-        inputs,
-    )
+    return Loaded(table, kind, known, notes, [doubt] if doubt else [], inputs)
 
 
 def _doubt_kind(table: pd.DataFrame, guess: Kind, tables: list[FileTable], notes: Notes) -> str | None:
@@ -123,6 +154,8 @@ def _read_files(
             if len(found) == 1 and len(notes.sentences) == said:
                 layouts.learn(source, found[0])
     require(tables, f"no file holds a table of numbers. {' '.join(left_out[:1])}")
+    if options.sheet and not any(table.remarks[0] == "workbook" for table in tables):
+        notes.warn("sheet has no effect, since no file is a workbook.")
     for reason in left_out:
         notes.warn(f"Left out {reason}")
     return tables, inputs
@@ -181,7 +214,7 @@ def _readings(tables: list[FileTable], holds: str) -> list[str]:
     """A sentence for each way of reading that was used. `holds` overrides what each file seemed to hold."""
     groups: dict[str, list[str]] = {}
     for table in tables:
-        groups.setdefault(f"{table.reading}; {holds or table.holds}", []).append(table.where)
+        groups.setdefault("; ".join([*table.remarks, holds or table.holds]), []).append(table.where)
     return [f"{listed(files, 2)}: {reading}." for reading, files in groups.items()]
 
 

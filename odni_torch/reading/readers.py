@@ -5,13 +5,10 @@ from dataclasses import replace
 from datetime import date
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from odni_torch.data.dataset import Dataset
-from odni_torch.data.notes import listing
 from odni_torch.data.periods import at_frequency, in_bars
-from odni_torch.data.returns import to_dataset
 from odni_torch.errors import require
 from odni_torch.execution.verbs import verb
 from odni_torch.options.reading import (
@@ -25,7 +22,7 @@ from odni_torch.options.reading import (
     ReadOptions,
     Splits,
 )
-from odni_torch.reading.loading import Loaded, load
+from odni_torch.reading.loading import load
 from odni_torch.reading.sources import Paths
 
 Names = str | Sequence[str]
@@ -95,7 +92,7 @@ def read_panel(
     options = replace(
         options or ReadOptions(), **{key: given[key] for key in given if given[key] != defaults[key]}
     )
-    return _dataset(load(paths, options, hashed=True, unsure=unsure), options, health=True)
+    return load(paths, options, hashed=True, unsure=unsure).dataset(options, health=True)
 
 
 @verb(ReadOptions)
@@ -208,33 +205,7 @@ def read_returns(
     """
     options = ReadOptions.among(locals())
     loaded = load(paths, options)
-    dataset = _dataset(loaded, options)
+    dataset = loaded.dataset(options)
     require(not dataset.doubts, " ".join(dataset.doubts))
     loaded.notes.issue(depth=2)
     return dataset.returns
-
-
-def _dataset(loaded: Loaded, options: ReadOptions, *, health: bool = False) -> Dataset:
-    notes = loaded.notes
-    dataset = to_dataset(
-        loaded.table,
-        loaded.kind,
-        options,
-        notes,
-        assumed=loaded.assumed,
-        unit_doubt=loaded.unit_doubt,
-        inverted=loaded.inverted,
-        health=health,
-    )
-    empty = np.isnan(np.fmax.reduce(dataset.table.to_numpy(), axis=0))
-    if empty.any():
-        notes.warn(f"Set aside {listing(dataset.table.columns[empty])}: no values.")
-    return replace(
-        dataset,
-        returns=dataset.returns.loc[:, ~empty] if empty.any() else dataset.returns,
-        notes=notes.sentences,
-        warnings=notes.warnings,
-        doubts=loaded.doubts + dataset.doubts,
-        inputs=loaded.inputs,
-        reading=options,
-    )

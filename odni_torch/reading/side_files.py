@@ -1,6 +1,7 @@
 """Files of series that go with the main data: a market index, controls, market values and liabilities."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,9 @@ from odni_torch.data.dataset import Dataset
 from odni_torch.data.notes import label
 from odni_torch.data.offsets import doubt_side_dates
 from odni_torch.data.periods import PERIODS, at_frequency, in_bars
-from odni_torch.data.returns import returns_of, to_dataset
+from odni_torch.data.returns import returns_of
 from odni_torch.errors import require
-from odni_torch.options.reading import RETURN_KINDS, ReadOptions
+from odni_torch.options.reading import RETURN_KINDS, Kind, ReadOptions
 from odni_torch.reading.loading import Loaded, load
 from odni_torch.reading.sources import Paths
 
@@ -46,8 +47,10 @@ def read_side_file(path: Paths, like: Dataset, *, amounts: bool = False, gauges:
     options = ReadOptions(calendar="all", **{name: getattr(main, name) for name in names})
     if amounts:
         loaded = load(path, replace(options, kind="values"), hashed=True)
-        side = Dataset(returns=loaded.table, table=loaded.table, kind="values")
-        moves = returns_of(loaded.table, "prices", options)[0]
+        table, notes = loaded.table, loaded.notes
+        side = Dataset(returns=table, table=table, kind="values", inputs=loaded.inputs, reading=options)
+        side = replace(side, notes=notes.sentences, warnings=notes.warnings)
+        moves = returns_of(table, "prices", options)[0]
     else:
         options = replace(options, invert=main.invert if main.invert == ("all",) else ())
         loaded = _load_series(path, options, like, gauges)
@@ -55,26 +58,20 @@ def read_side_file(path: Paths, like: Dataset, *, amounts: bool = False, gauges:
         moves = side.returns
     offset = doubt_side_dates(moves, like.returns)
     require(not offset, f"{path}: {offset}")
-    notes = loaded.notes
-    return replace(
-        side,
-        notes=notes.sentences,
-        warnings=notes.warnings,
-        inputs=loaded.inputs,
-        reading=options,
-        checked=True,
-    )
+    return replace(side, checked=True)
 
 
 def _load_series(path: Paths, options: ReadOptions, like: Dataset, gauges: bool) -> Loaded:
-    loaded = load(path, options, hashed=True)
-    kind = like.reading.kind if like.reading else None
+    def load_as(kind: Kind | None) -> Loaded:
+        return load(path, replace(options, kind=kind), hashed=True, is_side=True)
+
+    loaded = load_as(None)
+    kind = cast(Kind | None, like.reading and like.reading.kind)
     kind = kind or (like.kind if like.kind in ("levels", "values") else None)
     if kind and (kind in RETURN_KINDS) == (loaded.kind in RETURN_KINDS):
-        loaded = load(path, replace(options, kind=kind), hashed=True)
+        loaded = load_as(kind)
     elif loaded.doubts and gauges:
-        is_positive = not (loaded.table <= 0).any(axis=None)
-        loaded = load(path, replace(options, kind="prices" if is_positive else "levels"), hashed=True)
+        loaded = load_as("levels" if (loaded.table <= 0).any(axis=None) else "prices")
     require(not loaded.doubts, f"{path}: {' '.join(loaded.doubts)}")
     return loaded
 
@@ -106,13 +103,4 @@ def _on_dates_of(like: Dataset, loaded: Loaded, options: ReadOptions, where: str
         kept[np.flatnonzero(shared if shared.any() else earlier)[-1:]] = True
     splits = like.reading.splits if like.reading and loaded.kind == "prices" else None
     options = replace(options, frequency=None, session=None, splits=splits)
-    side = to_dataset(
-        table,
-        loaded.kind,
-        options,
-        loaded.notes,
-        assumed=loaded.assumed,
-        unit_doubt=loaded.unit_doubt,
-        dates=kept,
-    )
-    return replace(side, table=table[kept])
+    return replace(replace(loaded, table=table).dataset(options, dates=kept), table=table[kept])

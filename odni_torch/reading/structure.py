@@ -16,7 +16,7 @@ from odni_torch.reading import words
 from odni_torch.reading.cells import Cell, as_name, classify, prevailing
 from odni_torch.reading.grids import Grid, NoTable, cell_text
 from odni_torch.reading.limits import require_shape
-from odni_torch.reading.numbers import decimal_mark
+from odni_torch.reading.numbers import Numbers, decimal_mark, parse_numbers
 
 # In a very wide file only this many columns at each end are searched for dates and labels.
 _EDGE = 16
@@ -72,12 +72,14 @@ class Block:
         encoded = (cells.fill_null("") if cells.null_count else cells).dictionary_encode().combine_chunks()
         return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
-    def memory_of(self, columns: list[int]) -> np.ndarray | None:
-        """The part of the matrix that holds just these columns, if there is one."""
+    def numbers(self, columns: list[int], names: list[str], options: ReadOptions) -> Numbers:
+        """The values of these columns. Neighbouring ones are read into the matrix that already holds most."""
         span = slice(columns[0], columns[-1] + 1)
-        if self.matrix is None or columns != list(range(len(self.matrix))[span]):
-            return None
-        return self.matrix[span]
+        matrix = None
+        if self.matrix is not None and columns == list(range(len(self.matrix))[span]):
+            matrix = self.matrix[span]
+        cells, typed = [self.columns[c] for c in columns], [self.typed.get(c) for c in columns]
+        return parse_numbers(cells, typed, names, self.grid.separator, self.where, options, matrix)
 
     def of_sort(self, *sorts: Cell) -> list[int]:
         return [column for column, sort in enumerate(self.sorts) if sort in sorts]
@@ -124,10 +126,15 @@ def find_block(grid: Grid, options: ReadOptions) -> Block:
     cells = [[row[column] if column < len(row) else "" for column in edges] for row in head]
     sorts = [[classify(cell, options) for cell in row] for row in cells]
     if given is None and _dates_run_across(sorts):
-        return _refuse(grid) if grid.is_transposed else find_block(grid.transposed(), options)
-    start = 1 if grid.header_rows else _first_data_row(cells, sorts, 1 if given else 0, given is None)
+        if not grid.is_transposed:
+            return find_block(grid.transposed(), options)
+        start = None
+    else:
+        start = 1 if grid.header_rows else _first_data_row(cells, sorts, 1 if given else 0, given is None)
     if start is None or start >= len(head):
-        return _refuse(grid)
+        raise NoTable(
+            f"{grid.where}: found no rows of numbers. Check the file; if it has them, pass --separator or --header-row."
+        )
     sample = [cell for row in cells[start : start + 8] for cell in row] if width > 2 * _EDGE else []
     decimal = (options.decimal or decimal_mark(sample)) if sample else None
     body = grid.body(skip + start, range(_EDGE, width - _EDGE) if decimal else range(0), decimal or ".")
@@ -147,12 +154,6 @@ def find_block(grid: Grid, options: ReadOptions) -> Block:
     column_sorts += [Cell.EMPTY] * absent
     return Block(
         grid, skip + start, above, names, columns, column_sorts, body.widths, body.typed, body.matrix
-    )
-
-
-def _refuse(grid: Grid) -> Block:
-    raise NoTable(
-        f"{grid.where}: found no rows of numbers. Check the file; if it has them, pass --separator or --header-row."
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import cast
 
@@ -19,7 +19,7 @@ from odni_torch.reading.adjustments import adjusted
 from odni_torch.reading.assembly import arrange_long, arrange_rows, join
 from odni_torch.reading.cells import Cell
 from odni_torch.reading.layouts import SeriesColumns, find_layout, may_name_a_figure, refuse_unlabelled_bars
-from odni_torch.reading.numbers import Numbers, parse_numbers
+from odni_torch.reading.numbers import Numbers
 from odni_torch.reading.rows import data_rows, require_aligned
 from odni_torch.reading.selection import is_wanted, rows_to_read
 from odni_torch.reading.structure import Block
@@ -36,6 +36,7 @@ from odni_torch.reading.trades import are_prices, flagged_trades, last_trades
 
 # A saved table whose names or values would mislead the guesses says what it is in its first heading.
 _DECLARED = re.compile(r"(?:date|row) \[(prices|returns|log_returns|levels|values)\]")
+NEWEST_FIRST = "newest first"
 KINDS = {
     "prices": "prices",
     "returns": "returns",
@@ -50,7 +51,7 @@ KINDS = {
 class FileTable:
     """What one file or sheet gave. Percent returns are already fractions.
 
-    `reading` and `holds` say how it was read and what its numbers are.
+    `remarks` and `holds` say how it was read and what its numbers are.
     `offered` names all its assets, wanted or not, and `captions` holds what the heading rows say of each.
     `headed` marks a lone series that is named after its heading, and `declared` a file that states its kind.
     `places` gives the columns of the dates and the values, and the width, where the heading alone settles them.
@@ -59,71 +60,50 @@ class FileTable:
     where: str
     stem: str
     frame: pd.DataFrame
-    kind: Kind | None
-    reading: str
-    holds: str
-    offered: list[str]
-    captions: dict[str, str]
-    percentages: list[str]
-    headed: bool
-    declared: bool
-    dating: Dating
-    zone: tzinfo | None
-    newest_first: bool
-    places: tuple[int, int, int] | None
-
-
-@dataclass(frozen=True)
-class _Part:
-    frame: pd.DataFrame
-    offered: list[str]
     remarks: list[str]
-    percent: list[str]
+    offered: list[str]
+    percentages: list[str]
     dating: Dating
     zone: tzinfo | None
-    newest_first: bool
+    in_utc: bool
+    kind: Kind | None = None
+    holds: str = ""
+    captions: dict[str, str] = field(default_factory=dict)
+    headed: bool = False
+    declared: bool = False
+    places: tuple[int, int, int] | None = None
 
 
 def read_table(block: Block, options: ReadOptions, notes: Notes) -> FileTable:
     if declared := _DECLARED.fullmatch(block.headings[0]):
-        kind = cast(Kind, declared[1])
-        options = replace(options, layout=options.layout or "wide", kind=options.kind or kind)
+        options = replace(
+            options, layout=options.layout or "wide", kind=options.kind or cast(Kind, declared[1])
+        )
     timeline = find_timeline(block, options)
     layout = find_layout(block, timeline, options, notes)
     parts = [
         _read_part(block, *pair, options, notes) for pair in _by_timeline(block, timeline, layout, options)
     ]
     frame = join([part.frame for part in parts], [block.where] * len(parts), options)
-    percentages = [name for part in parts for name in part.percent]
-    frame, found, about = _settle_kind(frame, percentages, block, layout, options, notes)
-    remarks = dict.fromkeys([block.grid.form, layout.description, *parts[0].remarks])
-    captions = {}
-    if len(block.above) > 1:
-        captions = {
-            name: "|".join(row[c] for row in block.above)
-            for name, c in zip(layout.names, layout.columns, strict=True)
-        }
+    percentages = [name for part in parts for name in part.percentages]
+    frame, kind, holds = _settle_kind(frame, percentages, block, layout, options, notes)
+    captioned = zip(layout.names, layout.columns, strict=True) if len(block.above) > 1 else ()
     offered = [name for part in parts for name in part.offered]
-    headed = layout.ticker is None and offered == [block.headings[layout.columns[0]]]
     is_plain = layout.ticker is None and len(layout.columns) == 1 and Cell.EMPTY not in block.sorts
     is_plain &= not any(words.key(heading) in words.ADJUSTMENTS for heading in block.headings)
-    places = (timeline.columns[0], layout.columns[0], len(block.columns)) if timeline and is_plain else None
-    return FileTable(
-        where=block.where,
-        stem=block.grid.stem,
+    return replace(
+        parts[0],
         frame=frame,
-        kind=found,
-        reading="; ".join(remarks),
-        holds=about,
         offered=offered,
-        captions=captions,
         percentages=percentages,
-        headed=headed,
+        kind=kind,
+        holds=holds,
+        captions={name: "|".join(row[column] for row in block.above) for name, column in captioned},
+        headed=layout.ticker is None and offered == [block.headings[layout.columns[0]]],
         declared=bool(declared),
-        dating=parts[0].dating,
-        zone=parts[0].zone,
-        newest_first=parts[0].newest_first,
-        places=places,
+        places=(timeline.columns[0], layout.columns[0], len(block.columns))
+        if timeline and is_plain
+        else None,
     )
 
 
@@ -155,40 +135,20 @@ def _by_timeline(
         f"{block.where}: there are {len(dates)} columns of dates. Put each to the left of its prices, "
         "or pass --date-column.",
     )
-    return [
-        (
-            timeline_at(block, date, options),
-            replace(
-                layout, columns=[layout.columns[p] for p in places], names=[layout.names[p] for p in places]
-            ),
-        )
-        for date, places in groups.items()
-    ]
+    return [(timeline_at(block, date, options), layout.only(places)) for date, places in groups.items()]
 
 
 def _read_part(
     block: Block, timeline: Timeline | None, layout: SeriesColumns, options: ReadOptions, notes: Notes
-) -> _Part:
+) -> FileTable:
+    """The series that share one column of dates, before anything is known of their kind."""
     offered = layout.names
     # A lone series is always read, since it may yet be renamed after its file.
     if len(offered) > 1 and (options.assets or options.exclude):
-        wanted = is_wanted(offered, options)
-        if not wanted.any():
-            wanted[0] = True
-        places = np.flatnonzero(wanted)
-        layout = replace(
-            layout, columns=[layout.columns[p] for p in places], names=[offered[p] for p in places]
-        )
-    numbers = parse_numbers(
-        [block.columns[column] for column in layout.columns],
-        [block.typed.get(column) for column in layout.columns],
-        layout.names,
-        block.grid.separator,
-        block.where,
-        options,
-        block.memory_of(layout.columns),
-    )
-    if words.is_crsp_price(block.headings[layout.columns[0]]) and len(layout.columns) == 1:
+        layout = layout.only(np.flatnonzero(is_wanted(offered, options)).tolist() or [0])
+    numbers = block.numbers(layout.columns, layout.names, options)
+    # CRSP gives a price a minus sign where it is the mean of the bid and the ask.
+    if layout.field(block) == "quote":
         np.abs(numbers.values, out=numbers.values)
     if options.layout is None:
         refuse_unlabelled_bars(block, layout, numbers.values)
@@ -204,10 +164,11 @@ def _read_part(
             np.arange(len(rows)) if assets is None else pd.Series(assets).groupby(assets).cumcount()
         )
         about, dating = "no dates, so rows are taken as oldest first", Dating.NONE
-    remarks = [about, *(["decimal commas"] if numbers.decimal_comma else [])]
+    in_utc = dating is Dating.UTC and str(dates.tz or "UTC") == "UTC"
+    remarks = [block.grid.form, layout.description, about, *["decimal commas"] * numbers.decimal_comma]
     backward = np.mean(dates[1:] < dates[:-1]) if assets is None and len(dates) > 1 else 0
     if backward:
-        remarks.append("newest first" if backward > 0.9 else "rows put in order")
+        remarks.append(NEWEST_FIRST if backward > 0.9 else "rows put in order")
     keep = rows_to_read(dates, block.where, options)
     if assets is not None:
         offered = names
@@ -219,7 +180,7 @@ def _read_part(
     owners = np.zeros(len(rows), int) if assets is None else assets
     if len(offered) == 1 or assets is not None:
         values = adjusted(block, layout, values[0], rows, (_moments(dates), owners), options, notes)[None]
-    if options.frequency and dating in (Dating.LOCAL, Dating.UTC) and are_trades(_moments(dates[:10_000])):
+    if options.frequency and dating.has_times and are_trades(_moments(dates[:10_000])):
         if len(values) == 1 and are_prices(values[0], options):
             flagged = flagged_trades(block, rows, notes)
             prices, dates, owners = last_trades(values[0], dates, owners, flagged, block.where, options)
@@ -237,7 +198,17 @@ def _read_part(
         notes.say(f"{block.where}: merged {count(repeats, 'repeated row')}.")
     percent = np.broadcast_to(numbers.percent, len(names))
     marked = [name for name, has_sign in zip(names, percent, strict=True) if has_sign]
-    return _Part(frame, offered, remarks, marked, dating, getattr(dates, "tz", None), bool(backward > 0.9))
+    return FileTable(
+        block.where,
+        block.grid.stem,
+        frame,
+        remarks,
+        offered,
+        marked,
+        dating,
+        getattr(dates, "tz", None),
+        in_utc,
+    )
 
 
 def _moments(dates: pd.Index) -> np.ndarray:
@@ -279,19 +250,14 @@ def _settle_kind(
     notes: Notes,
 ) -> tuple[pd.DataFrame, Kind | None, str]:
     """Decide what the numbers are. Columns `marked` with percent signs are fractions already."""
-    field = words.field_of(block.headings[layout.columns[0]]) if len(layout.columns) == 1 else None
     if options.kind in (None, "returns"):
         frame = without_crsp_codes(frame, notes)
     kind, odd = (cast(Kind, options.kind), []) if options.kind else guess_kind(frame, block.where)
-    if kind == "prices" and field in words.RETURNS and not options.kind and frame.median().median() < 0.5:
-        kind = "returns"
-    if (
-        kind == "returns"
-        and field
-        and not options.kind
-        and "log" in block.headings[layout.columns[0]].lower()
-    ):
-        kind = "log_returns"
+    if not options.kind and (figure := layout.field(block)):
+        if kind == "prices" and figure in words.RETURNS and frame.median().median() < 0.5:
+            kind = "returns"
+        if kind == "returns" and "log" in block.headings[layout.columns[0]].lower():
+            kind = "log_returns"
     if odd:
         other = "returns among prices" if kind == "prices" else "prices among returns"
         notes.warn(f"{block.where}: set aside {listing(odd)}: {other}. Read them apart with --assets.")

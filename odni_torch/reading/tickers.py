@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -33,35 +34,22 @@ def find_ticker_column(block: Block, timeline: Timeline | None, options: ReadOpt
         is_coded = rank < 2 or (repeats and _may_be_code(block.cell(0, column), word))
         if sort is Cell.TEXT or (is_coded and _holds_codes(block, column)):
             candidates[column] = rank
-    is_plain = len(candidates) == 1 and words.key(block.headings[min(candidates)]) in ("symbol", "ticker")
-    if repeats and timeline is not None and candidates and not is_plain:
-        pairs = {
-            column: len(
-                pd.unique(block.distinct(column)[0].astype(np.int64) * len(timeline.cells) + timeline.codes)
-            )
-            for column in candidates
-        }
-        telling = [
-            column
-            for column, rank in candidates.items()
-            if words.key(block.headings[column]) in ("symbol", "ticker")
+    plain = [column for column in candidates if words.key(block.headings[column]) in ("symbol", "ticker")]
+    if repeats and timeline is not None and (len(candidates) > 1 or not plain):
+        pairs = {column: len(_pairs(block.distinct(column)[0], timeline.codes)[1]) for column in candidates}
+
+        def tells_rows_apart(column: int) -> bool:
             # Numbers under an unknown heading name the assets only if they tell nearly all rows apart.
-            or pairs[column]
-            > (
-                0.95 * len(timeline.codes)
-                if rank == 2 and block.sorts[column] is Cell.NUMBER
-                else 1.1 * len(timeline.cells)
-            )
-        ]
+            if candidates[column] == 2 and block.sorts[column] is Cell.NUMBER:
+                return pairs[column] > 0.95 * len(timeline.codes)
+            return pairs[column] > 1.1 * len(timeline.cells)
+
+        telling = [column for column in candidates if column in plain or tells_rows_apart(column)]
         if telling:
             return min(telling, key=lambda c: (candidates[c] > 0, -pairs[c], candidates[c]))
     named = [column for column, rank in candidates.items() if rank == 0]
-    if timeline is None and not named:
-        named = [
-            column
-            for column in candidates
-            if len(block.of_sort(Cell.NUMBER)) == 1 and candidates[column] == 1
-        ]
+    if timeline is None and not named and len(block.of_sort(Cell.NUMBER)) == 1:
+        named = [column for column, rank in candidates.items() if rank == 1]
     require(
         named or options.layout != "long",
         f"{block.where}: found no column that names each row's asset. Pass --ticker-column.",
@@ -96,7 +84,8 @@ def read_tickers(
     if "" in names:
         row = rows[np.argmax(assets == names.index(""))]
         raise InputError(
-            f"{block.where}: {block.line(row)} names no asset in {label(block.title(column))}. Fill it in."
+            f"{block.where}: {block.line(row)} names no asset in {label(block.title(column))}. Fill it in, "
+            "or pass another --ticker-column."
         )
     assets, names = _split_reused(block, column, rows, assets, names, notes)
     if timeline is None:
@@ -112,7 +101,7 @@ def read_tickers(
         prices = pd.Series(values[rows[own]]).groupby(assets[own]).median()
         return bool(prices.max() < 1.05 * prices.min())
 
-    return _merge_spellings(block, assets, names, is_one_security, notes)
+    return _merge_spellings(assets, names, is_one_security, block.where, notes)
 
 
 def _split_reused(
@@ -123,43 +112,37 @@ def _split_reused(
     if not any(keys) or keys[ticker]:
         return assets, names
     codes, labels = block.distinct(keys.index(True), fill=True)
-    pairs, found = pd.factorize(assets.astype(np.int64) * len(labels) + codes[rows])
-    owners, firms = np.divmod(found, len(labels))
+    pairs, owners, firms = _pairs(assets, codes[rows])
     is_reused = np.bincount(owners)[owners] > 1
     split = [
-        f"{names[o]} {labels[f]}" if again else names[o]
-        for o, f, again in zip(owners, firms, is_reused, strict=True)
+        names[owners[pair]] + f" {labels[firm]}" * bool(is_reused[pair]) for pair, firm in enumerate(firms)
     ]
     if is_reused.any():
         notes.warn(
-            f"{block.where}: different firms have had one ticker: {listing(np.array(split)[is_reused], 4)}."
+            f"{block.where}: different firms have had one ticker: {listing(compress(split, is_reused), 4)}."
         )
     return _renumbered(pairs, split)
 
 
 def _merge_spellings(
-    block: Block,
     assets: np.ndarray,
     names: list[str],
     is_one_security: Callable[[list[int]], bool],
+    where: str,
     notes: Notes,
 ) -> tuple[np.ndarray, list[str]]:
+    """Give one name to tickers that differ only in case or a final full stop: that of the most rows."""
     spellings: dict[str, list[int]] = {}
     for asset, name in enumerate(names):
         spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(asset)
-    if len(spellings) == len(names):
+    groups = [group for group in spellings.values() if len(group) > 1 and is_one_security(group)]
+    if not groups:
         return assets, names
     sizes = np.bincount(assets)
-    merged = []
-    for group in (group for group in spellings.values() if len(group) > 1):
-        if is_one_security(group):
-            usual = names[max(group, key=sizes.__getitem__)]
-            merged += [f"{names[asset]} as {usual}" for asset in group if names[asset] != usual]
-            for asset in group:
-                names[asset] = usual
-    if merged:
-        notes.warn(f"{block.where}: read {listing(merged)}, since their rows fit together.")
-    return _renumbered(assets, names)
+    usual = {names[asset]: names[max(group, key=sizes.__getitem__)] for group in groups for asset in group}
+    merged = (f"{name} as {other}" for name, other in usual.items() if name != other)
+    notes.warn(f"{where}: read {listing(merged)}, since their rows fit together.")
+    return _renumbered(assets, [usual.get(name, name) for name in names])
 
 
 def _split_by_second_key(
@@ -200,18 +183,25 @@ def _split_by_second_key(
         )
         sizes = np.bincount(codes)
         usual = sizes.argmax() if (sizes == sizes.max()).sum() == 1 else -1
-        pairs, found = pd.factorize(assets.astype(np.int64) * len(labels) + codes)
-        parts = [divmod(int(pair), len(labels)) for pair in found]
+        pairs, owners, keys = _pairs(assets, codes)
         split = [
-            names[asset] if key == usual else f"{names[asset]} {labels[key]}".strip() for asset, key in parts
+            names[owner] if key == usual else f"{names[owner]} {labels[key]}".strip()
+            for owner, key in zip(owners, keys, strict=True)
         ]
         bare = f" A bare name is {label(labels[usual])}." if usual >= 0 else ""
         notes.warn(
             f"{block.where}: {title} tells apart securities with one {label(block.title(ticker))}: "
-            f"{listing((name for name, (_, key) in zip(split, parts, strict=True) if key != usual), 4)}.{bare}"
+            f"{listing(compress(split, keys != usual), 4)}.{bare}"
         )
         return _renumbered(pairs, split)
     return assets, names
+
+
+def _pairs(assets: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's place among the distinct pairs of an asset and a code; then each pair's asset and code."""
+    size = codes.max(initial=0) + 1
+    places, pairs = pd.factorize(assets.astype(np.int64) * size + codes)
+    return places, pairs // size, pairs % size
 
 
 def _renumbered(codes: np.ndarray, names: list[str]) -> tuple[np.ndarray, list[str]]:

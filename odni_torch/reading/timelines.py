@@ -38,6 +38,10 @@ class Dating(Enum):
     LOCAL = "intraday times in an unknown zone"
     UTC = "intraday times in a known zone"
 
+    @property
+    def has_times(self) -> bool:
+        return self in (Dating.LOCAL, Dating.UTC)
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -147,6 +151,10 @@ def timeline_at(block: Block, column: int, options: ReadOptions) -> Timeline:
             times = pc.replace_substring_regex(times, r"^(\d\d)(\d\d)(\d\d)?$", r"\1:\2:\3")
             times = pc.utf8_rtrim(times, ":")
         days = cells.cast(pa.date32()).cast(pa.string()) if is_typed else block.text(column)
+        if not options.date_format and block.sorts[column] is Cell.NUMBER:
+            # In ISO form, millions of trades dated 20200131 at 9:30:00 can be read the quick way.
+            days = pc.replace_substring_regex(days, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+            times = pc.replace_substring_regex(times, r"^\d:", r"0\0")
         cells = pc.binary_join_element_wise(days, times.fill_null(""), " ")
         return _timeline((column, clock), cells, False, options)
     is_numeric = block.sorts[column] is Cell.NUMBER
@@ -199,6 +207,8 @@ def iso_stamps(cells: pa.Array, options: ReadOptions) -> Stamps | None:
     form = "stored as dates" if is_typed else "year-first"
     if options.date_format and not is_typed:
         return None
+    if not is_typed and re.search(r"\.\d{7}", cells[0].as_py()):
+        cells = pc.replace_substring_regex(cells, r"(\.\d{6})\d+", r"\1")
     try:
         if not (cells.type.tz if is_typed else re.search(r":.*[-+Z]", cells[0].as_py())):
             local = cells.cast(pa.timestamp("us")).to_numpy()
@@ -313,8 +323,8 @@ def _days_to_move(local: np.ndarray, offset: np.ndarray, owner: np.ndarray) -> n
     days = local.astype("datetime64[D]")
     hours = (local - days) / np.timedelta64(1, "h")
 
-    def share(marks: np.ndarray) -> np.ndarray:
-        return (np.bincount(owner, marks) / np.maximum(np.bincount(owner), 1))[owner]
+    def share(chosen: np.ndarray) -> np.ndarray:
+        return (np.bincount(owner, chosen) / np.maximum(np.bincount(owner), 1))[owner]
 
     # A bar that opens at midnight in UTC belongs to that day, in whatever zone it is written.
     utc_hours = hours - offset / np.timedelta64(1, "h")

@@ -29,10 +29,10 @@ def flagged_trades(block: Block, rows: np.ndarray, notes: Notes) -> np.ndarray:
     for column, heading in enumerate(block.headings):
         if words.key(heading) in words.BAD_TRADES:
             codes, cells = block.distinct(column)
-            marks = np.array([words.key(cell) in ("true", "1", "y", "yes") for cell in cells])[codes[rows]]
-            flagged |= marks
-            if marks.any():
-                notes.warn(f"{block.where}: left out {count(marks.sum(), 'trade')} marked {label(heading)}.")
+            is_set = np.array([words.key(cell) in ("true", "1", "y", "yes") for cell in cells])[codes[rows]]
+            flagged |= is_set
+            if is_set.any():
+                notes.warn(f"{block.where}: left out {count(is_set.sum(), 'trade')} marked {label(heading)}.")
     return flagged
 
 

@@ -79,8 +79,8 @@ FIELDS = {
         "收盘 收盘价 收盤價 終値 종가"
     ),
     "price": _keys(
-        "price prices last lastprice px value obsvalue nav rate level mid kurs zuletzt letzter dernier último "
-        "cours prix precio prezzo preço şimdi цена"
+        "price prices last lastprice tradeprice px value obsvalue nav rate level mid kurs zuletzt letzter "
+        "dernier último cours prix precio prezzo preço şimdi цена"
     ),
     "return": _keys("return returns ret logreturn logreturns logret dailyreturn dlyret mthret rendite"),
     "price return": _keys("retx dlyretx mthretx"),
@@ -129,11 +129,6 @@ def field_of(heading: str) -> str | None:
     # Without the numbering in "4. close" and "Close.1".
     word = key(heading).strip("0123456789") if "." in heading else key(heading)
     return _FIELD_OF.get(word) or (_FIELD_OF.get(word[:-3]) if word.endswith(("usd", "eur", "gbp")) else None)
-
-
-def is_crsp_price(heading: str) -> bool:
-    """CRSP gives a price a minus sign where it is the mean of the bid and the ask."""
-    return field_of(heading) == "quote"
 
 
 def names_dates(heading: str) -> bool:

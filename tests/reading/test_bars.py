@@ -124,3 +124,31 @@ def test_the_size_of_the_pieces_changes_no_bar(trades, step, write, monkeypatch)
 def test_a_session_is_refused_for_daily_rows(prices, frequency):
     with pytest.raises(InputError, match="session has no effect"):
         to_returns(prices, frequency=frequency, session="00:00-16:00")
+
+
+def test_a_session_applies_to_trades_that_are_made_daily(trades, write):
+    path = write(trades.to_csv(index=False))
+    daily = read_prices(path, frequency="daily", session="09:30-10:30")[["AAA", "BBB"]]
+    np.testing.assert_allclose(daily, by_pandas(trades, "1min").resample("D").last().dropna())
+
+
+def test_options_that_a_daily_file_has_no_use_for_are_named(prices, write):
+    path = write(prices.to_csv())
+    with pytest.raises(InputError, match="session has no effect"):
+        read_prices(path, frequency="weekly", session="09:30-16:00")
+    said = " ".join(read_panel(path, cross_sessions=True, sheet="Prices").warnings)
+    assert "cross_sessions has no effect" in said and "sheet has no effect" in said
+
+
+def test_a_session_on_a_clock_in_utc_says_so(trades, write):
+    path = write(trades.assign(time=trades.time.dt.as_unit("ms").astype("int64")).to_csv(index=False))
+    assert "name its zone" in read_panel(path, frequency="5min", session="09:30-16:00").warnings[0]
+    assert not read_panel(path, frequency="5min", session=f"09:30-16:00 {ZONE}").warnings
+
+
+def test_trades_with_a_compact_date_and_a_time_in_nanoseconds(trades, write, same):
+    times = {"DATE": trades.time.dt.strftime("%Y%m%d"), "TIME_M": trades.time.dt.strftime("%H:%M:%S.%f999")}
+    rows = pd.DataFrame(times | {"SYM_ROOT": trades.symbol, "PRICE": trades.price})
+    path = write(rows.to_csv(index=False).replace(",09:", ",9:"))
+    found = read_prices(path, frequency="5min", session="09:30-10:30", assets=["AAA", "BBB"])
+    same(found, by_pandas(trades, "5min").tz_localize(None))

@@ -114,3 +114,10 @@ def test_returns_that_may_be_percentages_are_in_doubt(size, in_doubt, prices, wr
     doubts = as_dataset(read_returns(path)).loss_doubts
     assert len(doubts) == 3 * in_doubt and all("--kind percent" in doubt for doubt in doubts.values())
     assert not read_panel(path, kind="percent").loss_doubts
+
+
+@pytest.mark.parametrize(("quote", "expected"), [("8", 0.8), ("", 1.0)])
+def test_a_delisting_return_ends_a_price_too(write, quote, expected):
+    rows = f"1,20200102,10,\n1,20200103,-10,\n1,20200106,{quote},-0.9\n2,20200102,5,\n2,20200103,6,\n2,20200106,7,\n"
+    prices = read_prices(write(f"PERMNO,date,PRC,DLRET\n{rows}"))
+    np.testing.assert_allclose(prices, [[10, 5], [10, 6], [expected, 7]])

@@ -130,3 +130,8 @@ def test_nearly_every_split_is_found_whatever_the_volatility():
     moves[rows, np.arange(300)] += np.log(rng.choice([1 / 2, 1 / 2, 1 / 3, 2 / 3, 1 / 4, 1 / 7, 5, 12], 300))
     returns = odni.to_returns(100 * np.exp(moves.cumsum(axis=0)), kind="prices", splits="drop")
     assert returns.isna().to_numpy()[rows - 1, np.arange(300)].mean() > 0.96
+
+
+def test_no_turmoil_explains_a_tenfold_jump(clean, read):
+    falls = [(row, column, 0.9) for row in range(200, 206) for column in range(5)]
+    assert list(read(rescaled(clean, [*falls, (200, 1, 0.1)]))[0].loss_doubts) == ["B"]

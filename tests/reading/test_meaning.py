@@ -124,3 +124,12 @@ def test_returns_remember_which_series_were_inverted(market, write):
     assert as_dataset(read_returns(path, invert="all")[-50:]).inverted == tuple(market)
     assert as_dataset(read_returns(path)).inverted == ()
     assert as_dataset(to_returns(market)).inverted is None
+
+
+def test_a_bare_table_that_may_be_in_percent_says_so(market):
+    simple = market.pct_change()[1:]
+    assert "kind='percent'" in as_dataset(5 * simple).unit_doubt
+    assert (
+        not as_dataset(simple).unit_doubt
+        and not as_dataset(to_returns(5 * simple, kind="returns")).unit_doubt
+    )
