@@ -18,9 +18,6 @@ from odni_torch.cli import commands
 from odni_torch.errors import OdniError, OdniWarning
 from odni_torch.execution.startup import brief_spinning
 
-# Annotate an option class with this to spread its fields into flags.
-Flags = Parameter(name="*")
-
 
 def build_app() -> App:
     app = App(

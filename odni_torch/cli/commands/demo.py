@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from odni_torch.cli.app import Flags
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.networks import network_tables
 from odni_torch.cli.output import Exports, Json, Output, ShowReturns
 from odni_torch.options.compute import ComputeOptions

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from odni_torch.cli.app import Flags
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.output import Exports, Json, Output, ShowReturns, table_text
 from odni_torch.errors import require
 from odni_torch.options.forecast import ForecastOptions

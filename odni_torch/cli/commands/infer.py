@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from odni_torch.cli.app import Flags
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.market import naming, read_dataset, split_names
 from odni_torch.cli.networks import network_tables
 from odni_torch.cli.output import Exports, Json, Output, ShowReturns

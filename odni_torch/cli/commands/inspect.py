@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from odni_torch.cli.app import Flags
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.output import Json, Switch, print_json
 from odni_torch.errors import require
 from odni_torch.options.reading import ReadOptions

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from odni_torch.cli.app import Flags
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.market import naming, read_dataset
 from odni_torch.cli.output import Exports, Json, Output, Switch, table_text
 from odni_torch.errors import require

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from odni_torch.cli.app import Flags
 from odni_torch.cli.backtest import score_tables
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.market import naming, read_dataset, split_names
 from odni_torch.cli.output import Exports, Json, Output, ShowReturns, Switch, table_text
 from odni_torch.errors import require

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli import studies
-from odni_torch.cli.app import Flags
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.output import Json, Output, Switch
 from odni_torch.errors import require
 from odni_torch.options.compute import ComputeOptions

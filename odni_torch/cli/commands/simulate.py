@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from odni_torch.cli.app import Flags
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.output import Json, print_json
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.simulation import SimulationOptions

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from odni_torch.cli.app import Flags
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.market import naming, read_dataset
 from odni_torch.cli.output import Exports, Json, Output, table_text
 from odni_torch.options.compute import ComputeOptions

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from odni_torch.cli.app import Flags
+from odni_torch.cli.flags import Flags
 from odni_torch.cli.market import naming, read_dataset
 from odni_torch.cli.output import Exports, Json, Output, table_text
 from odni_torch.options.compute import ComputeOptions
