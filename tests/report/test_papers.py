@@ -1,5 +1,6 @@
 """Figures for a paper: bare, as wide as a journal's column, and with any names that a font can draw."""
 
+import io
 import json
 import warnings
 from itertools import pairwise
@@ -10,17 +11,16 @@ import numpy as np
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
-from matplotlib import font_manager, image
+from matplotlib import font_manager, get_data_path, image
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import odni_torch as odni
-from odni_torch.report import charts, printing, views
+from odni_torch.report import charts, fonts, printing, views
 
 FORMAT_2 = Path(__file__).parents[1] / "released" / "format_2"
 COLUMN = 90 * 72 / 25.4
-# Of an extension to the Chinese script that few fonts hold, so that the machine's own fonts play no part.
-RARE = "\U00030edd\U00030ede"
+NAMES = ["上证指数", "日経平均", "トヨタ", "삼성전자"]
 
 
 def test_bare_figures_are_a_column_wide_and_keep_their_words_apart(tmp_path):
@@ -104,17 +104,31 @@ def solid_font(path, letters):
 
 
 def test_a_name_is_drawn_in_whichever_font_holds_it_or_else_one_warning_says_so(tmp_path, monkeypatch):
-    layer, limits = charts.Layer("labels", [0], [0], text=[RARE], size=72), charts.Axis(limits=(-1, 1))
+    # Only the fonts that come with matplotlib, so that the machine's own play no part.
+    shipped = [font for font in font_manager.fontManager.ttflist if font.fname.startswith(get_data_path())]
+    monkeypatch.setattr(font_manager.fontManager, "ttflist", shipped)
+    monkeypatch.setattr(fonts, "_add_new_fonts", lambda: None)
+    layer, limits = charts.Layer("labels", [0], [0], text=["上证"], size=72), charts.Axis(limits=(-1, 1))
     chart = charts.Chart("", "", [charts.Subplot("", [layer], limits, limits, drawing=True)])
     with pytest.warns(odni.OdniWarning, match="No installed font holds") as raised:
         printing.png(chart)
     assert len(raised) == 1
 
-    monkeypatch.setattr(font_manager.fontManager, "ttflist", list(font_manager.fontManager.ttflist))
-    font_manager.fontManager.addfont(solid_font(tmp_path / "solid.ttf", RARE))
+    font_manager.fontManager.addfont(solid_font(tmp_path / "solid.ttf", "上证"))
     with warnings.catch_warnings(action="error"):
         printing.save(chart, {"png": tmp_path / "a.png"}, dpi=100)
     # Two squares, each 0.9 inches across.
     assert np.count_nonzero(image.imread(tmp_path / "a.png")[..., 0] < 0.5) == pytest.approx(
         2 * 90**2, rel=0.05
     )
+
+
+def test_east_asian_names_draw_in_the_machines_own_fonts(market):
+    if not any("CJK" in file for file in font_manager.findSystemFonts()):
+        pytest.skip("no CJK font is installed")
+    with warnings.catch_warnings(action="error"):
+        axes = odni.infer(market(NAMES, 3)).plot("network")
+        # matplotlib warns of each letter that it draws as a box.
+        for suffix in ("png", "pdf"):
+            axes.figure.savefig(io.BytesIO(), format=suffix)
+    assert set(NAMES) <= {text.get_text() for text in axes.texts}
