@@ -199,7 +199,8 @@ def test_no_command_is_left_out(odni_command):
 def test_calls_on_tables_in_memory_never_load_the_file_reader():
     code = f"""
 import sys, odni_torch as odni
-returns = odni.demo_market()[0].iloc[:800, :3].rename(columns={{"Sim North Banks": "A"}})
+from pandas import Timestamp
+returns = odni.demo_market()[0].iloc[:800, :3].set_axis(["A", "=B", "NA"], axis=1)
 for name, options in {ON_RETURNS}.items():
     getattr(odni, name)(returns, **options).finding()
 odni.to_returns(odni.load_fx())

@@ -21,21 +21,21 @@ class BudgetError(InputError):
     """A job cannot fit in its memory budget."""
 
 
-def require_memory(needed: float, budget: int, what: str) -> None:
+def require_memory(needed: float, memory_bytes: int, what: str) -> None:
     """Refuse at once a job that cannot fit, with the size that it would need."""
-    if needed > budget:
+    if needed > memory_bytes:
         raise BudgetError(
             f"{what} needs about {format_size(needed + 1e6)} of working memory, and the budget is "
-            f"{format_size(budget)}. Raise the memory option (--memory), or use fewer assets or rows."
+            f"{format_size(memory_bytes)}. Raise the memory option (--memory), or use fewer assets or rows."
         )
 
 
 def chunk_size(
-    item_bytes: float, budget: int, device: torch.device, what: str, cpu_bytes: int = CPU_PIECE_BYTES
+    item_bytes: float, memory_bytes: int, device: torch.device, what: str, cpu_bytes: int = CPU_PIECE_BYTES
 ) -> int:
     """How many items of `item_bytes` each to work on at once. `what` names one item in a refusal."""
-    require_memory(item_bytes, budget, what)
-    room = min(budget, cpu_bytes) if device.type == "cpu" else budget
+    require_memory(item_bytes, memory_bytes, what)
+    room = min(memory_bytes, cpu_bytes) if device.type == "cpu" else memory_bytes
     return max(1, int(room // max(item_bytes, 1)))
 
 

@@ -63,25 +63,25 @@ def _even_slices(total: int, count: int) -> list[slice]:
 
 
 def in_shares(
-    work: Callable[[slice, int], Piece], total: int, budget: int, device: torch.device
+    work: Callable[[slice, int], Piece], total: int, memory_bytes: int, device: torch.device
 ) -> list[Piece]:
-    """``work(runs, budget)`` over slices of ``range(total)``: side by side on a CPU, and as one on a GPU."""
+    """``work(runs, memory_bytes)`` over slices of ``range(total)``: side by side on a CPU, and as one on a GPU."""
     threads = min(torch.get_num_threads(), total, _MOST_TENSOR_THREADS) if device.type == "cpu" else 1
     if threads > 1:
         # A few slices for each thread, so that none is left alone with much to do.
         slices = _even_slices(total, min(total, 4 * threads))
         try:
-            return in_threads(lambda runs: work(runs, budget // threads), slices, threads)
+            return in_threads(lambda runs: work(runs, memory_bytes // threads), slices, threads)
         except BudgetError:
             pass  # the whole budget may still hold one run
-    return [work(slice(0, total), budget)]
+    return [work(slice(0, total), memory_bytes)]
 
 
 def side_by_side(
     work: Callable[[slice], Piece],
     total: int,
     item_bytes: int,
-    budget: int,
+    memory_bytes: int,
     device: torch.device,
     label: str | None,
     what: str,
@@ -91,9 +91,9 @@ def side_by_side(
 
     `label` names the progress bar, and `what` one item in a refusal.
     """
-    size = chunk_size(item_bytes, budget, device, what, cpu_bytes)
+    size = chunk_size(item_bytes, memory_bytes, device, what, cpu_bytes)
     cores = min(torch.get_num_threads(), _MOST_TENSOR_THREADS) if device.type == "cpu" else 1
-    threads = max(1, min(cores, math.ceil(total / size), budget // (size * item_bytes)))
+    threads = max(1, min(cores, math.ceil(total / size), memory_bytes // (size * item_bytes)))
     # Even slices leave no small remainder, which would cost as many operations as a full slice.
     count = min(total, threads * math.ceil(total / (size * threads)))
     if threads == 1:

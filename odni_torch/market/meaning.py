@@ -38,7 +38,8 @@ class Meaning:
         # No price falls by more than 100%, so such numbers cannot be the simple returns that are assumed.
         if dataset.kind_assumed and np.fmin.reduce(dataset.returns.to_numpy(), axis=None, initial=0) < -1:
             return cls("levels", assumed=True)
-        return cls(dataset.kind, dataset.kind_assumed)
+        # The reader has already made fractions of percentages.
+        return cls("returns" if dataset.kind == "percent" else dataset.kind, dataset.kind_assumed)
 
     @property
     def is_returns(self) -> bool:

@@ -198,10 +198,10 @@ class Market:
 
         from odni_torch.core.timing import Timing
 
-        earlier = None if self.hours is None else self.hours.earlier()
+        closes_earlier = None if self.hours is None else self.hours.earlier()
         session, earlier, slots = (
             None if part is None else torch.tensor(part, device=self.device)
-            for part in (self.clock.sessions, earlier, self.clock.slots)
+            for part in (self.clock.sessions, closes_earlier, self.clock.slots)
         )
         return Timing(lags, session=session, earlier=earlier, slots=slots)
 
@@ -217,7 +217,7 @@ class Market:
 def prepare(dataset: Dataset, needs: Needs, device: Any = "auto", memory: str | int | None = None) -> Market:
     """Check what `as_dataset` gave against an analysis' `needs`, and set aside the series that fall short."""
     table = dataset.returns
-    _require_size(*table.shape, needs)
+    _require_size(table, needs)
     market = Market(
         dataset=dataset,
         needs=needs,
@@ -245,7 +245,8 @@ def prepare(dataset: Dataset, needs: Needs, device: Any = "auto", memory: str | 
     return replace(market, returns=table, set_aside=set_aside, hours=hours, controls=controls)
 
 
-def _require_size(rows: int, assets: int, needs: Needs) -> None:
+def _require_size(table: pd.DataFrame, needs: Needs) -> None:
+    rows, assets = table.shape
     fewest = "two assets" if needs.assets == 2 else count(needs.assets, "asset")
     require(
         assets >= needs.assets,

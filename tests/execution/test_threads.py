@@ -35,7 +35,7 @@ def test_work_that_needs_the_whole_budget_gets_it(two_threads):
 
 def one_by_one(work, total):
     return side_by_side(
-        work, total, item_bytes=1, budget=2, device=CPU, label=None, what="an item", cpu_bytes=1
+        work, total, item_bytes=1, memory_bytes=2, device=CPU, label=None, what="an item", cpu_bytes=1
     )
 
 

@@ -46,8 +46,8 @@ def measure(windows: Windows, compute: ComputeOptions, ends: np.ndarray) -> Arra
     found["distance"][1:][np.diff(rows) > 1] = np.nan
     if windows.options.floors:
         paired = ~np.isnan(found["density"])
-        for name, values in _pooled_floors(windows, compute, rows[paired]).items():
-            found[name][paired] = values
+        for name, floor in _pooled_floors(windows, compute, rows[paired]).items():
+            found[name][paired] = floor
     return {name: values[np.searchsorted(rows, ends)] for name, values in found.items()}
 
 
@@ -99,22 +99,22 @@ def _pieces(
 ) -> Iterator[tuple[np.ndarray, dict[str, Tensor]]]:
     """Fit the windows in batches that share their assets and fit the memory budget."""
     device, days = resolve_device(compute.device), windows.options.days
-    budget, members = memory_budget(device, compute.memory), windows.members[rows]
+    memory_bytes, members = memory_budget(device, compute.memory), windows.members[rows]
     pairs = _PAIRS_A_BATCH if device.type == "cpu" else _PAIRS_A_GPU_BATCH
 
     def work(returns: Tensor, ends: np.ndarray, part: slice) -> tuple[np.ndarray, dict[str, Tensor]]:
         starts = torch.as_tensor(ends[part] - ends[0], device=device)
         return ends[part], _measure_in_chains(
-            returns, starts, chain, windows.options, max(budget // 2, 2**20)
+            returns, starts, chain, windows.options, max(memory_bytes // 2, 2**20)
         )
 
     for ends in filter(len, np.split(rows, 1 + np.flatnonzero((members[1:] != members[:-1]).any(1)))):
         block = windows.values[ends[0] + 1 - days : ends[-1] + 1, windows.members[ends[0]]]
         returns, n = torch.as_tensor(block.T.copy(), device=device), block.shape[1]
         chain = min(_LONGEST_CHAIN, 1 + len(ends) * n**2 // pairs)
-        while chain > 1 and window_bytes(days, n, chain) > budget:
+        while chain > 1 and window_bytes(days, n, chain) > memory_bytes:
             chain //= 2
-        chains = chunk_size(window_bytes(days, n, chain), budget, device, "monitoring one window")
+        chains = chunk_size(window_bytes(days, n, chain), memory_bytes, device, "monitoring one window")
         yield from in_chunks(partial(work, returns, ends), len(ends), chains * chain)
 
 

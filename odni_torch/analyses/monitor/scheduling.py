@@ -66,9 +66,11 @@ def _plan_odni(windows: Windows, pool: Pool, most: int, stack: ExitStack) -> Pla
     on_cpu = not pool.remote and (device := resolve_device(compute.device)).type == "cpu"
     if on_cpu and min(cores, most) > 1:
         # A window's tensors are too small for torch to share out well, so each thread takes whole chunks.
-        budget = memory_budget(device, compute.memory)
-        threads = max(1, min(cores, most, budget // pairwise.window_bytes(windows.options.days, assets)))
-        compute = ComputeOptions(device="cpu", memory=str(max(budget // threads, 2**20)))
+        memory_bytes = memory_budget(device, compute.memory)
+        threads = max(
+            1, min(cores, most, memory_bytes // pairwise.window_bytes(windows.options.days, assets))
+        )
+        compute = ComputeOptions(device="cpu", memory=str(max(memory_bytes // threads, 2**20)))
         stack.callback(torch.set_num_threads, cores)
         torch.set_num_threads(cores // threads)
     pairs = _PAIRS_A_CHUNK if on_cpu else _PAIRS_A_GPU_CHUNK

@@ -129,9 +129,8 @@ class StudyRun:
             for ess, each in forecasts.items()
         }
         # A study is about the past, so only what is wrong with the data counts, and not their age.
-        problems = [
-            problem for each in (*self._runs.values(), *forecasts.values()) for problem in each.problems
-        ]
+        problems = [problem for run in self._runs.values() for problem in run.problems]
+        problems += [problem for forecast in forecasts.values() for problem in forecast.problems]
         return MonitorStudy(
             options=self._options,
             provenance=Provenance.of(self._stocks, self._index),

@@ -15,7 +15,7 @@ def without_time_of_day(values: np.ndarray, clock: Clock) -> tuple[np.ndarray, i
 
     Only earlier dates count, so no figure looks ahead.
     """
-    _, slot = np.unique(clock.minute_of_day, return_inverse=True)
+    _, slot = np.unique(np.asarray(clock.minute_of_day), return_inverse=True)
     starts = np.unique(clock.dates.tz_localize(None).normalize(), return_index=True)[1]
     lengths = np.diff(starts, append=len(values))
     series, slots, count = torch.from_numpy(values.T.copy()), torch.from_numpy(slot), int(slot.max()) + 1
