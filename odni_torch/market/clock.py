@@ -89,12 +89,12 @@ class Clock:
         starts = self.session_starts
         return starts.cumsum() if starts[1:].any() and not self.cross_sessions else None
 
-    @property
+    @cached_property
     def minute_of_day(self) -> np.ndarray | None:
         """Each bar's time of day on the local clock, which names its slot in any sample; None unless intraday."""
         return (60 * self.dates.hour + self.dates.minute).to_numpy() if self.is_intraday else None
 
-    @property
+    @cached_property
     def slots(self) -> np.ndarray | None:
         """``[calendar, row]``: each row's time of day, or else its weekday and its place in the quarter."""
         if not isinstance(self.dates, pd.DatetimeIndex):
