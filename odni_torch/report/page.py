@@ -22,7 +22,7 @@ from odni_torch.results import Provenance
 from odni_torch.results.columns import NAMES, Column, cells
 from odni_torch.results.exports import to_json
 
-__all__ = ["Column", "Measure", "Page", "Span", "Table", "day", "render_notebook", "render_page", "sentences"]
+__all__ = ["Column", "Measure", "Page", "Span", "Table", "day", "render_notebook", "render_page"]
 
 _ASSETS = Path(__file__).with_name("assets")
 _STATIC_ROWS = 10
@@ -36,17 +36,18 @@ _SENTENCE_END = re.compile(r"(?<=\.)(?<!\.\w\.)(?<!Inc\.)(?<!Corp\.)(?<!Co\.)(?<
 class Page:
     """What a report says besides its charts. A notebook shows the first table.
 
-    The first three sentences of `finding` lead the page, and any others follow `figures`, its few main numbers.
-    `front` are short tables that stand with them, on the first printed sheet, and need no script.
-    `columns` add to the result's own, for all the tables. `settings`
-    are sets of options by heading. `unseen` names the charts and tables that only a notebook or a file shows.
-    `explorer` is called only for a full page.
+    `views.page_of` gives every page its result's finding, notes, columns and options. A kind's own `finding`,
+    `columns` and `settings` (sets of options by heading) add to those.
+
+    The first three sentences of the finding lead the page, and any others follow `figures`, its few main numbers.
+    `front` are short tables that stand with them, on the first printed sheet, and need no script. `unseen` names
+    the charts and tables that only a notebook or a file shows. `explorer` is called only for a full page.
     """
 
     title: str
-    finding: Sequence[str]
     tables: list[Table]
     _: KW_ONLY
+    finding: str = ""
     figures: Mapping[str, str] = field(default_factory=dict)
     front: Sequence[Table] = ()
     columns: Mapping[str, Column] = field(default_factory=dict)
@@ -60,11 +61,15 @@ class Page:
     @property
     def lead(self) -> list[str]:
         """The headline, and at most two more sentences."""
-        return sentences("\n".join(self.finding))[:_LEADING_SENTENCES]
+        return sentences(self.finding)[:_LEADING_SENTENCES]
 
     @property
     def details(self) -> list[str]:
-        return sentences("\n".join(self.finding))[_LEADING_SENTENCES:]
+        """The rest of the finding, line by line: the sentences of one line belong together."""
+        rest = self.finding
+        for sentence in self.lead:
+            rest = rest.lstrip().removeprefix(sentence)
+        return [line.strip() for line in rest.splitlines() if line.strip()]
 
     @property
     def cautions(self) -> list[str]:

@@ -111,10 +111,11 @@ def notebook(result: Result) -> str:
 
 
 def page_of(result: Result, choices: Choices) -> Page:
-    """The result's own page, with the notes, columns and options that every result has."""
+    """The result's own page, with the finding, notes, columns and options that every result has."""
     page = _call(_view(result).page, result, choices)
     return dataclasses.replace(
         page,
+        finding=f"{result.finding()}\n{page.finding}",
         notes=result.notes(),
         columns={**result.columns(), **page.columns},
         settings={"options": result.options, **page.settings},

@@ -87,7 +87,7 @@ def wide_page(tmp_path):
     rows.insert(0, "asset", range(7200, 7290))
     rows["chance"] = np.linspace(0, 0.89, 90)
     columns = {"chance": Column("Probability of a crash", "On the next trading day.", percent=True)}
-    return written(tmp_path, Page("Kind", ["The answer."], [Table("Wide", rows)], columns=columns))
+    return written(tmp_path, Page("Kind", [Table("Wide", rows)], columns=columns))
 
 
 def test_on_a4_no_row_or_column_is_lost_and_the_glossary_prints(wide_page, visit):
@@ -127,11 +127,7 @@ def test_a_filter_takes_an_exact_name_first_and_sees_every_row(visit, tmp_path):
         {"members": [", ".join([*others[:200], "C"]), *(f"CAT, {name}" for name in "VWXYZ")]}
     )
     lone = pd.DataFrame({"asset": ["MS"]})
-    page = visit(
-        written(
-            tmp_path, Page("Kind", ["The answer."], [Table("", each) for each in (pairs, clusters, lone)])
-        )
-    )
+    page = visit(written(tmp_path, Page("Kind", [Table("", each) for each in (pairs, clusters, lone)])))
     for query, expected in {
         "C": ["C"],
         "jpm": ["BAC", "C", "JPM"],
@@ -151,9 +147,7 @@ def test_a_filter_takes_an_exact_name_first_and_sees_every_row(visit, tmp_path):
 
 def test_a_table_that_is_too_large_says_what_its_search_lacks(visit, tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MOST_CELLS", 20)
-    page = visit(
-        written(tmp_path, Page("Kind", ["The answer."], [Table("", pd.DataFrame({"asset": range(30)}))]))
-    )
+    page = visit(written(tmp_path, Page("Kind", [Table("", pd.DataFrame({"asset": range(30)}))])))
     page.fill(".table input", "25")
     assert page.text_content(".bar span").endswith(
         "its search lack another 10, which the result's files hold."
@@ -164,7 +158,7 @@ def test_the_columns_that_identify_a_row_stay_in_view_on_a_phone_and_on_every_bl
     keys = pd.MultiIndex.from_product([["A very long name of a source"], ["Tokyo", "Sydney"], [1, 2]])
     figures = pd.DataFrame(np.arange(120).reshape(4, 30) + 1000, keys).add_prefix("figure ")
     rows = figures.reset_index(names=["source", "target", "lag"])
-    page = visit(written(tmp_path, Page("Kind", ["The answer."], [Table("", rows)])), phone=True)
+    page = visit(written(tmp_path, Page("Kind", [Table("", rows)])), phone=True)
     page.eval_on_selector(".scroll", "box => box.scrollLeft = box.scrollWidth")
     boxes = [page.locator("tbody td").nth(place).bounding_box() for place in (0, 1, 2, 32)]
     edges = [round(edge) for box in boxes for edge in (box["x"], box["x"] + box["width"])]
@@ -178,7 +172,7 @@ def test_the_columns_that_identify_a_row_stay_in_view_on_a_phone_and_on_every_bl
 def test_paper_gets_the_health_of_only_the_series_with_findings(visit, tmp_path):
     health = pd.DataFrame({"asset": [f"S{number}" for number in range(600)], "values": 900, "findings": ""})
     health.loc[[7, 500], "findings"] = "a gap of 9 dates"
-    page = visit(written(tmp_path, Page("Kind", ["The answer."], []), health=health))
+    page = visit(written(tmp_path, Page("Kind", []), health=health))
     assert len(cells(page)) == 12
     page.emulate_media(media="print")
     page.wait_for_function("() => document.querySelectorAll('tbody tr').length === 2")
@@ -192,7 +186,7 @@ def test_leading_points_keep_their_names_on_a_phone_and_on_paper(visit, tmp_path
     layers = [Layer("points", x, y, size=6), Layer("names", x, y, text=[[name] for name in names], size=8)]
     axis = Axis("Links", (-0.8, 11.5))
     charts = {"degrees": Chart("", "", [Subplot("", layers, axis, axis)] * 2, 2)}
-    page = visit(written(tmp_path, Page("Kind", ["The answer."], []), charts), phone=True)
+    page = visit(written(tmp_path, Page("Kind", []), charts), phone=True)
     assert page.locator(".annotation-text").all_text_contents() == names * 2
     assert page.evaluate(ILLEGIBLE) == []
     page.emulate_media(media="print")
@@ -204,8 +198,8 @@ def test_three_sentences_lead_and_the_cautions_come_below(tmp_path):
     front = Table("Largest parts", pd.DataFrame({"asset": ["<b>"], "part": [1234.5]}))
     page = Page(
         "Kind",
-        ["One. Two.", "Three. Four."],
         [],
+        finding="One. Two.\nThree. Four. Five.\nSix.",
         figures={"assets": "7"},
         front=[front],
         notes=["Mind. Pass --splits keep."],
@@ -216,7 +210,7 @@ def test_three_sentences_lead_and_the_cautions_come_below(tmp_path):
     assert [text for text in map(str.strip, re.findall(">([^<]+)<", header)) if text] == [
         *("Kind", "One.", "Two. Three.", "assets", "7"),
         *("Largest parts", "Asset", "Part", "&lt;b&gt;", "1,234"),
-        *("Four.", "Cautions and notes", "Mind."),
+        *("Four. Five.", "Six.", "Cautions and notes", "Mind."),
     ]
 
 
@@ -245,7 +239,7 @@ def test_a_page_shows_each_value_as_a_terminal_does(visit, tmp_path):
         "points": Column("Points", percent=True, decimals=0),
     }
     rows = pd.DataFrame(dict.fromkeys(columns, values))
-    page = visit(written(tmp_path, Page("Kind", ["The answer."], [Table("", rows)], columns=columns)))
+    page = visit(written(tmp_path, Page("Kind", [Table("", rows)], columns=columns)))
     for _ in range(2):
         page.click("text=Show more")
     expected = terminal_cells(rows, columns).replace({"^-$": "\N{EN DASH}", "e-0": "e-"}, regex=True)

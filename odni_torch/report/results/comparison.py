@@ -9,7 +9,7 @@ from odni_torch.analyses.compare import Comparison
 from odni_torch.network import Network
 from odni_torch.report import links, networks, rings
 from odni_torch.report.charts import BLUE, RED, Axis, Chart, NoChart, Subplot, dots, upright
-from odni_torch.report.page import Page, Table, day, sentences
+from odni_torch.report.page import Page, Table, day
 
 _CHANGE = ("source", "target", "lag", "before", "during", "change", "q_value")
 _LINK = ("source", "target", "lag", "transmission", "pass_through", "pass_through_ordinary", "q_value")
@@ -94,7 +94,7 @@ def page(result: Comparison) -> Page:
         figures[f"{network.unit}s {name}, {_dates(network)}"] = f"{len(network.dates):,}"
     if math.isfinite(detectable := result.detectable_change()):
         figures["change of pass-through that a typical pair could hide"] = f"{detectable:.2g}"
-    return Page("Did the network change?", sentences(result.finding()), tables, figures=figures)
+    return Page("Did the network change?", tables, figures=figures)
 
 
 def _closest(result: Comparison) -> pd.DataFrame:

@@ -32,7 +32,7 @@ from odni_torch.report.charts import (
     upright,
 )
 from odni_torch.report.matrices import matrix
-from odni_torch.report.page import Column, Page, Table, sentences
+from odni_torch.report.page import Column, Page, Table
 
 Assets = Sequence[Hashable] | None
 
@@ -237,7 +237,7 @@ def page(result: Connectedness, quantile: float | None = None, band: str | None 
         "dates": f"{len(one.dates):,}",
     }
     title = "Connectedness (Diebold and Yilmaz)"
-    return Page(title, sentences(result.finding()), tables, figures=figures)
+    return Page(title, tables, figures=figures)
 
 
 def _one(result: Connectedness, quantile: float | None, band: str | None) -> tuple[Connectedness, str]:

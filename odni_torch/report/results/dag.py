@@ -4,7 +4,7 @@ import numpy as np
 
 from odni_torch.bayesnet import Dag
 from odni_torch.report.charts import BLUE, RED, Axis, Chart, NoChart, Subplot, dots, rows
-from odni_torch.report.page import Page, Table, sentences
+from odni_torch.report.page import Page, Table
 
 _MOST_ASSETS = 40
 
@@ -36,4 +36,4 @@ def page(result: Dag) -> Page:
         "log BDeu score": f"{result.score:,.1f}",
     }
     tables = [Table("Assets", nodes), Table("Arcs", arcs)]
-    return Page("Bayesian network", sentences(result.finding()), tables, figures=figures)
+    return Page("Bayesian network", tables, figures=figures)

@@ -24,7 +24,7 @@ from odni_torch.report.charts import (
     times,
     upright,
 )
-from odni_torch.report.page import Page, Table, day, sentences
+from odni_torch.report.page import Page, Table, day
 
 RESPONSES = {"loss": "The index's loss", "absolute_return": "The index's absolute return"}
 _PLACEBOS = (
@@ -163,4 +163,4 @@ def page(result: Forecast) -> Page:
         "dates in a window": f"{result.options.window:,}",
     }
     title = "Forecasts of an index from a monitor"
-    return Page(title, sentences(result.finding()), tables, figures=figures)
+    return Page(title, tables, figures=figures)

@@ -28,7 +28,7 @@ from odni_torch.report.charts import (
     shade,
     times,
 )
-from odni_torch.report.page import Measure, Page, Span, Table, day, sentences
+from odni_torch.report.page import Measure, Page, Span, Table, day
 
 _TITLES = {
     "breadth": "Breadth: the share of recent moves that were extreme falls",
@@ -147,7 +147,6 @@ def page(result: Monitor) -> Page:
     ]
     return Page(
         "Stress monitor" if result.options.method == "odni" else "Bayesian-network monitor",
-        sentences(result.finding()),
         tables,
         span=_span(result),
     )

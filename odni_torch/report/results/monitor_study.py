@@ -9,7 +9,7 @@ from odni_torch.analyses.forecast_index.columns import model_names
 from odni_torch.analyses.monitor import MonitorStudy
 from odni_torch.errors import require
 from odni_torch.report.charts import Axis, Chart, NoChart, Subplot, series, style, times
-from odni_torch.report.page import Page, Table, sentences
+from odni_torch.report.page import Page, Table
 from odni_torch.report.results import forecast, monitor
 
 _MEAN_DAYS = 20
@@ -73,4 +73,4 @@ def page(result: MonitorStudy) -> Page:
         forecast.glance(result.summary()),
         Table("The networks", result.networks()[["ess", "indicator", "mean", "5%", "95%"]]),
     ]
-    return Page("Bayesian-network monitor study", sentences(result.finding()), tables)
+    return Page("Bayesian-network monitor study", tables)

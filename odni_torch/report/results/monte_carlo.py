@@ -29,7 +29,7 @@ from odni_torch.report.charts import (
     short,
     style,
 )
-from odni_torch.report.page import Page, Table, sentences
+from odni_torch.report.page import Page, Table
 from odni_torch.simulation import asset_names
 
 _MEASURES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "threshold": "Threshold"}
@@ -202,7 +202,6 @@ def page(result: MonteCarlo) -> Page:
     paired = "Each figure is the method's less the other's, on the same markets."
     return Page(
         "Monte Carlo study",
-        sentences(result.finding()),
         [
             Table("Means by setting and method", shown(summary)),
             Table("Differences between methods", shown(result.differences()), paired),

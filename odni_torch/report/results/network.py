@@ -10,7 +10,7 @@ from odni_torch.network.columns import ASSETS, GROUP_TOTALS, SAME_DATE, pooled_c
 from odni_torch.network.transmission import TAILS
 from odni_torch.report import link_tables, links, networks
 from odni_torch.report.explorer import explorer_data
-from odni_torch.report.page import Page, Table, day, sentences
+from odni_torch.report.page import Page, Table, day
 from odni_torch.report.rings import MOST_ASSETS
 
 FIGURES = {
@@ -49,8 +49,8 @@ def page(network: Network, groups: Groups | None = None, planted: pd.DataFrame |
     ]
     return Page(
         networks.TITLE,
-        [*sentences(network.finding()), *_planted(edges, planted)],
         tables,
+        finding="" if planted is None else link_tables.recovered(edges, planted),
         figures=_figures(network, edges),
         unseen=_IN_THE_EXPLORER,
         explorer=lambda: explorer_data(network, networks.ring_order(network, labels), labels, planted),
@@ -72,10 +72,6 @@ def _figures(network: Network, edges: pd.DataFrame) -> dict[str, str]:
             f"{lift:.1f} times"
         )
     return figures
-
-
-def _planted(edges: pd.DataFrame, planted: pd.DataFrame | None) -> list[str]:
-    return [] if planted is None else [link_tables.recovered(edges, planted)]
 
 
 def _links(network: Network, edges: pd.DataFrame) -> Table:

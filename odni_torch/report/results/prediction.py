@@ -31,7 +31,7 @@ from odni_torch.report.charts import (
     short,
     upright,
 )
-from odni_torch.report.page import Page, Table, day, sentences
+from odni_torch.report.page import Page, Table, day
 from odni_torch.report.rings import tally
 
 _MOST_ROWS, _FRONT_ROWS = 30, 8
@@ -152,7 +152,7 @@ FIGURES = {
 
 
 def page(result: Prediction) -> Page:
-    title, finding = "Tomorrow's risk" if result.moves is None else "A what-if", sentences(result.finding())
+    title = "Tomorrow's risk" if result.moves is None else "A what-if"
     assets = asset_view(result)
     # The page has room for the columns that the terminal leaves out.
     assets = assets.join(result.overview().drop(columns=assets.columns))
@@ -164,7 +164,7 @@ def page(result: Prediction) -> Page:
         Table("Links", link_view(result)),
     ]
     if (book := result.book) is None or (held := result.holdings()) is None:
-        return Page(title, finding, tables)
+        return Page(title, tables)
     columns, level = book_columns(result), f"{100 * result.options.levels[0]:g}%"
     when = result.step.ahead(result.options.horizon)
     front = [
@@ -199,7 +199,7 @@ def page(result: Prediction) -> Page:
     ]
     if result.best_trades is not None:
         of_book.append(Table("The trade that cuts the risk most", result.best_trades, columns=columns))
-    return Page(title, finding, of_book + tables, figures=_book_figures(result, book), front=front)
+    return Page(title, of_book + tables, figures=_book_figures(result, book), front=front)
 
 
 def _book_figures(result: Prediction, book: Book) -> dict[str, str]:

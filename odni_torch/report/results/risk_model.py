@@ -3,7 +3,7 @@
 from odni_torch.analyses.risk import RiskModel
 from odni_torch.market import Step
 from odni_torch.report.charts import BLUE, GREY, RED, Axis, Chart, Subplot, dots, rows, segments, upright
-from odni_torch.report.page import Column, Page, Table, sentences
+from odni_torch.report.page import Column, Page, Table
 
 _MOST_ROWS = 30
 
@@ -46,7 +46,7 @@ def page(result: RiskModel) -> Page:
         )
     }
     tables = [Table.of("Assets", result.summary(), assets), Table.of("Links", result.links(), links)]
-    return Page("A risk model", sentences(result.finding()), tables)
+    return Page("A risk model", tables)
 
 
 def _returns(result: RiskModel) -> str:

@@ -26,7 +26,7 @@ from odni_torch.report.charts import (
     times,
     upright,
 )
-from odni_torch.report.page import Page, Table, sentences
+from odni_torch.report.page import Page, Table
 
 _MOST_ROWS, _MOST_PANELS, _FRONT_ROWS = 20, 6, 8
 
@@ -168,7 +168,7 @@ def page(result: Stress) -> Page:
             "Every asset's move", _held_first(result, tables["moves"]), "Assets that are not held come last."
         ),
     ]
-    return Page("Stress test", sentences(result.finding()), titled, figures=figures, front=front)
+    return Page("Stress test", titled, figures=figures, front=front)
 
 
 def _held_first(result: Stress, table: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,7 @@ from odni_torch.report.charts import (
     times,
 )
 from odni_torch.report.matrices import matrix
-from odni_torch.report.page import Page, Table, day, sentences
+from odni_torch.report.page import Page, Table, day
 
 _MOST_NAMES, _MOST_CLUSTERS, _MOST_MOVERS, _MOST_GROUPS = 15, 8, 8, 30
 _MOST_FIRMS = 7
@@ -212,7 +212,6 @@ def page(result: Systemic) -> Page:
     total = {"total SRISK": money(nodes["srisk"].clip(lower=0).sum())} if lead == "srisk" else {}
     return Page(
         "Systemic-risk screen",
-        sentences(result.finding()),
         tables,
         figures=total | {name: f"{number:,}" for name, number in figures.items()},
     )

@@ -28,8 +28,8 @@ from odni_torch.report.charts import (
     segments,
     upright,
 )
-from odni_torch.report.link_tables import CHANNEL, CHANNEL_NAMES, ENDS, about_channels, tail_words
-from odni_torch.report.page import Page, Table, sentences
+from odni_torch.report.link_tables import CHANNEL, CHANNEL_NAMES, ENDS, about_channels
+from odni_torch.report.page import Page, Table
 from odni_torch.report.results import network
 from odni_torch.report.rings import tally
 
@@ -195,8 +195,6 @@ def page(result: Validation) -> Page:
     return dataclasses.replace(
         whole,
         title="Are the links real?",
-        finding=sentences(result.finding()),
-        notes=[f"On the whole sample: {whole.finding[0]} {tail_words(result.network.options)}", *whole.notes],
         tables=tables + whole.tables,
         columns={**result.network.columns(), **whole.columns},
         settings={"network": result.network.options},

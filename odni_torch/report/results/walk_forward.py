@@ -29,7 +29,7 @@ from odni_torch.report.charts import (
     times,
     upright,
 )
-from odni_torch.report.page import Column, Page, Table, sentences
+from odni_torch.report.page import Column, Page, Table
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "volatility": {"colour": ORANGE, "symbol": "square", "size": 6},
@@ -169,9 +169,7 @@ def page(result: WalkForward) -> Page:
         Table("Probabilities of crashes and surges", result.summary()[_SCORES]),
         Table("Breaches by asset", result.coverage()),
     ]
-    return Page(
-        "How the forecasts did on past days", sentences(result.finding()), tables, figures=_tiles(result)
-    )
+    return Page("How the forecasts did on past days", tables, figures=_tiles(result))
 
 
 def _tiles(result: WalkForward) -> dict[str, str]:
