@@ -2,31 +2,22 @@
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from odni_torch.data import Dataset
 from odni_torch.data.names import Matched, locate
 from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, require
-from odni_torch.market.holdings import (
-    CASH,
-    LEFT_OUT,
-    PRICED,
-    PROXY,
-    in_one_currency,
-    is_cash_series,
-    matched,
-    matching_notes,
-    valued,
-    with_choices,
-    with_lots_added,
-)
+from odni_torch.market import holdings as steps
+from odni_torch.market.holdings import CASH, LEFT_OUT, PRICED, PROXY
 from odni_torch.market.meaning import Meaning
 from odni_torch.market.reasons import Reason, describe
 from odni_torch.market.usable import CONSTANT
@@ -77,7 +68,7 @@ class Book:
     @property
     def at_risk(self) -> pd.DataFrame:
         """The `holdings` that move with an asset."""
-        return self._holdings[self._holdings["status"].isin([PRICED, PROXY])]
+        return self._holdings[self._is(PRICED) | self._is(PROXY)]
 
     @property
     def amounts(self) -> pd.Series:
@@ -86,10 +77,12 @@ class Book:
 
     @cached_property
     def _amounts(self) -> pd.Series:
-        amounts = self.at_risk.groupby("asset", sort=False)["amount"].sum()
-        return amounts[amounts != 0].rename_axis(None).rename(None)
+        held, amounts = self.at_risk, defaultdict[Hashable, float](float)
+        for asset, amount in zip(held["asset"], held["amount"], strict=True):
+            amounts[asset] += amount
+        return pd.Series({asset: amount for asset, amount in amounts.items() if amount}, dtype=float)
 
-    @property
+    @cached_property
     def cash(self) -> float:
         return float(self._having(CASH).sum())
 
@@ -100,9 +93,9 @@ class Book:
     @cached_property
     def gross(self) -> float:
         """Longs plus shorts, without cash. What was left out counts."""
-        return float(self._holdings.loc[self._holdings["status"] != CASH, "amount"].abs().sum())
+        return float(self._holdings["amount"][~self._is(CASH)].abs().sum())
 
-    @property
+    @cached_property
     def net(self) -> float:
         """Longs less shorts, plus cash: what the book is worth."""
         return float(self._holdings["amount"].sum())
@@ -125,7 +118,7 @@ class Book:
 
     def description(self) -> str:
         """The book in one sentence: where it was read from, and its gross and net value."""
-        held = count(int((self._holdings["status"] != CASH).sum()), "holding")
+        held = count(int((~self._is(CASH)).sum()), "holding")
         source = f", read from the column {label(self.column)}" if self.column else ""
         unit = f" {self.currency}" if self.currency else ""
         cash = f", with {self.text(self.cash)} of cash, which has no risk" if self.cash else ""
@@ -175,7 +168,10 @@ class Book:
         return f"{'under 0.1%' if share < 0.0005 else f'{share:.1%}'} of the book's gross value"
 
     def _having(self, status: str) -> pd.Series:
-        return self._holdings.loc[self._holdings["status"] == status, "amount"]
+        return self._holdings["amount"][self._is(status)]
+
+    def _is(self, status: str) -> np.ndarray:
+        return self._holdings["status"].to_numpy() == status
 
 
 def read_book(portfolio: Portfolio, dataset: Dataset, options: BookOptions | None = None) -> Book:
@@ -189,21 +185,27 @@ def read_book(portfolio: Portfolio, dataset: Dataset, options: BookOptions | Non
     require(
         PORTFOLIO not in assets, f"an asset is called {PORTFOLIO}, as the portfolio's rows are. Rename it."
     )
-    positions = _positions(portfolio, assets, PORTFOLIO, options, dataset.reading)
-    where, rows = positions.where, matched(positions.rows, assets)
-    rows.loc[is_cash_series(rows, dataset), "status"] = CASH
-    rows, valuation = valued(rows, dataset)
-    rows = with_choices(rows[rows["amount"] != 0], dataset, options)
-    rows, currency, conversion = in_one_currency(rows, where, options)
-    holdings = with_lots_added(rows, assets)
-    _require_prices(holdings, where, assets)
+    positions = _positions(portfolio, assets, PORTFOLIO, options, dataset.reading, takes_counts=True)
+    where, lots = positions.where, positions.lots
+    steps.match(lots, assets)
+    steps.find_cash_series(lots, dataset)
+    valuation = steps.value_counts(lots, dataset) if positions.kind == "counts" else []
+    lots = [lot for lot in lots if lot.amount != 0]
+    steps.apply_choices(lots, dataset, options)
+    currency, conversion = steps.convert(lots, where, options)
+    holdings = steps.add_lots(lots, assets)
+    if any(not lot.status or (math.isnan(lot.amount) and lot.status != LEFT_OUT) for lot in lots):
+        raise _no_prices(holdings, where, assets)
 
-    gross = holdings.loc[holdings["status"] != CASH, "amount"].abs().sum()
-    is_money = gross > _MOST_WEIGHT if positions.kind is None else positions.kind != "weights"
-    remarks = (*positions.notes, *valuation, *conversion, *matching_notes(rows, assets))
-    # The amount of a yield is its profit for a rise of 1, which is no share of anything.
-    is_money = is_money or not Meaning.of(dataset).is_returns
-    book = Book(holdings, bool(is_money), currency, positions.column, remarks)
+    if not Meaning.of(dataset).is_returns:
+        # The amount of a yield is its profit for a rise of 1, which is no share of anything.
+        is_money = True
+    elif positions.kind is None:
+        is_money = Book(holdings, is_money=True).gross > _MOST_WEIGHT
+    else:
+        is_money = positions.kind != "weights"
+    remarks = (*positions.notes, *valuation, *conversion, *steps.matching_notes(lots, assets))
+    book = Book(holdings, is_money, currency, positions.column, remarks)
     require(
         len(book.amounts),
         f"{where}: nothing is at risk, since every weight is 0, cash or left out. Give some asset a weight.",
@@ -223,14 +225,16 @@ def asset_weights(
 
     Cash is dropped. A name that fits no asset is refused, unless `allow_unknown` is set.
     """
-    positions = _positions(weights, assets, what, BookOptions(), reading)
-    where, rows = positions.where, matched(positions.rows, assets)
+    positions = _positions(weights, assets, what, BookOptions(), reading, takes_counts=False)
+    where = positions.where
     require(
         positions.kind != "counts",
         f"{where}: the column {label(positions.column)} holds counts of shares. Give weights or market values.",
     )
-    rows = in_one_currency(rows[rows["status"] != CASH], where, None)[0]
-    holdings = with_lots_added(rows, assets)
+    steps.match(positions.lots, assets)
+    lots = [lot for lot in positions.lots if lot.status != CASH]
+    steps.convert(lots, where, None)
+    holdings = steps.add_lots(lots, assets)
     is_known = holdings["status"] == PRICED
     require(
         is_known.any(),
@@ -240,15 +244,18 @@ def asset_weights(
     values, unknown = holdings.loc[is_known, "amount"].rename(None), holdings.index[~is_known].tolist()
     if not allow_unknown:
         locate(assets, unknown, where)
-    require(values.fillna(0).any(), f"{where}: every weight is 0. Give some asset a weight.")
-    require(
-        not values.hasnans, f"{where}: {listing(values.index[values.isna()])} has no weight. Give it one."
-    )
+    require(values.any(), f"{where}: every weight is 0. Give some asset a weight.")
     return Matched(values, unknown, assets.difference(values.index, sort=False).tolist())
 
 
 def _positions(
-    portfolio: Portfolio, assets: pd.Index, what: str, options: BookOptions, reading: ReadOptions | None
+    portfolio: Portfolio,
+    assets: pd.Index,
+    what: str,
+    options: BookOptions,
+    reading: ReadOptions | None,
+    *,
+    takes_counts: bool,
 ) -> "Positions":
     # Reading loads on first use, since few analyses hold a portfolio.
     from odni_torch.reading import asset_tables, positions
@@ -266,24 +273,23 @@ def _positions(
         raise InputError(
             f"{what} must give a number for each asset's name: pass a mapping, a table or a file."
         )
-    return positions.positions_in(table, list(assets), options, reading)
+    return positions.positions_in(table, list(assets), options, reading, takes_counts=takes_counts)
 
 
-def _require_prices(holdings: pd.DataFrame, where: str, assets: pd.Index) -> None:
-    """Refuse a holding that has no returns to take, or no value."""
+def _no_prices(holdings: pd.DataFrame, where: str, assets: pd.Index) -> InputError:
+    """The refusal of a holding that has no returns to take, or no value."""
     unknown = holdings.loc[holdings["status"] == "", "amount"]
     if len(unknown):
         first = label(unknown.abs().fillna(0).idxmax())
         share = Book(holdings, is_money=True).share(unknown)
-        raise InputError(
+        return InputError(
             f"{where}: no asset is called {listing(unknown.abs().sort_values(ascending=False).index)}, {share}. "
             f"The assets are {listing(assets, 12)}. Add the prices, or name a series that moves alike "
             f"(--proxy '{first}=SERIES'). Leaving a holding out (--leave-out '{first}') omits its risk. "
             "Both options take unpriced for all of them, and a proxy may be cash."
         )
     unvalued = holdings.index[holdings["amount"].isna() & (holdings["status"] != LEFT_OUT)]
-    require(
-        unvalued.empty,
+    return InputError(
         f"{where}: {listing(unvalued)} is held as a count of shares, and there is no price to value it at. Give "
-        "prices rather than returns (in Python, what read_panel gives), or a column of market values.",
+        "prices rather than returns (in Python, what read_panel gives), or a column of market values."
     )

@@ -1,8 +1,12 @@
-"""The steps from a portfolio's rows to its holdings: matching, valuing, proxies, currencies and lots."""
+"""The steps from a portfolio's lots to its holdings: matching, valuing, proxies, currencies and adding up.
+
+Each step but the last changes the lots in place, and some return the sentences that say what they did.
+"""
 
 import math
-from collections.abc import Hashable
-from typing import Any
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,132 +18,149 @@ from odni_torch.errors import InputError, require
 from odni_torch.market.usable import stopped
 from odni_torch.options.book import BookOptions
 
+if TYPE_CHECKING:
+    from odni_torch.reading.positions import Lot
+
 PRICED, PROXY, CASH, LEFT_OUT = "priced", "proxy", "cash", "left out"
 _EVERY_UNPRICED = "unpriced"
 # A price in the portfolio that is this many times the data's, or as far below, is not the same price.
 _OTHER_PRICE = 1.5
 
 
-def matched(rows: pd.DataFrame, assets: pd.Index) -> pd.DataFrame:
-    """`rows` with each one's `place` among the assets, or -1, and its `status`, which is "" if it has no prices."""
-    places = match_holdings(rows.index, assets)
-    # CASH and USD are tickers too, but "Cash" is not that company.
-    names = rows.index.map(str)
-    is_ticker = (places >= 0) & (names.isin(assets.map(str)) | np.array([name.isupper() for name in names]))
-    is_cash = rows["is_cash"].to_numpy() & ~is_ticker
-    places = np.where(is_cash, -1, places)
-    status = np.select([is_cash, places >= 0], [CASH, PRICED], "").astype(object)
-    return rows.assign(place=places, status=status)
+def match(lots: list["Lot"], assets: pd.Index) -> None:
+    """Give each lot its `place` among the assets and its `status`, which stays "" if it has no prices."""
+    places = match_holdings([lot.name for lot in lots], assets).tolist()
+    for lot, place in zip(lots, places, strict=True):
+        # CASH and USD are tickers too, but "Cash" is not that company.
+        name = str(lot.name)
+        if place >= 0 and (not lot.is_cash or name.isupper() or name == str(assets[place])):
+            lot.status, lot.place = PRICED, place
+        elif lot.is_cash:
+            lot.status = CASH
 
 
-def is_cash_series(rows: pd.DataFrame, dataset: Dataset) -> np.ndarray:
-    """The rows that are called cash and have a series in the data, which never falls."""
-    is_cash = rows["is_cash"].to_numpy() & (rows["place"] >= 0).to_numpy()
-    is_cash[is_cash] = ~(dataset.returns.iloc[:, rows["place"][is_cash]] < 0).any().to_numpy()
-    return is_cash
+def find_cash_series(lots: list["Lot"], dataset: Dataset) -> None:
+    """A lot that is called cash is riskless even if the data have a series for it, so long as that never falls."""
+    for lot in lots:
+        if lot.is_cash and lot.status == PRICED and not (dataset.returns.iloc[:, lot.place] < 0).any():
+            lot.status = CASH
 
 
-def valued(rows: pd.DataFrame, dataset: Dataset) -> tuple[pd.DataFrame, list[str]]:
-    """`rows` with counts valued at the data's last prices, or else at the file's own."""
-    is_count = rows["amount"].isna().to_numpy()
-    if not is_count.any():
-        return rows, []
-    last = np.full(len(rows), np.nan)
-    if dataset.kind == "prices":
-        wanted = is_count & (rows["place"] >= 0).to_numpy()
-        prices = dataset.table[dataset.returns.columns[rows["place"][wanted]]]
-        last[wanted] = prices.where((prices > 0) & np.isfinite(prices)).ffill().iloc[-1].to_numpy()
-    own = rows["price"].mask(rows["price"].isna() & (rows["status"] == CASH), 1.0).to_numpy()
-    amounts = np.where(is_count, rows["count"] * np.where(np.isnan(last), own, last), rows["amount"])
+def value_counts(lots: list["Lot"], dataset: Dataset) -> list[str]:
+    """Turn counts into money at the data's last prices, or else at the file's own."""
+    last_prices = _last_prices(dataset, {lot.place for lot in lots} - {-1})
+    disputed, by_own_price = [], []
+    for lot in lots:
+        price = last_prices.get(lot.place, math.nan)
+        if price > _OTHER_PRICE * lot.price or lot.price > _OTHER_PRICE * price:
+            disputed.append(lot)
+        if math.isnan(price):
+            price = lot.price
+            if lot.status != CASH and not math.isnan(price):
+                by_own_price.append(lot)
+        if math.isnan(price) and (lot.status == CASH or lot.amount == 0):
+            price = 1
+        lot.amount *= price
+
     notes = []
-    if np.isfinite(last).any():
+    if last_prices:
         notes.append(f"Counts are valued at the data's last prices, up to {label(dataset.table.index[-1])}.")
-    if (differs := (last > _OTHER_PRICE * own) | (own > _OTHER_PRICE * last)).any():
+    if disputed:
         notes.append(
-            f"The portfolio's own prices of {listing(rows.index[differs].unique())} are far from the data's. If the "
-            "data are rebased or old, give market values in place of counts."
+            f"The portfolio's own prices of {listing(_names(disputed))} are far from the data's. If the data are "
+            "rebased or old, give market values in place of counts."
         )
-    if (by_own := is_count & np.isnan(last) & np.isfinite(own) & (rows["status"] != CASH)).any():
+    if by_own_price:
         notes.append(
-            f"The counts of {listing(rows.index[by_own].unique())} are valued at the portfolio's own prices."
+            f"The counts of {listing(_names(by_own_price))} are valued at the portfolio's own prices."
         )
-    return rows.assign(amount=np.where(is_count & (rows["count"] == 0), 0, amounts)), notes
+    return notes
 
 
-def with_choices(rows: pd.DataFrame, dataset: Dataset, options: BookOptions) -> pd.DataFrame:
-    """`rows` with the user's proxies, and without what the user leaves out. A name comes before "unpriced"."""
-    rows, assets = rows.copy(), dataset.returns.columns
+def _last_prices(dataset: Dataset, places: set[int]) -> dict[int, float]:
+    if dataset.kind != "prices":
+        return {}
+    prices = dataset.table[dataset.returns.columns[list(places)]]
+    last = prices.where((prices > 0) & np.isfinite(prices)).ffill().iloc[-1]
+    return dict(zip(places, last, strict=True))
+
+
+def apply_choices(lots: list["Lot"], dataset: Dataset, options: BookOptions) -> None:
+    """Give lots the user's proxies, and mark those that the user leaves out. A name comes before "unpriced"."""
+    assets, held = dataset.returns.columns, _names(lots)
     choices: list[tuple[str, str, str | None]] = [("proxy", *pair) for pair in options.pairs("proxy").items()]
     for text in options.leave_out:
-        names = [text] if text in rows.index else text.split(",")
+        names = [text] if text in held else text.split(",")
         choices += [("leave_out", name.strip(), None) for name in names]
     for option, name, series in sorted(choices, key=lambda choice: choice[1] == _EVERY_UNPRICED):
-        chosen = _unpriced(rows, dataset) if name == _EVERY_UNPRICED else _rows_of(name, rows, assets, option)
+        chosen = _unpriced(lots, dataset) if name == _EVERY_UNPRICED else _lots_of(name, lots, assets, option)
         if series is None:
-            rows.loc[chosen, "status"] = LEFT_OUT
+            status, place = LEFT_OUT, -1
         elif series.lower() == CASH and series not in assets:
-            rows.loc[chosen, "status"] = CASH
+            status, place = CASH, -1
         else:
-            rows.loc[chosen, "status"] = PROXY
-            rows.loc[chosen, "place"] = locate(assets, [series], "proxy")[0]
-    return rows
+            status, place = PROXY, int(locate(assets, [series], "proxy")[0])
+        for lot in chosen:
+            lot.status, lot.place = status, place
 
 
-def _unpriced(rows: pd.DataFrame, dataset: Dataset) -> np.ndarray:
-    """The rows that have no prices, or none any more."""
-    has_stopped = rows["place"].isin(dataset.returns.columns.get_indexer(list(stopped(dataset.returns))))
-    return ((rows["status"] == "") | ((rows["status"] == PRICED) & has_stopped)).to_numpy()
+def _unpriced(lots: list["Lot"], dataset: Dataset) -> list["Lot"]:
+    """The lots that have no prices, or none any more."""
+    has_stopped = dataset.returns.columns.isin(list(stopped(dataset.returns)))
+    return [lot for lot in lots if not lot.status or (lot.status == PRICED and has_stopped[lot.place])]
 
 
-def _rows_of(name: str, rows: pd.DataFrame, assets: pd.Index, option: str) -> np.ndarray:
+def _lots_of(name: str, lots: list["Lot"], assets: pd.Index, option: str) -> list["Lot"]:
     """The lots of the holding that the user names, as the portfolio or as the data spell it."""
-    names = rows.index.unique()
+    names = _names(lots)
     held, place = positions_of([name], names)[0], positions_of([name], assets)[0]
-    chosen = ((rows["place"] == place) & (rows["status"] == PRICED)).to_numpy()
-    if held >= 0:
-        chosen = chosen | (rows.index == names[held])
-    require(
-        chosen.any(), f"{option}: no holding is called {label(name)}. The holdings are {listing(names, 12)}."
-    )
+    chosen = [
+        lot
+        for lot in lots
+        if (held >= 0 and lot.name == names[held]) or (lot.status, lot.place) == (PRICED, place)
+    ]
+    require(chosen, f"{option}: no holding is called {label(name)}. The holdings are {listing(names, 12)}.")
     return chosen
 
 
-def in_one_currency(
-    rows: pd.DataFrame, where: str, options: BookOptions | None
-) -> tuple[pd.DataFrame, str, list[str]]:
-    """`rows` in the book's currency, that currency, and a sentence if any were converted."""
-    given = {
-        name.upper(): _rate(name, text)
-        for name, text in (options or BookOptions()).pairs("exchange_rates").items()
-    }
-    currencies = rows["currency"]
-    held = [name for name in currencies.unique() if name]
+def convert(lots: list["Lot"], where: str, options: BookOptions | None) -> tuple[str, list[str]]:
+    """Put the lots into the book's currency, and return that. Without `options` the user can give no rates."""
+    written = {} if options is None else options.pairs("exchange_rates")
+    given = {name.upper(): _rate(name, text) for name, text in written.items()}
+    held = _currencies(lots)
     if unused := sorted(given.keys() - {*held, "ALL"}):
         raise InputError(
             f"exchange_rates: {where} has no position in {listing(unused)}. Leave that rate out."
         )
     if len(held) <= 1 and not given:
-        return rows, "".join(held), []
-    rates = currencies.map(given).astype(float).fillna(rows["rate"]).fillna(given.get("ALL", math.nan))
-    unrated = [name for name in currencies[rates.isna()].unique() if name]
-    if len(unrated) > 1:
+        return "".join(held), []
+
+    # The file's own rates lead to its base currency, so a row that lacks one cannot be taken to be in that.
+    base = _currencies(lot for lot in lots if lot.rate == 1)[:1]
+    for lot in lots:
+        lot.rate = given.get(lot.currency, given.get("ALL", math.nan) if math.isnan(lot.rate) else lot.rate)
+    unrated = _currencies(lot for lot in lots if math.isnan(lot.rate))
+    candidates = list(dict.fromkeys(base + unrated))
+    if len(candidates) > 1:
+        own, other = candidates[:2]
         remedy = (
-            f"Give --exchange-rates for all but one, such as {unrated[1]}=0.9 for what one {unrated[1]} is worth in "
-            f"{unrated[0]}; or all=1 if the amounts are in one currency already."
+            f"Give --exchange-rates for all but one, such as {other}=0.9 for what one {other} is worth in {own}; "
+            "or all=1 if the amounts are in one currency already."
         )
         raise InputError(
             f"{where}: the positions are in {together(held)}, which cannot be added up. "
             + (remedy if options else "Give them in one currency.")
         )
-    rates = rates.fillna(1)
-    own = [name for name in currencies[rates == 1].unique() if name]
-    converted = [name for name in held if name not in own]
-    note = f"Amounts in {listing(converted)} are converted at fixed rates, so the figures omit currency risk."
-    return (
-        rows.assign(amount=rows["amount"] * rates),
-        own[0] if len(own) == 1 else "",
-        [note] * bool(converted),
-    )
+    for lot in lots:
+        lot.rate = 1 if math.isnan(lot.rate) else lot.rate
+        lot.amount *= lot.rate
+    unchanged = _currencies(lot for lot in lots if lot.rate == 1)
+    currency = unchanged[0] if len(unchanged) == 1 else ""
+    if converted := [name for name in held if name not in unchanged]:
+        return currency, [
+            f"Amounts in {listing(converted)} are converted at fixed rates, so the figures omit currency risk."
+        ]
+    return currency, []
 
 
 def _rate(currency: str, text: str) -> float:
@@ -155,33 +176,41 @@ def _rate(currency: str, text: str) -> float:
     return rate
 
 
-def with_lots_added(rows: pd.DataFrame, assets: pd.Index) -> pd.DataFrame:
+def add_lots(lots: list["Lot"], assets: pd.Index) -> pd.DataFrame:
     """A row a holding, in the assets' order. One that has its own prices takes its asset's name."""
     holdings: dict[Hashable, dict[str, Any]] = {}
-    is_held = rows["status"].isin([PRICED, PROXY])
-    ordered = rows.iloc[np.argsort(rows["place"].where(is_held, len(assets)).to_numpy(), kind="stable")]
-    for row in ordered.itertuples():
-        asset = assets[row.place] if row.status in (PRICED, PROXY) else None
-        holding = holdings.setdefault(
-            asset if row.status == PRICED else row.Index,
-            {"asset": asset, "amount": 0.0, "status": row.status},
-        )
-        holding["amount"] += row.amount
-    table = pd.DataFrame(
-        list(holdings.values()), pd.Index(list(holdings)), ["asset", "amount", "status"], object
-    )
-    return table.astype({"amount": float, "status": str})
+    for lot in sorted(lots, key=lambda lot: lot.place if lot.status in (PRICED, PROXY) else len(assets)):
+        asset = assets[lot.place] if lot.status in (PRICED, PROXY) else None
+        name = asset if lot.status == PRICED else lot.name
+        holding = holdings.setdefault(name, {"asset": asset, "amount": 0.0, "status": lot.status})
+        holding["amount"] += lot.amount
+    rows = holdings.values()
+    columns = {
+        "asset": pd.Series([row["asset"] for row in rows], dtype=object),
+        "amount": np.array([row["amount"] for row in rows], float),
+        "status": [row["status"] for row in rows],
+    }
+    return pd.DataFrame(columns).set_axis(pd.Index(list(holdings)))
 
 
-def matching_notes(rows: pd.DataFrame, assets: pd.Index) -> list[str]:
+def matching_notes(lots: list["Lot"], assets: pd.Index) -> list[str]:
     """What was inferred from the names: lots, other spellings and cash."""
     notes = []
-    risky = rows[rows["status"] == PRICED]
-    if len(lots := risky.index[risky["place"].duplicated()].unique()):
-        notes.append(f"The lots of {listing(lots)} are added up.")
-    spellings = dict(zip(map(str, risky.index), map(str, assets[risky["place"]]), strict=True))
+    priced = [lot for lot in lots if lot.status == PRICED]
+    numbers = Counter(lot.place for lot in priced)
+    if several := [assets[place] for place, number in numbers.items() if number > 1]:
+        notes.append(f"The lots of {listing(several)} are added up.")
+    spellings = {str(lot.name): str(assets[lot.place]) for lot in priced}
     if others := [f"{name} is {asset}" for name, asset in spellings.items() if name.lower() != asset.lower()]:
         notes.append(f"In the data, {listing(others)}.")
-    if cash := [name for name in rows.index[rows["status"] == CASH].unique() if str(name).lower() != CASH]:
+    if cash := _names(lot for lot in lots if lot.status == CASH and str(lot.name).lower() != CASH):
         notes.append(f"Taken as cash: {listing(name or 'a row without a name' for name in cash)}.")
     return notes
+
+
+def _names(lots: Iterable["Lot"]) -> list[Hashable]:
+    return list(dict.fromkeys(lot.name for lot in lots))
+
+
+def _currencies(lots: Iterable["Lot"]) -> list[str]:
+    return list(dict.fromkeys(lot.currency for lot in lots if lot.currency))

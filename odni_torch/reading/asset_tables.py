@@ -15,7 +15,7 @@ from odni_torch.reading import words
 from odni_torch.reading.cells import Cell, as_name, classify
 from odni_torch.reading.formats import grids_of
 from odni_torch.reading.grids import cell_text
-from odni_torch.reading.position_words import names_assets, role_of
+from odni_torch.reading.position_words import is_error, names_assets, role_of
 from odni_torch.reading.sources import Source, read_bytes, unpack
 
 Rows = list[list[str]]
@@ -24,7 +24,7 @@ Rows = list[list[str]]
 _FIRST_HEADINGS = words.TICKERS | words.LABELS | {"", "assets", "index", "market", "company", "firm"}
 _HEADINGS = {"ticker", "symbol", "sector", "industry", "country", "group", "region", "weight", "timezone"}
 # Fewer than a price file's markers, since NA is a ticker and a region.
-_EMPTY = {"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "n/a", "#n/a", "#n/a n/a", "null"}
+_EMPTY = {"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "n/a", "null"}
 _MOST_TITLE_ROWS = 60
 _FIGURES = ("weight", "value", "count")
 
@@ -68,6 +68,7 @@ def read_asset_table(
     """
     assets = list(assets)
     table = table_in_file(Path(path), assets, reading).cells
+    table = table.mask(table.map(is_error), "").rename(index=lambda name: "" if is_error(name) else name)
     table = table[(table.index != "") & ~table.reset_index().duplicated().to_numpy()]
     twice = table.index[table.index.duplicated()].unique()
     if assets:
@@ -203,8 +204,10 @@ def _without_titles(rows: Rows) -> Rows:
 
 
 def _is_comment(row: list[str]) -> bool:
-    """A lone # heads a column of row numbers."""
-    return bool(row) and row[0].startswith(("#", "sep=")) and not (row[0] == "#" and _known_headings(row) > 1)
+    """A lone # heads a column of row numbers, and #N/A is a ticker that a formula failed to find."""
+    if not row or is_error(row[0]) or (row[0] == "#" and _known_headings(row) > 1):
+        return False
+    return row[0].startswith(("#", "sep="))
 
 
 def _has_number(row: list[str]) -> bool:

@@ -26,6 +26,11 @@ _KINDS: dict[Role, PositionKind | None] = {
     "share of book": None,
     "count": "counts",
 }
+_OF_KIND: dict[PositionKind, list[Role]] = {
+    "money": ["value", "notional", "amount"],
+    "weights": ["weight", "share of book"],
+    "counts": ["count"],
+}
 
 
 class PositionColumns:
@@ -35,10 +40,11 @@ class PositionColumns:
         self.table, self.where, self.cells = table, table.where, table.cells
         self.roles = {heading: terms.role_of(heading) for heading in self.cells}
         plain = ReadOptions()
+        # A column of nothing but failed formulas must be refused, and not passed over for another.
         self.numeric = [
             heading
-            for heading in self.cells
-            if any(classify(cell, plain) is Cell.NUMBER for cell in self.cells[heading])
+            for heading, cells in self.cells.items()
+            if any(classify(cell, plain) is Cell.NUMBER or terms.is_error(cell) for cell in cells)
         ]
         self.decimal = reading.decimal if reading else None
 
@@ -57,7 +63,8 @@ class PositionColumns:
         """A column as numbers, with NaN where it holds none. 25% is 0.25."""
         if heading is None or heading not in self.numeric:
             return np.full(len(self.cells), np.nan)
-        column = pa.chunked_array([pa.array(self.cells[heading].tolist(), pa.string())])
+        cells = ["" if terms.is_error(cell) else cell for cell in self.cells[heading]]
+        column = pa.chunked_array([pa.array(cells, pa.string())])
         options = ReadOptions(decimal=self._decimal_mark(heading, kind))
         separator = self.table.separator or ","
         numbers = parse_numbers([column], [None], [heading], separator, self.where, options, sentinels=False)
@@ -85,7 +92,9 @@ class PositionColumns:
         return decimal_mark(re.findall(r"\d[\d.,]*\d", cells))
 
 
-def choose_column(columns: PositionColumns, options: BookOptions) -> tuple[str, PositionKind | None]:
+def choose_column(
+    columns: PositionColumns, options: BookOptions, *, takes_counts: bool
+) -> tuple[str, PositionKind | None]:
     """The heading of the positions, and what they are. Refuses to choose between columns that are as likely."""
     where, numeric = columns.where, columns.numeric
     require(numeric, f"{where}: no column holds numbers. Give each asset a weight, such as SPX,0.6.")
@@ -97,7 +106,7 @@ def choose_column(columns: PositionColumns, options: BookOptions) -> tuple[str, 
         )
         chosen = [numeric[place]]
     else:
-        chosen = _likeliest_columns(columns, options.position_kind)
+        chosen = _likeliest_columns(columns, options.position_kind, takes_counts)
     require(
         len(chosen) == 1,
         f"{where}: {listing(chosen or numeric, 20)} "
@@ -122,14 +131,11 @@ def choose_column(columns: PositionColumns, options: BookOptions) -> tuple[str, 
     return heading, options.position_kind or (_KINDS.get(role) if role else None)
 
 
-def _likeliest_columns(columns: PositionColumns, kind: PositionKind | None) -> list[str]:
-    wanted: dict[PositionKind | None, list[Role]] = {
-        None: list(_KINDS),
-        "money": ["value", "notional", "amount"],
-        "weights": ["weight", "share of book"],
-        "counts": ["count"],
-    }
-    roles: list[Role | None] = [*wanted[kind], "position", None, *_KINDS]
+def _likeliest_columns(columns: PositionColumns, kind: PositionKind | None, takes_counts: bool) -> list[str]:
+    wanted = list(_KINDS) if kind is None else _OF_KIND[kind]
+    if not takes_counts:
+        wanted = [role for role in wanted if role != "count"]
+    roles: list[Role | None] = [*wanted, "position", "reference", None, *_KINDS, "short"]
     # Each account's percentages add up to 100, so those of several accounts cannot be added.
     accounts = [heading for heading in columns.having("other") if "account" in heading.lower()]
     if any(columns.cells[heading].replace("", np.nan).nunique() > 1 for heading in accounts):

@@ -20,6 +20,34 @@ from odni_torch.reading.numbers import CURRENCY
 from odni_torch.reading.position_columns import PositionColumns, choose_column
 
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY", "GBp": "GBX"}
+_NO_HEADING = re.compile(r"(\(\d+\))?")
+_SPLIT_NUMBER = re.compile(r"(?<![\d.])\d{1,3}(,\d{3})+(?!\d)")
+
+
+@dataclass
+class Lot:
+    """One row of a portfolio.
+
+    Attributes
+    ----------
+    amount
+        Signed money, weight or count of units. It is NaN where the file has no value for a holding.
+    is_cash
+        Whether the file calls it cash.
+    price, rate, currency
+        The file's own price, its exchange rate, and its currency, where it gives them.
+    status, place
+        What becomes of it, and the position of the asset whose returns it takes. Matching it to the data sets these.
+    """
+
+    name: Hashable
+    amount: float
+    is_cash: bool
+    price: float = math.nan
+    rate: float = math.nan
+    currency: str = ""
+    status: str = ""
+    place: int = -1
 
 
 @dataclass(frozen=True)
@@ -28,10 +56,8 @@ class Positions:
 
     Attributes
     ----------
-    rows
-        Indexed by name, which repeats for lots. `amount` is signed money or weight, and NaN where only the `count`
-        of units is known. `price` is the file's own, `rate` its exchange rate, and `currency` "" where none is
-        given. `is_cash` says what the file calls the row.
+    lots
+        A name repeats where a holding has several.
     where
         The file, for messages.
     column
@@ -42,7 +68,7 @@ class Positions:
         What else was read off the table.
     """
 
-    rows: pd.DataFrame
+    lots: list[Lot]
     where: str
     column: str | None = None
     kind: PositionKind | None = None
@@ -66,17 +92,9 @@ def positions_given(pairs: list[tuple[Any, Any]], where: str, options: BookOptio
     """The positions of a mapping's items. A value is a number, or text such as "25%"."""
     require(pairs, f"{where} is empty. Give each asset a position, such as SPX=0.6.")
     options.refuse(["position_column"], "on positions that are no table")
-    names = [name for name, _ in pairs]
-    figures = [_number(name, value, where) for name, value in pairs]
+    lots = [Lot(name, _number(name, value, where), terms.names_cash(str(name))) for name, value in pairs]
     in_percent = all(isinstance(value, str) and "%" in value for _, value in pairs)
-    kind = options.position_kind or ("weights" if in_percent else None)
-    columns = {
-        "amount": math.nan if kind == "counts" else figures,
-        "count": figures if kind == "counts" else math.nan,
-        "is_cash": [terms.names_cash(str(name)) for name in names],
-    }
-    rows = pd.DataFrame(columns, pd.Index(names, object, tupleize_cols=False))
-    return Positions(rows.assign(price=math.nan, rate=math.nan, currency=""), where, kind=kind)
+    return Positions(lots, where, kind=options.position_kind or ("weights" if in_percent else None))
 
 
 def _number(name: Hashable, value: Any, where: str) -> float:
@@ -97,48 +115,98 @@ def _not_a_number(name: Hashable, value: Any, where: str) -> InputError:
 
 
 def positions_in(
-    table: AssetTable, assets: list[Hashable], options: BookOptions, reading: ReadOptions | None
+    table: AssetTable,
+    assets: list[Hashable],
+    options: BookOptions,
+    reading: ReadOptions | None,
+    *,
+    takes_counts: bool,
 ) -> Positions:
     """The positions of a table. Totals, titles and notes are dropped, and a short position is negative."""
     columns = PositionColumns(table, reading)
-    heading, kind = choose_column(columns, options)
+    heading, kind = choose_column(columns, options, takes_counts=takes_counts)
     names, is_asset = _names(columns, assets)
-    is_cash = _is_cash(columns, names)
-    figures = columns.numbers(heading, kind)
-    counts = columns.numbers(columns.first("count"), "counts")
-    amounts, counts = (np.full(len(names), np.nan), figures) if kind == "counts" else (figures, counts)
     rows = pd.DataFrame(
-        {"amount": _with_futures(columns, amounts), "count": counts, "is_cash": is_cash}, names
+        {
+            "name": names,
+            "is_asset": is_asset,
+            "is_cash": _is_cash(columns, names),
+            "cell": columns.text(heading),
+            "amount": columns.numbers(heading, kind),
+            "count": columns.numbers(columns.first("count") or columns.first("position")),
+            "price": columns.numbers(columns.first("price")),
+        }
     )
-    rows["price"] = columns.numbers(columns.first("price"))
-    rows["rate"] = columns.numbers(columns.first("rate"))
-    rows["count"] *= np.nan_to_num(columns.numbers(columns.first("multiplier"), "counts"), nan=1)
+    is_repeat = _is_lot_of_summary(columns) | _is_total(columns, names, is_asset, rows["amount"].to_numpy())
+    if kind != "counts":
+        rows["amount"] = _with_futures(columns, rows["amount"].to_numpy())
+    rows, notes = _holdings(rows[~is_repeat], table)
+    _require_whole_numbers(rows, table)
+    _require_one_date(rows, columns)
 
-    is_kept = ~_is_lot_of_summary(columns) & ~_is_total(columns, names, is_asset, figures)
-    # A count can stand in for a missing value, but not for a missing weight.
-    has_figure = (rows["amount"].notna() | (rows["count"].notna() & (kind in ("money", "counts")))).to_numpy()
-    cells = columns.text(heading)
-    # Inside the table, a word in place of a number is a mistake. Below it, it is a note.
-    is_mistake = np.isnan(figures) & (cells != "") & ~table.is_apart & ~is_cash & (names != "")
-    for row in np.flatnonzero(is_kept & (is_asset | is_mistake) & ~has_figure & ~is_cash):
-        raise _not_a_number(names[row], cells[row], table.where)
-    skipped = names[is_kept & ~has_figure & ~is_cash & ~table.is_apart & (names != "")]
-    is_kept &= has_figure
-    require(is_kept.any(), f"{table.where}: no row holds a position. Give each asset one, such as SPX,0.6.")
-    for row in np.flatnonzero(is_kept & (names == "") & ~is_cash & (figures != 0)):
-        raise InputError(
-            f"{table.where}: the position of {label(cells[row])} has no name. Give it its ticker."
-        )
-    _require_one_date(columns, names, is_kept)
-
-    rows, notes = _signed(rows[is_kept], columns, is_kept)
-    rows, kind = _as_fractions(rows, columns, heading, kind, is_kept)
-    rows["currency"] = "" if kind == "weights" else _currencies(columns, heading, kind)[is_kept]
-    if len(skipped):
-        notes.append(f"These rows have no position, and are skipped: {listing(skipped, 4)}.")
+    if kind == "counts":
+        rows["amount"] *= _factors(rows, columns, "multiplier").fillna(1)
+    rows["amount"], sides = _signed(rows, columns, heading)
+    rows["amount"], kind = _as_fractions(rows, columns, heading, kind)
+    if kind != "weights":
+        rows["rate"] = _factors(rows, columns, "rate")
+        rows["currency"] = _currencies(columns, heading, kind)[rows.index]
     if table.unread:
         notes.append(f"A further table in {table.where}, headed {listing(table.unread, 4)}, is not read.")
-    return Positions(rows, table.where, heading if table.is_headed else None, kind, tuple(notes))
+    entries = rows.drop(columns=["is_asset", "cell", "count"]).to_dict("records")
+    lots = [Lot(**entry) for entry in entries]
+    return Positions(lots, table.where, heading if table.is_headed else None, kind, (*sides, *notes))
+
+
+def _holdings(rows: pd.DataFrame, table: AssetTable) -> tuple[pd.DataFrame, list[str]]:
+    """The `rows` that are no titles or notes. A broken cell is refused, and nothing else stands in for it."""
+    kept, skipped = [], []
+    for row in rows.itertuples():
+        is_inside = not table.is_apart[row.Index]
+        if not math.isnan(row.amount):
+            require(
+                row.name or row.is_cash or not row.amount,
+                f"{table.where}: the position of {label(row.cell)} has no name. Give it its ticker.",
+            )
+            kept.append(row.Index)
+        elif not row.name or (not row.cell and (row.is_cash or row.count == 0)):
+            continue
+        # Inside the table, a word in place of a number is a mistake. Below it, it is a note.
+        elif row.is_asset or terms.is_error(row.cell) or (row.cell and is_inside):
+            raise _not_a_number(row.name, row.cell, table.where)
+        # A broker has no value for a delisted share. It is held all the same, until the user leaves it out.
+        elif not math.isnan(row.count):
+            kept.append(row.Index)
+        elif is_inside:
+            skipped.append(row.name)
+    require(kept, f"{table.where}: no row holds a position. Give each asset one, such as SPX,0.6.")
+    notes = [f"These rows have no position, and are skipped: {listing(skipped, 4)}."] if skipped else []
+    return rows.loc[kept], notes
+
+
+def _require_whole_numbers(rows: pd.DataFrame, table: AssetTable) -> None:
+    """In a file of commas, 12,000 without quotes falls into two cells, and its row overruns the headings."""
+    if table.separator != "," or not _NO_HEADING.fullmatch(table.cells.columns[-1]):
+        return
+    unheaded = [heading for heading in table.cells if _NO_HEADING.fullmatch(heading)]
+    for name, cells in table.cells.iloc[rows.index].iterrows():
+        if cells[unheaded].any() and (split := _SPLIT_NUMBER.search(",".join(cells))):
+            raise InputError(
+                f"{table.where}: the row of {label(name)} has more cells than there are headings, and {split[0]} may "
+                "be one number. Put such numbers in quotes, or write them without commas."
+            )
+
+
+def _factors(rows: pd.DataFrame, columns: PositionColumns, role: terms.Role) -> pd.Series:
+    """Each row's multiplier or exchange rate, or NaN where its cell is empty."""
+    heading = columns.first(role)
+    factors, cells = columns.numbers(heading, "counts")[rows.index], columns.text(heading)[rows.index]
+    for name, factor, cell in zip(rows["name"], factors, cells, strict=True):
+        require(
+            factor > 0 or not cell,
+            f"{columns.where}: {label(name)} has {label(cell)!r} in the column {label(heading)}. Write a number there.",
+        )
+    return pd.Series(factors, rows.index)
 
 
 def _names(columns: PositionColumns, assets: list[Hashable]) -> tuple[np.ndarray, np.ndarray]:
@@ -196,10 +264,10 @@ def _is_total(
     return is_total
 
 
-def _require_one_date(columns: PositionColumns, names: np.ndarray, is_kept: np.ndarray) -> None:
+def _require_one_date(rows: pd.DataFrame, columns: PositionColumns) -> None:
     """A history of positions must not be added up as if its dates were lots."""
     heading = columns.first("date")
-    dates = pd.Series(columns.text(heading)[is_kept]).groupby(names[is_kept]).nunique()
+    dates = rows.assign(date=columns.text(heading)[rows.index]).groupby("name")["date"].nunique()
     require(
         dates.max() <= 1,
         f"{columns.where}: {label(dates.idxmax())} has rows of several dates in the column {label(heading)}. "
@@ -207,40 +275,36 @@ def _require_one_date(columns: PositionColumns, names: np.ndarray, is_kept: np.n
     )
 
 
-def _signed(
-    rows: pd.DataFrame, columns: PositionColumns, is_kept: np.ndarray
-) -> tuple[pd.DataFrame, list[str]]:
-    """`rows` with each short position negative, whether a column of sides, a title or a negative count says so."""
-    is_short, notes = (rows["count"] < 0).to_numpy(), []
-    if (under_title := _is_in_short_section(columns)[is_kept] & ~rows["is_cash"].to_numpy()).any():
-        is_short = is_short | under_title
-        notes.append(f"Under a title of short positions, and so short: {listing(rows.index[under_title])}.")
-    figures = rows["amount"].fillna(rows["count"]).to_numpy()
-    for heading, role in columns.roles.items():
-        sides = np.array([text.lower() for text in columns.text(heading)[is_kept]], object)
-        found = set(sides[~rows["is_cash"]]) - {""}
-        says_short = (
-            "short" in found
-            and not terms.is_tax_term(heading)
-            and found <= {"long", "short", "cash", "margin"}
+def _signed(rows: pd.DataFrame, columns: PositionColumns, chosen: str) -> tuple[pd.Series, list[str]]:
+    """The amounts with each short one negative, whether a column of sides, a title or a negative count says so."""
+    risky, notes = rows[~rows["is_cash"]], []
+    is_short = (risky["count"] < 0).to_numpy() | (columns.roles[chosen] == "short")
+    if (under_title := _is_in_short_section(columns)[risky.index]).any():
+        is_short |= under_title
+        notes.append(
+            f"Under a title of short positions, and so short: {listing(risky['name'][under_title])}."
         )
-        if role != "side" and not says_short:
+    for heading in columns.cells.columns.drop(chosen):
+        cells = columns.text(heading)[risky.index]
+        if (sides := terms.sides_in(heading, list(cells))) is None:
             continue
-        require(
-            says_short or found <= terms.LONG | terms.SHORT,
-            f"{columns.where}: the column {label(heading)} holds {listing(sorted(found - terms.LONG - terms.SHORT))}. "
-            "Write each side as long or short.",
-        )
-        clash = np.isin(sides, list(terms.LONG)) & (figures < 0) & ~rows["is_cash"].to_numpy()
-        require(
-            not clash.any(),
-            f"{columns.where}: {listing(rows.index[clash])} is long in the column {label(heading)}, but its position "
-            "is negative. Correct one of them.",
-        )
-        is_short = is_short | np.isin(sides, list(terms.SHORT))
+        # Where some rows are marked long, an unmarked one is not long by default.
+        needs_mark = columns.roles[heading] == "side" and 1 in sides
+        for name, amount, cell, side in zip(risky["name"], risky["amount"], cells, sides, strict=True):
+            require(
+                side is not None and (side or not needs_mark or amount <= 0),
+                f"{columns.where}: the column {label(heading)} holds {label(cell.lower()) or 'nothing'} for "
+                f"{label(name)}. Write each side as long or short, or all positions in one column with the shorts negative.",
+            )
+            require(
+                not (side == 1 and amount < 0),
+                f"{columns.where}: {label(name)} is long in the column {label(heading)}, but its position is "
+                "negative. Correct one of them.",
+            )
+        is_short |= np.array(sides) == -1
         notes.append(f"The column {label(heading)} says which positions are short.")
-    signed = {name: rows[name].mask(is_short, -rows[name].abs()) for name in ("amount", "count")}
-    return rows.assign(**signed), notes
+    amounts = rows["amount"]
+    return amounts.mask(rows.index.isin(risky.index[is_short]), -amounts.abs()), notes
 
 
 def _is_in_short_section(columns: PositionColumns) -> np.ndarray:
@@ -255,30 +319,29 @@ def _is_in_short_section(columns: PositionColumns) -> np.ndarray:
 
 
 def _as_fractions(
-    rows: pd.DataFrame, columns: PositionColumns, heading: str, kind: PositionKind | None, is_kept: np.ndarray
-) -> tuple[pd.DataFrame, PositionKind | None]:
-    """`rows` with percentages as fractions, and the kind "weights" if that is what they turn out to be."""
-    if kind in ("money", "counts"):
-        return rows, kind
-    cells, amounts = columns.text(heading)[is_kept], rows["amount"]
-    has_sign = np.array(["%" in cell for cell in cells])
-    # Funds head their percentages Weight, and only the sum shows what they are.
-    is_share = kind == "weights" or columns.roles[heading] in ("weight", "share of book")
-    adds_to_100 = is_share and min(abs(amounts.sum() - 100), abs(amounts.abs().sum() - 100)) <= 10
-    # A workbook's cell that shows 25% holds 0.25, whatever the heading.
-    if is_share and abs(amounts.sum() - 1) <= 0.1 and amounts.abs().max() <= 1:
-        return rows, "weights"
-    if re.search("(?i)%|percent|pct", heading) or adds_to_100:
-        return rows.assign(amount=amounts.where(has_sign, amounts / 100)), "weights"
-    if has_sign.any():
-        bare = ~has_sign & (amounts.abs() > 1).to_numpy()
-        require(
-            not bare.any(),
-            f"{columns.where}: the column {label(heading)} holds percentages, but {listing(rows.index[bare])} has "
-            "no % sign. Write all positions one way.",
-        )
-        return rows, "weights"
-    return rows, kind
+    rows: pd.DataFrame, columns: PositionColumns, heading: str, kind: PositionKind | None
+) -> tuple[pd.Series, PositionKind | None]:
+    """The amounts with percentages as fractions, and the kind "weights" if that is what they turn out to be."""
+    amounts, has_sign = rows["amount"], rows["cell"].map(lambda cell: "%" in cell)
+    if kind not in ("money", "counts"):
+        role = columns.roles[heading]
+        is_share = kind == "weights" or role in ("weight", "share of book") or "weight" in heading.lower()
+        # A workbook's cell that shows 25% holds 0.25, whatever the heading.
+        if is_share and abs(amounts.sum() - 1) <= 0.1 and amounts.abs().max() <= 1:
+            return amounts, "weights"
+        # Funds head their percentages Weight, and only the sum shows what they are.
+        adds_to_100 = is_share and min(abs(amounts.sum() - 100), abs(amounts.abs().sum() - 100)) <= 10
+        if adds_to_100 or re.search("(?i)%|percent|pct", heading):
+            return amounts.where(has_sign, amounts / 100), "weights"
+    if not has_sign.any():
+        return amounts, kind
+    bare = ~has_sign & (amounts.abs() > 1)
+    require(
+        not bare.any(),
+        f"{columns.where}: the column {label(heading)} holds percentages, but {listing(rows['name'][bare])} has "
+        "no % sign. Write all positions one way.",
+    )
+    return amounts, "weights"
 
 
 def _currencies(columns: PositionColumns, heading: str, kind: PositionKind | None) -> np.ndarray:
