@@ -22,7 +22,7 @@ _LOADING_ROUNDS = 2
 _LARGEST_LOADING = 0.95
 _SIGN_ROUNDS = 6
 # Added to every weight, so that with no factor the market is the plain mean and not one of chance loadings.
-_EQUAL_WEIGHT = 0.4
+_EQUAL_WEIGHT = 0.3
 _STEPS = 8
 _RIDGE = 1.0
 
