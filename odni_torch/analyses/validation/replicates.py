@@ -17,6 +17,7 @@ from odni_torch.analyses.validation.selection import (
     weights_and_lifts,
 )
 from odni_torch.analyses.validation.surrogates import NULLS, NullEvents, block_rows, null_events
+from odni_torch.core.discoveries import p_values, q_values
 from odni_torch.core.lifts import pair_counts
 from odni_torch.core.weights import CHANNELS
 from odni_torch.execution.chunks import chunk_size, in_chunks
@@ -24,13 +25,14 @@ from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.executors import Pool, run_chunks
 from odni_torch.execution.seeds import Streams
 from odni_torch.execution.threads import in_shares
+from odni_torch.network.evidence import TEST_PIECE_BYTES
 from odni_torch.network.fitting import Fit, encode_runs, fit_events
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.validation import ValidateOptions
 
-_RETURNS_A_CHUNK = 30_000_000
+_RETURNS_A_CHUNK = 60_000_000
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,30 @@ class Replicates:
         made = y[rows]
         fit = _fit(*encode_runs(made, pipeline.options, pipeline.budget), pipeline)
         top = top_links(weights_and_lifts(fit)[0], self.rule).any(1).cpu()
-        pairs = pipeline.links(made).selected.cpu() if len(self.targets) else top[:, 0]
-        return {"top": top[:, self.links["top"][0].any(0)], "fdr": pairs[:, self.targets, self.sources]}
+        return {"top": top[:, self.links["top"][0].any(0)], "fdr": self._found_again(made, pipeline)}
+
+    def _found_again(self, made: Tensor, pipeline: Pipeline) -> Tensor:
+        """``[run, link]``: which of the significant links pass the false discovery rate in these markets too.
+
+        Only their targets are tested. The pairs into other assets count as tests that found nothing, as they did in
+        the real market.
+        """
+        (runs, days, assets), device = made.shape, made.device
+        targets, place = np.unique(self.targets, return_inverse=True)
+        if len(targets) == 0:
+            return torch.zeros(runs, 0, dtype=torch.bool, device="cpu")
+        tested = torch.tensor(targets, device=device)
+
+        def scores(part: slice) -> Tensor:
+            tiles = pipeline.evidence(pipeline.history(made, part), tested, expected=False)
+            return torch.cat([tile.score for tile in tiles], 1)
+
+        shared, each = pipeline.test_bytes(days, assets)
+        run_bytes = min(shared + each * len(targets), pipeline.budget)
+        size = chunk_size(run_bytes, pipeline.budget, device, "testing one run", TEST_PIECE_BYTES)
+        p = p_values(torch.cat(list(in_chunks(scores, runs, size))), pipeline.tests_per_pair)
+        q = q_values(p.flatten(1), assets * (assets - 1)).view_as(p).cpu()
+        return q[:, place, self.sources] <= pipeline.options.fdr
 
     def run(self, kind: str, numbers: np.ndarray) -> dict[str, np.ndarray]:
         """The replicates `numbers` of a null, or of the bootstrap, in batches that fit the memory."""

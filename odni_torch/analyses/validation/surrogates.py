@@ -49,7 +49,7 @@ class NullEvents:
         self._days, missing = len(y), y.T.isnan().contiguous()
         self.observed = ~missing.T
         self._count = self._days - missing.sum(-1, keepdim=True)
-        self._ups, self._downs = events.sum(0)[:, None].chunk(2)
+        self._ups, self._downs = events.sum(0, dtype=torch.int32)[:, None].chunk(2)
         self._observed_days = _observed_first(missing)
 
         both = (self._ups + self._downs).double()
@@ -67,10 +67,10 @@ class NullEvents:
         """Events as those of `shuffle` are distributed: on the first different days in a run of random ones."""
         drawn = (streams.uniform(len(self._ups), self._draws) * self._count).long()
         turn = torch.arange(self._draws, dtype=torch.int32, device=drawn.device).expand_as(drawn)
-        first_turn = turn.new_empty(*drawn.shape[:2], self._days)
-        first_turn.scatter_reduce_(-1, drawn, turn, "amin", include_self=False)
+        first_turn = turn.new_full((*drawn.shape[:2], self._days), self._draws)
+        first_turn.scatter_reduce_(-1, drawn, turn, "amin")
         fresh = first_turn.gather(-1, drawn) == turn
-        rank = fresh.cumsum(-1)
+        rank = fresh.cumsum(-1, dtype=torch.int32)
         up, either = fresh & (rank <= self._ups), fresh & (rank <= self._ups + self._downs)
         days = self._observed_days.expand(len(drawn), -1, -1).gather(-1, drawn)
         return self._placed(days, up, either ^ up)
@@ -82,7 +82,10 @@ class NullEvents:
         )
         rose, moved = (self._moves > 0) ^ flipped, self._moves != 0
         up, down = rose & moved, ~rose & moved
-        up, down = up & (up.cumsum(-1) <= self._ups), down & (down.cumsum(-1) <= self._downs)
+        up, down = (
+            up & (up.cumsum(-1, dtype=torch.int32) <= self._ups),
+            down & (down.cumsum(-1, dtype=torch.int32) <= self._downs),
+        )
         return self._placed(self._largest.expand_as(up), up, down)
 
     def _placed(self, days: Tensor, up: Tensor, down: Tensor) -> Bool[Tensor, "run time channel"]:
