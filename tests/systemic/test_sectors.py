@@ -4,18 +4,14 @@ import pytest
 
 import odni_torch as odni
 from odni_torch import InputError
-from odni_torch.data.dataset import as_dataset
-from odni_torch.market import Needs, prepare
 from odni_torch.market.groups import UNGROUPED, group_of, unmatched
-from odni_torch.network.sectors import describe, sector_links
+from odni_torch.network.sectors import describe
 
 GROUPS = {asset: "ABCDEF"[asset % 6] for asset in range(60)}
 
 
-def links(returns, groups=GROUPS, closes=None, memory=None, **options):
-    options = odni.InferOptions(**options)
-    market = prepare(as_dataset(returns, closes=closes), Needs.of_links(options), "cpu", memory)
-    return sector_links(market, options, group_of(groups, market.returns.columns))
+def links(returns, groups=GROUPS, **options):
+    return odni.infer(returns, groups=groups, **options).group_links()
 
 
 def found(table):
@@ -65,7 +61,8 @@ def test_sectors_that_only_echo_a_lagging_market_lead_nothing():
 
 
 def test_assets_with_no_group_are_named_and_form_none():
-    table = links(a_leads_b(), {0: "A", 6: "A"})
+    with pytest.warns(odni.OdniWarning, match="No group for 58 of 60"):
+        table = links(a_leads_b(), {0: "A", 6: "A"})
     assert table.empty and "two groups" in describe(table, 0.05)
     labels = group_of({" aapl": "Tech", "5": "Banks", "gone": "Oil"}, pd.Index(["AAPL", "0005", "XOM"]))
     assert labels.tolist() == ["Tech", "Banks", UNGROUPED]

@@ -154,7 +154,7 @@ def _require_days(dates: pd.Index, options: SystemicOptions) -> None:
 
 def _provenance(market: Market, *sides: Dataset | None) -> Provenance:
     """The provenance of the returns and of the side tables, with each input named once."""
-    whole = Provenance.of(market.dataset, *filter(None, sides), device=market.device)
+    whole = Provenance.of(replace(market.dataset, controls=None), *filter(None, sides), device=market.device)
     return replace(whole, inputs=tuple({each["sha256"]: each for each in whole.inputs}.values()))
 
 

@@ -44,13 +44,22 @@ def fit_by_coordinates(
     epsilon, residual, sweeps = np.zeros((3, runs, channels))
     _fit_runs(sources, at_risk, fired, allowed.numpy(), p_cond, p_eff, epsilon, residual, sweeps)
 
-    matrices = [torch.from_numpy(each) for each in (p_cond, p_eff)]
-    if timing.lags[1:]:
-        matrices = [matrix.unflatten(-1, (-1, channels)).transpose(-2, -3) for matrix in matrices]
+    def by_lag(values: np.ndarray) -> Tensor:
+        matrix = torch.from_numpy(values)
+        return matrix.unflatten(-1, (-1, channels)).transpose(-2, -3) if timing.lags[1:] else matrix
+
     with np.errstate(invalid="ignore"):
         rate = np.bitwise_count(_bits(events)).sum(-1) / np.bitwise_count(_bits(seen)).sum(-1)
-    others = epsilon, residual < _TOLERANCE, residual, sweeps.astype(int), rate
-    return Fit(*matrices, *map(torch.from_numpy, others), lags=timing.lags)
+    return Fit(
+        p_cond=by_lag(p_cond),
+        p_eff=by_lag(p_eff),
+        epsilon=torch.from_numpy(epsilon),
+        converged=torch.from_numpy(residual < _TOLERANCE),
+        residual=torch.from_numpy(residual),
+        steps=torch.from_numpy(sweeps).long(),
+        rate=torch.from_numpy(rate),
+        lags=timing.lags,
+    )
 
 
 def _bits(flags: Bool[Tensor, "*batch time"]) -> np.ndarray:
@@ -81,7 +90,7 @@ def _fit_runs(
         for target in range(fired.shape[1]):
             quiet, events, days_at_risk = at_risk[run, target], 0, 0
             for word in range(words):
-                days_at_risk += np.int64(popcount(quiet[word]))
+                days_at_risk += int(popcount(quiet[word]))
                 left = fired[run, target, word]
                 while left:
                     rest = left & (left - np.uint64(1))
@@ -134,7 +143,7 @@ def _ascend(
             if rates[column] == 0 and total <= exposure[column]:
                 continue
             residual = max(residual, abs(total / exposure[column] - 1))
-            move = _step(rates[column], total, squares, exposure[column])
+            move = _step(rates[column], float(total), float(squares), exposure[column])
             rates[column] += move
             for place in range(starts[column], starts[column + 1]):
                 intensity[followed[place]] += np.float32(move)
@@ -145,8 +154,8 @@ def _ascend(
             term = inverse[event]
             total, squares = total + term, squares + term * term
         if spontaneous > 0 or total > days_at_risk:
-            residual = max(residual, abs(total / days_at_risk - 1))
-            move = _step(spontaneous, total, squares, days_at_risk)
+            residual = max(residual, abs(float(total) / days_at_risk - 1))
+            move = _step(spontaneous, float(total), float(squares), days_at_risk)
             spontaneous += move
             for event in range(events):
                 intensity[event] += np.float32(move)

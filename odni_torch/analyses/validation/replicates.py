@@ -26,7 +26,7 @@ from odni_torch.execution.executors import Pool, run_chunks
 from odni_torch.execution.seeds import Streams
 from odni_torch.execution.threads import in_shares
 from odni_torch.network.evidence import TEST_PIECE_BYTES
-from odni_torch.network.fitting import Fit, encode_runs, fit_events
+from odni_torch.network.fitting import Encoded, Fit, encode_runs, fit_events
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
 from odni_torch.options.compute import ComputeOptions
@@ -56,7 +56,7 @@ class Replicates:
         if shortcut is None:
             flags = encode_runs(NULLS[name](y, streams), pipeline.options, pipeline.budget)
         else:
-            flags = getattr(shortcut, name)(streams), shortcut.observed[None]
+            flags = Encoded(getattr(shortcut, name)(streams), shortcut.observed[None])
         weights, lifts = weights_and_lifts(_fit(*flags, pipeline))
         top = top_links(weights, self.rule)
         found = {f"{key} fixed": mean_over(lifts, links.to(y.device)) for key, links in self.links.items()}

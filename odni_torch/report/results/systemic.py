@@ -151,7 +151,7 @@ def history_chart(result: Systemic) -> Chart | NoChart:
 
 def srisk_chart(result: Systemic) -> Chart | NoChart:
     """Total SRISK by date, stacked by firm."""
-    if (totals := result.total_srisk) is None or not totals.max() > 0:
+    if result.rolling is None or (totals := result.total_srisk) is None or not totals.max() > 0:
         return NoChart("It needs liabilities and a rolling window, and a firm that lacked capital.")
     firms = result.rolling.pivot(index="date", columns="asset", values="srisk").reindex(totals.index)
     firms = firms.clip(lower=0).fillna(0)
