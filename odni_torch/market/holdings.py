@@ -144,7 +144,7 @@ def convert(lots: list["Lot"], where: str, options: BookOptions | None) -> tuple
     if len(candidates) > 1:
         own, other = candidates[:2]
         remedy = (
-            f"Give --exchange-rates for all but one, such as {other}=0.9 for what one {other} is worth in {own}; "
+            f"Give --exchange-rates for all but one, as {other}=RATE, the worth of one {other} in {own}; "
             "or all=1 if the amounts are in one currency already."
         )
         raise InputError(

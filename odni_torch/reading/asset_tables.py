@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,8 @@ class AssetTable:
         Whether the file names the columns. Otherwise they are "1", "2" and so on.
     unread
         The headings of any further table in the file.
+    titles
+        The text of each row that holds nothing else, above the table or in it.
     """
 
     cells: pd.DataFrame
@@ -55,6 +58,15 @@ class AssetTable:
     is_apart: np.ndarray
     is_headed: bool = True
     unread: tuple[str, ...] = ()
+    titles: tuple[str, ...] = ()
+
+
+class _Sheet(NamedTuple):
+    """A sheet's rows from its table's first on, its separator, and its titles."""
+
+    rows: Rows
+    separator: str
+    titles: tuple[str, ...]
 
 
 def read_asset_table(
@@ -81,17 +93,17 @@ def table_in_file(path: Path, assets: list[Hashable], reading: ReadOptions | Non
     """The table of a file, or of the first of its sheets that names one of the `assets`."""
     encoding = reading.encoding if reading else None
     sheets = [sheet for source in unpack(path, read_bytes(path)) for sheet in _sheets(source, encoding)]
-    sheets = [(rows, separator) for rows, separator in sheets if rows and len(rows[0]) > 1]
+    sheets = [sheet for sheet in sheets if sheet.rows and len(sheet.rows[0]) > 1]
     require(sheets, f"{path}: expected a column of assets with more beside it, such as ticker,sector.")
     if len(sheets) > 1:
-        sheets.sort(key=lambda sheet: not _count_assets((cell for row in sheet[0] for cell in row), assets))
-    rows, separator = sheets[0]
+        sheets.sort(key=lambda sheet: not _count_assets((cell for row in sheet.rows for cell in row), assets))
+    rows, separator, titles = sheets[0]
     is_headed = _is_heading([row for row in rows if any(row)], assets)
     if not is_headed:
         rows.insert(0, [str(number) for number in range(len(rows[0]))])
     cells, is_apart, unread = _joined_sections(rows)
     require(len(cells), f"{path}: there is a heading, but no row under it. Add a row for each asset.")
-    return AssetTable(_keyed(cells, assets), str(path), separator, is_apart, is_headed, unread)
+    return AssetTable(_keyed(cells, assets), str(path), separator, is_apart, is_headed, unread, titles)
 
 
 def table_in_frame(frame: pd.DataFrame, assets: list[Hashable], where: str) -> AssetTable:
@@ -106,21 +118,20 @@ def table_in_frame(frame: pd.DataFrame, assets: list[Hashable], where: str) -> A
     return AssetTable(_keyed(cells, assets), where, "", np.zeros(len(cells), bool))
 
 
-def _sheets(source: Source, encoding: str | None) -> list[tuple[Rows, str]]:
-    """Each sheet's rows from its table's first on, and its separator."""
-
-    def read(separator: str | None) -> list[tuple[Rows, str]]:
-        grids = grids_of(source, ReadOptions(encoding=encoding, separator=separator))
-        return [
-            (_without_titles([list(map(_text, row)) for row in grid.rows()]), grid.separator)
-            for grid in grids
-        ]
+def _sheets(source: Source, encoding: str | None) -> list[_Sheet]:
+    def read(separator: str | None) -> list[_Sheet]:
+        sheets = []
+        for grid in grids_of(source, ReadOptions(encoding=encoding, separator=separator)):
+            rows = [list(map(_text, row)) for row in grid.rows()]
+            titles = tuple("".join(row) for row in rows if sum(map(bool, row)) == 1)
+            sheets.append(_Sheet(_without_titles(rows), grid.separator, titles))
+        return sheets
 
     sheets = read(None)
-    if len(sheets) != 1 or not sheets[0][1]:
+    if len(sheets) != 1 or not sheets[0].separator:
         return sheets
     # A price file's numbers show its separator. Here most cells are text, so the headings may show it better.
-    rows, separator = sheets[0]
+    rows, separator, _ = sheets[0]
     if rows and _known_headings(rows[0]) > 1:
         return sheets
     lines = source.data.splitlines()[:_MOST_TITLE_ROWS]
@@ -144,11 +155,16 @@ def _keyed(cells: pd.DataFrame, assets: list[Hashable]) -> pd.DataFrame:
     """`cells` indexed by the column headed as tickers, if that names an asset; else by the one that names most."""
     tickers = list(filter(names_assets, cells.columns))
 
-    def merit(heading: str) -> tuple[bool, int, bool]:
+    def merit(heading: str) -> tuple[bool, int, bool, bool]:
         # A fund's file repeats the fund's own ticker on every row.
         is_constant = cells[heading].nunique() == 1 and any(cells[other].nunique() > 1 for other in tickers)
         found = 0 if is_constant else _count_assets(cells[heading], assets)
-        return bool(found) and names_assets(heading), found, names_assets(heading)
+        return (
+            bool(found) and names_assets(heading),
+            found,
+            names_assets(heading),
+            role_of(heading) == "description",
+        )
 
     return cells.set_index(max(cells.columns, key=merit)).rename_axis("asset")
 
@@ -225,10 +241,13 @@ def _joined_sections(rows: Rows) -> tuple[pd.DataFrame, np.ndarray, tuple[str, .
     unread: tuple[str, ...] = ()
     after_gap, is_wanted = False, True
     essential = {cell for cell in rows[0] if names_assets(cell) or role_of(cell) in _FIGURES}
+    spellings = {words.key(cell): cell for cell in rows[0]}
     for row in rows[1:]:
         if not any(row):
             after_gap = True
         elif row == rows[0] or _is_further_heading(row, after_gap):
+            # Sections may spell a heading differently.
+            row = [cell if cell in first else spellings.get(words.key(cell), cell) for cell in row]
             headings, after_gap = _distinct(row), False
             is_wanted = essential <= set(row)
             unread = unread if is_wanted else unread or tuple(filter(None, row))

@@ -31,6 +31,7 @@ _OF_KIND: dict[PositionKind, list[Role]] = {
     "weights": ["weight", "share of book"],
     "counts": ["count"],
 }
+_DASHED_ZERO = re.compile(r"^[$€£]\s*-$")
 
 
 class PositionColumns:
@@ -38,7 +39,10 @@ class PositionColumns:
 
     def __init__(self, table: AssetTable, reading: ReadOptions | None) -> None:
         self.table, self.where, self.cells = table, table.where, table.cells
-        self.roles = {heading: terms.role_of(heading) for heading in self.cells}
+        self.roles: dict[str, Role | None] = {
+            heading: terms.role_of(heading) or ("local currency" if terms.are_currencies(cells) else None)
+            for heading, cells in self.cells.items()
+        }
         plain = ReadOptions()
         # A column of nothing but failed formulas must be refused, and not passed over for another.
         self.numeric = [
@@ -63,7 +67,8 @@ class PositionColumns:
         """A column as numbers, with NaN where it holds none. 25% is 0.25."""
         if heading is None or heading not in self.numeric:
             return np.full(len(self.cells), np.nan)
-        cells = ["" if terms.is_error(cell) else cell for cell in self.cells[heading]]
+        # An accountant's format writes 0 as a currency's sign and a dash.
+        cells = ["" if terms.is_error(cell) else _DASHED_ZERO.sub("0", cell) for cell in self.cells[heading]]
         column = pa.chunked_array([pa.array(cells, pa.string())])
         options = ReadOptions(decimal=self._decimal_mark(heading, kind))
         separator = self.table.separator or ","
@@ -77,7 +82,11 @@ class PositionColumns:
         if mark := (self.decimal if self.table.separator else None) or self._proven(self.numeric):
             return mark
         cells = " ".join(self.cells[heading])
-        if self.table.separator in ("", ",") or re.search("[$£]", cells):
+        if (
+            self.table.separator == ""
+            or re.search("[$£]", cells)
+            or (self.table.separator == "," and "€" not in cells)
+        ):
             return "."
         example = re.search(r"\d+[.,]\d{3}\b", cells)
         require(
@@ -114,21 +123,29 @@ def choose_column(
         "Name the right column with --position-column.",
     )
     heading, role = chosen[0], columns.roles[chosen[0]]
-    if options.position_kind is None and role in ("position", "amount"):
-        # Brokers use both words for counts, and people use them for money.
-        sizes = np.abs(columns.numbers(heading))
-        is_unclear = (sizes > 1).any() if role == "position" else columns.first("price") is not None
-        require(
-            not is_unclear,
-            f"{where}: the column {label(heading)} may hold money or counts of shares. Say which with "
-            "--position-kind money or --position-kind counts.",
-        )
+    require(
+        options.position_kind or not takes_counts or not _may_be_counts(columns, heading),
+        f"{where}: the column {label(heading)} may hold money or counts of shares. Say which with "
+        "--position-kind money or --position-kind counts.",
+    )
     if options.position_kind is None and role == "count":
         # Shares that add up to exactly 1 are shares of the book.
         counts = columns.numbers(heading)
         if np.nanmax(counts, initial=0) < 1 and abs(np.nansum(counts) - 1) < 1e-6:
             return heading, "weights"
     return heading, options.position_kind or (_KINDS.get(role) if role else None)
+
+
+def _may_be_counts(columns: PositionColumns, heading: str) -> bool:
+    """Whether neither a column's heading nor its cells tell money from counts, which may be a hundred times more."""
+    role, text = columns.roles[heading], " ".join([heading, *columns.text(heading)])
+    if role == "amount":
+        # Brokers use the word for counts, and people use it for money.
+        return columns.first("price") is not None
+    # A file without headings, and a Series' file, are read as a mapping is.
+    if role not in ("position", None) or heading.isdigit() or re.search("[%$€£¥]", text):
+        return False
+    return bool((np.abs(columns.numbers(heading)) > 1).any())
 
 
 def _likeliest_columns(columns: PositionColumns, kind: PositionKind | None, takes_counts: bool) -> list[str]:

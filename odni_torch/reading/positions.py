@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +15,17 @@ from odni_torch.errors import InputError, require
 from odni_torch.options.book import BookOptions, PositionKind
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import position_words as terms
+from odni_torch.reading import words
 from odni_torch.reading.asset_tables import AssetTable
 from odni_torch.reading.numbers import CURRENCY
 from odni_torch.reading.position_columns import PositionColumns, choose_column
+from odni_torch.reading.position_sides import signed
 
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY", "GBp": "GBX"}
+# Under a heading of weights, a gross sum between these is one of percentages. So is a weight of over 3.
+_PERCENTAGES = (10, 400)
 _NO_HEADING = re.compile(r"(\(\d+\))?")
+_REPEATED = re.compile(r" \(\d+\)$")
 _SPLIT_NUMBER = re.compile(r"(?<![\d.])\d{1,3}(,\d{3})+(?!\d)")
 
 
@@ -123,6 +128,7 @@ def positions_in(
     takes_counts: bool,
 ) -> Positions:
     """The positions of a table. Totals, titles and notes are dropped, and a short position is negative."""
+    _require_one_table(table)
     columns = PositionColumns(table, reading)
     heading, kind = choose_column(columns, options, takes_counts=takes_counts)
     names, is_asset = _names(columns, assets)
@@ -138,28 +144,51 @@ def positions_in(
         }
     )
     is_repeat = _is_lot_of_summary(columns) | _is_total(columns, names, is_asset, rows["amount"].to_numpy())
+    notes = []
     if kind != "counts":
-        rows["amount"] = _with_futures(columns, rows["amount"].to_numpy())
-    rows, notes = _holdings(rows[~is_repeat], table)
+        rows["amount"], is_future = _with_futures(columns, rows["amount"].to_numpy())
+        notes += _note("These count at their notional value", names[is_future & ~is_repeat])
+    if kind == "money":
+        # A value of 0 beside a whole count is a price that the file lacked.
+        rows.loc[is_asset & (rows["amount"] == 0) & (rows["count"].abs() >= 1), ["amount", "cell"]] = (
+            np.nan,
+            "",
+        )
+    rows, skipped = _holdings(rows[~is_repeat], table)
     _require_whole_numbers(rows, table)
-    _require_one_date(rows, columns)
+    _require_like_lots(rows, columns)
 
     if kind == "counts":
         rows["amount"] *= _factors(rows, columns, "multiplier").fillna(1)
-    rows["amount"], sides = _signed(rows, columns, heading)
+    rows["amount"], sides = signed(rows, columns, heading)
     rows["amount"], kind = _as_fractions(rows, columns, heading, kind)
     if kind != "weights":
         rows["rate"] = _factors(rows, columns, "rate")
-        rows["currency"] = _currencies(columns, heading, kind)[rows.index]
-    if table.unread:
-        notes.append(f"A further table in {table.where}, headed {listing(table.unread, 4)}, is not read.")
+        rows["currency"] = _currencies(rows, columns, heading, kind)
+    notes += _note("These rows have no position, and are skipped", skipped)
+    notes += _note("A further table is not read. Its headings are", table.unread)
     entries = rows.drop(columns=["is_asset", "cell", "count"]).to_dict("records")
     lots = [Lot(**entry) for entry in entries]
     return Positions(lots, table.where, heading if table.is_headed else None, kind, (*sides, *notes))
 
 
+def _require_one_table(table: AssetTable) -> None:
+    """Positions beside the first table, or in a later one under other headings, must not be passed over."""
+    is_twin = any(terms.names_assets(heading) and _REPEATED.search(heading) for heading in table.cells)
+    roles = set(map(terms.role_of, table.unread))
+    has_more = any(map(terms.names_assets, table.unread)) and roles & {"value", "notional", "weight"}
+    require(
+        not (is_twin or has_more),
+        f"{table.where} holds a second table of positions. Put them all under one row of headings.",
+    )
+
+
+def _note(text: str, names: Collection[Hashable]) -> list[str]:
+    return [f"{text}: {listing(names, 4)}."] if len(names) else []
+
+
 def _holdings(rows: pd.DataFrame, table: AssetTable) -> tuple[pd.DataFrame, list[str]]:
-    """The `rows` that are no titles or notes. A broken cell is refused, and nothing else stands in for it."""
+    """The `rows` that are no titles or notes, and the titles. A broken cell is refused: nothing stands in for it."""
     kept, skipped = [], []
     for row in rows.itertuples():
         is_inside = not table.is_apart[row.Index]
@@ -180,8 +209,7 @@ def _holdings(rows: pd.DataFrame, table: AssetTable) -> tuple[pd.DataFrame, list
         elif is_inside:
             skipped.append(row.name)
     require(kept, f"{table.where}: no row holds a position. Give each asset one, such as SPX,0.6.")
-    notes = [f"These rows have no position, and are skipped: {listing(skipped, 4)}."] if skipped else []
-    return rows.loc[kept], notes
+    return rows.loc[kept], skipped
 
 
 def _require_whole_numbers(rows: pd.DataFrame, table: AssetTable) -> None:
@@ -217,8 +245,9 @@ def _names(columns: PositionColumns, assets: list[Hashable]) -> tuple[np.ndarray
     names = columns.cells.index.to_numpy(object)
     for heading in columns.having("description"):
         names = np.where(names == "", columns.text(heading), names)
-    sorts = columns.text(columns.first("right")) + " " + columns.text(columns.first("class"))
-    is_option = np.array([bool(re.search(r"(?i)^[pc] |\b(put|call|opt|options?)\b", sort)) for sort in sorts])
+    is_option = columns.cells.map(terms.says_option).any(axis=1).to_numpy() | (
+        columns.numbers(columns.first("strike")) > 0
+    )
     is_asset = match_holdings(names, assets) >= 0
     return np.where(is_option & is_asset, names + " option", names), is_asset
 
@@ -231,13 +260,13 @@ def _is_cash(columns: PositionColumns, names: np.ndarray) -> np.ndarray:
     return is_cash
 
 
-def _with_futures(columns: PositionColumns, amounts: np.ndarray) -> np.ndarray:
-    """`amounts`, with the notional value of what has no market value. A future is worth 0, and is not riskless."""
+def _with_futures(columns: PositionColumns, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`amounts` with the notional value of what is worth far less, and those rows. A future is worth about 0."""
     values, notionals = (columns.numbers(columns.first(role), "money") for role in ("value", "notional"))
-    is_future = (values == 0) & (amounts == 0) & (np.nan_to_num(notionals) != 0)
-    if not is_future.any() or not np.nansum(np.abs(values)):
-        return np.where(is_future, notionals, amounts)
-    return np.where(is_future, notionals * np.nansum(np.abs(amounts)) / np.nansum(np.abs(values)), amounts)
+    is_future = (np.abs(notionals) > 2 * np.abs(values)) & (amounts != notionals)
+    # The amounts may be weights.
+    per_value = np.nansum(np.abs(amounts)) / total if (total := np.nansum(np.abs(values))) else 1
+    return np.where(is_future, notionals * per_value, amounts), is_future
 
 
 def _is_lot_of_summary(columns: PositionColumns) -> np.ndarray:
@@ -264,58 +293,22 @@ def _is_total(
     return is_total
 
 
-def _require_one_date(rows: pd.DataFrame, columns: PositionColumns) -> None:
-    """A history of positions must not be added up as if its dates were lots."""
-    heading = columns.first("date")
-    dates = rows.assign(date=columns.text(heading)[rows.index]).groupby("name")["date"].nunique()
-    require(
-        dates.max() <= 1,
-        f"{columns.where}: {label(dates.idxmax())} has rows of several dates in the column {label(heading)}. "
-        "Keep the rows of one date; or, if they are lots to add up, head that column Acquired.",
-    )
-
-
-def _signed(rows: pd.DataFrame, columns: PositionColumns, chosen: str) -> tuple[pd.Series, list[str]]:
-    """The amounts with each short one negative, whether a column of sides, a title or a negative count says so."""
-    risky, notes = rows[~rows["is_cash"]], []
-    is_short = (risky["count"] < 0).to_numpy() | (columns.roles[chosen] == "short")
-    if (under_title := _is_in_short_section(columns)[risky.index]).any():
-        is_short |= under_title
-        notes.append(
-            f"Under a title of short positions, and so short: {listing(risky['name'][under_title])}."
-        )
-    for heading in columns.cells.columns.drop(chosen):
-        cells = columns.text(heading)[risky.index]
-        if (sides := terms.sides_in(heading, list(cells))) is None:
-            continue
-        # Where some rows are marked long, an unmarked one is not long by default.
-        needs_mark = columns.roles[heading] == "side" and 1 in sides
-        for name, amount, cell, side in zip(risky["name"], risky["amount"], cells, sides, strict=True):
+def _require_like_lots(rows: pd.DataFrame, columns: PositionColumns) -> None:
+    """A history of positions must not be added up as if it were lots, and nor must a firm's shares and its bonds."""
+    lots = rows[rows["name"].duplicated(keep=False) & ~rows["is_cash"]]
+    remedies = {
+        "date": "Keep the rows of one date; or, if they are lots to add up, head that column Acquired.",
+        "class": "Give each sort of security a name of its own.",
+    }
+    for heading, role in columns.roles.items():
+        if role in remedies and len(lots):
+            cells = pd.Series(columns.text(heading)[lots.index], lots["name"])
+            numbers = (cells.map(words.key) if role == "class" else cells).groupby(level=0).nunique()
             require(
-                side is not None and (side or not needs_mark or amount <= 0),
-                f"{columns.where}: the column {label(heading)} holds {label(cell.lower()) or 'nothing'} for "
-                f"{label(name)}. Write each side as long or short, or all positions in one column with the shorts negative.",
+                numbers.max() == 1,
+                f"{columns.where}: the rows of {label(numbers.idxmax())} differ in the column {label(heading)}. "
+                f"{remedies[role]}",
             )
-            require(
-                not (side == 1 and amount < 0),
-                f"{columns.where}: {label(name)} is long in the column {label(heading)}, but its position is "
-                "negative. Correct one of them.",
-            )
-        is_short |= np.array(sides) == -1
-        notes.append(f"The column {label(heading)} says which positions are short.")
-    amounts = rows["amount"]
-    return amounts.mask(rows.index.isin(risky.index[is_short]), -amounts.abs()), notes
-
-
-def _is_in_short_section(columns: PositionColumns) -> np.ndarray:
-    """The rows under a title such as "Short positions", up to the next title."""
-    is_short, flags = False, []
-    for ticker, *cells in columns.cells.itertuples():
-        filled = [cell for cell in (ticker, *cells) if cell]
-        if len(filled) == 1:
-            is_short = terms.titles_shorts(filled[0])
-        flags.append(is_short)
-    return np.array(flags, bool)
 
 
 def _as_fractions(
@@ -329,9 +322,10 @@ def _as_fractions(
         # A workbook's cell that shows 25% holds 0.25, whatever the heading.
         if is_share and abs(amounts.sum() - 1) <= 0.1 and amounts.abs().max() <= 1:
             return amounts, "weights"
-        # Funds head their percentages Weight, and only the sum shows what they are.
-        adds_to_100 = is_share and min(abs(amounts.sum() - 100), abs(amounts.abs().sum() - 100)) <= 10
-        if adds_to_100 or re.search("(?i)%|percent|pct", heading):
+        # Funds head their percentages Weight, and only the sizes show what they are.
+        gross, (least, most) = amounts.abs().sum(), _PERCENTAGES
+        are_percentages = is_share and gross <= most and (gross > least or amounts.abs().max() > 3)
+        if (are_percentages and not has_sign.any()) or re.search("(?i)%|percent|pct", heading):
             return amounts.where(has_sign, amounts / 100), "weights"
     if not has_sign.any():
         return amounts, kind
@@ -344,16 +338,26 @@ def _as_fractions(
     return amounts, "weights"
 
 
-def _currencies(columns: PositionColumns, heading: str, kind: PositionKind | None) -> np.ndarray:
+def _currencies(
+    rows: pd.DataFrame, columns: PositionColumns, heading: str, kind: PositionKind | None
+) -> pd.Series:
     """Each row's currency: that of a column of them, else that of the amount's own sign."""
     found = (re.search(CURRENCY, cell) for cell in columns.text(heading))
-    currencies = np.array([sign[0] if sign else "" for sign in found], object)
+    signs = np.array([sign[0] if sign else "" for sign in found], object)
     if kind == "counts":
         stated = columns.text(columns.first("local currency") or columns.first("currency"))
     elif terms.names_one_currency(heading):
         stated = columns.text(None)
     else:
         stated = columns.text(columns.first("currency") or columns.first("local currency"))
-    return np.array(
-        [_SIGNS.get(each, each.upper()) for each in np.where(stated != "", stated, currencies)], object
-    )
+    written = pd.Series(np.where(stated != "", stated, signs))[rows.index]
+    currencies = written.map(lambda each: _SIGNS.get(each, each.upper()))
+    # Accountants give the sign on the first row alone. On a later row alone, it marks that row as foreign.
+    risky = currencies[~rows["is_cash"] & (rows["amount"] != 0)]
+    if risky.any() and not risky.iloc[0]:
+        names, other = rows["name"], (risky != "").idxmax()
+        raise InputError(
+            f"{columns.where}: {label(names[other])} is in {label(risky[other])}, but {label(names[risky.index[0]])} "
+            "has no currency. Give every row its currency."
+        )
+    return currencies

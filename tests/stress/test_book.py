@@ -84,6 +84,20 @@ def test_fractions_stay_fractions_under_a_heading_of_percent(panel):
     assert book_of(frame, panel).amounts.to_dict() == {"ASH": 0.6, "ELM": 0.4}
 
 
+@pytest.mark.parametrize(
+    ("text", "amounts"),
+    [
+        ("Ticker,Weight\nASH,4.5\nELM,3.5\n", [0.045, 0.035]),
+        ("Ticker,Weight\nASH,130\nELM,-50\n", [1.3, -0.5]),
+        ("Ticker,Weight\nASH,1.5\nELM,-0.5\n", [1.5, -0.5]),
+        ("Ticker,Weight\nASH,6000\nELM,4000\n", [6000, 4000]),
+        ("Ticker,Weight,Market Value\nASH,80%,12000\nELM,20%,-3000\n", [0.8, -0.2]),
+    ],
+)
+def test_the_sizes_show_what_weights_are(text, amounts, panel, write):
+    assert book_of(write(text), panel).amounts.tolist() == pytest.approx(amounts)
+
+
 def test_a_dash_is_no_sector(books, panel):
     assert set(group_of(books / "17_fund_holdings.csv", panel.returns.columns)) == {UNGROUPED}
 
@@ -127,7 +141,14 @@ def test_a_future_counts_at_its_notional_value(books, panel, write):
         "Fund Ticker,Holding Ticker,MarketValue\nFIR,ASH ,12000\nFIR,ELM ,-999\n",
         "Symbol,Security type(s),Sort by\n,All,Symbol\n\nSymbol,Price Paid $,Value $\nASH UW,3,12000\nELM,4,-999\n",
         "Account,Symbol,Weight,Value\na,ASH,100,12000\nb,ELM,-100,-999\n",
-        "Symbol,Value\nShort-term bonds\nASH,12000\nShort positions\nELM,999\n",
+        "Symbol,Value\nShort-term bonds\nASH,12000\nShort positions\nELM,-999\n",
+        "Book,Ticker,Value\nLongs,ASH,12000\nShorts,ELM,999\n",
+        "Symbol,Value,Sector Weight\nASH,12000,30%\nELM,-999,20%\n",
+        "Symbol,Market Value,Notional\nASH,12000,12000\nELM,15,-999\n",
+        'Symbol,Value\nASH," $ 12,000 "\nELM," $ (999)"\nFIR, $ -  \n',
+        "Product,Symbool/ISIN,Aantal,Slotkoers,Lokale waarde,,Waarde in EUR\n"
+        'CASH & CASH FUND & FTX CASH (EUR),,,,EUR,"1,50","1,50"\n'
+        'ASH INC,ASH,25,"520,00",USD,"13000,00","12000,00"\nELM NV,ELM,-50,"19,98",EUR,"-999,00","-999,00"\n',
         'ASH,"$12,000"\nELM,-$999\nGONE,0\n',
     ],
 )
@@ -166,7 +187,30 @@ def test_counts_take_the_last_price_and_the_multiplier(books, panel, write):
         ("Symbol;Value\nASH;12.000\n", {}, "12.000 fits both.*--decimal"),
         ("Symbol,Side,Value\nASH,Flat,1\n", {}, "holds flat"),
         ("Symbol,Side,Value\nASH,Long,-1\n", {}, "ASH is long.*negative"),
-        ("Date,Symbol,Value\n2026-01-02,ASH,1\n2026-01-05,ASH,1\n", {}, "rows of several dates"),
+        (
+            "Date,Symbol,Value\n2026-01-02,ASH,1\n2026-01-05,ASH,1\n",
+            {},
+            "rows of ASH differ in the column Date",
+        ),
+        ("Symbol,Asset Class,Value\nASH,Equity,1\nASH,Bond,1\n", {}, "differ in the column Asset Class"),
+        ("Stock,Held\nASH,30\n", {}, "Held may hold money or counts"),
+        ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,#REF!\n", {}, "the position in ELM is '#REF!'"),
+        ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,3k\n", {}, "the position in ELM is '3k'"),
+        ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,\n", {}, "the position in ELM is ''"),
+        ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,0\n", {}, "the position in ELM is ''"),
+        ("Symbol,Value\nASH,12,000\n", {}, "12,000 may be one number"),
+        ("Symbol,Value\nASH,€12.000\n", {}, "12.000 fits both"),
+        ("Symbol,Value,\nASH,1,USD\nELM,1,JPY\n", {}, "in USD and JPY"),
+        ("Symbol,Value\nASH,100\nELM,¥100\n", {}, "ELM is in JPY, but ASH has no currency"),
+        ("Symbol,Type,Value\nASH,Equity,1\nELM,Short,1\n", {}, "Type seems to give sides"),
+        ("Symbol,Action,Quantity\nASH,Buy,3\nASH,Sell,1\n", {}, "Action seems to give sides"),
+        ("Book,Symbol,Value\nLong,ASH,1\nShort,ELM,1\n,FIR,1\n", {}, "holds nothing for FIR"),
+        ("Shorts\nSymbol,Value\nASH,1\n", {}, "says 'Shorts', but no position is negative"),
+        ("Symbol,Value\nASH,1\nSecurities sold short\nELM,1\n", {}, "no position is negative"),
+        ("Symbol,Shares,,Symbol,Value\nASH,3,,ELM,100\n", {}, "a second table of positions"),
+        ("Symbol,Qty,Value\nASH,1,9\nSymbol,Qty,Notional\nELM,1,9\n", {}, "a second table of positions"),
+        ("Symbol,Type,Quantity\nASH,Stock,30\nASH,Put,5\n", {}, "no asset is called ASH option"),
+        ("ACCESSION,NAMEOFISSUER,VALUE,SSHPRNAMT\n1-2,ASH INC,9,1\n", {}, "no asset is called ASH INC"),
         ("Symbol,Put/Call,Value\nASH,,100\nASH,Put,50\n", {}, "no asset is called ASH option"),
         ("Symbol,Name,Value\nASH,Ash,100\nCOWZ,US Cash Cows ETF,50\n", {}, "no asset is called COWZ"),
         ("Name,Value\nASH,100\nTotal SA,50\n", {}, "no asset is called Total SA"),
