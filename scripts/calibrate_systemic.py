@@ -13,10 +13,6 @@ from scipy.stats import spearmanr
 
 import odni_torch as odni
 from odni_torch.analyses.systemic.measures import TAIL_MEASURES
-from odni_torch.data.dataset import as_dataset
-from odni_torch.market import Needs, prepare
-from odni_torch.market.groups import group_of
-from odni_torch.network.sectors import sector_links
 from odni_torch.simulation import MARKETS
 
 SEED = 2027
@@ -185,10 +181,7 @@ def movers():
 
 
 def group_links(returns, sector):
-    market = prepare(as_dataset(returns), Needs.of_links(odni.InferOptions()), "cpu", None)
-    links = sector_links(
-        market, odni.InferOptions(), group_of(dict(enumerate(sector)), market.returns.columns)
-    )
+    links = odni.infer(returns, groups=dict(enumerate(sector))).group_links()
     return links[links["selected"]]
 
 
