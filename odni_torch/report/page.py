@@ -29,7 +29,9 @@ _STATIC_ROWS = 10
 _LEADING_SENTENCES = 3
 _FLAG = re.compile(r"(?<![\w-])--[a-z]")
 # A full stop before a small letter, or in "U.S.", "Inc." or "St.", belongs to a name.
-_SENTENCE_END = re.compile(r"(?<=\.)(?<!\.\w\.)(?<!Inc\.)(?<!Corp\.)(?<!Co\.)(?<!Ltd\.)(?<!St\.) (?![a-z(])")
+_SENTENCE_END = re.compile(
+    r"(?<=\.)(?<!\.[^\W\d]\.)(?<!Inc\.)(?<!Corp\.)(?<!Co\.)(?<!Ltd\.)(?<!St\.) (?![a-z(])"
+)
 
 
 @dataclass(frozen=True)
@@ -181,7 +183,12 @@ def _static_rows(table: Table, page: Page) -> str:
 
 
 def _health_table(health: pd.DataFrame) -> Table:
-    """Findings come first, and a fault that no series has gets no column."""
+    """Findings come first, and a fault that no series has gets no column.
+
+    Paper holds only the first rows, so series with bad values come before those that merely start late.
+    """
+    faults = [name for name in ("suspected_splits", "non_positive", "infinite", "missing") if name in health]
+    health = health.sort_values(faults, ascending=False, kind="stable")
     names = [name for name in health if name == "findings" or not health[name].isin([0, ""]).all()]
     names.sort(key=lambda name: name not in ("asset", "findings"))
     printed_if = "findings" if "findings" in health else None

@@ -120,6 +120,12 @@ def test_the_filter_finds_a_channel_by_its_whole_name(demo, visit, tmp_path):
         assert shown(page) == ends(links[links["channel"] == channel])
 
 
+def test_the_filter_finds_one_link_by_its_ends(demo, visit, tmp_path):
+    page, link = visit(demo[0].report(tmp_path / "report.html")), ends(demo[0].edges())[2]
+    page.fill("#shown input", "->".join(link))
+    assert shown(page) == [link]
+
+
 @pytest.mark.parametrize("phone", [False, True])
 def test_the_keyboard_reaches_the_evidence_and_a_click_pins_it_in_view(market, visit, tmp_path, phone):
     network = odni.infer(market(14, 13))
@@ -204,6 +210,10 @@ def test_a_link_names_its_near_twins(market, visit, tmp_path):
     page, link = visit(network.report(tmp_path / "report.html")), network.edges().iloc[0]
     assert {link["source"], rows(page)[0]["Near twins"]} == {"A", "C"}
     assert f"would have done as well: {link['twins']}." in page.text_content("#evidence")
+    # An asset's own links come before those that only name it as a twin.
+    page.fill("#cut", "7")
+    page.fill("#shown input", link["twins"])
+    assert set(shown(page)) == {pair for pair in ends(network.pairs()) if link["twins"] in pair}
 
 
 def test_hostile_names_stay_text(hostile, visit, tmp_path):

@@ -169,14 +169,27 @@ def test_the_columns_that_identify_a_row_stay_in_view_on_a_phone_and_on_every_bl
     assert {tuple(row[:3]) for row in cells(page, "thead tr")} == {("Source", "Target", "Lag")}
 
 
+def test_a_phone_breaks_no_word_of_a_key_that_has_room_and_no_date(visit, tmp_path):
+    keys = pd.MultiIndex.from_product([["assets", "portfolio"], ["1%", "5%"], ["clustering", "simulation"]])
+    rows = (
+        pd.DataFrame(np.ones((8, 9)), keys).add_prefix("figure ").reset_index(names=["on", "level", "check"])
+    )
+    rows["from"] = "2008-09-26"
+    page = visit(written(tmp_path, Page("Kind", [Table("", rows)], front=[Table("", rows)])), phone=True)
+    heights = page.eval_on_selector_all("tbody tr", "rows => rows.map(row => row.offsetHeight)")
+    assert len(heights) == 16 and max(heights) < 2 * 13 * 1.5
+
+
 def test_paper_gets_the_health_of_only_the_series_with_findings(visit, tmp_path):
     health = pd.DataFrame({"asset": [f"S{number}" for number in range(600)], "values": 900, "findings": ""})
-    health.loc[[7, 500], "findings"] = "a gap of 9 dates"
+    health["suspected_splits"] = 0
+    health.loc[7, "findings"] = "starts late"
+    health.loc[500, ["findings", "suspected_splits"]] = "split?", 1
     page = visit(written(tmp_path, Page("Kind", []), health=health))
     assert len(cells(page)) == 12
     page.emulate_media(media="print")
     page.wait_for_function("() => document.querySelectorAll('tbody tr').length === 2")
-    assert [row[0] for row in cells(page)] == ["S7", "S500"]
+    assert [row[0] for row in cells(page)] == ["S500", "S7"]
     assert page.text_content(".bar span") == "2 of 600 rows: only those with findings are printed"
 
 
@@ -327,7 +340,9 @@ def test_numbers_keep_five_digits_and_whole_units():
     assert plain(values)[0] == pytest.approx(1.2346e-200, abs=0)
 
 
-@pytest.mark.parametrize("headline", ["Apple Inc. leads U.S. Steel.", "Fell 1.5% at St. pauls."])
+@pytest.mark.parametrize(
+    "headline", ["Apple Inc. leads U.S. Steel.", "Fell 1.5% at St. pauls.", "It is 0.5."]
+)
 def test_a_headline_ends_with_its_sentence(headline):
     assert sentences(f"{headline} Then more. And more.\nLast.") == [
         headline,

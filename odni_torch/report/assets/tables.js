@@ -1,6 +1,6 @@
 // Tables that sort and filter on a screen, and keep every column on paper.
 "use strict";
-const SCREEN_ROWS = 12, PAPER_ROWS = 100, KEY_ROWS = 1000, MOST_KEYS = 3;
+const SCREEN_ROWS = 12, PAPER_ROWS = 100, KEY_ROWS = 1000, MOST_KEYS = 3, KEY_WIDTHS = [280, 160, 110, 80, 60];
 
 const cellText = (value, { words, percent, decimals }) => (Object.hasOwn(words, value) ? words[value] : format(value, percent, decimals));
 
@@ -20,15 +20,21 @@ function isKnown(name) {
   return knownNames.has(name);
 }
 
-// The rows that hold exactly this name or value, or else list it. If there is no such name, those with the whole
-// text in one cell. Several names, such as "JPM, BAC", must all be in a row.
-function search(rows, query) {
+// The rows of exactly this name, or else those that hold or list it in any cell. If there is no such name or value,
+// those with the whole text in one cell. Several names, such as "JPM, BAC", must all be in a row, and "SPX → NKX"
+// is one link.
+function search(rows, names, query) {
   const wanted = folded(query), cellsOf = (row) => (row.folded ??= row.cells.map(folded));
-  const holds = (name) => (row) => cellsOf(row).some((cell) => cell.includes(name) && namesIn(cell).includes(name));
-  const alone = rows.filter((row) => cellsOf(row).includes(wanted)), exact = alone.length ? alone : rows.filter(holds(wanted));
-  if (exact.length || isKnown(wanted)) return { kept: exact, terms: [wanted], exactly: true };
-  const terms = wanted.split(wanted.includes(",") ? /\s*,\s*/ : /\s+/).filter(Boolean);
-  if (terms.length && terms.every(isKnown)) return { kept: rows.filter((row) => terms.every((name) => holds(name)(row))), terms, exactly: true };
+  const holding = (terms) => {
+    const isOf = (row) => terms.every((term) => cellsOf(row).some((cell, at) => cell === term && DATA.name_columns.includes(names[at])));
+    const lists = (row) => terms.every((term) => cellsOf(row).some((cell) => cell.includes(term) && namesIn(cell).includes(term)));
+    return { kept: rows.filter(rows.some(isOf) ? isOf : lists), terms, exactly: true };
+  };
+  const exact = holding([wanted]), terms = wanted.split(wanted.includes(",") ? /\s*,\s*/ : /\s+/).filter(Boolean);
+  if (exact.kept.length || isKnown(wanted)) return exact;
+  if (terms.length && terms.every(isKnown)) return holding(terms);
+  const links = rows.filter(({ values }) => "source" in values && folded(`${values.source} → ${values.target}`) === wanted);
+  if (links.length) return { kept: links, terms: [], exactly: true };
   return { kept: rows.filter((row) => cellsOf(row).some((cell) => cell.includes(wanted))), terms: [], exactly: false };
 }
 
@@ -97,21 +103,26 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
       ? html("td", { class: classes(at) }, html("span", {}, ...listed(words)))
       : html("td", { class: classes(at, words.length > 32 ? "long" : !words.includes(" ") && "unbroken") }, ...listed(words)));
     const line = (row) => html("tr", rowAttributes(row.values), ...places.map((at) => cell(row.cells[at], at)));
-    return html("table", { style: `--keys: ${keys}` }, html("thead", {}, html("tr", {}, ...places.map(head))), html("tbody", {}, ...shown.map(line)));
+    return html("table", {}, html("thead", {}, html("tr", {}, ...places.map(head))), html("tbody", {}, ...shown.map(line)));
   }
 
-  // The columns that identify a row stay side by side while the others scroll.
+  // The columns that identify a row stay side by side while the others scroll. They wrap only as far as they must
+  // to leave the others a third of the width.
   function pinKeys() {
-    let left = 0;
-    scroll.querySelectorAll("th.key").forEach((head, at) => {
-      scroll.style.setProperty(`--left-${at + 1}`, `${left}px`);
-      left += head.getBoundingClientRect().width;
-    });
+    for (const most of KEY_WIDTHS) {
+      scroll.style.setProperty("--key-width", `${most}px`);
+      let left = 0;
+      scroll.querySelectorAll("th.key").forEach((head, at) => {
+        scroll.style.setProperty(`--left-${at + 1}`, `${left}px`);
+        left += head.getBoundingClientRect().width;
+      });
+      if (medium.paper || left <= (2 / 3) * scroll.clientWidth) return;
+    }
   }
 
   function draw() {
     const query = chosen.words.trim();
-    const { kept, terms, exactly } = query ? search(rows, query) : { kept: [...rows], terms: [] };
+    const { kept, terms, exactly } = query ? search(rows, names, query) : { kept: [...rows], terms: [] };
     onfilter(kept.map((row) => row.values), query);
     if (names.includes(chosen.by)) kept.sort(compare);
     const selective = medium.paper && printedIf && !query;
