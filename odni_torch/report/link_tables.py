@@ -36,16 +36,16 @@ BEYOND_COUNTS = (
 
 def about_channels(network: Network) -> str:
     """What may be read into the numbers of links in the four channels."""
-    about = "Each channel is tested on its own, so a link can pass in one and narrowly fail in another."
+    about = (
+        "Each channel is tested on its own, so a link can pass in one and narrowly fail in another. "
+        "Unequal counts do not show that falls and rises differ."
+    )
     sides = network.edges()["stronger_after"].dropna()
     if sides.empty:
-        return f"{about} Unequal counts do not show that falls and rises differ."
-    shown = [f"{side} in {number:,}" for side in ("falls", "rises") if (number := (sides == side).sum())]
-    verdict = f"finds {' and '.join(shown)} of the" if shown else "finds neither in any of the"
-    return (
-        f"{about} Unequal counts therefore show no asymmetry. The direct test of which pass on more, falls or "
-        f"rises, {verdict} {count(len(sides), 'link')}."
-    )
+        return about
+    shown = [f"{side} pass on more in {n:,}" for side in ("falls", "rises") if (n := (sides == side).sum())]
+    verdict = f"that {' and '.join(shown)}" if shown else "neither to pass on more in any"
+    return f"{about} A direct test finds {verdict} of the {count(len(sides), 'link')}."
 
 
 def shown_columns(network: Network, links: pd.DataFrame) -> dict[str, Column]:

@@ -10,6 +10,7 @@ import pytest
 import reproduce
 
 import odni_torch as odni
+from odni_torch.analyses.studies.columns import METHOD_NAMES
 from odni_torch.report import views
 
 SMALL = {"runs": 3, "simulation": {"assets": 5, "length": 800}}
@@ -54,7 +55,7 @@ def test_comparison_and_recovery_hold_the_studys_numbers():
     charts, summary = dict(views.charts(study, {})), study.summary().sort_values("f1", ascending=False)
     assert set(charts) == {"comparison", "precision_recall", "recovery"}
     panel = charts["comparison"].subplots[0]
-    assert [name.rstrip("*") for name in panel.y.names] == list(summary["method"])
+    assert [name.rstrip("*") for name in panel.y.names] == list(summary["method"].map(METHOD_NAMES))
     np.testing.assert_allclose(named(panel)["Recall"].x, summary["recall"])
     assert "true graph" in charts["comparison"].caption
     contour = charts["precision_recall"].subplots[0].layers[0]
@@ -62,14 +63,14 @@ def test_comparison_and_recovery_hold_the_studys_numbers():
     run = study.runs.query("method == 'odni' and run == 0").iloc[0]
     right = run["links"] - run["false_links"]
     counts = f"{right} found, {run['true_links'] - right} missed, {run['false_links']} false"
-    assert charts["recovery"].subplots[1].title == f"odni*: {counts}"
+    assert charts["recovery"].subplots[1].title == f"ODNI's weight*: {counts}"
 
 
 def test_numeric_grids_are_lines_and_others_are_compared(page_data, tmp_path):
     grids = {"dense": {"density": [0.4, 0.2, 0.3]}, "deep": {"tail": [0.1, "scan"]}}
     study = odni.monte_carlo(methods=["odni"], grids=grids, **SMALL)
     charts = dict(views.charts(study, {}))
-    means = named(charts["robustness"].subplots[2])["odni*"]
+    means = named(charts["robustness"].subplots[2])["ODNI's weight*"]
     np.testing.assert_allclose(means.y, study.runs.groupby("density")["f1"].mean()[[0.2, 0.3, 0.4]])
     assert charts["comparison"].subplots[0].y.names == ["tail 0.1", "tail scan"]
     assert len(page_data(study.report(tmp_path / "report.html"))["charts"]) == 4

@@ -4,7 +4,7 @@ from odni_torch.analyses.studies.tables import setting_columns
 from odni_torch.options.study import StudyOptions
 from odni_torch.results import Column
 
-# What a sentence calls each built-in method. Tables keep the names that a config uses.
+# What sentences and pages call each built-in method. Saved tables keep the names that a config uses.
 METHOD_NAMES = {
     "odni": "ODNI's weight",
     "odni_fdr": "ODNI's link test",
@@ -17,6 +17,20 @@ METHOD_NAMES = {
     "diebold_yilmaz": "Diebold and Yilmaz's connectedness",
     "quantile_connectedness": "Quantile connectedness",
     "all_pairs": "Linking every pair",
+}
+# When each method takes a pair for a link.
+_LINKS_WHEN = {
+    "odni": "the paper's fit gives the source's big moves a large weight",
+    "odni_fdr": "the source's big moves predict the target's beyond its volatility",
+    "var": "the source's past returns help to predict the target's in a linear model",
+    "covar": "the target's losses are large on the source's bad days",
+    "lagged_covar": "the target's losses are large after the source's bad days",
+    "clayton": "the two tend to crash on the same day",
+    "dcc": "the two are strongly correlated, on average over time",
+    "tail_granger": "the source's big moves are correlated with the target's next ones",
+    "diebold_yilmaz": "the source accounts for much of the target's forecast error",
+    "quantile_connectedness": "the source accounts for much of the target's forecast error in the tails",
+    "all_pairs": "there is a pair, so a method that cannot beat it has learnt nothing",
 }
 _COLUMNS = {
     "versus": Column("Against"),
@@ -44,6 +58,10 @@ _COLUMNS = {
 
 def study_columns(study: StudyOptions) -> dict[str, Column]:
     """The main figures, the methods, and the options that the study's grids vary."""
-    named = [f"{METHOD_NAMES[method]} is {method}." for method in study.methods if method in METHOD_NAMES]
+    named = [
+        f"{METHOD_NAMES[method]} ({method}) finds a link where {_LINKS_WHEN[method]}."
+        for method in study.methods
+        if method in METHOD_NAMES
+    ]
     varied = {name: Column(name.replace("_", " ").capitalize()) for name in setting_columns(study).values()}
     return _COLUMNS | varied | {"method": Column("Method", " ".join(named))}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.analyses.studies.columns import METHOD_NAMES
 from odni_torch.analyses.studies.result import MonteCarlo
 from odni_torch.analyses.studies.tables import is_linkless, setting_columns
 from odni_torch.analyses.studies.words import ORACLE, starred
@@ -194,7 +195,7 @@ def page(result: MonteCarlo) -> Page:
         "runs per setting": options.runs,
     }
     columns = result.columns()
-    summary = result.summary().assign(method=starred)
+    summary = _named(result.summary()).assign(method=starred)
 
     def shown(table: pd.DataFrame) -> pd.DataFrame:
         return table[table.columns.intersection(list(columns))].dropna(axis=1, how="all")
@@ -204,15 +205,24 @@ def page(result: MonteCarlo) -> Page:
         "Monte Carlo study",
         [
             Table("Means by setting and method", shown(summary)),
-            Table("Differences between methods", shown(result.differences()), paired),
+            Table("Differences between methods", shown(_named(result.differences())), paired),
         ],
         figures={name: f"{value:,}" for name, value in figures.items() if value > 1},
     )
 
 
+def _named(table: pd.DataFrame) -> pd.DataFrame:
+    """With the methods called as the finding calls them."""
+    names = {
+        end: table[end].astype(str).replace(METHOD_NAMES) for end in ("method", "versus") if end in table
+    }
+    return table.assign(**names)
+
+
 def _labelled(result: MonteCarlo, table: pd.DataFrame) -> pd.DataFrame:
     """With each row's method and setting in words."""
-    table = table.assign(label=starred(table.assign(method=table["method"].map(short))), setting="")
+    names = _named(table)["method"].map(lambda name: short(name, 34))
+    table = table.assign(label=starred(table.assign(method=names)), setting="")
     for name, grid in result.options.grids.items():
         own = table["grid"] == name
         columns = [setting_columns(result.options)[option] for option in grid]

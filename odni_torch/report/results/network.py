@@ -75,11 +75,11 @@ def _figures(network: Network, edges: pd.DataFrame) -> dict[str, str]:
 
 
 def _links(network: Network, edges: pd.DataFrame) -> Table:
-    rows = edges if len(edges) else network.closest()
-    columns = link_tables.shown_columns(network, rows)
     if len(edges):
-        return Table.of("Links", rows, columns)
-    return Table.of("The pairs that came closest", rows, columns, _NO_LINK)
+        return Table.of("Links", edges, link_tables.shown_columns(network, edges))
+    # Pairs that were picked from thousands for their tails look like contagion, so they get no such verdict.
+    rows = network.closest().drop(columns=["transmission", "stronger_after"])
+    return Table.of("The pairs that came closest", rows, link_tables.shown_columns(network, rows), _NO_LINK)
 
 
 def _group_tables(network: Network, labels: pd.Series | None) -> list[Table]:
