@@ -12,11 +12,13 @@ from scipy.signal import lfilter
 import odni_torch as odni
 
 SEED, DATES, SERIES = 2027, 1000, 6
+# A true figure is that of this many markets, end to end.
+LONG = 200
 # Each model's options, and its number of runs.
 MODELS = {
     "Mean": ({}, 300),
-    "5% quantile": ({"quantile": 0.05}, 100),
-    "Time-varying": ({"model": "tvp"}, 60),
+    "5% quantile": ({"quantile": 0.05}, 200),
+    "Time-varying": ({"model": "tvp"}, 100),
 }
 
 
@@ -128,15 +130,34 @@ def equals():
 
 
 def coverage():
-    """Runs on one factor whose interval holds the true total."""
-    # A tail's residuals have the correlation that their common offset of 1.645 deviations adds to a half.
-    correlations = {"Mean": 0.5, "5% quantile": (0.5 + 1.645**2) / (1 + 1.645**2), "Time-varying": 0.5}
-    yield "Model", "True total", "Mean total", "Held"
-    for model, correlation in correlations.items():
-        truth = 100 - 100 / (1 + (SERIES - 1) * correlation**2)
-        totals = pd.concat([each.totals() for each in results(factor, model)])
-        held = (totals["low"] <= truth) & (truth <= totals["high"])
-        yield model, f"{truth:.1f}", f"{totals['total'].mean():.1f}", share(held)
+    """The share of intervals that hold the true total, and the true net figures."""
+    markets = {
+        "One factor": factor,
+        "One leader, slope 0.5": lambda rng: with_leaders(rng, 1, 0.5),
+        "The same, a factor and shared volatile spells": lambda rng: (
+            (with_leaders(rng, 1, 0.5) + rng.normal(size=(DATES, 1))) * volatility(rng, 1)
+        ),
+        "A factor, and autocorrelation of 0.9": lambda rng: memory(rng, 0.9) + memory(rng, 0.9, 1),
+    }
+    yield "Series", *MODELS
+    for name, market in markets.items():
+        rng, cells = np.random.default_rng(SEED + 1), []
+        long = np.concatenate([market(rng) for _ in range(LONG)])
+        for model, (options, _) in MODELS.items():
+            found = results(market, model)
+            # No market here drifts, so the time-varying model aims at the fixed one's figures.
+            truth = odni.connectedness(
+                long, lags=found[0].lags, quantile=options.get("quantile"), bootstrap=0
+            )
+            totals = pd.concat([each.totals() for each in found])
+            nodes, nets = (
+                pd.concat([each.nodes() for each in found]),
+                np.tile(truth.nodes()["net"], len(found)),
+            )
+            total_held = (totals["low"] <= truth.overall) & (truth.overall <= totals["high"])
+            nets_held = (nodes["net_low"] <= nets) & (nets <= nodes["net_high"])
+            cells.append(f"{share(total_held)}, {share(nets_held)}")
+        yield name, *cells
 
 
 def leaders():

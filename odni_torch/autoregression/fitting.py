@@ -12,7 +12,8 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from odni_torch.core.quantile_regression import quantile_regression
+from odni_torch.autoregression.interior_point import quantile_regression
+from odni_torch.autoregression.products import Products, Rows, lagged_products, windows
 from odni_torch.execution.threads import in_threads
 
 # A column that others explain to within this share of its variance leaves the coefficients undetermined.
@@ -35,48 +36,29 @@ class Autoregression(NamedTuple):
     offset: Float[Tensor, "fit 1 asset"] | None = None
 
 
-def with_lags(
-    y: Float[Tensor, "run time asset"], lags: int, centre_on: int | None = None
-) -> Float[Tensor, "run row column"]:
-    """A row per date: 1, the values 1 to `lags` dates before, then its own. A row with a gap is all 0.
+def least_squares(products: Products, lags: int) -> Autoregression:
+    """Fit the means, by the normal equations and Cholesky's factor.
 
-    The values lose the mean of their first `centre_on` dates, or of all, so that their products lose no digits.
+    The factor's diagonal is what each regressor adds to those before it. A fit fails if that is next to nothing,
+    or if a series is left with no residual.
     """
-    dates = y.shape[1]
-    y = y - y[:, :centre_on].nanmean(1, keepdim=True)
-    shifted = [y[:, lags - back : dates - back] for back in (*range(1, lags + 1), 0)]
-    rows = torch.cat([torch.ones_like(y[:, lags:, :1]), *shifted], -1)
-    return rows.masked_fill_(rows.sum(-1, keepdim=True).isnan(), 0)
-
-
-def windows(
-    rows: Float[Tensor, "run row column"], length: int, step: int
-) -> Float[Tensor, "fit length column"]:
-    """Every run's windows of `length` rows, one after another."""
-    return rows.unfold(1, length, step).mT.flatten(0, 1)
-
-
-def least_squares(products: Float[Tensor, "fit column column"], lags: int) -> Autoregression:
-    """Fit the means, from the products of the rows of `with_lags`."""
     assets = (products.shape[-1] - 1) // (lags + 1)
     regressors = 1 + lags * assets
     squares, freedom = products.diagonal(dim1=1, dim2=2), products[:, :1, :1] - regressors
-    factor, fault = torch.linalg.cholesky_ex(products[:, :regressors, :regressors])
-    explained = torch.linalg.solve_triangular(factor, products[:, :regressors, regressors:], upper=False)
+    factor, fault = torch.linalg.cholesky_ex(products[:, :regressors, :regressors].mT, upper=True)
+    explained = torch.linalg.solve_triangular(
+        factor.mT, products[:, regressors:, :regressors].mT, upper=False
+    )
     left = products[:, regressors:, regressors:] - explained.mT @ explained
-    slopes = torch.linalg.solve_triangular(factor.mT, explained, upper=True)[:, 1:].mT
+    slopes = torch.linalg.solve_triangular(factor, explained, upper=True)[:, 1:].mT
 
     own = torch.cat([factor.diagonal(dim1=1, dim2=2) ** 2, left.diagonal(dim1=1, dim2=2)], 1)
     sound = ((fault == 0) & (own > COLLINEAR * squares).all(1))[:, None, None] & (freedom > 0)
-    return Autoregression(
-        slopes=torch.where(sound, slopes, torch.nan).unflatten(2, (lags, assets)),
-        noise=torch.where(sound, left / freedom, torch.nan),
-    )
+    one_or_nan = torch.ones_like(freedom).where(sound, torch.nan)
+    return Autoregression((slopes * one_or_nan).unflatten(2, (lags, assets)), left * (one_or_nan / freedom))
 
 
-def slope_precision(
-    products: Float[Tensor, "fit column column"], lags: int
-) -> Float[Tensor, "fit slope slope"]:
+def slope_precision(products: Products, lags: int) -> Float[Tensor, "fit slope slope"]:
     """The covariance of one equation's least-squares slopes, per unit of its residuals' variance."""
     regressors = 1 + lags * (products.shape[-1] - 1) // (lags + 1)
     factor = torch.linalg.cholesky_ex(products[:, :regressors, :regressors]).L[:, 1:, 1:]
@@ -86,11 +68,13 @@ def slope_precision(
 
 
 def quantile_coefficients(
-    rows: Float[Tensor, "run row column"], lags: int, level: float, length: int, step: int = 1
+    rows: Rows, lags: int, level: float, length: int, step: int = 1
 ) -> Float[Tensor, "fit regressor asset"]:
     """The quantile regression of each series, within each of the `windows` of each run.
 
     Both solvers find the exact optimum. A GPU takes all windows at once; a CPU walks from each to the next.
+    `systemic` keeps a solver of its own: with one variable a step is a weighted quantile of a few rows, and its
+    series need not share their dates.
     """
     assets = (rows.shape[-1] - 1) // (lags + 1)
     x, y = rows[..., :-assets], rows[..., -assets:]
@@ -125,8 +109,7 @@ def _by_simplex(x: Tensor, y: Tensor, level: float, length: int, step: int) -> T
 
 
 def with_coefficients(
-    coefficients: Float[Tensor, "fit regressor asset"],
-    products: Float[Tensor, "fit column column"],
+    coefficients: Float[Tensor, "fit regressor asset"], products: Products
 ) -> Autoregression:
     """The model that these coefficients make of rows with these products.
 
@@ -157,9 +140,8 @@ def best_lags(y: Float[Tensor, "time asset"], most: int, criterion: str) -> int:
     Each is the log determinant of the residuals' covariance, plus a penalty for each coefficient. All orders are
     fitted by least squares to the same dates.
     """
-    rows = with_lags(y[None], most)[0]
-    dates, assets = len(rows), y.shape[1]
-    products = rows.mT @ rows
+    dates, assets = len(y) - most, y.shape[1]
+    products = lagged_products((y - y.mean(0))[None], most)[0]
     factor = torch.linalg.cholesky_ex(products[:-assets, :-assets]).L
     # The regressors are in order of lag, so each further lag explains its own rows of this.
     explained = torch.linalg.solve_triangular(factor, products[:-assets, -assets:], upper=False)

@@ -11,13 +11,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odni_torch.autoregression.fitting import (
-    Autoregression,
-    is_stable,
-    least_squares,
-    slope_precision,
-    with_lags,
-)
+from odni_torch.autoregression.fitting import Autoregression, is_stable, least_squares, slope_precision
+from odni_torch.autoregression.products import with_lags
 
 # Forgetting also magnifies rounding errors, so the coefficients' covariance is made symmetric again this often.
 DATES_AT_ONCE = 50
@@ -40,7 +35,7 @@ def filtered(
     `weights` are a bootstrap's. Only one date in `every`, which must divide `DATES_AT_ONCE`, is handed out.
     """
     runs, _, assets = y.shape
-    rows = with_lags(y, lags, centre_on=prior)
+    rows = with_lags(y - y[:, :prior].mean(1, keepdim=True), lags)
     if weights is not None:
         rows *= weights.sqrt()[..., None]
     first = rows[:, : prior - lags]

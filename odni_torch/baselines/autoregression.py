@@ -10,8 +10,8 @@ from odni_torch.autoregression.fitting import (
     quantile_coefficients,
     slope_precision,
     with_coefficients,
-    with_lags,
 )
+from odni_torch.autoregression.products import with_lags
 from odni_torch.baselines.batches import Returns, Scores, require_lag, without_loops
 from odni_torch.errors import require
 
@@ -56,7 +56,8 @@ def quantile_connectedness(
 def _rows(y: Returns, lag: int) -> Tensor:
     """Only the days on which every asset and all its lags are present have a say."""
     require_lag(lag, y.shape[1])
-    return with_lags(y, lag)
+    rows = with_lags(y - y.nanmean(1, keepdim=True), lag)
+    return rows.masked_fill_(rows.sum(-1, keepdim=True).isnan(), 0)
 
 
 def _require_horizon(horizon: int) -> None:

@@ -51,8 +51,8 @@ class ConnectednessOptions(Options):
     surrogates
         Copies of the series, moved out of step, that give the floor and test the total against it.
     bootstrap
-        Refits that give the intervals, without which no giver is named. The default is 100, or 50 with a quantile
-        and 20 with tvp.
+        Refits that give the intervals, without which no giver is named. They are balanced in rounds of 20, so that
+        one round does the work of hundreds of free draws.
     seed
         Seed of the surrogates and the bootstrap.
     """
@@ -70,7 +70,7 @@ class ConnectednessOptions(Options):
     pairwise: bool = False
     # With fewer, no total could pass a test at 5%.
     surrogates: Annotated[int, Ge(19)] = 19
-    bootstrap: Whole | None = None
+    bootstrap: Whole = 20
     seed: Seed = 0
 
     def __post_init__(self) -> None:
@@ -81,7 +81,6 @@ class ConnectednessOptions(Options):
         # A result records the defaults that applied.
         object.__setattr__(self, "lags", self.order)
         object.__setattr__(self, "horizon", self.steps_ahead)
-        object.__setattr__(self, "bootstrap", self.replicates)
 
         if self.drifts:
             self.refuse(
@@ -116,13 +115,6 @@ class ConnectednessOptions(Options):
     def steps_ahead(self) -> int:
         """`horizon`, or its default."""
         return self.horizon or (100 if self.bands else 10)
-
-    @property
-    def replicates(self) -> int:
-        """`bootstrap`, or its default: fewer where each is a long fit."""
-        if self.bootstrap is not None:
-            return self.bootstrap
-        return 20 if self.drifts else 50 if self.quantile else 100
 
     @property
     def dates_behind(self) -> int:

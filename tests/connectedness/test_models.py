@@ -14,8 +14,11 @@ from statsmodels.regression.quantile_regression import QuantReg
 from statsmodels.tsa.api import VAR
 
 import odni_torch as odni
-from odni_torch.autoregression.fitting import is_stable, quantile_coefficients, with_lags
-from odni_torch.core.quantile_regression import quantile_regression
+from odni_torch.analyses.connectedness.resampling import block_weights
+from odni_torch.autoregression.fitting import is_stable, quantile_coefficients
+from odni_torch.autoregression.interior_point import quantile_regression
+from odni_torch.autoregression.products import lagged_products, window_products, with_lags
+from odni_torch.execution.seeds import Streams
 
 
 def panel(dates=300, series=3, seed=0):
@@ -41,6 +44,27 @@ def table_of(slopes, noise, horizon=10):
 
 def loss(residuals, level):
     return (residuals * (level - (residuals < 0))).sum()
+
+
+@pytest.mark.parametrize(("lags", "length", "step"), [(1, 60, 1), (4, 50, 3), (2, 30, 7), (3, 117, 1)])
+def test_the_products_are_those_of_the_rows(lags, length, step):
+    y = torch.tensor(panel(120))[None]
+    rows = with_lags(y, lags)[0]
+    np.testing.assert_allclose(lagged_products(y, lags)[0], rows.T @ rows, atol=1e-10)
+    # A value that has left a window must leave no trace in it.
+    rows[5] = 1e12
+    each = [rows[first : first + length] for first in range(0, len(rows) - length + 1, step)]
+    expected = [window.T @ window for window in each]
+    np.testing.assert_allclose(window_products(rows, length, step), expected, rtol=1e-10)
+
+
+def test_each_round_of_refits_doubles_each_block_and_each_pair_equally_often():
+    weights = block_weights(188, 10, Streams.of(0, range(40), torch.device("cpu"))).numpy()
+    np.testing.assert_allclose(weights.repeat(10, 1)[:, :188].mean(1), 1)
+    first, second = np.where(weights > 1, 1, -1).reshape(2, 20, 19)
+    for signs in (first, second):
+        assert (signs.sum(0) == 0).all() and (signs.T @ signs == 20 * np.eye(19)).all()
+    assert (first != second).any()
 
 
 @pytest.mark.parametrize("level", [0.05, 0.5, 0.9])

@@ -48,7 +48,7 @@ def connectedness(
     prior: int = ConnectednessOptions.prior,
     pairwise: bool = ConnectednessOptions.pairwise,
     surrogates: int = ConnectednessOptions.surrogates,
-    bootstrap: int | None = ConnectednessOptions.bootstrap,
+    bootstrap: int = ConnectednessOptions.bootstrap,
     seed: int = ConnectednessOptions.seed,
     device: str | torch.device = "auto",
     memory: str | int | None = None,
@@ -127,9 +127,11 @@ def _model(values: pd.DataFrame, options: ConnectednessOptions, market: Market) 
         # Criteria go astray when coefficients take up most of the dates, so they may have half of those to spare.
         most = min(_MOST_CHOSEN_LAGS, 1 + (fitted - options.dates_needed(series)) // (2 * (series + 1)))
         columns = 1 + series * (most + 1)
-        require_memory(8 * columns * (2 * dates + 3 * columns), market.memory_bytes, "Choosing the lags")
+        require_memory(8 * 3 * (dates * series + columns**2), market.memory_bytes, "Choosing the lags")
         lags = best_lags(y[: options.prior] if drifts else y, most, lags)
-    return (DriftingModel if drifts else FixedModel)(y, lags, options, market.memory_bytes)
+    if drifts:
+        return DriftingModel(y, lags, options, market.memory_bytes)
+    return FixedModel(y - y.mean(0), lags, options, market.memory_bytes)
 
 
 def _ends(dates: pd.Index, model: Model) -> pd.Index:

@@ -6,7 +6,7 @@ whole table followed by its bands.
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -14,8 +14,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odni_torch.analyses.connectedness.resampling import block_weights, out_of_step
-from odni_torch.autoregression import kalman
+from odni_torch.analyses.connectedness.resampling import BLOCKS, block_weights, out_of_step
+from odni_torch.autoregression import interior_point, kalman
 from odni_torch.autoregression.decomposition import total_of, variance_shares
 from odni_torch.autoregression.fitting import (
     Autoregression,
@@ -23,11 +23,17 @@ from odni_torch.autoregression.fitting import (
     is_stable,
     least_squares,
     quantile_coefficients,
-    windows,
     with_coefficients,
+)
+from odni_torch.autoregression.products import (
+    Panels,
+    Products,
+    Rows,
+    lagged_products,
+    window_products,
+    windows,
     with_lags,
 )
-from odni_torch.core import quantile_regression
 from odni_torch.execution.chunks import CACHE_BYTES, require_memory
 from odni_torch.execution.progress import progress_bar
 from odni_torch.execution.seeds import Streams
@@ -37,8 +43,6 @@ from odni_torch.options.connectedness import ConnectednessOptions
 Tables = Float[Tensor, "fit part asset asset"]
 Piece = TypeVar("Piece")
 
-# Long blocks keep volatile spells together, and this many leave the intervals enough degrees of freedom.
-_BLOCKS = 20
 _WINDOWS_A_SURROGATE = 4
 # The filter adapts to a weight that lasts, so its blocks must be short beside its memory.
 _FILTER_BLOCK = 5
@@ -95,7 +99,7 @@ class Model:
 
     @property
     def _block_length(self) -> int:
-        return max(2, math.ceil(self._rows / _BLOCKS))
+        return max(2, math.ceil(self._rows / BLOCKS))
 
     @property
     def _rows(self) -> int:
@@ -130,112 +134,115 @@ class Model:
 
 
 class FixedModel(Model):
-    """Fixed coefficients, for the mean or for quantiles, over all dates and within any windows."""
+    """Fixed coefficients, for the mean or for quantiles, over all dates and within any windows. `y` is centred."""
 
     def whole(self) -> Overall:
-        needed = self._held_bytes + self._fit_bytes(self._rows)
+        needed = self._held_bytes + self._panel_bytes(len(self.y))
         require_memory(needed, self.memory_bytes, f"A model of {self.y.shape[1]:,} series")
-        return self._overall(with_lags(self.y[None], self.lags))
+        return self._overall(self.y[None])
 
     def over_time(self) -> Iterator[Tables]:
-        length, step = self._window_rows, self.options.step
-        rows = with_lags(self.y[None], self.lags)[:, (self._rows - length) % step :]
+        window, step = self._window, self.options.step
+        y, length = self.y[(len(self.y) - window) % step :], window - self.lags
 
         def work(part: slice) -> Tables:
-            return self._in_windows(rows[:, part.start * step : (part.stop - 1) * step + length], step)
+            rows = with_lags(y[None, part.start * step : (part.stop - 1) * step + window], self.lags)
+            return self._joined(self._fits(window_products(rows[0], length, step), rows, length, step))
 
-        each = self._fit_bytes(length) + 8 * 4 * step * self._columns
-        return self._in_batches(work, (self._rows - length) // step + 1, each, "Windows")
+        # A window's share of the rows, and of their copies in `window_products`.
+        own_rows = 4 * step + 2 * math.isqrt(length * step)
+        each = self._fit_bytes(length if self.y.is_cuda else step) + 8 * own_rows * self._columns
+        return self._in_batches(work, (len(y) - window) // step + 1, each, "Windows")
 
     def surrogates(self) -> tuple[Overall, Float[Tensor, " part"]]:
-        streams = self._streams("surrogates", self.options.surrogates)
-        length = self._window_rows
-        step = (self._rows - length) // _WINDOWS_A_SURROGATE + 1
+        streams, window = self._streams("surrogates", self.options.surrogates), self._window
+        step = (len(self.y) - window) // _WINDOWS_A_SURROGATE + 1
 
         def work(runs: slice) -> tuple[Tensor, Tensor, Tensor]:
-            rows = with_lags(out_of_step(self.y, self.lags, streams[runs]), self.lags)
-            overall = self._overall(rows)
-            return *overall, total_of(self._in_windows(rows, step) if self.options.window else overall.tables)
+            panels = out_of_step(self.y, self.lags, streams[runs])
+            overall = self._overall(panels)
+            in_time = self._overall(windows(panels, window, step)) if self.options.window else overall
+            return *overall, total_of(in_time.tables)
 
-        in_windows = _WINDOWS_A_SURROGATE * self._fit_bytes(length) if self.options.window else 0
-        each = 8 * 3 * self._rows * self._columns + max(self._fit_bytes(self._rows), in_windows)
+        each = self._panel_bytes(len(self.y))
+        if self.options.window:
+            each += _WINDOWS_A_SURROGATE * self._panel_bytes(window)
         batches = self._in_batches(work, self.options.surrogates, each, "Surrogates")
         tables, without_offset, totals = map(torch.cat, zip(*batches, strict=True))
         return Overall(tables, without_offset), totals.nanmean(0)
 
     def replicates(self) -> Tables:
         rows, length = with_lags(self.y[None], self.lags)[0], self._block_length
-        blocks = torch.nn.functional.pad(rows, (0, 0, 0, -len(rows) % length)).unflatten(0, (-1, length))
         # A replicate's products are a weighted sum of the blocks', so a fit of the mean never sees the rows again.
-        by_block = (blocks.mT @ blocks).flatten(1)
-        del blocks
-        weights = block_weights(self._rows, length, self._streams("bootstrap", self.options.replicates))
+        by_block = torch.stack([block.T @ block for block in rows.split(length)]).flatten(1)
+        weights = block_weights(self._rows, length, self._streams("bootstrap", self.options.bootstrap))
         block_of = torch.arange(len(rows), device=rows.device) // length
 
         def work(runs: slice) -> Tables:
             products = (weights[runs] @ by_block).unflatten(1, (self._columns, -1))
-            weighted = rows * weights[runs][:, block_of, None] if self.options.levels else rows[None]
-            return self._joined(self._fits(weighted, products, len(rows)))
+            weighted = rows * weights[runs][:, block_of, None] if self.options.levels else None
+            return self._joined(self._fits(products, weighted, len(rows)))
 
-        each = self._fit_bytes(len(rows) if self.options.levels else 0)
-        return torch.cat(list(self._in_batches(work, len(weights), each, "Bootstrap")))
+        return torch.cat(list(self._in_batches(work, len(weights), self._fit_bytes(len(rows)), "Bootstrap")))
 
     def explodes(self, ends: Sequence[int], level: float | None) -> np.ndarray:
-        length = self._window_rows
-        stacks = self.y.unfold(0, length + self.lags, 1).mT
-        firsts = torch.tensor(ends, device=self.y.device) + 1 - stacks.shape[1]
+        panels = windows(self.y[None], self._window, 1)
+        firsts = torch.tensor(ends, device=self.y.device) + 1 - self._window
+        at_level = replace(self, options=replace(self.options, quantile=level))
 
         def work(part: slice) -> Tensor:
-            rows = with_lags(stacks[firsts[part]], self.lags)
-            fit = next(self._fits(rows, rows.mT @ rows, length, levels=[level] if level else ()))
+            (fit,) = at_level._panel_fits(panels[firsts[part]])
             return ~is_stable(fit.slopes) & fit.noise[:, 0, 0].isfinite()
 
-        each = 2 * self._fit_bytes(length)
-        return torch.cat(list(self._in_batches(work, len(ends), each, "Stability"))).cpu().numpy()
+        batches = self._in_batches(work, len(ends), self._panel_bytes(self._window), "Stability")
+        return torch.cat(list(batches)).cpu().numpy()
 
-    def _overall(self, rows: Tensor) -> Overall:
-        products = rows.mT @ rows
-        fits = list(self._fits(rows, products, rows.shape[1]))
+    def _overall(self, panels: Panels) -> Overall:
+        fits = self._panel_fits(panels)
         if not self.options.levels:
             return Overall.of_means(self._joined(fits))
         return Overall(self._joined(fits), total_of(self._joined(map(centred, fits))))
 
-    def _in_windows(self, rows: Tensor, step: int) -> Tables:
-        stacks = windows(rows, self._window_rows, step)
-        return self._joined(self._fits(rows, stacks.mT @ stacks, self._window_rows, step))
+    def _panel_fits(self, panels: Panels) -> list[Autoregression]:
+        rows = with_lags(panels, self.lags) if self.options.levels else None
+        return self._fits(lagged_products(panels, self.lags), rows, panels.shape[1] - self.lags)
 
     def _fits(
-        self, rows: Tensor, products: Tensor, length: int, step: int = 1, levels: Sequence[float] = ()
-    ) -> Iterator[Autoregression]:
-        """The models of each window of each run of `rows`: for the mean, or for each quantile in turn."""
-        if not self.options.levels:
-            yield least_squares(products, self.lags)
-        for level in levels or self.options.levels:
-            yield with_coefficients(quantile_coefficients(rows, self.lags, level, length, step), products)
+        self, products: Products, rows: Rows | None, length: int, step: int = 1
+    ) -> list[Autoregression]:
+        """The models of the mean, or of each quantile, in each window of `length` rows. Only quantiles need `rows`."""
+        if rows is None or not self.options.levels:
+            return [least_squares(products, self.lags)]
+        return [
+            with_coefficients(quantile_coefficients(rows, self.lags, level, length, step), products)
+            for level in self.options.levels
+        ]
 
     def _joined(self, fits: Iterable[Autoregression]) -> Tables:
         return torch.cat([self._decomposed(fit) for fit in fits], 1)
 
+    @property
+    def _window(self) -> int:
+        return self.options.window or len(self.y)
+
     def _fit_bytes(self, rows: int) -> int:
-        columns, assets = self._columns, self.y.shape[1]
-        # Overlapping windows are one view, which a product may copy.
-        needed = 8 * (5 * columns**2 + 2 * rows * columns) + self._table_bytes
-        if self.options.levels:
-            needed += 8 * 2 * rows * columns
-        if self.options.levels and self.y.is_cuda:
-            needed += quantile_regression.working_bytes(rows, columns - assets, assets)
+        """What one model takes, with its tables. Only quantiles keep their `rows`."""
+        columns, assets, levels = self._columns, self.y.shape[1], len(self.options.levels)
+        needed = 8 * (4 + levels) * columns**2 + self._table_bytes
+        if levels:
+            needed += 8 * 4 * rows * columns
+        if levels and self.y.is_cuda:
+            needed += interior_point.working_bytes(rows, columns - assets, assets)
         return needed
 
-    @property
-    def _window_rows(self) -> int:
-        return (self.options.window or len(self.y)) - self.lags
+    def _panel_bytes(self, dates: int) -> int:
+        return self._fit_bytes(dates) + 8 * 3 * dates * self.y.shape[1]
 
     @property
     def _held_bytes(self) -> int:
-        """The panel's rows, and the products of the bootstrap's blocks."""
-        return (
-            8 * self._columns * (2 * self._rows + bool(self.options.replicates) * self.blocks * self._columns)
-        )
+        """The panel, and the bootstrap's rows and its blocks' products."""
+        for_bootstrap = self._columns * (self._rows + 2 * self.blocks * self._columns)
+        return 8 * (self.y.numel() + (for_bootstrap if self.options.bootstrap else 0))
 
     @property
     def _spare_bytes(self) -> int:
@@ -272,11 +279,13 @@ class DriftingModel(Model):
         return Overall.of_means(tables), total_of(tables).nanmean(0)
 
     def replicates(self) -> Tables:
-        streams = self._streams("bootstrap", self.options.replicates)
+        by_block = block_weights(
+            self._rows, _FILTER_BLOCK, self._streams("bootstrap", self.options.bootstrap)
+        )
         block_of = torch.arange(self._rows, device=self.y.device) // _FILTER_BLOCK
 
         def work(runs: slice) -> Tables:
-            weights = block_weights(self._rows, _FILTER_BLOCK, streams[runs])[:, block_of]
+            weights = by_block[runs][:, block_of]
             pieces = self._filtered(self.y.expand(len(weights), -1, -1), weights, _THINNING)
             sums = counts = self.y.new_zeros(())
             for tables in pieces:
@@ -284,7 +293,7 @@ class DriftingModel(Model):
             return sums / counts
 
         each = self._run_bytes(len(self.y), _THINNING)
-        return torch.cat(list(self._in_batches(work, self.options.replicates, each, "Bootstrap")))
+        return torch.cat(list(self._in_batches(work, self.options.bootstrap, each, "Bootstrap")))
 
     @property
     def _block_length(self) -> int:

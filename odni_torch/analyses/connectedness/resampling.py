@@ -1,8 +1,10 @@
 """Surrogates, which say what unrelated series would give, and the bootstrap, which says how sure a figure is."""
 
+import math
+
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy.special import stdtr, stdtrit
 from torch import Tensor
 
@@ -20,6 +22,9 @@ from odni_torch.execution.seeds import Streams
 
 LEVEL = 0.05
 _NEXT_TO_NOTHING = 0.01
+# Long blocks keep volatile spells together, and this many leave the intervals enough degrees of freedom.
+# `_balanced_halves` needs a prime that is one short of a multiple of four.
+BLOCKS = 19
 
 
 def out_of_step(
@@ -43,9 +48,27 @@ def block_weights(rows: int, length: int, streams: Streams) -> Float[Tensor, "ru
 
     They vary as much as the counts of an ordinary block bootstrap. But half of the refits do without any one huge
     day, and so show what rests on it; and no weight is quite 0, so that no refit runs short of rows.
+
+    The coins are tossed once for a round of ``BLOCKS + 1`` refits, and turned over by `_balanced_halves`. Where a
+    figure is a sum over the blocks, one round gives the variance that endless free tosses would.
     """
-    weights = (streams.uniform(-(-rows // length)) < 0.5).double() + _NEXT_TO_NOTHING
-    return weights * (rows / (length * weights.sum(1, keepdim=True) - -rows % length * weights[:, -1:]))
+    blocks, refits = math.ceil(rows / length), len(streams.keys)
+    coins = streams[:: BLOCKS + 1].uniform(1, blocks) < 0.5
+    turns = _balanced_halves(coins.device)[:, torch.arange(blocks, device=coins.device) % BLOCKS]
+    weights = (coins ^ turns).flatten(0, 1)[:refits].double() + _NEXT_TO_NOTHING
+    missing = blocks * length - rows
+    return weights * (rows / (length * weights.sum(1, keepdim=True) - missing * weights[:, -1:]))
+
+
+def _balanced_halves(device: torch.device) -> Bool[Tensor, "refit block"]:
+    """Each block is in half of the refits, and any two are together in a quarter.
+
+    This is balanced repeated replication, with Paley's design: the squares modulo a prime, rotated, and an empty row.
+    """
+    numbers = torch.arange(BLOCKS, device=device)
+    rotated = (numbers - numbers[:, None]) % BLOCKS
+    is_square = (rotated[..., None] == numbers**2 % BLOCKS).any(-1)
+    return torch.nn.functional.pad(is_square, (0, 0, 0, 1))
 
 
 def floor_p_values(totals: np.ndarray, unrelated: np.ndarray) -> np.ndarray:
@@ -70,8 +93,8 @@ def intervals(
     if sound.mean() < 0.5:
         return None
     replicates = replicates[sound]
-    # A standard error is uncertain for want of blocks, and for want of replicates.
-    freedom = 1 / (1 / (blocks - 1) + 1 / (len(replicates) - 1))
+    # A standard error is uncertain for want of blocks or of replicates, whichever are fewer.
+    freedom = min(blocks, len(replicates)) - 1
     net, nets = net_of(table), net_of(replicates)
     pair, pairs = table - table.T, replicates - replicates.swapaxes(1, 2)
     roles, clear_pairs = [UNCLEAR] * len(table), np.zeros(table.shape, bool)
