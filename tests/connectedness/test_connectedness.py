@@ -253,6 +253,25 @@ def test_pairs_and_the_corrected_total_follow_from_the_table():
     np.testing.assert_allclose(result.net_table.sum(), result.nodes()["net"])
 
 
+@pytest.mark.parametrize("window", [None, 150])
+def test_the_papers_table_has_the_margins_and_the_total_in_its_corner(window):
+    peer = pytest.importorskip("pyconnectedness")
+    table = chain().rename(columns={"A": "S&P_500"})
+    result = odni.connectedness(table, lags=1, window=window, step=125 if window else 1)
+    pieces = [table[first : first + window] for first in (0, 125, 250)] if window else [table]
+    theirs = [peer.static_connectedness(piece, 10, lags=1) for piece in pieces]
+    printed = result.spillovers
+    for name, ours in {
+        "fevd": printed.iloc[:4, :4],
+        "directional_from": printed["From others"].iloc[:4],
+        "directional_to": printed.loc["To others"].iloc[:4],
+        "net": printed.loc["Net"].iloc[:4],
+        "total": printed.loc["To others", "From others"],
+    }.items():
+        np.testing.assert_allclose(ours, np.mean([getattr(each, name) for each in theirs], 0), atol=1e-8)
+    assert r"Target & S\&P\_500 & B & C & D & From others \\" in result.to_latex("spillovers")
+
+
 def test_several_quantiles_are_each_quantile_alone():
     table, options = chain(), {"window": 150, "step": 10, "bootstrap": 10}
     several, alone = (odni.connectedness(table, quantile=each, **options) for each in ([0.9, 0.5], 0.9))

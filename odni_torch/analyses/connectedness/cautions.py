@@ -16,6 +16,7 @@ _SAMPLED_WINDOWS = 50
 
 
 def failures(parts: list[Measures], ends: pd.Index) -> list[str]:
+    """A sentence on the dates that have no total, if there are any."""
     failed = ends[np.isnan([part.over_time.totals for part in parts]).any(0)]
     if not len(failed):
         return []
@@ -28,7 +29,11 @@ def failures(parts: list[Measures], ends: pd.Index) -> list[str]:
 def examined(
     part: Measures, ends: pd.Index, values: pd.DataFrame, model: Model, meaning: Meaning
 ) -> tuple[Measures, list[str]]:
-    """`part` with any doubt about its lasting peak, and notes on its course if it is the one that the finding gives."""
+    """`part` with any doubt about its lasting peak, and notes on its course if it is the one that the finding gives.
+
+    Two dates are examined: that of the highest total, and that of the highest lasting one. An exploding model passes
+    every shock to every series, so its total nears the limit whatever the market does.
+    """
     totals, options = part.over_time.totals, model.options
     if np.isnan(totals).all():
         return part, []
@@ -68,7 +73,10 @@ def suspect(values: pd.DataFrame, meaning: Meaning, explodes: bool) -> str:
     shares = squares / squares.sum(0).clip(min=1e-300)
     row, column = np.unravel_index(shares.argmax(), shares.shape)
     value = numbers[row, column]
-    size = f"move of {meaning.to_simple(value):+.0%}" if meaning.is_returns else f"value of {value:.3g}"
+    size = f"value of {value:.3g}"
+    if meaning.is_returns:
+        change = meaning.to_simple(value)
+        size = f"move of {change:+.0%}" if abs(change) >= 0.1 else f"move of {100 * change:+.2g}%"
     move = f"{label(values.columns[column])}'s {size} on {label(values.index[row])}"
     if shares[row, column] > 0.5:
         return f"{move} outweighs all its other dates" + ", and makes the model explode" * explodes

@@ -3,7 +3,9 @@
 from odni_torch.results import Column
 
 COLUMNS = {
-    "quantile": Column("Quantile", "The quantile of each series that the model fits.", percent=True),
+    "quantile": Column(
+        "Quantile", "The quantile of each series that the model fits.", percent=True, decimals=1
+    ),
     "band": Column("Band", "The frequencies, named by the dates within which an effect plays out."),
     "over": Column("Over"),
     "total": Column(

@@ -17,6 +17,7 @@ from odni_torch.options.connectedness import ConnectednessOptions
 from odni_torch.results import Column, Result
 
 ALL_DATES, WINDOWS = "all dates", "windows"
+FROM, TO, NET = "From others", "To others", "Net"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -42,7 +43,7 @@ class Connectedness(Result):
 
     kind: ClassVar[str] = "connectedness"
     files: ClassVar[tuple[str, ...]] = (
-        *("nodes.csv", "table.csv", "pairs.csv", "totals.csv"),
+        *("nodes.csv", "table.csv", "spillovers.csv", "pairs.csv", "totals.csv"),
         *("total.csv", "rolling.csv", "mean_table.csv", "rolling_pairs.csv"),
     )
 
@@ -87,19 +88,28 @@ class Connectedness(Result):
     @property
     def table(self) -> pd.DataFrame:
         """Over all dates, the share of each target's (row's) forecast-error variance that goes with each source."""
-        return self._matrix(lambda part: part.table)
+        return self._matrix(lambda part: self._square(part.table))
 
     @property
     def mean_table(self) -> pd.DataFrame | None:
         """The mean of the windows' tables, which papers with a rolling window report; None without one."""
         if np.isnan(self._parts[0].over_time.table).all():
             return None
-        return self._matrix(lambda part: part.over_time.table)
+        return self._matrix(lambda part: self._square(part.over_time.table))
+
+    @property
+    def spillovers(self) -> pd.DataFrame:
+        """The table as papers print it: `table`, or with a window `mean_table`, and its margins.
+
+        The last column is what each series takes from the others. The last rows are what it gives to them, with
+        the total in the corner, and its net figure.
+        """
+        return self._matrix(self._spillovers)
 
     @property
     def net_table(self) -> pd.DataFrame:
         """Over all dates, what each source (column) gives each target (row), less what it takes from it."""
-        return self._matrix(lambda part: part.table - part.table.T)
+        return self._matrix(lambda part: self._square(part.table - part.table.T))
 
     @property
     def rolling(self) -> pd.DataFrame | None:
@@ -163,17 +173,20 @@ class Connectedness(Result):
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        def square(table: np.ndarray) -> pd.DataFrame:
-            return pd.DataFrame(table, self.series.rename("target"), self.series).reset_index(
-                allow_duplicates=True
-            )
+        def flat(table: pd.DataFrame) -> pd.DataFrame:
+            return table.rename_axis(columns=None).reset_index(allow_duplicates=True)
 
-        makers = {"nodes": self._nodes, "table": lambda part: square(part.table), "pairs": self._pairs}
+        makers = {
+            "nodes": self._nodes,
+            "table": lambda part: flat(self._square(part.table)),
+            "spillovers": lambda part: flat(self._spillovers(part)),
+            "pairs": self._pairs,
+        }
         if len(self.ends):
             makers["total"] = lambda part: pd.DataFrame({"date": self.ends, "total": part.over_time.totals})
             makers["rolling"] = self._rolling
         if self.options.window and self.mean_table is not None:
-            makers["mean_table"] = lambda part: square(part.over_time.table)
+            makers["mean_table"] = lambda part: flat(self._square(part.over_time.table))
         if self.options.pairwise:
             makers["rolling_pairs"] = self._rolling_pairs
         return {"totals": self.totals()} | {
@@ -182,7 +195,7 @@ class Connectedness(Result):
 
     def columns(self) -> dict[str, Column]:
         # In the square tables, each series heads a column.
-        return {str(name): Column(str(name), decimals=1) for name in self.series} | COLUMNS
+        return {str(name): Column(str(name), decimals=1) for name in [*self.series, FROM]} | COLUMNS
 
     def facts(self) -> dict[str, Any]:
         facts = {"total": self.overall, "floor": self.floor, "lags": self.lags}
@@ -217,10 +230,19 @@ class Connectedness(Result):
         numbers = {part.quantile: of(part) for part in self._leading}
         return pd.Series(numbers).rename_axis("quantile") if self._several else of(self._parts[0])
 
-    def _matrix(self, of: Callable[[Measures], np.ndarray]) -> pd.DataFrame:
-        rows, columns = self.series.rename("target"), self.series.rename("source")
-        tables = {part.quantile: pd.DataFrame(of(part), rows, columns, copy=True) for part in self._leading}
+    def _matrix(self, of: Callable[[Measures], pd.DataFrame]) -> pd.DataFrame:
+        tables = {part.quantile: of(part) for part in self._leading}
         return pd.concat(tables, names=["quantile"]) if self._several else tables.popitem()[1]
+
+    def _square(self, table: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(table, self.series.rename("target"), self.series.rename("source"), copy=True)
+
+    def _spillovers(self, part: Measures) -> pd.DataFrame:
+        table = part.over_time.table if self.options.window and self.mean_table is not None else part.table
+        given, taken = directions(table)
+        cells = np.vstack([np.c_[table, taken], [*given, taken.mean()], [*(given - taken), np.nan]])
+        rows, columns = pd.Index([*self.series, TO, NET]), pd.Index([*self.series, FROM])
+        return pd.DataFrame(cells, rows.rename("target"), columns.rename("source"))
 
     def _stacked(self, of: Callable[[Measures], pd.DataFrame], parts: Any, always: str = "") -> pd.DataFrame:
         """The parts' tables one below another, after a column for the quantile and the band where those vary."""

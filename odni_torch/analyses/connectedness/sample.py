@@ -48,7 +48,8 @@ def complete_sample(market: Market, options: ConnectednessOptions) -> Sample:
     require_dates(len(values), values.shape[1], options, f"all {series} have a value on", "more dates")
     values = without(values, dict.fromkeys(values.columns[_is_redundant(values.to_numpy())], REDUNDANT))
 
-    problems, remarks = list(replace(market, set_aside=set_aside).problems), list(market.remarks)
+    # Nothing is converted, so the market's remarks on what sort of returns these are do not apply.
+    problems, remarks = list(replace(market, set_aside=set_aside).problems), []
     if market.dataset.reading is None and (prices := _prices(values)):
         problems.append(
             f"{listing(prices)} may be prices, and are taken as they are. "

@@ -14,7 +14,6 @@ from odni_torch.report.charts import (
     BLUE,
     GREY,
     INK,
-    PALE,
     RED,
     Axis,
     Chart,
@@ -133,7 +132,7 @@ def network_chart(result: Connectedness, quantile: float | None = None, band: st
     drawn = rings.among(pairs, assets).head(3 * len(assets))
     drawn = drawn.assign(width=0.6 + np.ceil(4 * drawn["net"] / max(drawn["net"].max(), 1e-9)) / 2)
     styled = [
-        (drawn[~drawn["clear"]], {"name": "May be chance", "colour": PALE, "dash": "dash"}),
+        (drawn[~drawn["clear"]], {"name": "May be chance", "colour": GREY, "dash": "dash"}),
         (drawn[drawn["clear"]], {"name": "Clear direction", "colour": INK, "dash": "solid"}),
     ]
     caption = (
@@ -218,15 +217,13 @@ def page(result: Connectedness, quantile: float | None = None, band: str | None 
         Table("Totals beside their floors", _filled(result.totals()), "In percent."),
     ]
     if len(one.series) <= _MOST_SERIES:
-        note = f"{scope}In percent. A row is a target, and a column is a source."
+        over = "The mean of the windows" if one.options.window else "Over all dates"
+        note = f"{scope}{over}, in percent. A row is a target, and a column a source. The total is in the corner."
+        spillovers = one.spillovers
         # Numbered columns, since a series may have any name.
-        columns = {f"source {place}": Column(str(name), decimals=1) for place, name in enumerate(one.series)}
-        mean = one.mean_table if one.options.window else None
-        for title, table in (("The connectedness table", one.table), ("The mean table of the windows", mean)):
-            if table is not None:
-                tables.append(
-                    Table(title, table.set_axis(list(columns), axis=1).reset_index(), note, columns=columns)
-                )
+        columns = {f"source {place}": Column(str(name), decimals=1) for place, name in enumerate(spillovers)}
+        cells = spillovers.set_axis(list(columns), axis=1).reset_index()
+        tables.append(Table("The connectedness table", cells, note, columns=columns))
     tables.append(Table("Each pair, over all dates", _filled(one.pairs()), f"{scope}In percentage points."))
     there = f" at {quantile_name(one.options.levels[0])}" if one.options.levels else ""
     figures = {
