@@ -94,32 +94,51 @@ class Predictor:
         probabilities.insert(0, "asset", assets)
 
         scenarios = self._scenarios(found)
-        risk = self._by_level(assets, self._by_asset(self._losses(found).flatten(0, 1).T, assets))
-        contributions = best_trades = None
+        contributions = best_trades = whole = None
         if self.amounts is not None:
             contributions, best_trades = self._of_portfolio(scenarios, self.amounts)
             whole = contributions.groupby("level")[["var", "es"]].sum().to_numpy()
-            risk = pd.concat([risk, self._by_level(pd.Index([PORTFOLIO]), whole)], ignore_index=True)
+        risk = self._risk(found, assets, whole)
         expected = pd.Series(self.meaning.from_log(found.forecast.mean[:, 0]).cpu().numpy(), self.fitted)
         sources = self._sources(filtered, found, latest)
         return Tables(
             probabilities, sources, risk, contributions, best_trades, moved(scenarios, "cpu"), expected
         )
 
+    def baseline(self, latest: Latest) -> tuple[np.ndarray, pd.DataFrame]:
+        """The part of `after` that a what-if stands beside: ``[asset, 2]`` probabilities, and the table `risk`."""
+        found, assets = self._ahead(latest), latest.dataset.returns.columns
+        whole = None if self.amounts is None else self._book_losses(self._scenarios(found))
+        return self._by_asset(found.probabilities.T, assets), self._risk(found, assets, whole)
+
     def of_book(self, latest: Latest) -> BookForecast:
         """The part of `after` that says how risky the book is, at a fraction of its cost."""
-        assert self.amounts is not None
-        filtered, usual, part_row = self._state(latest)
-        found = look_ahead(filtered, self.model.network, usual, part_row, self.options, self.memory_bytes)
+        found = self._ahead(latest)
         scenarios = self._scenarios(found)
-        returns = scenarios.simple_returns(self.amounts.index, self.memory_bytes)
-        profit = returns.new_tensor(self.amounts.to_numpy(float)) @ returns
-        var, shortfall = measures.losses(profit, self.options.levels[:1])[0].tolist()
+        var, shortfall = self._book_losses(scenarios)[0].tolist()
         figures = torch.cat([self.meaning.from_log(found.forecast.mean.T), found.probabilities]).T
         assets = pd.DataFrame(
             self._by_asset(figures, scenarios.assets), scenarios.assets, ["mean", "upper", "lower"]
         )
         return BookForecast(var, shortfall, assets, scenarios)
+
+    def _ahead(self, latest: Latest) -> Ahead:
+        filtered, usual, part_row = self._state(latest)
+        return look_ahead(filtered, self.model.network, usual, part_row, self.options, self.memory_bytes)
+
+    def _book_losses(self, scenarios: Scenarios) -> np.ndarray:
+        """``[level, 2]``: the book's value at risk and shortfall."""
+        assert self.amounts is not None
+        returns = scenarios.simple_returns(self.amounts.index, self.memory_bytes)
+        profit = returns.new_tensor(self.amounts.to_numpy(float)) @ returns
+        return measures.losses(profit, self.options.levels).cpu().numpy()
+
+    def _risk(self, found: Ahead, assets: pd.Index, of_book: np.ndarray | None) -> pd.DataFrame:
+        """The table `risk`, with the book's losses last if there are any."""
+        losses = self._by_asset(self._losses(found).flatten(0, 1).T, assets)
+        if of_book is None:
+            return self._by_level(assets, losses)
+        return self._by_level(assets.append(pd.Index([PORTFOLIO])), np.vstack([losses, of_book.ravel()]))
 
     def _state(self, latest: Latest) -> tuple[Filtered, Tensor, PartRow | None]:
         """The model run up to the last whole row, the usual sizes of the rows ahead, and any part of the next."""

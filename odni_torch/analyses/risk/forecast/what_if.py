@@ -76,13 +76,13 @@ def what_if(
         supposed = with_last_rows(latest, moves["assumed"].to_frame().T)
     else:
         supposed = replace(latest, morning=moves["assumed"])
-    real, tables = predictor.after(latest), predictor.after(supposed)
+    (real_chances, real_risk), tables = predictor.baseline(latest), predictor.after(supposed)
     moves["assumed"] = moves["assumed"].mask(fitted.isin(waiting) & moves["assumed"].isna(), tables.expected)
-    tables.probabilities[["upper_actual", "lower_actual"]] = real.probabilities[["upper", "lower"]]
+    tables.probabilities[["upper_actual", "lower_actual"]] = real_chances
 
     followed, likeness = _precedents(prepared, shocks)
     fields = {
-        "risk_actual": real.risk,
+        "risk_actual": real_risk,
         "moves": moves.drop(predictor.stopped).rename_axis("asset").reset_index(),
         "history": followed.drop(predictor.stopped).rename_axis("asset").reset_index(),
         "likeness": likeness,

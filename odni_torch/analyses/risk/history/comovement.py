@@ -83,8 +83,8 @@ def comovement(past: PastMoves, shocks: pd.Series) -> Comovement:
     """
     table = past.moves
     named, sizes = table.columns.get_indexer(shocks.index), shocks.to_numpy(float)
-    values = np.nan_to_num(table.to_numpy())
     traded = table.notna().to_numpy()
+    values = np.where(traded, table.to_numpy(), 0)
     is_real = (traded[:, named] & ~past.is_estimate[:, named]).all(1)
     # Assets that never traded together leave only the estimates to go by.
     rows = np.flatnonzero(is_real if is_real.sum() >= EXTREME_DAYS else traded[:, named].any(1))

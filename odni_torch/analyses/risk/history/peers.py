@@ -37,18 +37,18 @@ def estimated(
     correlations = _correlations(returns, is_real, columns)
     with np.errstate(invalid="ignore"):
         sizes = np.sqrt(np.nansum(returns**2, 0) / is_real.sum(0))
+    has_peers = is_known.any(1)
     for column, correlation in zip(columns, correlations, strict=True):
-        own, remaining = returns[:, column], lacking[:, column] & is_known.any(1)
+        own, remaining = returns[:, column], lacking[:, column] & has_peers
         is_new = is_real[:, column].sum() < _FEWEST_ROWS
         while remaining.any():
             # The best peers are often young too, so the latest rows get them and earlier rows get others.
             candidates = np.flatnonzero(is_known[np.flatnonzero(remaining)[-1]])
-            order = np.argsort(-np.abs(correlation[candidates]), kind="stable")
-            peers = candidates if is_new else candidates[order[:_PEERS]]
+            peers = candidates if is_new else candidates[_largest(np.abs(correlation[candidates]))]
             weights = np.ones(len(peers)) if is_new else _weights(correlation[peers])
             presence = is_known[:, peers] @ np.abs(weights)
             rows = remaining & (presence > 0.5 * np.abs(weights).sum())
-            basket = np.nan_to_num(filled[:, peers]) @ weights / np.where(presence > 0, presence, np.nan)
+            basket = np.nansum(filled[:, peers] * weights, 1) / np.where(presence > 0, presence, np.nan)
             slope, residual_size = _fit(own, basket)
             filled[rows, column] = slope * basket[rows]
             if noise is not None:
@@ -61,9 +61,14 @@ def estimated(
     return filled
 
 
+def _largest(sizes: np.ndarray) -> np.ndarray:
+    """The positions of the few largest `sizes`, in no order."""
+    return np.argpartition(-sizes, min(_PEERS, len(sizes)) - 1)[:_PEERS]
+
+
 def _correlations(returns: np.ndarray, is_real: np.ndarray, columns: list[int]) -> np.ndarray:
     """``[column, asset]``: each pair's correlation about 0 on the rows that it shares, drawn towards the usual one."""
-    values, seen = np.nan_to_num(returns).astype(np.float32), is_real.astype(np.float32)
+    values, seen = np.where(is_real, returns, 0).astype(np.float32), is_real.astype(np.float32)
     own, own_seen = values[:, columns].T, seen[:, columns].T
     rows = own_seen @ seen
     with np.errstate(invalid="ignore", divide="ignore"):
