@@ -219,13 +219,17 @@ def asset_weights(
     what: str,
     *,
     allow_unknown: bool = False,
+    column: str | None = None,
     reading: ReadOptions | None = None,
 ) -> Matched:
     """Weights or market values by asset, from whatever a portfolio may be given as. They are not rescaled.
 
-    Cash is dropped. A name that fits no asset is refused, unless `allow_unknown` is set.
+    Cash is dropped. A name that fits no asset is refused, unless `allow_unknown` is set. `column` is the
+    heading to read, where a table has several.
     """
-    positions = _positions(weights, assets, what, BookOptions(), reading, takes_counts=False)
+    positions = _positions(
+        weights, assets, what, BookOptions(position_column=column), reading, takes_counts=False
+    )
     where = positions.where
     require(
         positions.kind != "counts",

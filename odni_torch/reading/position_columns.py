@@ -120,7 +120,9 @@ def choose_column(
         len(chosen) == 1,
         f"{where}: {listing(chosen or numeric, 20)} "
         f"{'could each be the positions' if chosen else 'holds no weights, values or counts, by the heading'}. "
-        "Name the right column with --position-column.",
+        + (
+            "Name the right column with --position-column." if takes_counts else "Keep only the right column."
+        ),
     )
     heading, role = chosen[0], columns.roles[chosen[0]]
     require(
