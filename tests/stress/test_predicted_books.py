@@ -9,6 +9,7 @@ import pytest
 
 import odni_torch as odni
 from odni_torch.cli.app import main
+from odni_torch.report.views import page_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::odni_torch.errors.OdniWarning")
 
@@ -42,6 +43,15 @@ def test_a_file_has_the_risk_of_its_right_amounts(name, options, amounts, books,
         f"The book has a 1 in 100 chance of losing more than {result.book.text(var_of(result))} "
     )
     assert f"read from the column {result.book.column}" in str(result)
+
+
+def test_a_hedged_book_has_the_risk_that_its_own_past_shows(books, panel, model):
+    """These returns are close to normal and steady, so the right figure is near 2.33 deviations of the profit."""
+    profit = np.expm1(panel.returns) @ pd.Series({"ASH": 5e4, "ELM": -5e4}).reindex(
+        panel.returns.columns, fill_value=0
+    )
+    result = odni.predict(panel, model=model, portfolio=books / "03_side.csv")
+    assert 2.326 * profit.std() < var_of(result) < 1.25 * 2.326 * profit.std()
 
 
 def test_a_long_loses_less_than_it_holds_and_a_short_is_hurt_by_a_rise(panel, model):
@@ -107,6 +117,21 @@ def test_a_what_if_leads_with_the_loss_that_stress_gives(panel, model):
     assert what_if.on_the_day["pnl"].sum() == pytest.approx(stressed.pnl)
     assert var_of(what_if) == pytest.approx(stressed.summary()["next_var"].item(), rel=1e-4)
     assert f"the book would have lost {-stressed.pnl:,.0f} " in what_if.finding().split(". ")[0]
+
+
+def test_a_what_if_on_a_book_speaks_of_its_holdings_beside_the_real_forecast(panel, model):
+    asked = {"portfolio": {"ASH": 60_000, "ELM": -20_000}, "model": model}
+    what_if, plain = odni.predict(panel, shock={"OAK-B": "-10%"}, **asked), odni.predict(panel, **asked)
+    assert not re.search("FIR|WILD", " ".join([what_if.finding(), *what_if.notes()]))
+    pd.testing.assert_frame_equal(what_if.risk_actual, plain.risk, rtol=1e-5)
+    np.testing.assert_allclose(what_if.probabilities["lower_actual"], plain.probabilities["lower"])
+
+
+@pytest.mark.parametrize("verb", [odni.predict, odni.stress])
+def test_a_page_repeats_no_table_that_its_front_shows_whole(verb, panel, model):
+    page = page_of(verb(panel, portfolio={"ASH": 6e4, "ELM": -2e4}, shock={"ASH": "-5%"}, model=model), {})
+    assert len(page.front) == 2
+    assert not {"Holdings", "Profit on the day", "Every scenario"} & {table.title for table in page.tables}
 
 
 def test_a_what_if_names_a_driver_that_is_in_no_tail_and_the_asset_that_history_disputes():

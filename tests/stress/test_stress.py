@@ -161,7 +161,7 @@ def test_the_next_day_follows_the_links():
     result = odni.stress(odni.load_indices(), portfolio=book, shock={"New York": "-5%"})
     tokyo, row = result.next_day.set_index("asset").loc["Tokyo"], result.summary().iloc[0]
     assert tokyo["lower"] > 0.4 > 0.1 > tokyo["lower_actual"] and tokyo["mean"] < -0.01
-    assert row["next_var"] > 1.5 * result.var and row["next_mean"] < 0
+    assert row["next_var"] > 2 * result.var and row["next_mean"] < 0
     assert "Tokyo's chance of a crash" in result.finding()
 
 

@@ -31,7 +31,7 @@ def columns(result: "Stress") -> dict[str, Column]:
         "pnl_historical": amount(
             "Profit (history)", "The profit if the others move as on such days in the whole history."
         ),
-        "pnl_recent": amount("Profit (recent)", "The profit if they follow recent correlations."),
+        "pnl_recent": amount("Profit (recent)", "The profit if the others follow recent correlations."),
         "like_days": Column("Such days", "The 5% of all days that went furthest in the shock's direction."),
         "since": Column("Earliest such day"),
         "days_as_far": Column(
@@ -61,14 +61,20 @@ def columns(result: "Stress") -> dict[str, Column]:
             "Its real mean move on the ten most extreme such days, unscaled.",
             "Extreme days",
         ),
-        "extreme_rose": Column("Rises, of 10", "On how many of those ten days it rose."),
+        "extreme_rose": Column(
+            "Rises, of 10", "On how many of the ten most extreme such days the asset rose."
+        ),
         "extreme_days": Column("Days with prices, of 10"),
         "date": Column("Date"),
         "mean": move("Expected move", f"The mean move that the model expects on the {after}."),
         "lower": Column("Crash", "The probability of one of the asset's worst 5% of moves.", percent=True),
-        "lower_actual": Column("Crash, today", "That probability without the scenario.", percent=True),
-        "upper": Column("Surge", "The probability of one of its best 5%.", percent=True),
-        "upper_actual": Column("Surge, today", "That probability without the scenario.", percent=True),
+        "lower_actual": Column(
+            "Crash, today", "The probability of a crash without the scenario.", percent=True
+        ),
+        "upper": Column("Surge", "The probability of one of the asset's best 5% of moves.", percent=True),
+        "upper_actual": Column(
+            "Surge, today", "The probability of a surge without the scenario.", percent=True
+        ),
     }
 
 

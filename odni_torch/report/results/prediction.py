@@ -34,7 +34,7 @@ from odni_torch.report.charts import (
 from odni_torch.report.page import Page, Table, day
 from odni_torch.report.rings import tally
 
-_MOST_ROWS, _FRONT_ROWS = 30, 8
+_MOST_ROWS, _FRONT_ROWS, _FRONT_LEVELS = 30, 10, 2
 _TAILS = (("lower", "crash", RED), ("upper", "surge", BLUE))
 
 
@@ -167,36 +167,24 @@ def page(result: Prediction) -> Page:
         return Page(title, tables)
     columns, level = book_columns(result), f"{100 * result.options.levels[0]:g}%"
     when = result.step.ahead(result.options.horizon)
+    on_the_day, losses, of_holdings = day_view(result), book_view(result), holding_columns(result)
     front = [
+        Table("The largest profits and losses on the day", on_the_day.head(_FRONT_ROWS), columns=columns),
         Table(
             f"The largest contributions to the risk {when}, at {level}",
             _largest(held, _FRONT_ROWS),
-            columns=holding_columns(result),
-        )
-    ]
-    if result.on_the_day is not None:
-        front.insert(
-            0,
-            Table(
-                "The largest profits and losses on the day",
-                day_view(result).head(_FRONT_ROWS),
-                columns=columns,
-            ),
-        )
-    of_book = [
-        Table("Profit on the day", day_view(result), columns=columns),
-        Table(
-            "Holdings",
-            held,
-            f"Each holding's part of the book's figures at {level}.",
-            columns=holding_columns(result),
-        ),
-        Table(
-            f"The book's losses {result.step.ahead(result.options.horizon)}",
-            book_view(result),
-            columns=columns,
+            columns=of_holdings,
         ),
     ]
+    # A table that the front shows whole is not repeated.
+    of_book = []
+    if len(on_the_day) > _FRONT_ROWS:
+        of_book.append(Table("Profit on the day", on_the_day, columns=columns))
+    if len(held) > _FRONT_ROWS:
+        note = f"Each holding's part of the book's figures at {level}."
+        of_book.append(Table("Holdings", held, note, columns=of_holdings))
+    if result.moves is not None or len(losses) > _FRONT_LEVELS:
+        of_book.append(Table(f"The book's losses {when}", losses, columns=columns))
     if result.best_trades is not None:
         of_book.append(Table("The trade that cuts the risk most", result.best_trades, columns=columns))
     return Page(title, of_book + tables, figures=_book_figures(result, book), front=front)
@@ -206,7 +194,7 @@ def _book_figures(result: Prediction, book: Book) -> dict[str, str]:
     figures = {}
     if result.on_the_day is not None:
         figures["Profit on the day"] = book.text(result.on_the_day["pnl"].sum(), signed=True)
-    after, levels = ("", 2) if result.moves is None else (" after it", 1)
+    after, levels = ("", _FRONT_LEVELS) if result.moves is None else (" after it", 1)
     for row in book_view(result).head(levels).itertuples():
         figures[f"Value at risk{after}, {100 * row.level:g}%"] = book.text(row.var)
         figures[f"Expected shortfall{after}, {100 * row.level:g}%"] = book.text(row.es)

@@ -28,7 +28,7 @@ from odni_torch.report.charts import (
 )
 from odni_torch.report.page import Page, Table
 
-_MOST_ROWS, _MOST_PANELS, _FRONT_ROWS = 20, 6, 8
+_MOST_ROWS, _MOST_PANELS, _FRONT_ROWS = 20, 6, 10
 
 
 def _profit_axis(result: Stress) -> Axis:
@@ -139,21 +139,23 @@ def page(result: Stress) -> Page:
     }
     if pd.notna(result.var):
         figures["Value at risk today, 1%"] = book.text(result.var)
-    figures["Data up to"] = label(result.date)
+    scenarios, held, tables = scenario_view(result), holding_view(result, scenario.scenario), result.tables()
+    are_many = len(scenarios) > _FRONT_ROWS
     front = [
         Table(
-            "Scenarios" if len(result.scenarios) <= _FRONT_ROWS else "The worst scenarios",
-            scenario_view(result).head(_FRONT_ROWS),
+            f"{'The worst scenarios' if are_many else 'Scenarios'}, with data up to {label(result.date)}",
+            scenarios.head(_FRONT_ROWS),
         ),
-        Table(
-            f"The largest profits and losses in {label(scenario.scenario)}",
-            holding_view(result, scenario.scenario).head(_FRONT_ROWS),
-        ),
+        Table(f"The largest profits and losses in {label(scenario.scenario)}", held.head(_FRONT_ROWS)),
     ]
-    tables = result.tables()
-    titled = [
-        Table("Every scenario", tables["scenarios"]),
-        Table("Holdings", tables["holdings"]),
+    # A table that the front shows whole is not repeated.
+    titled = [Table("Every scenario", tables["scenarios"])] if are_many else []
+    if len(scenarios) > 1 or len(held) > _FRONT_ROWS:
+        titled.append(Table("Holdings", tables["holdings"]))
+    # A replay's moves are the data's own returns, which a page does not pass on.
+    supposed = result.scenarios.query("kind != 'replay'")["scenario"]
+    moves = tables["moves"][tables["moves"]["scenario"].isin(supposed)]
+    titled += [
         Table(
             "The most extreme days like each shock",
             result.precedents,
@@ -165,7 +167,7 @@ def page(result: Stress) -> Page:
             "Assets that are not held come last.",
         ),
         Table(
-            "Every asset's move", _held_first(result, tables["moves"]), "Assets that are not held come last."
+            "Every asset's supposed move", _held_first(result, moves), "Assets that are not held come last."
         ),
     ]
     return Page("Stress test", titled, figures=figures, front=front)

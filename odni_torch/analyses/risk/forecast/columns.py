@@ -24,7 +24,7 @@ _PROBABILITIES = {
             f"{tail}_actual",
             "{}, without the shock",
             "No shock",
-            "The figure to its left, for the day as it was.",
+            "The probability of a {} after the day as it really was.",
         ),
         (
             f"{tail}_history",
@@ -36,13 +36,13 @@ _PROBABILITIES = {
             f"{tail}_volatility",
             "{}, from volatility alone",
             "",
-            "That probability without the other assets' moves.",
+            "The probability of a {} without the other assets' moves.",
         ),
         (
             f"{tail}_added",
             f"Adds to a {event}",
             "",
-            "What the source's day adds to that chance, against a flat day.",
+            "What the source's day adds to the chance of a {}, in percentage points, against a flat day.",
         ),
     )
 }
@@ -65,7 +65,12 @@ def columns(result: "Prediction") -> dict[str, Column]:
         **_PROBABILITIES,
         "lower": Column("Crash", f"The probability of a crash {result.step.ahead()}.", percent=True),
         "upper": Column("Surge", f"The probability of a surge {result.step.ahead()}.", percent=True),
-        "level": Column("Level", "The share of outcomes beyond the value at risk.", percent=True),
+        "level": Column(
+            "Level",
+            "The share of outcomes beyond the value at risk.",
+            percent=True,
+            words={level: f"{100 * level:g}%" for level in result.options.levels},
+        ),
         "var": Column("Value at risk"),
         "es": Column("Expected shortfall"),
         "lag": Column("Lag", f"From the source's move to the target's, in {result.step.name}s."),
@@ -100,7 +105,9 @@ def columns(result: "Prediction") -> dict[str, Column]:
             f"ES {percent}",
         )
         described[at_level("var", level) + "_actual"] = move(
-            f"{percent}, without the shock", "That loss for the day as it really was.", "VaR, no shock"
+            f"{percent}, without the shock",
+            "The value at risk after the day as it really was.",
+            "VaR, no shock",
         )
     return described
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from odni_torch.analyses.risk.forecast.columns import EVENTS, at_level, book_view, odds
@@ -72,6 +73,11 @@ def explanations(result: "Prediction") -> list[str]:
         f"{beside}. The figures are a model's estimates, which a walk-forward run tests on past days."
     )
     return list(filter(None, notes))
+
+
+def _concerns(result: "Prediction", assets: pd.Index | pd.Series) -> np.ndarray:
+    """Which of the `assets` the words may speak of: with a book, only those that it holds."""
+    return np.asarray(assets.isin(assets if result.book is None else result.book.amounts.index))
 
 
 def _size(result: "Prediction", move: float) -> str:
@@ -192,9 +198,7 @@ def _largest_loss(result: "Prediction") -> str:
 
 def _driver(result: "Prediction") -> str:
     """The links that add most to the leading tail, whether or not their sources are in a tail."""
-    tail, links = result.leading_tail(), result.sources
-    if result.book is not None:
-        links = links[links["target"].isin(result.book.amounts.index)]
+    tail, links = result.leading_tail(), result.sources[_concerns(result, result.sources["target"])]
     links = links[links[f"{tail}_added"] >= _LEAST_ADDED].nlargest(3, f"{tail}_added")
     if result.moves is None or result.book is not None:
         opening = "The"
@@ -219,6 +223,7 @@ def _history(result: "Prediction", table: pd.DataFrame) -> str:
     tail = result.leading_tail()
     # In a morning run the forecast is for the shock's own date, which the next row's record says nothing of.
     history = result.history.set_index("asset").drop(list(result.waiting), errors="ignore").query("days > 0")
+    history = history[_concerns(result, history.index)]
     if history.empty:
         return "History has no such day to compare with."
     chances = table[tail].reindex(history.index)
@@ -252,7 +257,7 @@ def _assumptions(result: "Prediction", moves: pd.DataFrame) -> str:
             )
         elif row.actual * row.assumed > 0 and abs(row.assumed) < abs(row.actual):
             sentences.append(f"{asset} really moved {real}, so the shock is milder than the day was.")
-    others = moves.query("cause == '' and assumed != actual")
+    others = moves[_concerns(result, moves["asset"])].query("cause == '' and assumed != actual")
     if len(others):
         most = others.loc[others["assumed"].abs().nlargest(_MOST_NAMED).index]
         moved = [f"{label(row.asset)} {_move(result, row.assumed)}" for row in most.itertuples()]
