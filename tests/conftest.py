@@ -27,8 +27,9 @@ def pytest_sessionstart():
 
 def pytest_ignore_collect(collection_path, config):
     # `pytest -m gpu` must run on a bare GPU image, which lacks what other test files import.
-    if config.getoption("markexpr") == "gpu" and collection_path.match("test_*.py"):
-        return "mark.gpu" not in collection_path.read_text(encoding="utf-8")
+    if config.getoption("markexpr") == "gpu":
+        files = collection_path.rglob("test_*.py") if collection_path.is_dir() else [collection_path]
+        return not any(b"mark.gpu" in file.read_bytes() for file in files)
 
 
 def pytest_runtest_setup(item):
