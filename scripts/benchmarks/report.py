@@ -1,8 +1,8 @@
-"""What a report and the figure files cost, beside the first release."""
+"""What a report and the figure files cost, beside the last release."""
 
 import tempfile
 
-from benchmarks import DATA, Row, current, released
+from benchmarks import DATA, RELEASE, Row, current, released
 
 STOCKS = DATA / "panels" / "stocks_sp500_ragged.csv.gz"
 _DEMO = "returns, planted = odni.demo_market()"
@@ -17,7 +17,7 @@ def drawing_row(job, statement, data, device):
     """`statement` may use `network`, `returns` and `folder`. Its time includes loading the libraries that draw."""
     with tempfile.TemporaryDirectory() as folder:
         setup = f"{data}\nnetwork, folder = odni.infer(returns, device={device!r}), {folder!r}"
-        return Row(job, current(statement, setup), "0.1.0", released(statement, setup))
+        return Row(job, current(statement, setup), RELEASE, released(statement, setup))
 
 
 def bench_report(device):

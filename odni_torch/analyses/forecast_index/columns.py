@@ -3,10 +3,16 @@
 from odni_torch.results import Column
 
 RIVALS = {"placebo_H1": "White noise", "ewma": "Moving average"}
+_INDICATORS = {
+    "density": "Density is the share of pairs of assets that the monitor's network links.",
+    "distance": "Distance is how much that network changed in a day.",
+}
 _COLUMNS = {
     "response": Column("Forecast of", words={"loss": "Loss", "absolute_return": "Size of the move"}),
     "days": Column("Dates tested"),
-    "significant": Column("Dates with a lead", "Dates on which any lag passed its Granger test."),
+    "significant": Column(
+        "Dates with a lead", "Dates on which an indicator's past added to the index's own (Granger's test)."
+    ),
     "shifted_mean": Column("By chance", "The same count with the indicators shifted in time, on average."),
     "shifted_p_value": Column(
         "p-value of the count", "How often shifted indicators give as many such dates."
@@ -17,7 +23,7 @@ _COLUMNS = {
     ),
     "p_vs_ewma": Column(
         "p-value against moving average",
-        "Diebold and Mariano's test of a change either way, with no allowance for many tries.",
+        "How often luck gives so large a change either way (Diebold and Mariano's test), in one try.",
     ),
     "forecast": Column("Forecast", "In the units of the index's returns."),
 }
@@ -29,4 +35,5 @@ def model_names(predictors: dict[str, str]) -> dict[str, str]:
 
 def columns_for(predictors: dict[str, str]) -> dict[str, Column]:
     words = model_names(predictors) | RIVALS | {"H0": "The index's own past"}
-    return _COLUMNS | {"model": Column("Using", words=words)}
+    glosses = [_INDICATORS[name] for name in predictors.values() if name in _INDICATORS]
+    return _COLUMNS | {"model": Column("Using", " ".join(glosses), words=words)}

@@ -38,7 +38,7 @@ class Forecast(Result):
     positive_shares
         The share of positive distance coefficients, by size of the absolute return.
     series
-        date, index_return, density and distance, as used. Empty in a folder of release 0.1.0.
+        date, index_return, density and distance, as used. Empty in a folder of format version 1.
     thresholds
         Each day's response beside the rolling percentiles that mark tail days.
     """
@@ -91,8 +91,8 @@ class Forecast(Result):
             return f"The history is too short to tell whether the indicators help. It gives only {tried}."
         if wins.empty:
             verdict = (
-                f"The indicators do not reliably help to forecast the index. In {tried}, no model with "
-                f"{names['H2']} beat {rivals} by more than luck."
+                f"The indicators do not reliably help to forecast the index. In {tried}, no model with the "
+                f"monitor's {names['H2']} beat {rivals} by more than luck."
             )
         else:
             best = wins.loc[wins["change_vs_ewma"].idxmin()]

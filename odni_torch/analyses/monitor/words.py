@@ -9,7 +9,7 @@ from odni_torch.analyses.monitor.alerts import (
     stressed_periods,
     wide_rises,
 )
-from odni_torch.data.notes import count, label, listing
+from odni_torch.data.notes import count, label, listing, together
 from odni_torch.market import Step
 from odni_torch.options.monitor import MonitorOptions
 
@@ -164,5 +164,5 @@ def _who_leads(table: pd.DataFrame, leaders: pd.DataFrame, options: MonitorOptio
     days = leaders["asset"].value_counts().head(_NAMED)
     # A Bayesian order lasts no longer than its short window.
     if options.method == "odni" and len(usual := days[days > _OFTEN * len(table)]):
-        text += f" Earlier, {listing(usual.index)} led most often."
+        text += f" Earlier, {together([label(name) for name in usual.index])} led most often."
     return text

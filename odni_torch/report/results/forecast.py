@@ -56,8 +56,8 @@ def significant_days(table: pd.DataFrame, level: float) -> Chart:
         x = Axis(f"Days with a significant lag, of {own['days'].max():,}")
         subplots.append(Subplot(RESPONSES[response], layers, x, rows(list(own["row"]), "Predictor")))
     caption = (
-        f"Rolling Granger tests at the {100 * level:g}% level. Bars span the placebos' counts: "
-        "an indicator tells something only where it lies to the right of both."
+        f"Each day tests whether an indicator's past adds to the index's own, at the {100 * level:g}% level. Bars span "
+        "what meaningless indicators score: a real one tells something only where it lies to the right of both."
     )
     return Chart("Do the indicators lead the index?", caption, subplots, 2, 80 + 15 * len(table))
 
@@ -85,7 +85,7 @@ def rmse_changes(table: pd.DataFrame, hypotheses: dict[str, str]) -> Chart:
         subplots.append(Subplot(RESPONSES[response], layers, x, rows(list(names), "Sample (days)", 40)))
     caption = (
         "Left of zero is better. A tail sample holds the forecasts made on days above that percentile of the recent "
-        "past. Few days make for noisy figures: rmse.csv has the Diebold-Mariano p-values."
+        "past. Few days make for noisy figures, so a dot alone is no evidence."
     )
     return Chart("Do they improve the forecasts?", caption, subplots, 2, 80 + 30 * len(names))
 
