@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 import odni_torch as odni
-from benchmarks import STAND_IN, Row, indices, measure, seconds
+from benchmarks import STAND_IN, Row, beside_release, indices, measure, seconds
+from benchmarks.release import INDICES
 
 WINDOW, WINDOWS = 200, 1002
 # The regressions alone, by the simplex method, which is quantreg's fastest at this size.
@@ -45,6 +46,11 @@ def bench_connectedness(device):
     ours = measure(lambda: odni.connectedness(table, lags=2, window=WINDOW, device=device), repeat=3)
     theirs = seconds(lambda: pyconnectedness.dynamic_connectedness(table, WINDOW, lags=2))
     yield Row("connectedness, 630 windows of 19 series", ours, "pyconnectedness", theirs)
+
+
+def bench_rolling_beside_the_release(device):
+    job = f"{STAND_IN}`connectedness` on the 11 indices, in windows of {WINDOW}"
+    yield beside_release(job, f"odni.connectedness(y, window={WINDOW}, device={device!r})", INDICES, 3)
 
 
 def bench_quantile_connectedness(device):

@@ -143,18 +143,21 @@ def _ends(dates: pd.Index, model: Model) -> pd.Index:
 
 
 def _measures(model: Model) -> list[Measures]:
-    """Each quantile's whole table and its bands, with their floors, their tests and their course over time."""
+    """Each quantile's whole table and its bands, with their floors, their tests and their course over time.
+
+    The model is fitted three ways: to the panel; to surrogates, whose mean table is the floor and whose spread
+    tests the total; and to bootstrap replicates, whose spread gives the intervals.
+    """
     options = model.options
     levels, bands = options.levels or [None], [None, *band_names(options.cuts)]
     whole = model.whole()
-    course = _course(model, len(levels) * len(bands))
-    tables = course["table"] if whole is None else whole.tables[0].cpu().numpy()
-    require(
-        np.isfinite(tables).all(),
-        "one series follows exactly from the earlier values, as a trend or a lagged copy does"
-        + ", or is constant over the dates of the prior" * (whole is None)
-        + ". Leave it out.",
-    )
+    flows, pairs, mean_tables = _over_time(model, len(levels) * len(bands))
+    tables = mean_tables if whole is None else whole.tables[0].cpu().numpy()
+    causes = "follows exactly from the earlier values, as a trend or a lagged copy does"
+    if options.drifts:
+        causes += ", or is constant over the dates of the prior"
+    require(np.isfinite(tables).all(), f"one series {causes}. Leave it out.")
+
     surrogates, in_time = model.surrogates()
     unrelated, floors_in_time = surrogates.tables.cpu().numpy(), in_time.tolist()
     by_level = (len(levels), len(bands))
@@ -165,25 +168,24 @@ def _measures(model: Model) -> list[Measures]:
         centred = torch.stack([whole.centred[0], surrogates.centred.nanmean(0)], 1).tolist()
 
     parts = []
-    for place, ((level, band), p_value) in enumerate(zip(product(levels, bands), p_values.flat, strict=True)):
-        floor, above_floor = np.nanmean(unrelated[:, place], 0), bool(p_value <= LEVEL)
-        found = None
+    for place, (level, band) in enumerate(product(levels, bands)):
+        table, floor = tables[place], np.nanmean(unrelated[:, place], 0)
+        p_value = float(p_values.flat[place])
+        above_floor, found = p_value <= LEVEL, None
         if replicates is not None:
-            found = intervals(
-                tables[place], replicates[:, place], floor if above_floor else None, model.blocks
-            )
+            found = intervals(table, replicates[:, place], floor if above_floor else None, model.blocks)
         over_time = OverTime(
-            flows=course["flows"][:, place],
+            flows=flows[:, place],
             floor=floors_in_time[place],
-            table=course["table"][place],
-            pairs=course["pairs"][:, place],
+            table=mean_tables[place],
+            pairs=pairs[:, place],
         )
         part = Measures(
             quantile=level,
             band=band,
-            table=tables[place],
+            table=table,
             floor=float(total_of(floor)),
-            p_value=float(p_value),
+            p_value=p_value,
             above_floor=above_floor,
             centred=centred[place],
             intervals=found,
@@ -193,18 +195,21 @@ def _measures(model: Model) -> list[Measures]:
     return parts
 
 
-def _course(model: Model, parts: int) -> dict[str, np.ndarray]:
-    """The arrays of `OverTime`, for all parts. A batch's tables are dropped once they are summed up."""
+def _over_time(model: Model, parts: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `flows`, `pairs` and mean `table` of `OverTime`, for all parts.
+
+    A batch's tables are dropped once they are summed up, so that more windows take no more working memory.
+    """
     options, series = model.options, model.y.shape[1]
-    earlier, later = torch.triu_indices(
-        series, series, 1 if options.pairwise else series, device=model.y.device
-    )
+    earlier, later = torch.triu_indices(series, series, 1, device=model.y.device)
+    if not options.pairwise:
+        earlier, later = earlier[:0], later[:0]
     flows, pairs = [model.y.new_empty(0, parts, series, 2)], [model.y.new_empty(0, parts, len(later))]
     sums, counts = model.y.new_zeros(parts, series, series), model.y.new_zeros(parts, 1, 1)
-    for tables in model.over_time() if options.window or options.drifts else ():
-        flows.append(torch.stack(directions(tables), -1))
-        pairs.append(tables[..., earlier, later] - tables[..., later, earlier])
-        sums += tables.nansum(0)
-        counts += tables[..., :1, :1].isfinite().sum(0)
-    course = {"flows": torch.cat(flows), "pairs": torch.cat(pairs), "table": sums / counts}
-    return {name: figures.cpu().numpy() for name, figures in course.items()}
+    if options.window or options.drifts:
+        for tables in model.over_time():
+            flows.append(torch.stack(directions(tables), -1))
+            pairs.append(tables[..., earlier, later] - tables[..., later, earlier])
+            sums += tables.nansum(0)
+            counts += tables[..., :1, :1].isfinite().sum(0)
+    return torch.cat(flows).cpu().numpy(), torch.cat(pairs).cpu().numpy(), (sums / counts).cpu().numpy()

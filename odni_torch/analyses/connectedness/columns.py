@@ -16,8 +16,8 @@ COLUMNS = {
     "corrected": Column(
         "Corrected", "The total times n / (n - 1), so that n series can reach 100.", decimals=1
     ),
-    "low": Column("Low", decimals=1),
-    "high": Column("High", "With Low, a 95% bootstrap interval for the total.", decimals=1),
+    "low": Column("Total low", decimals=1),
+    "high": Column("Total high", "With Total low, a 95% bootstrap interval for the total.", decimals=1),
     "p_value": Column(
         "p-value",
         "The chance of such an excess in unrelated series; at least 1 / (surrogates + 1).",

@@ -19,7 +19,10 @@ _MOST_NAMED = 3
 
 
 def finding(result: "Connectedness", leading: list[Measures], bands: list[Measures]) -> str:
-    """`leading` has a part for each quantile, and `bands` are those of the first."""
+    """What exceeds the floor and who gives it, then why the floor is high, the bands, the course and the scope.
+
+    `leading` has a part for each quantile, and `bands` are those of the first.
+    """
     first = leading[0]
     answer = [
         _across_quantiles(leading) if len(leading) > 1 else _against_floor(first, result.options.drifts)
@@ -65,7 +68,10 @@ def _against_floor(part: Measures, on_average: bool) -> str:
     )
     if part.quantile or part.band:
         return f"{opening}: it is {total}, where {floor}."
-    return f"{opening}: {total} of a typical series' surprises are shared with the others, where {floor}."
+    shared = (
+        f"{total} of a typical series' surprises (its forecast-error variance) are shared with the others"
+    )
+    return f"{opening}: {shared}, where {floor}."
 
 
 def _across_quantiles(leading: list[Measures]) -> str:
@@ -91,6 +97,7 @@ def _ends_and_middle(leading: list[Measures]) -> list[Measures]:
 
 
 def _givers(part: Measures, series: pd.Index, say_where: bool) -> str:
+    """The series that the bootstrap shows to give or to take: the first alone, if it is shown to be the first."""
     if part.intervals is None:
         return "Without intervals, no series can be named as a giver or a taker."
     net, roles = net_of(part.table), np.array(part.intervals.roles)
@@ -117,10 +124,12 @@ def _on_the_floor(leading: list[Measures], drifts: bool) -> str:
         remedy = "forget more slowly" if drifts else "more dates"
         return f"So many series on so few dates inflate the total: give fewer series or lags, or {remedy}."
     shown = [part.centred for part in _ends_and_middle(leading) if part.centred]
-    totals, floors = (together([f"{figure:.1f}%" for figure in each]) for each in zip(*shown, strict=True))
+    totals = together([f"{total:.1f}%" for total, _ in shown])
+    floors = together([f"{floor:.1f}%" for _, floor in shown])
+    there = " at those quantiles" if len(shown) > 1 else ""
     return (
         "Away from the median, the usual total is high even for unrelated series, since it counts as a tie that all "
-        f"their surprises lie mostly on one side of zero. With that offset removed, the total is {totals}, "
+        f"their surprises lie mostly on one side of zero. With that offset removed, the total{there} is {totals}, "
         f"against {floors} for unrelated series."
     )
 
@@ -137,6 +146,7 @@ def _by_band(bands: list[Measures], result: "Connectedness") -> str:
 
 
 def _over_time(part: Measures, result: "Connectedness") -> str:
+    """The latest total and the lasting peak. A brief spike is left to `cautions.examined`, which gives its cause."""
     if np.isnan(totals := part.over_time.totals).all():
         return ""
     ends, options = result.ends, result.options

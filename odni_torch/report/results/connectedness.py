@@ -9,6 +9,7 @@ from odni_torch.analyses.connectedness import Connectedness
 from odni_torch.analyses.connectedness.words import band_words, quantile_name
 from odni_torch.autoregression.decomposition import band_names
 from odni_torch.data.names import locate
+from odni_torch.data.notes import label
 from odni_torch.report import rings
 from odni_torch.report.charts import (
     BLUE,
@@ -216,6 +217,10 @@ def page(result: Connectedness, quantile: float | None = None, band: str | None 
         Table("Each series, over all dates", _filled(result.summary()), "In percentage points."),
         Table("Totals beside their floors", _filled(result.totals()), "In percent."),
     ]
+    if one.options.cuts and not one.band:
+        by_band = {name: one.at(band=name).summary() for name in band_names(one.options.cuts)}
+        nodes = pd.concat(by_band, names=["band"]).reset_index("band")
+        tables.append(Table("Each series, by frequency", _filled(nodes), f"{scope}In percentage points."))
     if len(one.series) <= _MOST_SERIES:
         over = "The mean of the windows" if one.options.window else "Over all dates"
         note = f"{scope}{over}, in percent. A row is a target, and a column a source. The total is in the corner."
@@ -230,9 +235,11 @@ def page(result: Connectedness, quantile: float | None = None, band: str | None 
         f"points above chance{there}": f"{one.overall - one.floor:.1f}",
         "total connectedness": f"{one.overall:.2f}%",
         "for unrelated series": f"{one.floor:.1f}%",
-        "series": f"{len(one.series):,}",
-        "dates": f"{len(one.dates):,}",
     }
+    if len(one.ends) and len(totals := one.total.dropna()):
+        latest = f"on {label(totals.index[-1])}, against {one.window_floor:.1f}% for unrelated series"
+        figures[latest] = f"{totals.iloc[-1]:.1f}%"
+    figures |= {"series": f"{len(one.series):,}", "dates": f"{len(one.dates):,}"}
     title = "Connectedness (Diebold and Yilmaz)"
     return Page(title, tables, figures=figures)
 
