@@ -195,7 +195,7 @@ def read_book(portfolio: Portfolio, dataset: Dataset, options: BookOptions | Non
     currency, conversion = steps.convert(lots, where, options)
     holdings = steps.add_lots(lots, assets)
     if any(not lot.status or (math.isnan(lot.amount) and lot.status != LEFT_OUT) for lot in lots):
-        raise _no_prices(holdings, where, assets)
+        raise _no_prices(holdings, positions, assets)
 
     if not Meaning.of(dataset).is_returns:
         # The amount of a yield is its profit for a rise of 1, which is no share of anything.
@@ -280,9 +280,9 @@ def _positions(
     return positions.positions_in(table, list(assets), options, reading, takes_counts=takes_counts)
 
 
-def _no_prices(holdings: pd.DataFrame, where: str, assets: pd.Index) -> InputError:
+def _no_prices(holdings: pd.DataFrame, positions: "Positions", assets: pd.Index) -> InputError:
     """The refusal of a holding that has no returns to take, or no value."""
-    unknown = holdings.loc[holdings["status"] == "", "amount"]
+    where, unknown = positions.where, holdings.loc[holdings["status"] == "", "amount"]
     if len(unknown):
         first = label(unknown.abs().fillna(0).idxmax())
         share = Book(holdings, is_money=True).share(unknown)
@@ -293,7 +293,8 @@ def _no_prices(holdings: pd.DataFrame, where: str, assets: pd.Index) -> InputErr
             "Both options take unpriced for all of them, and a proxy may be cash."
         )
     unvalued = holdings.index[holdings["amount"].isna() & (holdings["status"] != LEFT_OUT)]
+    source = f"the column {label(positions.column)} holds" if positions.column else "the positions are"
     return InputError(
-        f"{where}: {listing(unvalued)} is held as a count of shares, and there is no price to value it at. Give "
-        "prices rather than returns (in Python, what read_panel gives), or a column of market values."
+        f"{where}: {source} counts of shares, and there is no price to value {listing(unvalued)} at. Give prices "
+        "rather than returns (in Python, what read_panel gives), or a column of market values."
     )

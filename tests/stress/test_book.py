@@ -173,7 +173,7 @@ def test_counts_take_the_last_price_and_the_multiplier(books, panel, write):
     last = pd.read_csv(books / "prices.csv")["ASH"].iloc[-1]
     assert book_of({"ASH": 3}, panel, position_kind="counts").net == pytest.approx(3 * last)
     assert book_of(write("Symbol,Qty,Mult\nASH,-2,50\n"), panel).net == pytest.approx(-100 * last)
-    with pytest.raises(InputError, match="count of shares, and there is no price"):
+    with pytest.raises(InputError, match="Quantity holds counts of shares, and there is no price"):
         book_of(books / "02_quantity.csv", odni.data.as_dataset(panel.returns))
 
 

@@ -156,6 +156,11 @@ def test_a_short_cannot_be_made_to_lose_just_any_amount(panel, model):
         odni.stress(panel, portfolio=BOOK, loss=1e12, model=model)
 
 
+def test_a_fraction_is_no_loss_of_money(panel):
+    with pytest.raises(InputError, match="write a share of it as 5%"):
+        past_only(panel, loss=0.05)
+
+
 def test_the_next_day_follows_the_links():
     book = {"London": 600_000, "Tokyo": 400_000}
     result = odni.stress(odni.load_indices(), portfolio=book, shock={"New York": "-5%"})

@@ -101,7 +101,7 @@ def _flat(moves: Mapping[Any, Any], prefix: str = "") -> dict[Any, Any]:
 
 def loss_amount(value: Any, book: Book) -> float:
     """A loss in the book's own units. A percentage is one of its net value."""
-    text = str(value).strip()
+    text = str(value).strip().lstrip("$€£")
     is_percent = text.endswith("%")
     try:
         amount = float(text.removesuffix("%").replace(",", "" if _is_grouped(text) else ","))
@@ -112,6 +112,10 @@ def loss_amount(value: Any, book: Book) -> float:
         f"loss is {label(value)}, and must be a positive amount, such as 50000 or 10%.",
     )
     if not is_percent:
+        require(
+            amount >= 1 or book.decimals,
+            f"loss is {text}, and the book is in money. Give an amount, or write a share of it as {100 * amount:g}%.",
+        )
         return amount
     require(
         not book.is_money or book.net > 0,
