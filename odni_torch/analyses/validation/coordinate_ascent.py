@@ -90,7 +90,7 @@ def _fit_runs(
         for target in range(fired.shape[1]):
             quiet, events, days_at_risk = at_risk[run, target], 0, 0
             for word in range(words):
-                days_at_risk += int(popcount(quiet[word]))
+                days_at_risk += int(np.int64(popcount(quiet[word])))
                 left = fired[run, target, word]
                 while left:
                     rest = left & (left - np.uint64(1))

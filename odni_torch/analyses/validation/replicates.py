@@ -26,18 +26,26 @@ from odni_torch.execution.executors import Pool, run_chunks
 from odni_torch.execution.seeds import Streams
 from odni_torch.execution.threads import in_shares
 from odni_torch.network.evidence import TEST_PIECE_BYTES
-from odni_torch.network.fitting import Encoded, Fit, encode_runs, fit_events
+from odni_torch.network.fitting import Encoded, Fit, fit_events
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
 from odni_torch.options.compute import ComputeOptions
 from odni_torch.options.validation import ValidateOptions
 
 _RETURNS_A_CHUNK = 60_000_000
+_NULL_COLUMNS = [
+    *("channel", "selection", "null", "observed_lift", "null_lift", "ratio", "p_value"),
+    *("links", "null_links", "surrogates"),
+]
 
 
 @dataclass(frozen=True)
 class Replicates:
-    """The real market and its links, on the CPU, as a task for any worker."""
+    """The real market and its links, on the CPU, as a task for any worker.
+
+    A replicate is one made market: a surrogate under a null, or a bootstrap resample. Its number alone sets its
+    random stream, so the batches and the workers change no result.
+    """
 
     y: Tensor
     pipeline: Pipeline
@@ -54,25 +62,18 @@ class Replicates:
         """Each channel's mean lift in some surrogates: over links selected anew, and over the real market's."""
         streams = Streams.of(self.settings.seed, numbers.tolist(), y.device).child(name)
         if shortcut is None:
-            flags = encode_runs(NULLS[name](y, streams), pipeline.options, pipeline.budget)
+            flags = pipeline.encode(NULLS[name](y, streams))
         else:
             flags = Encoded(getattr(shortcut, name)(streams), shortcut.observed[None])
-        weights, lifts = weights_and_lifts(_fit(*flags, pipeline))
+        weights, lifts = weights_and_lifts(_fit(flags, pipeline))
         top = top_links(weights, self.rule)
         found = {f"{key} fixed": mean_over(lifts, links.to(y.device)) for key, links in self.links.items()}
         found["top"], found["top links"] = mean_over(lifts, top), top.sum((1, 3, 4))
         found["fdr"], found["fdr links"] = (torch.full_like(found["top"], torch.nan) for _ in range(2))
         # With no significant link in the real market, there is no lift for the surrogates' to be set against.
         if self.links["fdr"].any() and (retests := int((numbers < self.settings.retests).sum())):
-            # The link test reads whole returns, and its links are judged by the lifts of that same market.
             made = NULLS[name](y, streams[:retests])
-            chosen = significant_links(pipeline.links(made), pipeline.timing.lags, pipeline.options.fdr)
-            found["fdr links"][:retests] = chosen.sum((1, 3, 4))
-            if len(linked := chosen.flatten(1).any(1).nonzero()[:, 0]):
-                counts = pair_counts(
-                    *encode_runs(made[linked], pipeline.options, pipeline.budget), pipeline.timing
-                )
-                found["fdr"][linked] = mean_over(counts.lift, chosen[linked])
+            found["fdr"][:retests], found["fdr links"][:retests] = _significant_lifts(made, pipeline)
         return found
 
     def resample(self, y: Tensor, pipeline: Pipeline, numbers: np.ndarray) -> dict[str, Tensor]:
@@ -83,8 +84,8 @@ class Replicates:
         # Blocks start on any weekday, so the real rows' weekdays say nothing about a resample's.
         pipeline = replace(pipeline, controls=controls, timing=replace(pipeline.timing, slots=None))
         made = y[rows]
-        fit = _fit(*encode_runs(made, pipeline.options, pipeline.budget), pipeline)
-        top = top_links(weights_and_lifts(fit)[0], self.rule).any(1).cpu()
+        weights, _ = weights_and_lifts(_fit(pipeline.encode(made), pipeline))
+        top = top_links(weights, self.rule).any(1).cpu()
         return {"top": top[:, self.links["top"][0].any(0)], "fdr": self._found_again(made, pipeline)}
 
     def _found_again(self, made: Tensor, pipeline: Pipeline) -> Tensor:
@@ -104,8 +105,8 @@ class Replicates:
             return torch.cat([tile.score for tile in tiles], 1)
 
         shared, each = pipeline.test_bytes(days, assets)
-        run_bytes = min(shared + each * len(targets), pipeline.budget)
-        size = chunk_size(run_bytes, pipeline.budget, device, "testing one run", TEST_PIECE_BYTES)
+        run_bytes = min(shared + each * len(targets), pipeline.memory_bytes)
+        size = chunk_size(run_bytes, pipeline.memory_bytes, device, "testing one run", TEST_PIECE_BYTES)
         p = p_values(torch.cat(list(in_chunks(scores, runs, size))), pipeline.tests_per_pair)
         q = q_values(p.flatten(1), assets * (assets - 1)).view_as(p).cpu()
         return q[:, place, self.sources] <= pipeline.options.fdr
@@ -136,42 +137,63 @@ class Replicates:
         return run_chunks(partial(self.run, kind), chunks, pool, label=kind.replace("_", " ").capitalize())
 
 
-def _fit(events: Tensor, observed: Tensor | None, pipeline: Pipeline) -> Fit:
+def _fit(flags: Encoded, pipeline: Pipeline) -> Fit:
     """The paper's fit of made markets. Their weights are only ranked, so a CPU spares the certificate."""
+    events, observed = flags
     if events.device.type == "cpu" and pipeline.options.solver == "newton":
         # Only this work needs numba, so opening a result does not load it.
         from odni_torch.analyses.validation.coordinate_ascent import fit_by_coordinates
 
         return fit_by_coordinates(events, observed, pipeline.timing)
     observed = None if observed is None else observed.expand(len(events), -1, -1)
-    return fit_events(events, observed, pipeline.timing, pipeline.options, pipeline.budget)
+    return fit_events(events, observed, pipeline.timing, pipeline.options, pipeline.memory_bytes)
+
+
+def _significant_lifts(made: Tensor, pipeline: Pipeline) -> tuple[Tensor, Tensor]:
+    """``[run, channel]``: the mean lift of the links that the test selects in each market, and their number."""
+    chosen = significant_links(pipeline.links(made), pipeline.timing.lags, pipeline.options.fdr)
+    lifts = made.new_full((len(made), len(CHANNELS)), torch.nan)
+    # Few null markets have any link, so only those are counted.
+    if len(linked := chosen.flatten(1).any(1).nonzero()[:, 0]):
+        counts = pair_counts(*pipeline.encode(made[linked]), pipeline.timing)
+        lifts[linked] = mean_over(counts.lift, chosen[linked])
+    return lifts, chosen.sum((1, 3, 4))
 
 
 def null_table(task: Replicates, lifts: Tensor, pool: Pool) -> pd.DataFrame:
     """Observed lifts against each null, with links selected anew on every surrogate and with them held fixed."""
-    rows, count = [], task.settings.surrogates or 0
-    for name in NULLS if count else ():
-        found = task.run_all(name, count, pool)
-        for selection in SELECTIONS:
-            links = task.links[selection].sum((0, 1, 3, 4)).numpy()
-            observed = mean_over(lifts, task.links[selection])[0].numpy()
-            ran = ~np.isnan(found[f"{selection} links"][:, 0])
-            # A surrogate in which nothing is selected shows no lift.
-            anew = np.nan_to_num(found[selection][ran], nan=1), found[f"{selection} links"][ran]
-            for null, (drawn, held) in (
-                (name, anew),
-                (f"{name}_fixed", (found[f"{selection} fixed"], links[None])),
-            ):
-                for c, channel in enumerate(CHANNELS if len(drawn) else ()):
-                    mean, beaten = drawn[:, c].mean(), (drawn[:, c] >= observed[c] - 1e-12).sum()
-                    p_value = (1 + beaten) / (1 + len(drawn)) if links[c] else np.nan
-                    counts = (links[c], held[:, c].mean(), len(drawn))
-                    rows.append(
-                        (channel, selection, null, observed[c], mean, observed[c] / mean, p_value, *counts)
-                    )
-    columns = ["channel", "selection", "null", "observed_lift", "null_lift", "ratio", "p_value"]
-    table = pd.DataFrame(rows, columns=[*columns, "links", "null_links", "surrogates"])
-    return table.sort_values("selection", ascending=False, kind="stable", ignore_index=True)
+    if not task.settings.surrogates:
+        return pd.DataFrame(columns=_NULL_COLUMNS)
+    surrogates = {name: task.run_all(name, task.settings.surrogates, pool) for name in NULLS}
+    tables = []
+    for selection in SELECTIONS:
+        links = task.links[selection].sum((0, 1, 3, 4)).numpy()
+        observed = mean_over(lifts, task.links[selection])[0].numpy()
+        for name, found in surrogates.items():
+            null_links = found[f"{selection} links"]
+            if (ran := ~np.isnan(null_links[:, 0])).any():
+                # A surrogate in which nothing is selected shows no lift.
+                anew = _against(observed, np.nan_to_num(found[selection][ran], nan=1), links)
+                tables.append(anew.assign(selection=selection, null=name, null_links=null_links[ran].mean(0)))
+            fixed = _against(observed, found[f"{selection} fixed"], links)
+            tables.append(fixed.assign(selection=selection, null=f"{name}_fixed", null_links=1.0 * links))
+    return pd.concat(tables, ignore_index=True)[_NULL_COLUMNS]
+
+
+def _against(observed: np.ndarray, drawn: np.ndarray, links: np.ndarray) -> pd.DataFrame:
+    """A row per channel: its `observed` lift beside those `drawn` from a null, with the empirical p-value."""
+    as_large = (drawn >= observed - 1e-12).sum(0)
+    return pd.DataFrame(
+        {
+            "channel": list(CHANNELS),
+            "observed_lift": observed,
+            "null_lift": drawn.mean(0),
+            "ratio": observed / drawn.mean(0),
+            "p_value": np.where(links > 0, (1 + as_large) / (1 + len(drawn)), np.nan),
+            "links": links,
+            "surrogates": len(drawn),
+        }
+    )
 
 
 def stability_table(task: Replicates, assets: pd.Index, pool: Pool) -> pd.DataFrame:

@@ -50,5 +50,5 @@ def retest(
         return torch.cat([each.gather(1, best) for each in scores], 1)
 
     shared, each = pipeline.test_bytes(earlier.y.shape[1] + later.y.shape[1], assets)
-    size = chunk_size(each, pipeline.budget - shared, target.device, "testing one target again")
+    size = chunk_size(each, pipeline.memory_bytes - shared, target.device, "testing one target again")
     return torch.cat(list(in_chunks(some_targets, len(targets), size))).double()

@@ -54,9 +54,9 @@ class NullEvents:
 
         both = (self._ups + self._downs).double()
         largest_tail = self._ups.maximum(self._downs)
-        # Drawing days at random until `both` differ takes this many draws, on average.
-        draws = -self._count * torch.log1p(-both / self._count)
-        self._draws = _with_margin(float(draws.max()))
+        # Drawing days at random until `both` differ wastes this many draws on repeats, on average.
+        repeats = -self._count * torch.log1p(-both / self._count) - both
+        self._draws = int(both.max()) + _with_margin(float(repeats.max()))
         # Half of the largest moves go to each side.
         moves = (y - _medians(y)).T.nan_to_num(0)
         largest = moves.abs().argsort(dim=-1, descending=True, stable=True)
@@ -77,15 +77,12 @@ class NullEvents:
 
     def sign_flip(self, streams: Streams) -> Bool[Tensor, "run time channel"]:
         """The events of `sign_flip` under the same streams, but for ties: the largest moves on each side."""
-        flipped = (
-            _coins(self._days, streams).index_select(1, self._largest.flatten()).view(-1, *self._moves.shape)
-        )
+        coins = _coins(self._days, streams)
+        flipped = coins.index_select(1, self._largest.flatten()).view(-1, *self._moves.shape)
         rose, moved = (self._moves > 0) ^ flipped, self._moves != 0
         up, down = rose & moved, ~rose & moved
-        up, down = (
-            up & (up.cumsum(-1, dtype=torch.int32) <= self._ups),
-            down & (down.cumsum(-1, dtype=torch.int32) <= self._downs),
-        )
+        up &= up.cumsum(-1, dtype=torch.int32) <= self._ups
+        down &= down.cumsum(-1, dtype=torch.int32) <= self._downs
         return self._placed(self._largest.expand_as(up), up, down)
 
     def _placed(self, days: Tensor, up: Tensor, down: Tensor) -> Bool[Tensor, "run time channel"]:
