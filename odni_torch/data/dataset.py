@@ -93,8 +93,11 @@ class Dataset:
 
     @property
     def unit_doubt(self) -> str | None:
-        """A sentence if this is a bare table in memory whose returns are so large that they may be percentages."""
-        if not self.kind_assumed or self.inverted is not None:
+        """A sentence if this is a bare table in memory whose returns may be percentages.
+
+        A table with values below -1 holds no fractions, and is analysed in its own units.
+        """
+        if not self.kind_assumed or self.inverted is not None or (self.returns < -1).any(axis=None):
             return None
         return doubt_unit(self.returns, as_percent=False, remedy=_DECLARE_UNIT)
 

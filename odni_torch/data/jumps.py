@@ -123,9 +123,11 @@ def _sort_of(values: np.ndarray, row: int, column: int) -> str:
         return "suspect"
     slack = np.clip(_OWN_MOVE * usual, 0.03, 0.09)
     fits = np.abs(move - _SPLITS).min() < slack or np.abs(move - _SMALL_SPLITS).min() < slack / 2
+    # A bad print has any size, and on the last row no later price tells it from a crash.
+    fits |= abs(move) > (_LARGE if row == len(series) - 1 else _ANY_RATIO)
     later = series[row + 1 : row + 6]
     is_wild = np.isfinite(later).sum() >= 3 and _usual_move(later) > _AFTERSHOCKS * usual > 0
-    if is_wild or not (fits or abs(move) > _ANY_RATIO):
+    if is_wild or not fits:
         return "crash" if abs(move) > _LARGE else ""
     # Share classes split together, so other jumps by the same ratio say nothing of the market.
     others = np.flatnonzero(np.abs(values[row] - move) > 0.02)

@@ -10,7 +10,7 @@ import pandas as pd
 from odni_torch.data.calendars import usual_step
 from odni_torch.data.notes import Notes, count, listing
 from odni_torch.errors import require
-from odni_torch.options.reading import Kind
+from odni_torch.options.reading import DAY, Kind
 
 _SAMPLE = 256
 # The median daily move of the wildest panels, of coins and small stocks.
@@ -115,16 +115,21 @@ def guess_kind(table: pd.DataFrame, where: str) -> tuple[Kind | None, list[str]]
 
 
 def doubt_unit(returns: pd.DataFrame, as_percent: bool, remedy: str = _NAME_KIND) -> str | None:
-    """Why `returns`, whose unit was guessed, may be 100 times off: they are large as fractions, small as percent."""
-    values = returns.to_numpy() * (100 if as_percent else 1)
-    sizes = [np.median(np.abs(moves)) for series in values.T[:64] if len(moves := _moving(series))]
-    size, step = np.median(sizes or 0), usual_step(returns.index) or pd.Timedelta(days=1)
+    """Why `returns`, whose unit was guessed, may be 100 times off.
+
+    They are plainly percentages if they fall below -1 or are far larger than the wildest markets' fractions.
+    They are plainly fractions if most are smaller than those, and no series is plainly in percent.
+    """
+    values, scale = returns.to_numpy(), 100 if as_percent else 1
+    sizes = [scale * np.median(np.abs(moves)) for series in values.T[:64] if len(moves := _moving(series))]
+    size, lowest = np.median(sizes or 0), scale * np.fmin.reduce(values, axis=None, initial=0)
     # Moves grow with the root of the trading time in a row, which is 6.5 hours a day and five days a week.
-    days = step / pd.Timedelta(days=1)
+    days = (usual_step(returns.index) or DAY) / DAY
     wildest = _WILDEST_DAY * np.sqrt(min(days * 24 / 6.5, 1) if days < 2 else days * 5 / 7)
-    if size <= wildest or (as_percent and (size > 6 * wildest or np.nanmin(values) < -1)):
+    are_percent = lowest < -1 or (size if as_percent else max(sizes, default=0)) > 6 * wildest
+    if are_percent if as_percent else (size <= wildest and not are_percent):
         return None
-    return f"A usual return is {size:.2g}, which may be {size:.1%} or {size:.2g}%. {remedy}"
+    return f"A usual return is {size:.2g} and the lowest {lowest:.2g}, so their unit is in doubt. {remedy}"
 
 
 def _are_flags(values: np.ndarray) -> bool:

@@ -81,13 +81,13 @@ def read_tickers(
     names = [as_name(cell).removesuffix(point) for cell in cells]
     is_as_read = len(rows) == len(codes) and len(set(names)) == len(names)
     assets, names = (codes, names) if is_as_read else _renumbered(codes[rows], names)
+    assets, names = _by_firm(block, column, rows, assets, names, notes)
     if "" in names:
         row = rows[np.argmax(assets == names.index(""))]
         raise InputError(
             f"{block.where}: {block.line(row)} names no asset in {label(block.title(column))}. Fill it in, "
             "or pass another --ticker-column."
         )
-    assets, names = _split_reused(block, column, rows, assets, names, notes)
     if timeline is None:
         return assets, names
     if not timeline.of_trades:
@@ -104,24 +104,26 @@ def read_tickers(
     return _merge_spellings(assets, names, is_one_security, block.where, notes)
 
 
-def _split_reused(
+def _by_firm(
     block: Block, ticker: int, rows: np.ndarray, assets: np.ndarray, names: list[str], notes: Notes
 ) -> tuple[np.ndarray, list[str]]:
-    """Tell apart the firms that have had one ticker, by their permanent key, which each then has in its name."""
+    """Check the tickers against the firms' permanent key, if the file has one.
+
+    Firms that have had one ticker get the key added to it. A row with no ticker, as CRSP's on delisting, is its firm's.
+    """
     keys = [words.key(heading) in words.PERMANENT_KEYS for heading in block.headings]
     if not any(keys) or keys[ticker]:
         return assets, names
     codes, labels = block.distinct(keys.index(True), fill=True)
     pairs, owners, firms = _pairs(assets, codes[rows])
-    is_reused = np.bincount(owners)[owners] > 1
-    split = [
-        names[owners[pair]] + f" {labels[firm]}" * bool(is_reused[pair]) for pair, firm in enumerate(firms)
-    ]
+    firms = pd.Series(labels)[firms].reset_index(drop=True)
+    tickers = pd.Series([names[owner] or None for owner in owners], dtype="string")
+    tickers = tickers.groupby(firms).ffill().groupby(firms).bfill().fillna(firms)
+    is_reused = firms.groupby(tickers).transform("nunique") > 1
+    split = tickers.mask(is_reused, tickers + " " + firms)
     if is_reused.any():
-        notes.warn(
-            f"{block.where}: different firms have had one ticker: {listing(compress(split, is_reused), 4)}."
-        )
-    return _renumbered(pairs, split)
+        notes.warn(f"{block.where}: different firms have had one ticker: {listing(split[is_reused], 4)}.")
+    return _renumbered(pairs, split.tolist())
 
 
 def _merge_spellings(

@@ -65,7 +65,7 @@ TICKERS = _keys(
 )
 # These name the asset only where they tell rows of one date apart.
 LABELS = _keys(
-    "code name isin cusip sedol gvkey id secid assetid stockid series seriesid variable pair currency"
+    "code name isin cusip sedol gvkey iid id secid assetid stockid series seriesid variable pair currency"
 )
 
 FIELDS = {
@@ -108,8 +108,9 @@ ADJUSTMENTS = {
     for role, headings in {
         "divisor": "ajexdi ajexm cfacpr dlycumfacpr mthcumfacpr",
         "multiplier": "adjfactor",
-        "split": "split splits stocksplits splitratio splitfactor splitcoefficient 8splitcoefficient",
-        "contract": "contract pricecontract contractmonth deliverymonth expiry expiration expirydate",
+        "split": "split splits stocksplit stocksplits splitratio splitfactor splitcoefficient 8splitcoefficient",
+        "contract": "contract pricecontract contractcode contractid contractname contractsymbol contractmonth "
+        "activecontract frontcontract frontmonth deliverymonth expiry expiration expirydate expirationdate",
         "next": "next forward",
         "delisting return": "dlret",
         "delisting price return": "dlretx",

@@ -121,3 +121,37 @@ def test_a_delisting_return_ends_a_price_too(write, quote, expected):
     rows = f"1,20200102,10,\n1,20200103,-10,\n1,20200106,{quote},-0.9\n2,20200102,5,\n2,20200103,6,\n2,20200106,7,\n"
     prices = read_prices(write(f"PERMNO,date,PRC,DLRET\n{rows}"))
     np.testing.assert_allclose(prices, [[10, 5], [10, 6], [expected, 7]])
+
+
+@pytest.mark.parametrize("written", ["1.25", "0.8", "5:4", "5/4", "5-for-4", "4:5"])
+def test_a_split_is_used_however_its_ratio_is_written(written, prices, write):
+    close = prices["AAA"]
+    bars = pd.DataFrame({"Close": close * np.where(np.arange(40) < 20, 1.25, 1), "Split": ""})
+    bars.loc[bars.index[20], "Split"] = written
+    np.testing.assert_allclose(read_prices(write(bars.to_csv())).iloc[:, 0], close)
+
+
+def test_a_row_with_no_ticker_belongs_to_its_permno(write):
+    rows = ["TICKER,PERMNO,date,RET,DLRET"]
+    for day, date in enumerate(pd.bdate_range("2020-01-06", periods=30).strftime("%Y%m%d")):
+        move = 0.01 * (-1) ** day
+        rows += [
+            f"AAA,10001,{date},{move}," if day < 29 else f",10001,{date},,-0.8",
+            f"BBB,10002,{date},{move},",
+        ]
+    returns = read_panel(write("\n".join(rows))).returns
+    assert list(returns) == ["AAA", "BBB"] and returns["AAA"].iloc[-1] == pytest.approx(-0.8)
+
+
+def test_two_issues_of_one_gvkey_are_two_series(prices, write):
+    issues = prices[["AAA", "BBB"]].set_axis(["01", "02"], axis=1).rename_axis(columns="iid")
+    rows = issues.stack().rename("prccd").reset_index().assign(gvkey="001690")
+    found = read_panel(write(rows.to_csv(index=False))).table
+    assert list(found) == ["001690 01", "001690 02"]
+    np.testing.assert_allclose(found, issues)
+
+
+def test_one_series_in_percent_puts_its_calm_neighbours_in_doubt(prices, write):
+    moves = np.random.default_rng(0).normal(0, [0.01, 0.01, 0.3], prices.shape)
+    path = write(pd.DataFrame(moves, prices.index, prices.columns).to_csv())
+    assert list(read_panel(path).loss_doubts) == list(prices)

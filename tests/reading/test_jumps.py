@@ -66,7 +66,16 @@ def test_drop_keeps_a_fall_that_the_market_shares(clean, read):
     assert_lacks_only(read(rescaled(crash, SPLITS), splits="drop")[0], crash, SPLITS)
 
 
-@pytest.mark.parametrize("jumps", [[(50, 1, 0.5)], [(399, 1, 4.98 / 529)], [(50, 1, 6.5), (51, 1, 1 / 6.5)]])
+@pytest.mark.parametrize(
+    "jumps",
+    [
+        [(50, 1, 0.5)],
+        [(399, 1, 0.4)],
+        [(399, 1, 2.5)],
+        [(399, 1, 4.98 / 529)],
+        [(50, 1, 6.5), (51, 1, 1 / 6.5)],
+    ],
+)
 def test_a_stray_jump_stays_and_puts_only_its_series_in_doubt(clean, read, jumps):
     prices = rescaled(clean, jumps)
     dataset, said = read(prices)
