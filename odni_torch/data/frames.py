@@ -25,12 +25,10 @@ def as_table(values: Any, what: str, *, trades: bool = False) -> pd.DataFrame:
     index = as_dates(table.index, what)
     unfit = [name for name in table.columns.tolist() if _is_named_as_dates(name, table)]
     if any(dtype.kind != "f" for dtype in set(table.dtypes)):
-        unfit += [name for name, series in table.items() if not _holds_numbers(series)]
-        unfit += [
-            name
-            for name, series in table.items()
-            if isinstance(index, pd.RangeIndex) and _counts_days(series)
-        ]
+        is_undated = isinstance(index, pd.RangeIndex)
+        for name, series in table.items():
+            if not _holds_numbers(series) or (is_undated and _counts_days(series)):
+                unfit.append(name)
     if unfit:
         raise InputError(
             f"column {label(unfit[0])} of {what} is not numeric data. "

@@ -65,13 +65,11 @@ def settle_jumps(returns: pd.DataFrame, finest: pd.DataFrame, splits: Splits | N
         for series, own in suspects.groupby("series", sort=False)
         for row in own["row"]
     ]
-    are_many = len(suspects) >= 3 and suspects["column"].nunique() >= returns.shape[1] / 20
-    if are_many and (suspects["move"].abs() > _LARGE).sum() > max(2, (found["sort"] == "crash").sum()):
-        return Jumps(
-            returns,
-            doubts,
-            f"The prices seem not to be adjusted for splits: {_named(suspects, 12)}. {_REMEDY}",
-        )
+    is_plain = (suspects["move"].abs() > _LARGE) & (suspects["date"] != finest.index[-1])
+    are_spread = suspects["column"].nunique() >= returns.shape[1] / 20
+    if are_spread and is_plain.sum() > max(2, (found["sort"] == "crash").sum()):
+        refusal = f"The prices seem not to be adjusted for splits: {_named(suspects, 12)}. {_REMEDY}"
+        return Jumps(returns, doubts, refusal)
     notes.warn(f"Kept, with those series' losses in doubt, since each {cause}: {_named(suspects)}. {_REMEDY}")
     return Jumps(returns, doubts)
 

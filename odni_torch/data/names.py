@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,13 +25,29 @@ def positions_of(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.nd
     An exact match comes first. Otherwise case, spaces, the mark in BRK.B, BRK-B or BRK_B and a number's leading
     zeros are ignored, so long as only one asset fits.
     """
-    wanted = [str(name) for name in names]
-    exact = {str(asset): position for position, asset in enumerate(assets)}
-    loose: dict[str, int] = {}
-    if not exact.keys() >= set(wanted):
-        for text, position in exact.items():
-            loose[_loose(text)] = -1 if _loose(text) in loose else position
-    return np.array([exact[name] if name in exact else loose.get(_loose(name), -1) for name in wanted], int)
+    return _match(names, assets, [str, _loose])
+
+
+def match_holdings(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.ndarray:
+    """`positions_of`, and for the names that it misses, a match as brokers and vendors spell tickers.
+
+    They drop the mark of a share class (BRKB, BRK B), or add a market (AAPL US Equity, AAPL.US, ^SPX).
+    """
+    return _match(names, assets, [str, _loose, _bare])
+
+
+def _match(names: Iterable[Hashable], assets: Iterable[Hashable], spellings: list[Callable]) -> np.ndarray:
+    """Match each name under the first of the `spellings` in which exactly one asset has it."""
+    wanted, known = list(map(str, names)), list(map(str, assets))
+    positions = np.full(len(wanted), -1)
+    for spell in spellings:
+        if not len(unmatched := np.flatnonzero(positions < 0)):
+            break
+        places = {"": -1}
+        for position, key in enumerate(map(spell, known)):
+            places[key] = -1 if key in places else position
+        positions[unmatched] = [places.get(spell(wanted[row]), -1) for row in unmatched]
+    return positions
 
 
 def _loose(name: str) -> str:
@@ -40,26 +56,8 @@ def _loose(name: str) -> str:
     return digits.lstrip("0") if digits.isdecimal() else re.sub("[-/_]", ".", key)
 
 
-def match_holdings(names: Iterable[Hashable], assets: Iterable[Hashable]) -> np.ndarray:
-    """`positions_of`, and for the names that it misses, a match as brokers and vendors spell tickers.
-
-    They drop the mark of a share class (BRKB, BRK B), or add a market (AAPL US Equity, AAPL.US, ^SPX).
-    """
-    names, assets = list(names), list(assets)
-    positions = positions_of(names, assets)
-    if (positions < 0).any():
-        bare: dict[str, int] = {}
-        for position, asset in enumerate(assets):
-            bare[_bare(asset)] = -1 if _bare(asset) in bare else position
-        bare.pop("", None)
-        for row in np.flatnonzero(positions < 0):
-            positions[row] = bare.get(_bare(names[row]), -1)
-    return positions
-
-
-def _bare(name: Hashable) -> str:
-    ticker = _US_MARKET.sub("", str(name).strip().casefold())
-    return _CLASS_MARK.sub("", ticker)
+def _bare(name: str) -> str:
+    return _CLASS_MARK.sub("", _US_MARKET.sub("", name.strip().casefold()))
 
 
 def locate(assets: pd.Index, names: Iterable[Hashable], what: str) -> np.ndarray:

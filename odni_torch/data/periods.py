@@ -203,10 +203,12 @@ def _doubt_frequencies(table: pd.DataFrame, present: np.ndarray) -> str | None:
     counts = present.sum(axis=1)
     usual = row_unit(table.index[present[counts.argmax()]])
     by_unit: dict[str, list[Hashable]] = {usual: []}
-    for column in np.flatnonzero(counts):
-        is_sparse = counts[column] < 0.6 * len(table)
-        unit = regular_unit(table.index[present[column]]) if is_sparse else None
-        by_unit.setdefault(unit or usual, []).append(table.columns[column])
+    days = (table.index - table.index[0]).days.to_numpy()
+    spans = days[-1 - present[:, ::-1].argmax(axis=1)] - days[present.argmax(axis=1)]
+    is_sparse = (counts < 0.6 * len(table)) & (spans > 3 * counts)
+    for column, name in zip(np.flatnonzero(counts), table.columns[counts > 0].tolist(), strict=True):
+        unit = regular_unit(table.index[present[column]]) if is_sparse[column] else None
+        by_unit.setdefault(unit or usual, []).append(name)
     if not (others := sorted(by_unit.keys() - {usual})):
         return None
     spelled = {"bar": "intraday", "trading day": "daily", "row": "irregular"}

@@ -42,6 +42,7 @@ class SeriesColumns:
 
 
 def find_layout(block: Block, timeline: Timeline | None, options: ReadOptions, notes: Notes) -> SeriesColumns:
+    """The first layout that fits: assets named beside their dates, long, grouped, one asset's bars, or wide."""
     dates = timeline.columns if timeline else ()
     values = [
         column

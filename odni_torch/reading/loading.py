@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,11 @@ from odni_torch.reading.formats import grids_of
 from odni_torch.reading.grids import NoTable
 from odni_torch.reading.known_layouts import KnownLayouts
 from odni_torch.reading.quoting import report_quoting
-from odni_torch.reading.selection import is_wanted, resolve, shifted
+from odni_torch.reading.selection import invert, is_wanted, resolve, shifted
 from odni_torch.reading.sources import Paths, Source, fingerprint, list_files, read_bytes, unpack
 from odni_torch.reading.structure import find_block
 from odni_torch.reading.tables import KINDS, FileTable, read_table
-from odni_torch.reading.timelines import Dating
+from odni_torch.reading.timelines import Dating, zone_of
 
 _FLAGS = (
     "Every value is -1, 0 or 1. These look like event flags, not returns, so no series has a tail event to find. "
@@ -83,48 +84,51 @@ def load(
     """
     notes = Notes()
     tables, inputs = _read_files(paths, options, notes, hashed)
+    zone = _shared_zone(tables)
     if not is_side:
-        has_times, in_utc = any(t.dating.has_times for t in tables), any(t.in_utc for t in tables)
-        check_sessions(options, notes, has_times=has_times, in_utc=in_utc)
+        in_utc = str(zone) == "UTC" or any(each.in_utc for each in tables)
+        check_sessions(options, notes, has_times=any(each.dating.has_times for each in tables), in_utc=in_utc)
     tables = _name_by_file(tables, options)
-    where = tables[0].where if len(tables) == 1 else f"{tables[0].where} and the other files"
-    table, kind = _combine(tables, where, options, notes)
+    table, kind = _combine(tables, options, notes)
+
     is_stated = options.kind is not None or all(each.declared for each in tables)
-    doubt = None if is_stated else _doubt_kind(table, kind, tables, notes)
+    percentages = [name for each in tables for name in each.percentages]
+    doubt = None if is_stated else _doubt_kind(table, kind, percentages, notes)
+    holds = "neither prices nor returns" if doubt else ""
     # Yields, and prices among them, wander too far to be taken as they are on a guess.
     if doubt and unsure and not (unsure == "values" and (table.diff().std() < 0.1 * table.std()).any()):
         kind, doubt, holds = unsure, None, f"not prices but {KINDS[unsure]}"
-    else:
-        holds = "neither prices nor returns" if doubt else ""
     notes.sentences[:0] = _readings(tables, holds)
-    names = dict.fromkeys(table.columns.tolist())
-    is_all = options.invert == ("all",) and "all" not in names
-    inverted = list(names) if is_all else resolve(options.invert, names, "--invert")
-    if inverted:
-        series = table[inverted]
-        table[inverted] = 1 / series.where(series != 0) if kind == "prices" else -series
-        notes.say(f"Inverted {listing(inverted)}.")
+    is_bare = kind in RETURN_KINDS and not is_stated and not percentages
+    unit_doubt = doubt_unit(table, tables[0].holds == KINDS["percent"]) if is_bare else None
+
+    inverted = invert(table, kind, options, notes)
     captions = {name: caption for each in tables for name, caption in each.captions.items()}
     report_quoting(table.columns.tolist(), captions, set(inverted), notes)
-    is_bare = kind in RETURN_KINDS and not is_stated and not any(each.percentages for each in tables)
-    unit_doubt = doubt_unit(table, tables[0].holds == KINDS["percent"]) if is_bare else None
+    table = shifted(table.tz_localize("UTC").tz_convert(zone) if zone else table, options, notes)
     kind = "values" if doubt else kind
     known = Label(
         kind=None if kind == "returns" and not is_stated else kind,
-        doubts=[Doubt(name, None, unit_doubt) for name in names] if unit_doubt else [],
+        doubts=[Doubt(name, None, unit_doubt) for name in table.columns] if unit_doubt else [],
         inverted=tuple(inverted),
     )
-    if zones := {each.zone for each in tables if each.zone}:
-        table = table.tz_localize("UTC").tz_convert(zones.pop() if len(zones) == 1 else "UTC")
-    table = shifted(table, options, notes)
     return Loaded(table, kind, known, notes, [doubt] if doubt else [], inputs)
 
 
-def _doubt_kind(table: pd.DataFrame, guess: Kind, tables: list[FileTable], notes: Notes) -> str | None:
+def _shared_zone(tables: list[FileTable]) -> str | tzinfo | None:
+    """The files' time zone. A winter's file and a summer's have different offsets, and may still share one."""
+    zoned = [each for each in tables if each.zone and len(each.frame)]
+    if len({each.zone for each in zoned}) < 2:
+        return zoned[0].zone if zoned else None
+    clocks = [each.frame.index.tz_localize("UTC").tz_convert(each.zone) for each in zoned]
+    local = np.concatenate([moments.tz_localize(None) for moments in clocks])
+    return zone_of(local, local - np.concatenate([each.frame.index for each in zoned]))
+
+
+def _doubt_kind(table: pd.DataFrame, guess: Kind, percentages: list[str], notes: Notes) -> str | None:
     """Why the analyses should not go by the `guess`, and what settles it."""
     if guess == "values":
         return _FLAGS
-    percentages = [name for each in tables for name in each.percentages]
     cause = doubt_prices(table, notes, percentages) if guess == "prices" else None
     return cause and f"{cause} {_NOT_PRICES}"
 
@@ -218,9 +222,9 @@ def _readings(tables: list[FileTable], holds: str) -> list[str]:
     return [f"{listed(files, 2)}: {reading}." for reading, files in groups.items()]
 
 
-def _combine(
-    tables: list[FileTable], where: str, options: ReadOptions, notes: Notes
-) -> tuple[pd.DataFrame, Kind]:
+def _combine(tables: list[FileTable], options: ReadOptions, notes: Notes) -> tuple[pd.DataFrame, Kind]:
+    """The chosen series of all the files side by side, and their kind. Files that differ in sort are refused."""
+    where = tables[0].where + " and the other files" * (len(tables) > 1)
     offered = dict.fromkeys(name for table in tables for name in table.offered)
     order = resolve(options.assets, offered, "--assets")
     resolve(options.exclude, offered, "--exclude")

@@ -21,9 +21,9 @@ def data_rows(
     _report_numbers_above(block, notes)
     if timeline is None:
         return _undated_rows(block, numbers, notes)
-    dated = dated_cells(timeline, options)[timeline.codes]
-    if dated.all():
-        return np.arange(len(dated))
+    if (dated := dated_cells(timeline, options)).all():
+        return np.arange(len(timeline.codes))
+    dated = dated[timeline.codes]
     name = label(block.title(timeline.columns[0]))
     if not dated.any():
         example = label(block.cell(0, timeline.columns[0]))

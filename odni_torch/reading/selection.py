@@ -10,7 +10,7 @@ import pandas as pd
 from odni_torch.data.calendars import row_unit
 from odni_torch.data.notes import Notes, count, label, listing
 from odni_torch.errors import InputError, require
-from odni_torch.options.reading import ReadOptions
+from odni_torch.options.reading import Kind, ReadOptions
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 # A series of weekdays that moves by one row may have to pass a weekend.
@@ -39,6 +39,17 @@ def is_wanted(names: Sequence[str], options: ReadOptions) -> np.ndarray:
     wanted = set(_named(options.assets, known)) if options.assets else known
     wanted = wanted - set(_named(options.exclude, known))
     return np.array([name in wanted for name in names], bool)
+
+
+def invert(table: pd.DataFrame, kind: Kind, options: ReadOptions, notes: Notes) -> list[str]:
+    """Turn over, in place, the series that `--invert` names, and give their names."""
+    names = dict.fromkeys(table.columns.tolist())
+    is_all = options.invert == ("all",) and "all" not in names
+    if inverted := list(names) if is_all else resolve(options.invert, names, "--invert"):
+        series = table[inverted]
+        table[inverted] = 1 / series.where(series != 0) if kind == "prices" else -series
+        notes.say(f"Inverted {listing(inverted)}.")
+    return inverted
 
 
 def rows_to_read(moments: pd.Index, where: str, options: ReadOptions) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 from odni_torch.data.dataset import Dataset
 from odni_torch.data.notes import label
 from odni_torch.data.offsets import doubt_side_dates
-from odni_torch.data.periods import PERIODS, at_frequency, in_bars
+from odni_torch.data.periods import PERIODS, at_frequency, check_sessions, in_bars
 from odni_torch.data.returns import returns_of
 from odni_torch.errors import require
 from odni_torch.options.reading import RETURN_KINDS, Kind, ReadOptions
@@ -78,8 +78,14 @@ def _load_series(path: Paths, options: ReadOptions, like: Dataset, gauges: bool)
 
 def _on_dates_of(like: Dataset, loaded: Loaded, options: ReadOptions, where: str) -> Dataset:
     """The file's series as a dataset on the calendar of `like`."""
-    bars, dates = in_bars(loaded.table, loaded.kind, options), like.returns.index
-    table = at_frequency(bars, loaded.kind, options, loaded.notes)[0]
+    table, dates = loaded.table, like.returns.index
+    if getattr(table.index, "tz", None) and getattr(dates, "tz", None):
+        table = table.tz_convert(dates.tz)
+    else:
+        check_sessions(
+            options, loaded.notes, has_times=True, in_utc=str(getattr(table.index, "tz", "")) == "UTC"
+        )
+    table = at_frequency(in_bars(table, loaded.kind, options), loaded.kind, options, loaded.notes)[0]
     kept = np.ones(len(table), bool)
     if isinstance(table.index, pd.DatetimeIndex) and isinstance(dates, pd.DatetimeIndex) and len(dates):
         if options.frequency in PERIODS:

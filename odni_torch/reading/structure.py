@@ -118,6 +118,7 @@ def _on_one_line(headings: list[str]) -> list[str]:
 
 
 def find_block(grid: Grid, options: ReadOptions) -> Block:
+    """Find the first data row from the sorts of the top cells, read the rows from there, and pick their heading."""
     given = grid.header_rows or options.header_row
     skip = max((given or 0) - 1, 0)
     head = _head(grid, skip, options)

@@ -75,6 +75,7 @@ class FileTable:
 
 
 def read_table(block: Block, options: ReadOptions, notes: Notes) -> FileTable:
+    """Find the dates and the layout, read the series of each column of dates, and settle what they hold."""
     if declared := _DECLARED.fullmatch(block.headings[0]):
         options = replace(
             options, layout=options.layout or "wide", kind=options.kind or cast(Kind, declared[1])
@@ -198,17 +199,8 @@ def _read_part(
         notes.say(f"{block.where}: merged {count(repeats, 'repeated row')}.")
     percent = np.broadcast_to(numbers.percent, len(names))
     marked = [name for name, has_sign in zip(names, percent, strict=True) if has_sign]
-    return FileTable(
-        block.where,
-        block.grid.stem,
-        frame,
-        remarks,
-        offered,
-        marked,
-        dating,
-        getattr(dates, "tz", None),
-        in_utc,
-    )
+    zone = getattr(dates, "tz", None)
+    return FileTable(block.where, block.grid.stem, frame, remarks, offered, marked, dating, zone, in_utc)
 
 
 def _moments(dates: pd.Index) -> np.ndarray:

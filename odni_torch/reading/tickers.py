@@ -15,10 +15,12 @@ from odni_torch.reading.cells import Cell, as_name
 from odni_torch.reading.structure import Block
 from odni_torch.reading.timelines import Timeline
 
-_KEYS = words.TICKERS | words.LABELS
+# Compustat numbers a firm's share classes under iid.
+_KEYS = words.TICKERS | words.LABELS | {"iid"}
 
 
 def find_ticker_column(block: Block, timeline: Timeline | None, options: ReadOptions) -> int | None:
+    """The column that names each row's asset: one headed so, or the one that best tells a date's rows apart."""
     if options.ticker_column is not None:
         return block.find(options.ticker_column, "--ticker-column")
     dates = timeline.columns if timeline else ()

@@ -174,8 +174,9 @@ def _timeline(
     else:
         encoded = cells.combine_chunks().dictionary_encode()
         codes, cells = encoded.indices.to_numpy(), encoded.dictionary
+    is_read = numeric or (of_trades and pa.types.is_timestamp(cells.type))
     return Timeline(
-        columns, codes, cells, numeric, of_trades, None if numeric else iso_stamps(cells, options)
+        columns, codes, cells, numeric, of_trades, None if is_read else iso_stamps(cells, options)
     )
 
 
@@ -191,7 +192,7 @@ def dated_cells(timeline: Timeline, options: ReadOptions) -> np.ndarray:
     """Which of the distinct cells have the shape of a date."""
     if timeline.numeric:
         return np.abs(_numbers(timeline.cells)) < 2.0**63
-    if timeline.quick is not None:
+    if timeline.quick is not None or pa.types.is_timestamp(timeline.cells.type):
         return np.ones(len(timeline.cells), bool)
     return np.array([is_date(cell, options) for cell in timeline.cells.to_pylist()])
 
@@ -212,7 +213,7 @@ def iso_stamps(cells: pa.Array, options: ReadOptions) -> Stamps | None:
     try:
         if not (cells.type.tz if is_typed else re.search(r":.*[-+Z]", cells[0].as_py())):
             local = cells.cast(pa.timestamp("us")).to_numpy()
-            return Stamps(local, np.broadcast_to(np.timedelta64("NaT", "m"), len(local)), form)
+            return Stamps(local, np.broadcast_to(np.timedelta64("NaT", "us"), len(local)), form)
         utc = cells.cast(pa.timestamp("us", "UTC")).to_numpy()
         # Strip the offset's digits and then its sign, or the Z.
         bare = (
@@ -221,7 +222,7 @@ def iso_stamps(cells: pa.Array, options: ReadOptions) -> Stamps | None:
             else pc.ascii_rtrim(pc.ascii_rtrim(cells, "0123456789:"), "+-Z")
         )
         local = bare.cast(pa.timestamp("us")).to_numpy()
-        return Stamps(local, (local - utc).astype("timedelta64[m]"), form)
+        return Stamps(local, local - utc, form)
     except pa.ArrowInvalid:
         return None
 
@@ -238,6 +239,10 @@ def read_timeline(
             timeline, cells=cells, quick=None if timeline.numeric else iso_stamps(cells, options)
         )
     name = label(block.title(timeline.columns[0]))
+    if timeline.of_trades and pa.types.is_timestamp(timeline.cells.type):
+        dates = pd.DatetimeIndex(timeline.cells.to_pandas(), copy=False).as_unit("us")
+        about = f"dates from {name} (stored as dates, intraday{f', in {dates.tz}' if dates.tz else ''})"
+        return dates, about, Dating.UTC if dates.tz else Dating.LOCAL
     if timeline.numeric:
         numbers = _numbers(timeline.cells)
         stamps = parse_number_dates(numbers, options)
@@ -264,23 +269,22 @@ def read_timeline(
         require_bars(stamps.local, f"{block.where}: ")
     # Time since 1970 is in UTC, but says nothing of the market's zone.
     if dating is Dating.UTC and (not timeline.numeric or options.hours().zone):
-        dates = dates.tz_localize("UTC").tz_convert(
-            getattr(timeline.cells.type, "tz", None) or _zone_of(stamps)
-        )
+        zone = getattr(timeline.cells.type, "tz", None) or zone_of(stamps.local, stamps.offset)
+        dates = dates.tz_localize("UTC").tz_convert(zone)
         remark += f", in {dates.tz}"
     return dates, f"dates from {name} ({stamps.form}{remark})", dating
 
 
-def _zone_of(stamps: Stamps) -> str | tzinfo:
-    """A time zone in which the stamps read as they are written; else UTC, as for markets in several zones."""
-    if (stamps.offset == stamps.offset[0]).all():
-        return timezone(pd.Timedelta(stamps.offset[0]))
-    some = slice(None, None, len(stamps.local) // _GLANCE + 1)
-    utc, local = pd.DatetimeIndex(stamps.local[some] - stamps.offset[some], tz="UTC"), stamps.local[some]
-    fitting = (
-        zone for zone in _SEASONAL_ZONES.split() if (utc.tz_convert(zone).tz_localize(None) == local).all()
-    )
-    return next(fitting, "UTC")
+def zone_of(local: np.ndarray, offset: np.ndarray) -> str | tzinfo:
+    """A time zone in which `local` times have this `offset` from UTC; else UTC, as for markets in several zones."""
+    if (offset == offset[0]).all():
+        return timezone(pd.Timedelta(offset[0]))
+    some = slice(None, None, len(local) // _GLANCE + 1)
+    moments = pd.DatetimeIndex(local[some] - offset[some], tz="UTC")
+    for zone in _SEASONAL_ZONES.split():
+        if (moments.tz_convert(zone).tz_localize(None) == local[some]).all():
+            return zone
+    return "UTC"
 
 
 def _settle(

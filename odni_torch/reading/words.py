@@ -65,7 +65,7 @@ TICKERS = _keys(
 )
 # These name the asset only where they tell rows of one date apart.
 LABELS = _keys(
-    "code name isin cusip sedol gvkey iid id secid assetid stockid series seriesid variable pair currency"
+    "code name isin cusip sedol gvkey id secid assetid stockid series seriesid variable pair currency"
 )
 
 FIELDS = {

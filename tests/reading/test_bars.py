@@ -6,7 +6,7 @@ import pytest
 
 from odni_torch.data import to_returns, usual_step
 from odni_torch.errors import InputError
-from odni_torch.reading import read_panel, read_prices, read_returns
+from odni_torch.reading import read_panel, read_prices, read_returns, read_side_file
 
 ZONE = "America/New_York"
 
@@ -152,3 +152,17 @@ def test_trades_with_a_compact_date_and_a_time_in_nanoseconds(trades, write, sam
     path = write(rows.to_csv(index=False).replace(",09:", ",9:"))
     found = read_prices(path, frequency="5min", session="09:30-10:30", assets=["AAA", "BBB"])
     same(found, by_pandas(trades, "5min").tz_localize(None))
+
+
+def test_a_file_a_day_keeps_the_markets_hours_across_a_change_of_the_clocks(trades, write, same):
+    days = trades.groupby(trades.time.dt.date)
+    files = [write(rows.to_csv(index=False), f"days/{day}.csv") for day, rows in days]
+    found = read_prices(files, frequency="5min", session="09:30-10:30", assets=["AAA", "BBB"])
+    same(found, by_pandas(trades, "5min"))
+
+
+def test_a_side_file_in_another_zone_keeps_the_main_files_hours(trades, write):
+    bars = trades.pivot_table("price", trades.time.dt.floor("min"), "symbol", "last")
+    main = read_panel(write(bars.to_csv(), "main.csv"), frequency="20min", session="09:30-10:30")
+    side = read_side_file(write(bars[["AAA"]].tz_convert("Europe/Berlin").to_csv()), main)
+    np.testing.assert_allclose(side.returns, main.returns[["AAA"]])

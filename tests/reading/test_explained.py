@@ -144,11 +144,12 @@ def test_a_row_with_no_ticker_belongs_to_its_permno(write):
 
 
 def test_two_issues_of_one_gvkey_are_two_series(prices, write):
-    issues = prices[["AAA", "BBB"]].set_axis(["01", "02"], axis=1).rename_axis(columns="iid")
-    rows = issues.stack().rename("prccd").reset_index().assign(gvkey="001690")
+    issues = prices.iloc[:, :2].set_axis(["01", "02"], axis=1).rename_axis(columns="iid")
+    rows = issues.stack().rename("prccd").reset_index()
+    rows = pd.concat([rows.assign(gvkey="001690"), rows[rows.iid == "01"].assign(gvkey="002000")])
     found = read_panel(write(rows.to_csv(index=False))).table
-    assert list(found) == ["001690 01", "001690 02"]
-    np.testing.assert_allclose(found, issues)
+    assert list(found) == ["001690", "001690 02", "002000"]
+    np.testing.assert_allclose(found.iloc[:, :2], issues)
 
 
 def test_one_series_in_percent_puts_its_calm_neighbours_in_doubt(prices, write):
