@@ -44,6 +44,8 @@ class Dataset:
         The rows on which no price changed. They are no trading days, and are not in `returns`.
     loss_doubts
         For each series whose losses cannot be trusted, a sentence with the cause and the remedy.
+    failures
+        For each series whose price dropped to 0 for good, that date, without a time zone.
     inverted
         The series that were turned over on reading, or None for a table that does not come from files.
     controls
@@ -74,6 +76,7 @@ class Dataset:
     kind_assumed: bool = False
     repeated_dates: pd.Index = field(default_factory=lambda: pd.Index([]))
     loss_doubts: dict[Hashable, str] = field(default_factory=dict)
+    failures: dict[Hashable, pd.Timestamp] = field(default_factory=dict)
     inverted: tuple[str, ...] | None = None
     controls: pd.DataFrame | None = None
     closes: Closes | None = None
@@ -176,5 +179,6 @@ def _of_table(table: pd.DataFrame, remembered: Label, notes: Notes) -> Dataset:
         kind_assumed=remembered.kind is None,
         repeated_dates=index[repeated].union(remembered.repeated_within(index)),
         loss_doubts=remembered.doubts_within(table),
+        failures=remembered.failures(table),
         inverted=None if remembered.inverted is None else tuple(remembered.inverted),
     )

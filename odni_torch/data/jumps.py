@@ -154,6 +154,19 @@ def _named(jumps: pd.DataFrame, most: int = 6) -> str:
     )
 
 
+def failure_dates(prices: pd.DataFrame) -> dict[str, str]:
+    """The date on which each price dropped to 0 for good. The zeros count as missing, so no return shows it."""
+    if not (
+        isinstance(prices.index, pd.DatetimeIndex) and (has_zero := (prices.to_numpy() == 0).any(0)).any()
+    ):
+        return {}
+    prices = prices.loc[:, has_zero]
+    is_positive = prices > 0
+    is_gone = (prices == 0) & is_positive.cummax() & ~is_positive[::-1].cummax()[::-1]
+    dates = is_gone.loc[:, is_gone.any()].tz_localize(None).idxmax()
+    return {str(series): str(date) for series, date in dates.items()}
+
+
 def doubt_last_prices(table: pd.DataFrame, returns: pd.DataFrame) -> list[Doubt]:
     """The series whose price has just fallen to zero or below. It counts as missing, which would hide a failure."""
     recent = table.iloc[-LONGEST_GAP - 2 :]

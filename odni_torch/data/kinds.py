@@ -111,7 +111,8 @@ def guess_kind(table: pd.DataFrame, where: str) -> tuple[Kind | None, list[str]]
         f"{where}: the values scatter around 1, like gross returns. Subtract 1, or pass --kind prices if they "
         "are prices.",
     )
-    return "prices", list(names[returns])
+    # Beside levels that cross zero there are no prices for returns to be set apart from.
+    return "prices", list(names[returns]) if signed.sum() < _ODD_SHARE * (kinds != "").sum() else []
 
 
 def doubt_unit(returns: pd.DataFrame, as_percent: bool, remedy: str = _NAME_KIND) -> str | None:

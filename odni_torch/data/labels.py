@@ -36,7 +36,8 @@ class Label:
     """`kind` is None where nobody said it. `dated` names the series whose dates a user confirmed.
 
     `repeated` holds the dates on which no price changed, in ISO form, and `last` the frame's last row.
-    `inverted` names the series that were turned over on reading.
+    `inverted` names the series that were turned over on reading, and `failed` the date on which each price
+    dropped to 0 for good.
     """
 
     kind: Kind | None = None
@@ -45,6 +46,12 @@ class Label:
     last: str | None = None
     doubts: list[Doubt] = field(default_factory=list)
     inverted: tuple[str, ...] | None = None
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def failures(self, returns: pd.DataFrame) -> dict[Hashable, pd.Timestamp]:
+        """The date of each failure among the series of a slice."""
+        names = returns.columns.tolist() if self.failed else []
+        return {name: pd.Timestamp(self.failed[str(name)]) for name in names if str(name) in self.failed}
 
     def doubts_within(self, returns: pd.DataFrame) -> dict[Hashable, str]:
         """The doubt on each series of a slice, if the slice still has the row in question."""

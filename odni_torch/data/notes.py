@@ -33,7 +33,8 @@ class Notes:
 def label(value: Any) -> str:
     """A name or date as it appears in a message: one short line with no control characters."""
     if isinstance(value, pd.Timestamp):
-        return str(value.date() if value == value.normalize() else value)
+        clock = value.tz_localize(None)
+        return str(clock.date()) if clock == clock.normalize() else str(clock).removesuffix(":00")
     text = str(value)
     text = text if len(text) <= 80 else f"{text[:77]}..."
     return text if text.isprintable() else repr(text)[1:-1]

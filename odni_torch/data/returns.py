@@ -19,7 +19,7 @@ from odni_torch.data.calendars import (
 from odni_torch.data.dataset import Dataset
 from odni_torch.data.frames import as_table
 from odni_torch.data.health import assess, report_dropped, report_faults, report_repeated
-from odni_torch.data.jumps import Jumps, doubt_last_prices, settle_jumps
+from odni_torch.data.jumps import Jumps, doubt_last_prices, failure_dates, settle_jumps
 from odni_torch.data.kinds import added_up, doubt_prices, series_kinds, usable
 from odni_torch.data.labels import Label, labelled
 from odni_torch.data.notes import Notes
@@ -132,13 +132,13 @@ def to_dataset(
     returns, kept = _returns_on(spaced, kind, options, dates)
     if not mixture and dates is None:
         report_dropped(spaced, kept, kind, options, notes)
-    jumps, failures = Jumps(returns, []), []
+    jumps, last_prices = Jumps(returns, []), []
     if kind == "prices":
         every_date = ReadOptions(calendar="all")
         finest = returns if spaced is trading else _returns_on(trading, kind, every_date)[0]
         jumps = settle_jumps(returns, finest, options.splits, notes)
         require(health or not jumps.refusal, str(jumps.refusal))
-        returns, failures = jumps.returns, doubt_last_prices(trading, returns)
+        returns, last_prices = jumps.returns, doubt_last_prices(trading, returns)
     table, findings = table if spaced is trading else spaced, None
     if health:
         findings = assess(
@@ -152,7 +152,8 @@ def to_dataset(
         dated=list(options.shifts()),
         repeated=list(map(str, repeated_dates)) if isinstance(table.index, pd.DatetimeIndex) else [],
         last=str(returns.index[-1]) if len(returns) else None,
-        doubts=known.doubts + jumps.doubts + failures,
+        doubts=known.doubts + jumps.doubts + last_prices,
+        failed=failure_dates(trading) if kind == "prices" else {},
     )
     return Dataset(
         returns=labelled(returns, label),
@@ -161,6 +162,7 @@ def to_dataset(
         kind_assumed=known.kind is None,
         repeated_dates=repeated_dates,
         loss_doubts=label.doubts_within(returns),
+        failures=label.failures(returns),
         inverted=known.inverted,
         cross_sessions=options.cross_sessions,
         doubts=list(filter(None, [mixture, jumps.refusal])),

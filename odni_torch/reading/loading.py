@@ -40,7 +40,10 @@ _NOT_PRICES = (
 
 @dataclass(frozen=True)
 class Loaded:
-    """The files' values, what is `known` of them, and the `doubts` for which every analysis refuses them."""
+    """The files' values, what is `known` of them, and the `doubts` for which every analysis refuses them.
+
+    Dates that are written `in_months`, with no day, stand on the first.
+    """
 
     table: pd.DataFrame
     kind: Kind
@@ -48,6 +51,7 @@ class Loaded:
     notes: Notes
     doubts: list[str]
     inputs: list[dict[str, Any]]
+    in_months: bool
 
     def dataset(
         self, options: ReadOptions, *, health: bool = False, dates: np.ndarray | None = None
@@ -112,7 +116,8 @@ def load(
         doubts=[Doubt(name, None, unit_doubt) for name in table.columns] if unit_doubt else [],
         inverted=tuple(inverted),
     )
-    return Loaded(table, kind, known, notes, [doubt] if doubt else [], inputs)
+    in_months = all(each.in_months for each in tables)
+    return Loaded(table, kind, known, notes, [doubt] if doubt else [], inputs, in_months)
 
 
 def _shared_zone(tables: list[FileTable]) -> str | tzinfo | None:

@@ -32,7 +32,7 @@ def read_side_file(path: Paths, like: Dataset, *, amounts: bool = False, gauges:
         The main data. Its `kind` option applies unless one file holds returns and the other does not.
     amounts
         The file holds sums of money by date, such as market values or liabilities. They come back as they
-        stand, on their own dates, with zeros kept and from before any `start`.
+        stand, on their own dates, with zeros kept and from before any `start`. A month stands for its last day.
     gauges
         Take positive series that look like no prices, such as the VIX, as prices and not as a doubt.
 
@@ -48,6 +48,9 @@ def read_side_file(path: Paths, like: Dataset, *, amounts: bool = False, gauges:
     if amounts:
         loaded = load(path, replace(options, kind="values"), hashed=True)
         table, notes = loaded.table, loaded.notes
+        if loaded.in_months:
+            # A month's amount is not known before its end.
+            table = table.set_axis(table.index + pd.offsets.MonthEnd(0))
         side = Dataset(returns=table, table=table, kind="values", inputs=loaded.inputs, reading=options)
         side = replace(side, notes=notes.sentences, warnings=notes.warnings)
         moves = returns_of(table, "prices", options)[0]

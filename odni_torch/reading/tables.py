@@ -73,6 +73,10 @@ class FileTable:
     declared: bool = False
     places: tuple[int, int, int] | None = None
 
+    @property
+    def in_months(self) -> bool:
+        return any(remark.endswith(("(monthly)", "(YYYYMM)")) for remark in self.remarks)
+
 
 def read_table(block: Block, options: ReadOptions, notes: Notes) -> FileTable:
     """Find the dates and the layout, read the series of each column of dates, and settle what they hold."""

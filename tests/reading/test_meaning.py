@@ -133,3 +133,25 @@ def test_a_bare_table_that_may_be_in_percent_says_so(market):
         not as_dataset(simple).unit_doubt
         and not as_dataset(to_returns(5 * simple, kind="returns")).unit_doubt
     )
+
+
+@pytest.mark.parametrize(("pattern", "day"), [("%Y-%m", 31), ("%Y%m", 31), ("%b %Y", 31), ("%Y-%m-%d", 1)])
+def test_a_months_amount_is_dated_on_its_last_day(market, write, pattern, day):
+    debts = pd.DataFrame({"A": [5.5, 6, 7]}, pd.date_range("2020-03", periods=3, freq="MS", name="date"))
+    path = write(debts.to_csv(date_format=pattern))
+    side = read_side_file(path, read_panel(write(market.to_csv(), "main.csv")), amounts=True)
+    assert side.table.index[0] == pd.Timestamp(2020, 3, day)
+
+
+def test_no_series_is_set_aside_from_values_that_are_no_prices(write):
+    noise = np.random.default_rng(0).normal(size=(600, 3))
+    values = pd.DataFrame({"A": noise[:, 0], "B": noise[:, 1]}).ewm(alpha=0.05).mean().assign(C=noise[:, 2])
+    dataset = read_panel(write(values.to_csv(index=False)), unsure="values")
+    assert dataset.kind == "values" and list(dataset.returns) == ["A", "B", "C"]
+
+
+def test_a_price_that_drops_to_zero_for_good_is_remembered(market, write):
+    market.iloc[200:, 0], market.iloc[100, 1] = 0, 0
+    with pytest.warns(OdniWarning, match="at or below zero"):
+        routes = as_dataset(to_returns(market)), read_panel(write(market.to_csv()))
+    assert all(dataset.failures == {"A": market.index[200]} for dataset in routes)
