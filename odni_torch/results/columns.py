@@ -6,7 +6,7 @@ its LaTeX all take headings, meanings and formats from there.
 
 import math
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -69,8 +69,8 @@ class Column:
 
 
 def described(names: pd.Index, columns: Mapping[str, Column]) -> dict[str, Column]:
-    """Every column by name. One that nobody described is headed by the words of its name."""
-    return {name: columns.get(name) or Column(_heading(name)) for name in map(str, names)}
+    """Every column by name, including those that nobody described."""
+    return {name: columns.get(name) or _undescribed(name, columns) for name in map(str, names)}
 
 
 def cells(rows: pd.DataFrame, columns: Mapping[str, Column], digits: int = 3) -> pd.DataFrame:
@@ -85,11 +85,15 @@ def cells(rows: pd.DataFrame, columns: Mapping[str, Column], digits: int = 3) ->
     return pd.DataFrame(texts, dtype=object)
 
 
-def _heading(name: str) -> str:
-    """A name in small letters is a code, such as lift_low. Any other, such as a ticker, stands as it is."""
+def _undescribed(name: str, columns: Mapping[str, Column]) -> Column:
+    """An end of an interval, such as lift_low, reads as its figure does. Any other is headed by its name."""
+    figure, _, end = name.rpartition("_")
+    if end in ("low", "high") and figure in columns:
+        return replace(columns[figure], label=f"{columns[figure].label}, {end}", meaning="", short="")
     if name in ("p_value", "q_value"):
-        return name.replace("_", "-")
-    return name.replace("_", " ").capitalize() if name.islower() else name
+        return Column(name.replace("_", "-"))
+    # A name in small letters is a code. Any other, such as a ticker, stands as it is.
+    return Column(name.replace("_", " ").capitalize() if name.islower() else name)
 
 
 def _percentage(share: float, decimals: int | None) -> str:

@@ -119,16 +119,19 @@ class Result:
         """The file that holds the whole result."""
         return archive_of(cls.kind)
 
-    def to_latex(self, table: str | None = None, *, digits: int = 3) -> str:
+    def to_latex(self, table: str | None = None, *, digits: int = 3, columns: Sequence[str] = ()) -> str:
         """The named one of `tables`, or the first, as LaTeX for the booktabs package.
 
         Names are escaped, and numbers have `digits` significant digits unless their column has its own format.
+        `columns` picks from a table that is too wide for a page.
         """
         tables = self.tables()
         require(table is None or table in tables, f"table {table!r} is unknown. Use {', '.join(tables)}.")
-        return latex.table(
-            tables[table or next(iter(tables))], self.columns(), checked("digits", digits, Count)
-        )
+        rows = tables[table or next(iter(tables))]
+        wanted = [columns] if isinstance(columns, str) else list(columns) or list(rows)
+        unknown = [name for name in wanted if name not in rows]
+        require(not unknown, f"the table has no column {listed(unknown)}. Use {', '.join(map(str, rows))}.")
+        return latex.table(rows[wanted], self.columns(), checked("digits", digits, Count))
 
     def save_latex(self, folder: str | Path, *, digits: int = 3) -> list[Path]:
         """Write the tables into `folder` as NAME.tex, and return the files.

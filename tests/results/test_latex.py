@@ -85,6 +85,14 @@ def test_a_table_too_long_for_any_paper_is_left_out_by_name(tmp_path, monkeypatc
     assert not (tmp_path / "ranks.tex").exists()
 
 
+def test_chosen_columns_come_in_their_order_and_an_interval_reads_as_its_figure():
+    network = odni.load(FORMAT_2 / "network")
+    text = network.to_latex("edges", columns=["target", "source", "pass_through_low"])
+    assert r"Target & Source & Pass-through, low \\" in text.splitlines()
+    with pytest.raises(odni.InputError, match="no column size"):
+        network.to_latex("edges", columns="size")
+
+
 def test_an_unknown_table_is_refused_with_the_known_ones():
     with pytest.raises(odni.InputError, match="Use edges, nodes"):
         odni.load(FORMAT_2 / "network").to_latex("links")

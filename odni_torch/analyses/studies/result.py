@@ -1,5 +1,6 @@
 """The result of a Monte Carlo study."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -60,13 +61,13 @@ class MonteCarlo(Result):
         """
         return self._differences.copy()
 
-    def to_latex(self, table: str | None = None, *, digits: int = 3) -> str:
+    def to_latex(self, table: str | None = None, *, digits: int = 3, columns: Sequence[str] = ()) -> str:
         """The named one of `tables`, by default the summary, as LaTeX for the booktabs package.
 
         The summary and the differences give each figure with its interval, to `digits` decimals.
         """
-        if table not in (None, "summary", "differences"):
-            return super().to_latex(table, digits=digits)
+        if columns or table not in (None, "summary", "differences"):
+            return super().to_latex(table or "summary", digits=digits, columns=columns)
         rows = self._differences if table == "differences" else self._summary
         return latex.tabular(rows, self.options, checked("digits", digits, Whole))
 
