@@ -172,7 +172,9 @@ def test_the_columns_that_identify_a_row_stay_in_view_on_a_phone_and_on_every_bl
 def test_a_phone_breaks_no_word_of_a_key_that_has_room_and_no_date(visit, tmp_path):
     keys = pd.MultiIndex.from_product([["assets", "portfolio"], ["1%", "5%"], ["clustering", "simulation"]])
     rows = (
-        pd.DataFrame(np.ones((8, 9)), keys).add_prefix("figure ").reset_index(names=["on", "level", "check"])
+        pd.DataFrame(np.ones((8, 9)), keys)
+        .add_prefix("figure ")
+        .reset_index(names=["scored on", "level", "check"])
     )
     rows["from"] = "2008-09-26"
     page = visit(written(tmp_path, Page("Kind", [Table("", rows)], front=[Table("", rows)])), phone=True)

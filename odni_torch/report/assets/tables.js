@@ -116,7 +116,7 @@ function sortableTable(root, key, columns, { rowAttributes = () => ({}), onfilte
         scroll.style.setProperty(`--left-${at + 1}`, `${left}px`);
         left += head.getBoundingClientRect().width;
       });
-      if (medium.paper || left <= (2 / 3) * scroll.clientWidth) return;
+      if (medium.paper || scroll.scrollWidth <= scroll.clientWidth || left <= (2 / 3) * scroll.clientWidth) return;
     }
   }
 
