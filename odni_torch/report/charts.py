@@ -25,6 +25,8 @@ CHANNEL_STYLES: dict[str, dict[str, Any]] = {
 MOVES = {label: look["name"].lower().split(" → ") for label, look in CHANNEL_STYLES.items()}
 # Sizes are in points. A chart is this wide in print, and no narrower on a desktop screen.
 WIDTH, FONT = 720, 8
+# Between an arrow's tip and the centre of the mark that it points at.
+HEAD_GAP = 4.5
 # Sixty years of days, so that a reader who zooms in finds every date.
 _MOST_POINTS = 15_000
 
@@ -35,13 +37,14 @@ class Layer:
 
     `name` enters the legend. `text` is what labels say, and what points and cells say on hover. A label with an
     `angle` sits beside its point in that direction, and may be `turned` to run along it. Cells have the values
-    `z[y, x]`, shaded from 0 to `size`. Spans shade the whole height between each two successive `x`.
+    `z[y, x]`, shaded from 0 to `size`. Spans shade the whole height between each two successive `x`. Heads are
+    arrowheads of one `size` at any width of the plot, which point along `angle` and stop just short of their point.
 
     Names are labels that find their own places at whatever width the plot has. `text` gives the first points,
     the most important first, each a few texts in order of preference. Both axes need limits.
     """
 
-    kind: Literal["line", "points", "area", "labels", "names", "cells", "spans"]
+    kind: Literal["line", "points", "area", "heads", "labels", "names", "cells", "spans"]
     x: Any
     y: Any
     _: KW_ONLY

@@ -33,11 +33,7 @@ from odni_torch.report.rings import ARROWS
 RuleKeywords = dict[str, Any] | None
 TITLE = "Whose moves are followed by whose"
 _MIRROR = {"NEG->NEG": "POS->POS", "POS->POS": "NEG->NEG", "NEG->POS": "POS->NEG", "POS->NEG": "NEG->POS"}
-_ALIKE = {
-    "colour": GREY,
-    "dash": "dot",
-    "name": "Passes only with rise and fall swapped, but is not shown to differ",
-}
+_ALIKE = {"colour": GREY, "dash": "dot", "name": "Passes only with rise and fall swapped"}
 _OWN_ORDER, _MOST_CELLS, _MOST_LABELS = 30, 40, 25
 
 

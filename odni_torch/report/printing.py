@@ -17,12 +17,13 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.transforms import IdentityTransform, ScaledTranslation
 
 from odni_torch.errors import OdniWarning, listed, require
 from odni_torch.report.charts import (
     FONT,
     GREY,
+    HEAD_GAP,
     INK,
     PALE,
     SHADES,
@@ -207,6 +208,8 @@ def _draw(subplot: Subplot, ax: Axes, size: tuple[float, float]) -> None:
             ax.add_collection(
                 PolyCollection(shapes, fc=layer.colour, alpha=layer.opacity, lw=0, zorder=order)
             )
+        elif layer.kind == "heads":
+            ax.add_collection(_heads(layer, ax), autolim=False).set_zorder(order)
         elif layer.kind == "labels":
             for number, spot in enumerate(zip(x, y, strict=True)):
                 _label(ax, spot, layer, number).set_zorder(order)
@@ -215,6 +218,7 @@ def _draw(subplot: Subplot, ax: Axes, size: tuple[float, float]) -> None:
             mesh = ax.pcolormesh(x, y, layer.z, cmap=shades, vmin=0, vmax=layer.size, rasterized=True)
             bar = ax.figure.colorbar(mesh, ax=ax, label=layer.name, fraction=0.04, pad=0.02, aspect=30)
             bar.ax.spines[:].set_visible(False)
+            bar.ax.tick_params(labelsize=FONT)
         else:
             crowded = layer.kind == "points" and len(x) > 2000
             ax.plot(x, y, zorder=order, rasterized=crowded, **_stroke(layer))
@@ -230,6 +234,15 @@ def _draw(subplot: Subplot, ax: Axes, size: tuple[float, float]) -> None:
         ax.grid(color=GREY, alpha=0.15, linewidth=0.6)
     _axis(ax, "x", subplot.x, size[0])
     _axis(ax, "y", subplot.y, size[1])
+
+
+def _heads(layer: Layer, ax: Axes) -> PolyCollection:
+    """Triangles that are measured in points, so that they keep their size on a small ring."""
+    pointing_right = layer.size * np.array([0, -1 + 0.36j, -1 - 0.36j]) - HEAD_GAP
+    corners = np.outer(np.exp(1j * np.radians(layer.angle)), pointing_right)
+    place: dict[str, Any] = {"offsets": np.c_[layer.x, layer.y], "offset_transform": ax.transData}
+    shapes = list(np.dstack([corners.real, corners.imag]))
+    return PolyCollection(shapes, [1], transform=IdentityTransform(), fc=layer.colour, lw=0, **place)
 
 
 def _label(ax: Axes, spot: tuple, layer: Layer, number: int) -> Any:
@@ -277,6 +290,7 @@ def _axis(ax: Axes, which: str, spec: Axis, length: float) -> None:
         most = int(np.clip(length // _ROOM_FOR_A_DATE, 5, 11))
         axis.set_major_locator(locator := dates.AutoDateLocator(minticks=most // 2, maxticks=most))
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        axis.set_tick_params(rotation=90 * (length < 3 * _ROOM_FOR_A_DATE))
     elif not spec.log and (largest := max(map(abs, axis.get_view_interval()))) >= 10_000:
         # Amounts of money are long, so fewer fit across.
         room = text_width(f"-{largest:,.0f}") + 10 if which == "x" else 30

@@ -11,6 +11,7 @@ from odni_torch.report.charts import (
     BLUE,
     FONT,
     GREY,
+    HEAD_GAP,
     INK,
     PALE,
     RED,
@@ -109,11 +110,12 @@ def _arrows(
 ) -> list[Layer]:
     """Curves that bend towards the centre and to their own left, so that a link and its reverse stay apart."""
     bend = _inward(start, end) + 0.09j * (end - start)
-    way, head = (end - bend) / abs(end - bend), (5.5 + 1.8 * width) / radius
-    tip = end - way * 4.5 / radius
-    neck, wing = tip - way * head, 0.36j * way * head
-    heads = _joined(np.c_[tip, neck + wing, neck - wing, tip])
-    return [_curves(start, bend, neck, width, look), Layer("area", *heads, colour=look["colour"])]
+    way, size = (end - bend) / abs(end - bend), 5.5 + 1.8 * width
+    neck = end - way * (HEAD_GAP + size) / radius
+    heads = Layer(
+        "heads", end.real, end.imag, angle=np.angle(way, deg=True), size=size, colour=look["colour"]
+    )
+    return [_curves(start, bend, neck, width, look), heads]
 
 
 def _inward(start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -126,13 +128,8 @@ def _curves(
 ) -> Layer:
     t = np.linspace(0, 1, 16)[:, None]
     points = (1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end
-    return Layer("line", *_joined(points.T), size=width, opacity=0.85, **look)
-
-
-def _joined(pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The x and y of rows of complex points, with a gap after each row."""
-    points = np.c_[pieces, np.full(len(pieces), complex(np.nan, np.nan))].ravel()
-    return points.real, points.imag
+    with_gaps = np.c_[points.T, np.full(len(start), complex(np.nan, np.nan))].ravel()
+    return Layer("line", with_gaps.real, with_gaps.imag, size=width, opacity=0.85, **look)
 
 
 def recovery(assets: pd.Index, true: pd.DataFrame, found: dict[str, pd.DataFrame], caption: str) -> Chart:

@@ -11,20 +11,25 @@ from odni_torch.report.labels import text_width
 # In points. Names along rows or round a ring need more room than numbers do.
 _ROOM_FOR_NUMBERS, _ROOM_FOR_NAMES = 170, 250
 _LEAST_HEIGHT, _LEAST_HEIGHT_ALONE = 140, 190
+# More panels than these would overrun a journal's page if stacked, so each takes less room.
+_MOST_STACKED, _SMALL_ROOM, _SMALL_HEIGHT = 4, 120, 100
 
 
 def fitted(chart: Chart, width: float) -> Chart:
-    """Panels stack where they would be too narrow side by side. Titles wrap, and long names lose their middle."""
+    """Panels stack where they would be too narrow side by side. Titles and long names wrap."""
     if width >= WIDTH:
         return chart
     named = any(subplot.drawing or subplot.y.names for subplot in chart.subplots)
-    room = _ROOM_FOR_NAMES if named else _ROOM_FOR_NUMBERS
+    if named:
+        room, least = _ROOM_FOR_NAMES, chart.height  # rows of names need their height at any width
+    elif len(chart.subplots) > _MOST_STACKED:
+        room, least = _SMALL_ROOM, _SMALL_HEIGHT
+    else:
+        room, least = _ROOM_FOR_NUMBERS, _LEAST_HEIGHT if chart.subplots[1:] else _LEAST_HEIGHT_ALONE
     columns = int(np.clip(width // room, 1, min(chart.columns, len(chart.subplots))))
     cell = width / columns
-    # Rows of names need their height at any width.
     in_proportion = chart.height * cell / (WIDTH / chart.columns)
-    least = _LEAST_HEIGHT if chart.subplots[1:] else _LEAST_HEIGHT_ALONE
-    height = chart.height if named else min(max(in_proportion, least), chart.height)
+    height = min(max(in_proportion, least), chart.height)
     pairs = [
         _drawing(each, cell, height) if each.drawing else _axes(each, cell, height) for each in chart.subplots
     ]
@@ -40,12 +45,16 @@ def wrapped(text: str, room: float, size: float = FONT) -> str:
 
 def _axes(subplot: Subplot, width: float, height: float) -> tuple[Subplot, float]:
     x, y = subplot.x, subplot.y
-    if y.names:
-        y = _with_names(y, 0.38 * width)
-    across = width - 40 - max(map(text_width, y.names or ["-0.00"]))
+    # A matrix has no height to spare for a second line.
+    rows = [_lines(name, 0.38 * width, 1 if x.names else 2) for name in y.names or ()]
+    if rows:
+        y = replace(y, names=["\n".join(lines) for lines in rows])
+        height = max(height, 50 + (FONT + 2) * len(rows) * max(map(len, rows)))
+    across = width - 40 - max(text_width(line) for lines in rows or [["-0.00"]] for line in lines)
+    if x.label == "Date":
+        x = replace(x, label="")
     if x.names:
-        x = _with_names(x, 0.38 * width)
-        names, step = list(x.names or ()), across / len(x.names or ())
+        names, step = [_within(name, 0.38 * width) for name in x.names], across / len(x.names)
         widest = max(map(text_width, names))
         height += widest * (widest + 4 > step and not x.turned)
         every = int(np.ceil((FONT - 1) / step))
@@ -64,8 +73,10 @@ def _with_keys(subplot: Subplot, room: float) -> Subplot:
     )
 
 
-def _with_names(axis: Axis, room: float) -> Axis:
-    return replace(axis, names=[_within(name, room) for name in axis.names or ()])
+def _lines(name: str, room: float, most: int) -> list[str]:
+    """A name on at most so many lines. The last takes what is left, and may lose its middle."""
+    lines = wrapped(name, room).splitlines() if most > 1 and text_width(name) > room else [name]
+    return [_within(line, room) for line in (*lines[: most - 1], " ".join(lines[most - 1 :])) if line] or [""]
 
 
 def _within(name: str, room: float) -> str:

@@ -72,7 +72,9 @@ def test_arrows_point_at_targets(market):
     }
     line, head = panel.layers[:2]
     assert complex(line.x[0], line.y[0]) == pytest.approx(spots["A"])
-    assert abs(complex(head.x[0], head.y[0]) - spots["B"]) < 0.05
+    assert complex(head.x[0], head.y[0]) == pytest.approx(spots["B"])
+    last_step = complex(line.x[-2] - line.x[-3], line.y[-2] - line.y[-3])
+    assert head.angle[0] == pytest.approx(np.angle(last_step, deg=True), abs=5)
 
 
 def test_lift_by_lag_and_event_pairs_match_a_plain_count(market):

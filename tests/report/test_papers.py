@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
@@ -16,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import odni_torch as odni
-from odni_torch.report import charts, fonts, printing, views
+from odni_torch.report import charts, fonts, printing, rings, views
 
 FORMAT_2 = Path(__file__).parents[1] / "released" / "format_2"
 COLUMN = 90 * 72 / 25.4
@@ -57,6 +58,33 @@ def test_no_text_leaves_a_figure_of_a_columns_width(long_names, name):
     assert [
         text.get_text() for text in texts if frame.count_contains(text.get_window_extent().corners()) < 4
     ] == []
+
+
+@pytest.mark.parametrize("width", [COLUMN, charts.WIDTH])
+def test_an_arrowhead_keeps_its_size_on_a_small_ring(width, tmp_path):
+    link = pd.DataFrame({"source": ["Long name of a source"], "target": ["B"]})
+    chart = rings.chart("", "", pd.Index(link.iloc[0]), {"": [(link, {"colour": "#FF0000"})]}, 1)
+    (ring,) = chart.subplots
+    ring.layers[:] = [layer for layer in ring.layers if layer.kind != "line"]
+    printing.save(chart, {"png": tmp_path / "a.png"}, 288, width)
+    red, green = image.imread(tmp_path / "a.png").T[:2]
+    # A triangle that is 0.72 times as wide as it is long, at 4 pixels to a point.
+    assert np.count_nonzero(red - green > 0.5) == pytest.approx(
+        0.36 * (4 * ring.layers[0].size) ** 2, rel=0.1
+    )
+
+
+def test_at_a_columns_width_a_link_keeps_both_names_and_many_panels_fit_a_page(market):
+    network = odni.infer(market(["Frankfurt", "Hong Kong"], 1))
+    (ax,) = printing._compose(dict(views.charts(network, {}))["pass_through"], Figure(), COLUMN)
+    assert " ".join(ax.get_yticklabels()[0].get_text().split()).startswith("Frankfurt → Hong Kong")
+
+    rolling, figure = odni.connectedness(market(11, 3), lags=1, window=300, step=50, bootstrap=0), Figure()
+    axes = printing._compose(dict(views.charts(rolling, {}))["to"].bare()[0], figure, COLUMN)
+    figure.draw_without_rendering()
+    assert len(axes) == 11 and figure.get_figheight() * 25.4 < 240
+    boxes = [label.get_window_extent() for label in axes[0].get_xticklabels()]
+    assert len(boxes) > 1 and not any(left.overlaps(right) for left, right in pairwise(boxes))
 
 
 def test_amounts_of_money_do_not_collide_at_a_columns_width():

@@ -1,7 +1,7 @@
 // A subplot as plotly.js takes it, fitted to a width. printing.py draws the same data with matplotlib.
 "use strict";
 const PX = 1.4; // pixels to a point
-const DAY = 864e5, NARROW = 480, TICK = 12, LINE = 17;
+const DAY = 864e5, NARROW = 480, TICK = 12, LINE = 17, HEAD_GAP = 4.5;
 const ANGLES = [0, 90, 270, 180, 45, 135, 315, 225], GAPS = [6.5, 22, 40, 60], LEADING = 5;
 
 // plotly.js reads tags and entities in any string.
@@ -16,6 +16,10 @@ function trace(layer, subplot) {
   const { x, y, colour: color, opacity } = layer, size = layer.size * PX;
   const common = { x, y, opacity, hoverinfo: "skip", showlegend: false };
   if (layer.kind === "area") return { ...common, mode: "lines", fill: "toself", fillcolor: color, line: { width: 0 } };
+  if (layer.kind === "heads") {
+    // plotly.js counts angles clockwise from the top.
+    return { ...common, mode: "markers", marker: { symbol: "arrow", size, color, angle: layer.angle.map((angle) => 90 - angle), standoff: HEAD_GAP * PX } };
+  }
   if (layer.kind === "cells") {
     const colorscale = DATA.shades.map((shade, step) => [step / (DATA.shades.length - 1), shade]);
     const place = (across, down) => [valueOn(subplot.x, x[across]), valueOn(subplot.y, y[down])].join(subplot.x.names ? " → " : " · ");
@@ -176,5 +180,5 @@ function figure(subplot, width, height, range) {
     const decades = axis.range ? axis.range[1] - axis.range[0] : 1;
     Object.assign(axis, decades > 0.7 ? { dtick: decades < 2.5 ? "D2" : 1 } : { nticks: 4 });
   }
-  return { data: ofKind("line", "points", "area", "cells").map((layer) => trace(layer, subplot)), layout };
+  return { data: ofKind("line", "points", "area", "heads", "cells").map((layer) => trace(layer, subplot)), layout };
 }
