@@ -100,7 +100,6 @@ def _on_dates_of(like: Dataset, loaded: Loaded, options: ReadOptions, where: str
             (table.index.tz is None) == (dates.tz is None),
             f"{where}: only one of this file and the main data has a time zone. Write their times alike.",
         )
-        table = table if dates.tz is None else table.tz_convert(dates.tz)
         kept = table.index.isin(dates)
         require(
             kept.any(),
