@@ -98,6 +98,12 @@ def test_a_saved_model_gives_no_forecast_of_a_series_in_doubt(panel, model):
     assert set(result.risk.loc[result.risk["var"].isna(), "asset"]) == {"ELM"} and "ELM" in result.problems[0]
 
 
+def test_an_asset_that_is_not_held_comes_last_and_is_no_warning(panel, model):
+    data = dataclasses.replace(panel, loss_doubts={"ELM": "ELM is in pence."})
+    result = odni.predict(data, model=model, portfolio={"ASH": 1})
+    assert "ELM" in result.notes()[-1] and "ELM" not in " ".join(result.problems)
+
+
 def test_the_last_days_profit_stands_beside_the_forecast_from_the_day_before(panel, model):
     book, returns = {"ASH": 60_000, "ELM": -20_000}, panel.returns.copy()
     before = var_of(odni.predict(returns[:-1], model=model, portfolio=book))
@@ -123,7 +129,7 @@ def test_a_what_if_on_a_book_speaks_of_its_holdings_beside_the_real_forecast(pan
     asked = {"portfolio": {"ASH": 60_000, "ELM": -20_000}, "model": model}
     what_if, plain = odni.predict(panel, shock={"OAK-B": "-10%"}, **asked), odni.predict(panel, **asked)
     assert not re.search("FIR|WILD", " ".join([what_if.finding(), *what_if.notes()]))
-    pd.testing.assert_frame_equal(what_if.risk_actual, plain.risk, rtol=1e-5)
+    pd.testing.assert_frame_equal(what_if.risk_actual, plain.risk, rtol=1e-12)
     np.testing.assert_allclose(what_if.probabilities["lower_actual"], plain.probabilities["lower"])
 
 

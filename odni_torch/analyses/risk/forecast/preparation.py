@@ -83,8 +83,7 @@ def prepare_forecast(
     in_doubt = {name: Reason(DOUBTED, doubt.rstrip(".")) for name, doubt in market.loss_doubts.items()}
     unusable = market.set_aside | market.stopped | in_doubt
     stopped = {name: why for name, why in unusable.items() if name in fitted}
-    if stopped:
-        problems.append(f"No forecast: {describe(stopped)}.")
+    absent = (*model.problems, *([f"No forecast: {describe(stopped)}."] if stopped else []))
     without |= stopped
     amounts = None if book is None else book.amounts
     market.require_sound_losses(() if amounts is None else amounts.index)
@@ -95,6 +94,8 @@ def prepare_forecast(
     unforecast = fitted[fitted.isin(stopped)]
     predictor = Predictor(model, meaning, unforecast, amounts, options, market.device, market.memory_bytes)
     stale, old = market.freshness()
+    # A book holds none of the assets that get no forecast, so they come last and are no warning.
+    warned, remarked = (absent, ()) if book is None else ((), absent)
     return Prepared(
         predictor,
         latest,
@@ -102,8 +103,8 @@ def prepare_forecast(
         market.meaning if model.meaning is None else meaning,
         without,
         tuple(young),
-        problems=(*latest.problems, *model.problems, *problems, *stale),
-        remarks=(*old, *meaning.remarks, *_remarks(predictor, latest, market)),
+        problems=(*latest.problems, *warned, *problems, *stale),
+        remarks=(*old, *meaning.remarks, *_remarks(predictor, latest, market), *remarked),
     )
 
 

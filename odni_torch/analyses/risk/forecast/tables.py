@@ -130,8 +130,9 @@ class Predictor:
         """``[level, 2]``: the book's value at risk and shortfall."""
         assert self.amounts is not None
         returns = scenarios.simple_returns(self.amounts.index, self.memory_bytes)
-        profit = returns.new_tensor(self.amounts.to_numpy(float)) @ returns
-        return measures.losses(profit, self.options.levels).cpu().numpy()
+        held = torch.tensor(self.amounts.to_numpy(float), device=self.device)
+        # As the sum of their parts, so that they agree with `after` to the last digit of a large book.
+        return (measures.marginal_losses(returns, held, self.options.levels) @ held).cpu().numpy()
 
     def _risk(self, found: Ahead, assets: pd.Index, of_book: np.ndarray | None) -> pd.DataFrame:
         """The table `risk`, with the book's losses last if there are any."""
