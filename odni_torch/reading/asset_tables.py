@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ class AssetTable:
     is_headed
         Whether the file names the columns. Otherwise they are "1", "2" and so on.
     unread
-        The headings of any further table in the file.
+        The headings of any further table in the file, or on its next sheet.
     titles
         The text of each row that holds nothing else, above the table or in it.
     """
@@ -96,12 +97,15 @@ def table_in_file(path: Path, assets: list[Hashable], reading: ReadOptions | Non
     sheets = [sheet for sheet in sheets if sheet.rows and len(sheet.rows[0]) > 1]
     require(sheets, f"{path}: expected a column of assets with more beside it, such as ticker,sector.")
     if len(sheets) > 1:
-        sheets.sort(key=lambda sheet: not _count_assets((cell for row in sheet.rows for cell in row), assets))
+        with_assets = [sheet for sheet in sheets if _count_assets(chain(*sheet.rows), assets)]
+        sheets = with_assets or sheets[:1]
     rows, separator, titles = sheets[0]
     is_headed = _is_heading([row for row in rows if any(row)], assets)
     if not is_headed:
         rows.insert(0, [str(number) for number in range(len(rows[0]))])
     cells, is_apart, unread = _joined_sections(rows)
+    if len(sheets) > 1 and not unread:
+        unread = tuple(filter(None, sheets[1].rows[0]))
     require(len(cells), f"{path}: there is a heading, but no row under it. Add a row for each asset.")
     return AssetTable(_keyed(cells, assets), str(path), separator, is_apart, is_headed, unread, titles)
 

@@ -22,8 +22,8 @@ from odni_torch.reading.position_columns import PositionColumns, choose_column
 from odni_torch.reading.position_sides import signed
 
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY", "GBp": "GBX"}
-# Under a heading of weights, a gross sum between these is one of percentages. So is a weight of over 3.
-_PERCENTAGES = (10, 400)
+# Under a heading of weights, fractions add up to no more than the first, and percentages to no more than the second.
+_MOST_FRACTIONS, _MOST_PERCENTAGES = 4, 400
 _NO_HEADING = re.compile(r"(\(\d+\))?")
 _REPEATED = re.compile(r" \(\d+\)$")
 _SPLIT_NUMBER = re.compile(r"(?<![\d.])\d{1,3}(,\d{3})+(?!\d)")
@@ -113,9 +113,10 @@ def _number(name: Hashable, value: Any, where: str) -> float:
     return number
 
 
-def _not_a_number(name: Hashable, value: Any, where: str) -> InputError:
+def _not_a_number(name: Hashable, value: Any, where: str, *, has_count: bool = False) -> InputError:
     return InputError(
-        f"{where}: the position in {label(name)} is {label(value)!r}. Write it as a number, such as 5000, 0.25 or 25%."
+        f"{where}: the position in {label(name)} is {repr(text) if (text := label(value)) else 'missing'}. Write it as "
+        f"a number, such as 5000, 0.25 or 25%{', or use the counts with --position-kind counts' * has_count}."
     )
 
 
@@ -150,10 +151,8 @@ def positions_in(
         notes += _note("These count at their notional value", names[is_future & ~is_repeat])
     if kind == "money":
         # A value of 0 beside a whole count is a price that the file lacked.
-        rows.loc[is_asset & (rows["amount"] == 0) & (rows["count"].abs() >= 1), ["amount", "cell"]] = (
-            np.nan,
-            "",
-        )
+        is_unvalued = is_asset & (rows["amount"] == 0) & (rows["count"].abs() >= 1)
+        rows.loc[is_unvalued, ["amount", "cell"]] = np.nan, ""
     rows, skipped = _holdings(rows[~is_repeat], table)
     _require_whole_numbers(rows, table)
     _require_like_lots(rows, columns)
@@ -176,7 +175,11 @@ def _require_one_table(table: AssetTable) -> None:
     """Positions beside the first table, or in a later one under other headings, must not be passed over."""
     is_twin = any(terms.names_assets(heading) and _REPEATED.search(heading) for heading in table.cells)
     roles = set(map(terms.role_of, table.unread))
-    has_more = any(map(terms.names_assets, table.unread)) and roles & {"value", "notional", "weight"}
+    # A list of trades has counts too, and always their dates.
+    has_counts = "count" in roles and "date" not in " ".join(table.unread).lower()
+    has_more = any(map(terms.names_assets, table.unread)) and (
+        has_counts or roles & {"value", "notional", "weight"}
+    )
     require(
         not (is_twin or has_more),
         f"{table.where} holds a second table of positions. Put them all under one row of headings.",
@@ -202,7 +205,7 @@ def _holdings(rows: pd.DataFrame, table: AssetTable) -> tuple[pd.DataFrame, list
             continue
         # Inside the table, a word in place of a number is a mistake. Below it, it is a note.
         elif row.is_asset or terms.is_error(row.cell) or (row.cell and is_inside):
-            raise _not_a_number(row.name, row.cell, table.where)
+            raise _not_a_number(row.name, row.cell, table.where, has_count=not math.isnan(row.count))
         # A broker has no value for a delisted share. It is held all the same, until the user leaves it out.
         elif not math.isnan(row.count):
             kept.append(row.Index)
@@ -319,13 +322,13 @@ def _as_fractions(
     if kind not in ("money", "counts"):
         role = columns.roles[heading]
         is_share = kind == "weights" or role in ("weight", "share of book") or "weight" in heading.lower()
+        gross = amounts.abs().sum()
         # A workbook's cell that shows 25% holds 0.25, whatever the heading.
-        if is_share and abs(amounts.sum() - 1) <= 0.1 and amounts.abs().max() <= 1:
+        if is_share and gross <= _MOST_FRACTIONS and not has_sign.any():
             return amounts, "weights"
-        # Funds head their percentages Weight, and only the sizes show what they are.
-        gross, (least, most) = amounts.abs().sum(), _PERCENTAGES
-        are_percentages = is_share and gross <= most and (gross > least or amounts.abs().max() > 3)
-        if (are_percentages and not has_sign.any()) or re.search("(?i)%|percent|pct", heading):
+        # Funds head their percentages Weight, and only the sum shows what they are.
+        are_percentages = is_share and gross <= _MOST_PERCENTAGES and not has_sign.any()
+        if are_percentages or re.search("(?i)%|percent|pct", heading):
             return amounts.where(has_sign, amounts / 100), "weights"
     if not has_sign.any():
         return amounts, kind

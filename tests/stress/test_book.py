@@ -90,6 +90,7 @@ def test_fractions_stay_fractions_under_a_heading_of_percent(panel):
         ("Ticker,Weight\nASH,4.5\nELM,3.5\n", [0.045, 0.035]),
         ("Ticker,Weight\nASH,130\nELM,-50\n", [1.3, -0.5]),
         ("Ticker,Weight\nASH,1.5\nELM,-0.5\n", [1.5, -0.5]),
+        ("Ticker,Weight %\nASH,0.6\nELM,-0.4\n", [0.6, -0.4]),
         ("Ticker,Weight\nASH,6000\nELM,4000\n", [6000, 4000]),
         ("Ticker,Weight,Market Value\nASH,80%,12000\nELM,20%,-3000\n", [0.8, -0.2]),
     ],
@@ -163,6 +164,14 @@ def test_tables_in_memory_and_workbooks(panel, tmp_path):
         assert book_of(portfolio, panel).amounts.to_dict() == {"ASH": 1.234, "ELM": -5000}
 
 
+def test_positions_on_a_second_sheet_are_not_passed_over(panel, tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as workbook:
+        for account, name in (("Pension", "ASH"), ("Trading", "ELM")):
+            pd.DataFrame({"Symbol": [name], "Shares": 10}).to_excel(workbook, sheet_name=account, index=False)
+    with pytest.raises(InputError, match="a second table of positions"):
+        book_of(tmp_path / "book.xlsx", panel)
+
+
 def test_the_users_encoding_and_decimal_mark_apply(books, write):
     prices = odni.read_panel(books / "prices.csv", encoding="cp1252", decimal=".")
     book = book_of(write("Symbol;Société;Value\nASH;é;12,000\n".encode("cp1252")), prices)
@@ -196,8 +205,8 @@ def test_counts_take_the_last_price_and_the_multiplier(books, panel, write):
         ("Stock,Held\nASH,30\n", {}, "Held may hold money or counts"),
         ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,#REF!\n", {}, "the position in ELM is '#REF!'"),
         ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,3k\n", {}, "the position in ELM is '3k'"),
-        ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,\n", {}, "the position in ELM is ''"),
-        ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,0\n", {}, "the position in ELM is ''"),
+        ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,\n", {}, "the position in ELM is missing"),
+        ("Symbol,Quantity,Value\nASH,30,12000\nELM,150,0\n", {}, "the position in ELM is missing"),
         ("Symbol,Value\nASH,12,000\n", {}, "12,000 may be one number"),
         ("Symbol,Value\nASH,€12.000\n", {}, "12.000 fits both"),
         ("Symbol,Value,\nASH,1,USD\nELM,1,JPY\n", {}, "in USD and JPY"),
@@ -214,12 +223,12 @@ def test_counts_take_the_last_price_and_the_multiplier(books, panel, write):
         ("Symbol,Put/Call,Value\nASH,,100\nASH,Put,50\n", {}, "no asset is called ASH option"),
         ("Symbol,Name,Value\nASH,Ash,100\nCOWZ,US Cash Cows ETF,50\n", {}, "no asset is called COWZ"),
         ("Name,Value\nASH,100\nTotal SA,50\n", {}, "no asset is called Total SA"),
-        ("Symbol,Value\nASH,100\nELM,\n", {}, "the position in ELM is ''"),
+        ("Symbol,Value\nASH,100\nELM,\n", {}, "the position in ELM is missing"),
         ("Symbol,Value\nASH,100\n,70\n", {}, "70 has no name"),
         ("Symbol,Weight\nASH,60%\nELM,40\n", {}, "ELM has no % sign"),
         ("Symbol,Value\nASH,100\nCHF,50\n", {}, "no asset is called CHF"),
         ("Fund,Ticker,Weight\nASH,AAA,60\nASH,BBB,40\n", {}, "no asset is called AAA, BBB"),
-        ("Symbol,Weight,Shares\nASH,0.6,10\nELM,,10\n", {}, "the position in ELM is ''"),
+        ("Symbol,Weight,Shares\nASH,0.6,10\nELM,,10\n", {}, "the position in ELM is missing"),
         ("Symbol,Value\nCash,100\n", {}, "nothing is at risk"),
         ("Symbol,Value\nASH,100\n", {"leave_out": "ELM"}, "no holding is called ELM"),
         ("Symbol,Value\nASH,100\nNEW,1\n", {"proxy": "NEW=DAX"}, "proxy: no asset is called DAX"),
