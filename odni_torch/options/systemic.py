@@ -29,7 +29,7 @@ class SystemicOptions(Options):
     market_fall
         The fall of the market that LRMES and SRISK suppose.
     half_life
-        Days over which a return loses half its weight in the betas behind LRMES and SRISK.
+        Rows over which a return loses half its weight in the betas behind LRMES and SRISK.
     capital_ratio
         Share of its assets that a firm must hold as equity, for SRISK.
     reporting_lag

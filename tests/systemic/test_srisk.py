@@ -62,8 +62,8 @@ def test_frds_gives_the_same_shortfall_at_the_same_lrmes(monkeypatch):
     [("2017-08-11", 45, "2017-03-31"), ("2017-08-14", 45, "2017-06-30"), ("2017-06-30", 0, "2017-06-30")],
 )
 def test_a_balance_sheet_counts_from_its_lag(end, lag, sheet):
-    quarterly = DEBTS.to_period("Q")
-    for debts in (DEBTS, quarterly, DEBTS[::-1].reset_index()[["date", *FIRMS[::-1]]].set_index("date")):
+    periods = [DEBTS.to_period(length) for length in "QM"]
+    for debts in (DEBTS, DEBTS.iloc[::-1, ::-1], *periods, *(each.rename(index=str) for each in periods)):
         nodes = screen(end, liabilities=debts, reporting_lag=lag).nodes()
         assert nodes["liabilities"].tolist() == DEBTS.loc[sheet].tolist()
 
@@ -101,6 +101,39 @@ def test_a_failed_firm_leaves_the_ranking_on_that_day(zero, tmp_path):
         firm = result.nodes().set_index("asset").loc["B"]
         assert firm.filter(like="_rank").notna().tolist() == [is_ranked] * 15
         assert ("B has the largest" in result.finding()) == is_ranked != ("dropped to 0: B" in str(result))
+
+
+@pytest.mark.parametrize("end", ["2017-06-15", None])
+def test_a_frame_of_returns_remembers_a_price_that_dropped_to_zero(end):
+    prices = VALUES.copy()
+    prices.loc["2017-06-15":, "A"] = 0
+    with pytest.warns(OdniWarning, match="at or below zero"):
+        returns = odni.to_returns(prices[:end])
+    result, before = (odni.systemic(each, market=INDEX) for each in (returns, returns[:"2017-06-14"]))
+    assert result.leaders("mes")["asset"][0] == "B" and "dropped to 0: A" in str(result)
+    assert before.leaders("mes")["asset"][0] == "A" and not result.problems
+
+
+def test_one_list_may_hold_both_amounts_but_no_column_serves_as_both(tmp_path):
+    both = pd.DataFrame({"market_cap": VALUES.iloc[-1], "total liabilities": DEBTS.loc["2017-09-30"]})
+    file, expected = tmp_path / "firms.csv", screen().nodes()["srisk"]
+    both.rename_axis("ticker").to_csv(file)
+    for given in (both, file):
+        np.testing.assert_allclose(screen(weights=given, liabilities=given).nodes()["srisk"], expected)
+    both.set_axis(["market_cap", "owed"], axis=1).rename_axis("ticker").to_csv(file)
+    with pytest.raises(InputError, match="same figures"):
+        screen(weights=file, liabilities=file)
+
+
+def test_a_file_of_month_end_values_is_not_known_before_the_month_ends(tmp_path):
+    VALUES.resample("ME").last().to_period("M").to_csv(tmp_path / "values.csv")
+    nodes = screen("2017-06-05", weights=tmp_path / "values.csv").nodes()
+    np.testing.assert_allclose(nodes["market_value"], VALUES.loc["2017-05-31"])
+
+
+def test_one_firm_in_another_unit_is_pointed_out():
+    assert "Leverage is over 200 for B." in str(screen(liabilities=DEBTS.assign(B=1000 * DEBTS["B"])))
+    assert "Leverage is over" not in str(screen())
 
 
 def test_files_and_single_figures_give_what_the_tables_do(odni_command, tmp_path):
@@ -163,6 +196,10 @@ def test_what_is_missing_or_old_is_named(keywords, words):
         ({"liabilities": DEBTS * 1000}, "different units"),
         ({"liabilities": DEBTS / 1000}, "different units"),
         ({"weights": VALUES.div(VALUES.sum(axis=1), axis=0)}, "different units"),
+        (
+            {"liabilities": pd.concat([DEBTS[:"2016"], 1000 * DEBTS["2017":]])},
+            "changed over 100-fold by 2017",
+        ),
         ({"weights": None}, "Give those as weights"),
         ({"liabilities": -DEBTS}, "negative"),
         ({"liabilities": DEBTS["2018":]}, "45 days after"),

@@ -19,7 +19,9 @@ from odni_torch.market.book import asset_weights
 _OLDEST = pd.Timedelta(days=550)
 # The usual firm's liabilities over its market value: about 0.5 in industry and 5 to 50 in finance. Thousands taken
 # for millions leave this range either way.
-_PLAUSIBLE_RATIOS = (0.08, 200.0)
+PLAUSIBLE_RATIOS = (0.08, 200.0)
+# No group of firms borrows or repays this many times its debts between two of the dates compared.
+_OTHER_UNIT = 100
 _DATES_COMPARED = 20
 
 
@@ -61,25 +63,32 @@ class Amounts:
 
 def read_amounts(given: Any, dataset: Dataset, assets: pd.Index, what: str) -> Amounts:
     """The amounts of `assets` from a table or file by date, or from anything that gives one figure a firm."""
-    source = given if isinstance(given, Dataset) else None
-    if isinstance(given, str | os.PathLike) and os.path.isfile(given):  # noqa: PTH113  Path raises on long text.
-        source = _dated_file(given, dataset, assets)
-    elif isinstance(given, pd.DataFrame) and (positions_of(given.index[:50], assets) >= 0).any():
+    source, column = given if isinstance(given, Dataset) else None, None
+    if is_file(given):
+        if (source := _dated_file(given, dataset, assets)) is None:
+            column = _column_of(what, _headings_by_firm(given, dataset, assets))
+    elif isinstance(given, pd.DataFrame) and _names_firms(given.index, assets):
+        chosen = _column_of(what, list(given.columns))
         require(
-            given.shape[1] == 1,
-            f"{what} has a row per firm and several columns. Give one, or a row per date.",
+            chosen is not None, f"{what} has a row per firm and several columns. Give one, or a row per date."
         )
-        given = given.iloc[:, 0]
+        given = given[chosen]
     elif hasattr(given, "columns"):
-        if isinstance(getattr(given, "index", None), pd.PeriodIndex):
-            given = given.to_timestamp(how="end").rename(index=pd.Timestamp.normalize)
-        table = as_numbers(given, what)
+        table = as_numbers(_at_period_ends(given), what)
         source = Dataset(returns=table, table=table, kind="values")
-    if source is None:
-        matched = asset_weights(given, assets, what, allow_unknown=True, reading=dataset.reading)
-        return Amounts(matched.values.reindex(assets).to_frame().T, None, matched.unknown)
+    if source is not None:
+        return _by_date(source, dataset.returns.index, assets, what)
+    matched = asset_weights(given, assets, what, allow_unknown=True, column=column, reading=dataset.reading)
+    return Amounts(matched.values.reindex(assets).to_frame().T, None, matched.unknown)
 
-    table, dates = source.table, dataset.returns.index
+
+def is_file(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike) and os.path.isfile(given)  # noqa: PTH113  Path raises on long text.
+
+
+def _by_date(source: Dataset, dates: pd.Index, assets: pd.Index, what: str) -> Amounts:
+    """The table of `source` with a column per asset, stamped with the times from which its figures are known."""
+    table = source.table
     require(
         isinstance(table.index, pd.DatetimeIndex) and isinstance(dates, pd.DatetimeIndex),
         f"{what} is matched to the returns by date, so both need dates. Otherwise give one figure a firm.",
@@ -95,29 +104,58 @@ def read_amounts(given: Any, dataset: Dataset, assets: pd.Index, what: str) -> A
     return Amounts(table[~stamps.duplicated(keep="last")].reindex(columns=assets), source, matched.unknown)
 
 
+def _at_period_ends(table: Any) -> Any:
+    """`table` with months or quarters, such as 2007-03 or 2007Q1, dated by their last day: the figures are its."""
+    index = getattr(table, "index", pd.Index([]))
+    if index.inferred_type == "string" and index.str.fullmatch(r"\d{4}(-\d\d|-?Q[1-4])").all():
+        index = pd.PeriodIndex([pd.Period(text) for text in index])
+    if not isinstance(index, pd.PeriodIndex):
+        return table
+    return table.set_axis(index.to_timestamp(how="end").normalize())
+
+
 def _dated_file(path: Any, dataset: Dataset, assets: pd.Index) -> Dataset | None:
-    """The file as a table by date, or None if it has a row per firm."""
+    """The file as a table by date, or None if it has one figure a firm."""
     from odni_torch.reading import read_side_file
 
     try:
         side = read_side_file(path, dataset, amounts=True)
     except InputError:
-        if _has_a_row_per_firm(path, assets):
+        if _headings_by_firm(path, dataset, assets):
             return None
         raise
-    if not isinstance(side.table.index, pd.DatetimeIndex):
-        return None
+    is_dated = isinstance(side.table.index, pd.DatetimeIndex)
     # A fund's list of holdings has one date, and other numbers beside the weights.
-    return None if len(side.table) == 1 and _has_a_row_per_firm(path, assets) else side
+    if not (is_dated and len(side.table) > 1) and _headings_by_firm(path, dataset, assets):
+        return None
+    return side if is_dated or _names_firms(side.table.columns, assets) else None
 
 
-def _has_a_row_per_firm(path: Any, assets: pd.Index) -> bool:
+def _headings_by_firm(path: Any, dataset: Dataset, assets: pd.Index) -> list[str]:
+    """The file's headings if it can be read with a row per firm, and otherwise none."""
     from odni_torch.reading import read_asset_table
 
     try:
-        return bool((positions_of(read_asset_table(path, assets).index, assets) >= 0).any())
+        table = read_asset_table(path, assets, dataset.reading)
     except InputError:
+        return []
+    return list(table.columns) if _names_firms(table.index, assets) else []
+
+
+def _names_firms(labels: pd.Index, assets: pd.Index) -> bool:
+    """Whether these labels are the firms. One name is no proof: it may be a heading that was read as a row."""
+    if isinstance(labels, pd.DatetimeIndex):
         return False
+    return bool((positions_of(labels, assets) >= 0).sum() >= min(len(labels), 2))
+
+
+def _column_of(what: str, headings: list[Any]) -> Any:
+    """The heading that holds `what`, or None if that is unclear. One table may hold both kinds of amount."""
+    owed = [each for each in headings if "liabilit" in str(each).lower()]
+    owed = owed or [each for each in headings if "debt" in str(each).lower()]
+    fitting = owed if what == "liabilities" else [each for each in headings if each not in owed]
+    fitting = fitting or headings
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def balance_sheets(
@@ -127,27 +165,39 @@ def balance_sheets(
 
     NaN is unknown. So is 0, with which vendors mark a firm that has failed or is not yet listed.
     """
-    # In a crash the ratio of the two is extreme, so units are judged on dates from all of the history.
-    sample = dates[np.r_[np.linspace(0, len(dates) - 1, _DATES_COMPARED).astype(int), rows]]
+    history = np.linspace(0, len(dates) - 1, _DATES_COMPARED).astype(int)
+    sample = dates[np.r_[history, rows]]
     known = market_values.known_on(sample), liabilities.known_on(sample, lag_days)
     for what, table in zip(("weights", "liabilities"), known, strict=True):
         negative = table.columns[(table < 0).any()]
         require(negative.empty, f"{what} are negative for {listing(negative)}. SRISK needs sums of money.")
     equity, debt = (table.where(table > 0).to_numpy() for table in known)
-    ratios, last = debt / equity, label(dates[-1])
+    last = label(dates[-1])
     require(
         np.isfinite(equity[-1]).any(),
         f"weights give no market value in the 18 months to {last}. Check their dates.",
     )
     require(
-        np.isfinite(ratios[-1]).any(),
+        np.isfinite(equity[-1] + debt[-1]).any(),
         f"no firm with a market value has liabilities on {last}: a balance sheet counts from {lag_days} days after "
         "its date, for 18 months. Check the dates, or change reporting_lag.",
     )
-    ratio = np.nanmedian(ratios[:_DATES_COMPARED])
+    _require_one_unit(equity[: len(history)], debt[: len(history)], dates[history])
+    return equity[len(history) :], debt[len(history) :]
+
+
+def _require_one_unit(equity: np.ndarray, debt: np.ndarray, dates: pd.Index) -> None:
+    """Refuse plainly different units. A crash makes leverage extreme, so `dates` span the whole history."""
+    ratio = np.nanmedian(debt / equity)
     require(
-        _PLAUSIBLE_RATIOS[0] <= ratio <= _PLAUSIBLE_RATIOS[1],
+        PLAUSIBLE_RATIOS[0] <= ratio <= PLAUSIBLE_RATIOS[1],
         f"the usual firm's liabilities are {ratio:,.3g} times its market value, so the two seem to be in different "
         "units. Give liabilities and weights as sums of money in the same unit, such as millions.",
     )
-    return equity[_DATES_COMPARED:], debt[_DATES_COMPARED:]
+    growth = pd.DataFrame(debt[1:] / debt[:-1], dates[1:]).median(axis=1)
+    jumps = growth.index[(growth > _OTHER_UNIT) | (growth < 1 / _OTHER_UNIT)]
+    require(
+        jumps.empty,
+        f"the usual firm's liabilities have changed over {_OTHER_UNIT}-fold by {listing(jumps)}, so they seem to be in "
+        "different units. Give every date's in the unit of weights.",
+    )

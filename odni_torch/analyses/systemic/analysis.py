@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from odni_torch.analyses.systemic import cautions
-from odni_torch.analyses.systemic.amounts import Amounts, read_amounts
+from odni_torch.analyses.systemic.amounts import Amounts, is_file, read_amounts
 from odni_torch.analyses.systemic.clusters import clusters_of, twins_of
 from odni_torch.analyses.systemic.crash_model import crashes_of, fit_crash_model
 from odni_torch.analyses.systemic.market_return import given_market, mean_market, split_market
@@ -98,6 +98,11 @@ def systemic(
         for what, given in {"weights": weights, "liabilities": liabilities}.items()
         if given is not None
     }
+
+    require(
+        not is_file(liabilities) or not amounts["weights"].table.equals(amounts["liabilities"].table),
+        "weights and liabilities hold the same figures. Give each its own file, or head one column liabilities.",
+    )
 
     sound = _without_doubtful_losses(whole)
     nodes, rolling, market_name, problems = _measures(sound, index, amounts, options)
@@ -192,7 +197,8 @@ def _measures(
             liabilities is None, f"SRISK needs returns of the firms and the market, and {system.no_beta}."
         )
         options.refuse(("market_fall", "half_life"), f"here, since {system.no_beta}")
-        problems += [f"There is no LRMES: {system.no_beta}."] * market.meaning.is_returns
+        if market.meaning.is_returns:
+            problems.append(f"There is no LRMES: {system.no_beta}.")
 
     nodes = ranking(market, system, weights, liabilities, options, len(market.returns)).drop(columns="date")
     require(

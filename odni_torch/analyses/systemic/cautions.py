@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.systemic.amounts import Amounts
+from odni_torch.analyses.systemic.amounts import PLAUSIBLE_RATIOS, Amounts
 from odni_torch.analyses.systemic.measures import TAIL_MEASURES
 from odni_torch.data.notes import count, label, listing
 from odni_torch.market import Market
@@ -72,6 +72,11 @@ def of_histories(market: Market, nodes: pd.DataFrame) -> list[str]:
     if len(failed := nodes.loc[nodes["failed"], "asset"]):
         sentences.append(
             f"Not ranked, since the price or market value had dropped to 0: {listing(failed, 5)}."
+        )
+    if "leverage" in nodes and len(extreme := nodes.loc[nodes["leverage"] > PLAUSIBLE_RATIOS[1], "asset"]):
+        sentences.append(
+            f"Leverage is over {PLAUSIBLE_RATIOS[1]:g} for {listing(extreme, 5)}. Either the shares have lost nearly "
+            "all their value, or the liabilities and the market value are in different units."
         )
     if len(short := nodes.loc[nodes["short_history"] & (nodes["days"] > 0), "asset"]):
         sentences.append(

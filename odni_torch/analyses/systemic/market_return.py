@@ -103,13 +103,14 @@ def given_market(series: Dataset, assets: Market) -> MarketReturn:
             f"the market's returns are {ratio:.2g} times the size of the assets', as if one were in percent"
         )
 
+    problems, known = [], values.count()
     # A market's own holidays are no news.
-    is_short = values.count() < 0.9 * len(dates)
-    problem = (
-        f"The market has a return on only {values.count():,} of {len(dates):,} dates. The measures use those."
-    )
+    if known < 0.9 * len(dates):
+        problems.append(
+            f"The market has a return on only {known:,} of {len(dates):,} dates. The measures use those."
+        )
     name = "the given market" if isinstance(values.name, int | np.integer) else label(values.name)
-    return MarketReturn(values.to_numpy(), name, (problem,) * bool(is_short), no_beta)
+    return MarketReturn(values.to_numpy(), name, tuple(problems), no_beta)
 
 
 def mean_market(returns: pd.DataFrame, meaning: Meaning, weights: Amounts | None) -> MarketReturn:

@@ -79,20 +79,21 @@ def _capital(srisk: np.ndarray, equity: np.ndarray, debt: np.ndarray) -> dict[st
 
 
 def failed_on(market: Market, weights: Amounts | None, rows: np.ndarray) -> np.ndarray:
-    """``[row, asset]``: whose latest price or market value had dropped to 0 on each of these rows."""
-    table, dates = market.returns, market.returns.index
+    """``[row, asset]``: whose price or market value had dropped to 0 on each of these rows."""
+    table = market.returns
     failed = np.zeros((len(rows), table.shape[1]), bool)
     if market.meaning.kind == "returns":
         wiped_out = table.to_numpy() <= -1
         failed |= wiped_out.any(0) & (rows[:, None] >= wiped_out.argmax(0))
-    prices = market.dataset.table if market.dataset.kind == "prices" else None
-    for values in (prices, weights.table if weights is not None and weights.is_dated else None):
-        if values is None or not (has_zeros := (values == 0).any()).any():
-            continue
-        values = values.loc[:, has_zeros].ffill()
+    if not isinstance(table.index, pd.DatetimeIndex):
+        return failed
+    dates = table.index[rows].tz_localize(None)
+    failures = pd.Series(market.dataset.failures, dtype=dates.dtype).reindex(table.columns)
+    failed |= dates.to_numpy()[:, None] >= failures.to_numpy()
+    if weights is not None and weights.is_dated:
+        values = weights.table.loc[:, (weights.table == 0).any()].ffill()
         # Zeros before a listing are no failure.
         dropped = (values == 0) & (values.cummax() > 0)
-        cutoffs = dates[rows] if values is prices else dates[rows].tz_localize(None)
-        dropped = dropped.reindex(cutoffs, method="ffill", fill_value=False)
+        dropped = dropped.reindex(dates, method="ffill", fill_value=False)
         failed |= dropped.reindex(columns=table.columns, fill_value=False).to_numpy(bool)
     return failed

@@ -69,6 +69,11 @@ class Systemic(Result):
     _nodes: pd.DataFrame
 
     @property
+    def unit(self) -> str:
+        """What one date spans, such as a trading day."""
+        return self.step.name
+
+    @property
     def measures(self) -> tuple[str, ...]:
         """The measures that this screen has, led by the one that best foretold losses: SRISK, or else MES."""
         return tuple(name for name in MEASURES if name in self._nodes)
@@ -203,7 +208,7 @@ class Systemic(Result):
             details.append(words.changes(self.movers(lead), self.compared, what))
         first, last = (label(self.dates[end]) for end in (0, -1))
         details.append(
-            f"This describes {len(self.dates):,} {self.step.name}s, {first} to {last}, with {self.market} as the "
+            f"This describes {len(self.dates):,} {self.unit}s, {first} to {last}, with {self.market} as the "
             "market. It shows what moves together, not what causes what."
         )
         return [*self.problems, *details, *self.remarks]
@@ -212,7 +217,7 @@ class Systemic(Result):
         pairs = words.crashing_together(self.edges(), self.tested, self.options)
         if self.measures[0] == "mes":
             return [
-                words.largest_loss(self.leaders("mes"), self.step, self.meaning),
+                words.largest_loss(self.leaders("mes"), self.unit, self.meaning),
                 pairs,
                 words.NO_LEVERAGE,
             ]

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from odni_torch.data.notes import count, label, listing, together
-from odni_torch.market import Meaning, Step
+from odni_torch.market import Meaning
 from odni_torch.options.systemic import SystemicOptions
 
 _NAMED = 3
@@ -19,11 +19,11 @@ def verb(options: SystemicOptions) -> str:
     return "crash" if options.side == "lower" else "surge"
 
 
-def units(options: SystemicOptions, step: Step, meaning: Meaning) -> str:
+def units(options: SystemicOptions, unit: str, meaning: Meaning) -> str:
     """How to read the measures."""
     numbers = f"{meaning.name}: 0.01 is about 1%" if meaning.is_returns else "the units of the input"
     return (
-        f"Rank 1 is the largest loss. Distress is the worst {100 * options.level:g}% of {step.name}s, and losses in "
+        f"Rank 1 is the largest loss. Distress is the worst {100 * options.level:g}% of {unit}s, and losses in "
         f"distress are in {numbers}. A crash is a fall of the market by {100 * options.market_fall:g}%."
     )
 
@@ -75,9 +75,9 @@ def peak(rolling: pd.DataFrame, totals: pd.Series) -> list[str]:
     ]
 
 
-def largest_loss(leaders: pd.DataFrame, step: Step, meaning: Meaning) -> str:
+def largest_loss(leaders: pd.DataFrame, unit: str, meaning: Meaning) -> str:
     """Who loses most when the market does, from the `leaders` by MES."""
-    days = f"the market's worst {step.name}s"
+    days = f"the market's worst {unit}s"
     if not _stands_out(leaders):
         return f"No asset stands out as losing most on {days}."
     top, rivals = leaders.iloc[0], _rivals(leaders)
@@ -135,25 +135,25 @@ def pair_cautions(best: pd.DataFrame, margin: float, options: SystemicOptions) -
     pair = best.iloc[0]
     if pair["q_value"] <= options.fdr:
         return [f"Up to about {100 * options.fdr:g}% of the pairs may be chance."]
-    is_close = pair["p_value"] < 1 and pair["events"] > pair["expected"] + 1
-    return [
+    caution = (
         f"A pair must clearly beat {margin:.1f} times the expected odds, so weaker ties may be there unseen. More "
         "dates, or a wider tail, would show more."
-        + f" The closest, which may be chance: {_pair(pair)}."
-        * bool(is_close)
-    ]
+    )
+    if pair["p_value"] < 1 and pair["events"] > pair["expected"] + 1:
+        caution += f" The closest, which may be chance: {_pair(pair)}."
+    return [caution]
 
 
 def largest_clusters(clusters: pd.DataFrame, nodes: pd.DataFrame) -> list[str]:
     """The largest clusters, each by its best-connected members."""
+    if clusters.empty:
+        return []
     nodes, described = nodes.sort_values("pairs", ascending=False, kind="stable"), []
     for _, row in clusters.head(_NAMED).iterrows():
         names = listing(nodes.loc[nodes["cluster"] == row["cluster"], "asset"], 4)
         described.append(f"{names} (mostly {label(group)})" if (group := main_group(row)) else names)
     which = ", of which the largest are" if len(clusters) > _NAMED else ""
-    return [f"The pairs form {count(len(clusters), 'cluster')}{which}: {'; '.join(described)}."] * bool(
-        described
-    )
+    return [f"The pairs form {count(len(clusters), 'cluster')}{which}: {'; '.join(described)}."]
 
 
 def moving_as_one(twins: pd.DataFrame) -> list[str]:

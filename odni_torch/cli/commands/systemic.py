@@ -74,7 +74,7 @@ def _details(result: "Systemic") -> list[str]:
     if "srisk" in ranks:
         ranks = ranks.loc[:, :"lrmes_rank"]
     paragraphs = [
-        f"{table_text(ranks, 10, columns=columns)}\n{units(result.options, result.step, result.meaning)}",
+        f"{table_text(ranks, 10, columns=columns)}\n{units(result.options, result.unit, result.meaning)}",
         table_text(result.edges().drop(columns=["z", "p_value", "twins"]), 10, columns=columns),
     ]
     if result.groups is not None:

@@ -119,7 +119,7 @@ def movers_chart(result: Systemic) -> Chart | NoChart:
         subplots.append(Subplot(title, layers, _rank_axis(shown), rows(list(shown["asset"]), "", 20)))
     before, now = map(day, result.compared)
     caption = (
-        f"Ranks in the windows of {result.options.window:,} {result.step.name}s that end on {before} and {now}. "
+        f"Ranks in the windows of {result.options.window:,} {result.unit}s that end on {before} and {now}. "
         "Rank 1 is the largest loss. Those that rose are on top."
     )
     return (
@@ -189,7 +189,7 @@ def page(result: Systemic) -> Page:
     nodes, edges, clusters = result.nodes(), result.edges(), result.clusters()
     clusters.insert(1, "members", clusters.pop("members"))
     pairs = edges[["asset_a", "asset_b", "events", "expected", "lift", "q_value"]]
-    lead, reading = result.measures[0], units(result.options, result.step, result.meaning)
+    lead, reading = result.measures[0], units(result.options, result.unit, result.meaning)
     tables = [
         *([Table("Each firm's capital after a crash", _capital(nodes))] if lead == "srisk" else []),
         Table("Each asset's losses", _losses(nodes, result.measures), reading),
