@@ -69,7 +69,8 @@ def test_paths_and_small_pieces_give_what_reading_the_rows_gives(returns, lag):
         step = Rows(paths, rows.high[:, :1], rows.low[:, :1], usual, torch.zeros(0, 2))
         signals, past = volatility.advance(step, past, paths=True)
         stepped = model.network.forecast(volatility, signals, usual)
-        torch.testing.assert_close(stepped.columns(slice(1, 2)), whole.columns(slice(row, row + 1)))
+        torch.testing.assert_close(stepped.mean[:, 1], whole.mean[:, row])
+        torch.testing.assert_close(stepped.scale[:, 1], whole.scale[:, row])
 
 
 def test_independent_normal_returns_give_the_textbook_figures():

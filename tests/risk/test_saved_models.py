@@ -40,7 +40,7 @@ def test_a_saved_model_keeps_its_own_constants(returns, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         half_lives = replace(fitting._CONSTANTS.half_lives, own=(2.0, 10.0, 50.0))
         patch.setattr(
-            fitting, "_CONSTANTS", replace(fitting._CONSTANTS, half_lives=half_lives, fast_half_life=9.0)
+            fitting, "_CONSTANTS", replace(fitting._CONSTANTS, half_lives=half_lives, short_half_life=9.0)
         )
         odni.fit_risk(returns[-600:]).save(tmp_path)
         other = odni.predict(returns[-600:]).risk

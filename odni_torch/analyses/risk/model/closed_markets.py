@@ -45,25 +45,12 @@ class Dependence(NamedTuple):
         remainders = residuals - self.slopes @ residuals[self.known]
         return remainders.mul_(self.deviation / remainders.square().mean(-1, keepdim=True).sqrt())
 
-    def carried(
-        self, residuals: Float[Tensor, "known time"], scale: Float[Tensor, "asset time"]
-    ) -> Float[Tensor, "asset time"]:
-        """The returns that go with the known assets' `residuals`.
-
-        Of a move beyond all experience, the excess is passed on at the scale of the calmer side.
-        """
-        within = residuals.clamp(-_FARTHEST, _FARTHEST)
-        excess = residuals - within
-        as_returns, as_residuals = self.slopes @ (excess * scale[self.known]), scale * (self.slopes @ excess)
-        return scale * (self.slopes @ within) + as_returns.where(
-            as_returns.abs() < as_residuals.abs(), as_residuals
-        )
-
     def given(self, forecast: Forecast, returns: Float[Tensor, "known time"]) -> Forecast:
         """`forecast` once the known assets' `returns` are in. NaN says nothing."""
         residuals = ((returns - forecast.mean[self.known]) / forecast.scale[self.known]).float()
         squares = (residuals / self.deviation[self.known]).square_().clamp_(max=_LARGEST_SQUARE)
         informative = min(len(self.known), _MOST_INFORMATIVE)
         turbulence = (_FREEDOM + informative * squares.nan_to_num_(1).mean(0)) / (_FREEDOM + informative)
-        mean = forecast.mean + self.carried(residuals.nan_to_num_(0), forecast.scale)
+        carried = self.slopes @ residuals.nan_to_num_(0).clamp_(-_FARTHEST, _FARTHEST)
+        mean = forecast.returns(carried)
         return Forecast(mean, forecast.scale * turbulence.sqrt() * self.unexplained, forecast.quantiles)

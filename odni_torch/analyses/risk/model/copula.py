@@ -26,7 +26,7 @@ from odni_torch.analyses.risk.model.scale import SQUARE_PER_SIZE
 from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks
 from odni_torch.execution.seeds import Streams
 
-# The last rows, which are mixed. Older ones would have next to no weight.
+# The last rows, which are mixed. More would cost time, and gain nothing.
 _ROWS = 80
 # The weights are Student's t, so that all assets have their wildest scenarios together.
 _FREEDOM = 8
@@ -119,25 +119,23 @@ class Copula:
         self.mean, self.scale, self.quantiles = (each[assets] for each in last.forecast(forecaster))
         self.variance = last.signals.scale[assets].square() * SQUARE_PER_SIZE
         rows = filtered.rows.columns(slice(-origins - _ROWS, None))
-        moves = volatility.fast_moves(volatility.standardised(rows)[assets]).nan_to_num_(0)
+        moves = volatility.signed_roots(volatility.standardised(rows)[assets]).nan_to_num_(0)
         self.windows = torch.nn.functional.pad(moves, (_ROWS, 0)).unfold(-1, _ROWS, 1)[:, -origins:]
 
     def after(self, origins: slice) -> Joint:
         """Share out each score's variance of 1.
 
-        The last days take the part that they have in the asset's scale. The recent rows and the training day
+        The short moving mean takes the part that it has in the asset's scale. The long one and the training day
         divide the rest.
         """
         constants, moves = self.constants, self.windows[:, origins]
-        fast, slow = (
-            self._weights(each) for each in (constants.fast_half_life, constants.correlation_half_life)
-        )
-        fast_square, slow_square = (moves.square() @ torch.stack([fast, slow], -1)).unbind(-1)
-        on_fast = constants.fast_weight / self.variance[:, origins]
-        rest = (1 - on_fast * fast_square).clamp_(min=0)
-        on_slow = rest * constants.recent_share / slow_square.clamp(min=1e-6)
-        recent = (on_fast[..., None] * fast + on_slow[..., None] * slow).sqrt_().mul_(moves)
-        on_day = ((rest - on_slow * slow_square) / self.days.square().mean(-1, keepdim=True)).sqrt_()
+        short, long = self._weights(constants.short_half_life), self._weights(constants.long_half_life)
+        short_square, long_square = (moves.square() @ torch.stack([short, long], -1)).unbind(-1)
+        on_short = constants.short_weight / self.variance[:, origins]
+        rest = (1 - on_short * short_square).clamp_(min=0)
+        on_long = rest * constants.recent_share / long_square.clamp(min=1e-6)
+        recent = (on_short[..., None] * short + on_long[..., None] * long).sqrt_().mul_(moves)
+        on_day = ((rest - on_long * long_square) / self.days.square().mean(-1, keepdim=True)).sqrt_()
         return Joint(self.mean[:, origins], self.scale[:, origins], self.quantiles, recent, on_day, self.days)
 
     def _weights(self, half_life: float) -> Float[Tensor, " row"]:

@@ -44,15 +44,11 @@ LEAST_MOVES = 40
 MOST_PARENTS = 8
 # Moving means are not yet informative on the first rows.
 _SKIPPED = 10
-# In days of evidence: how firmly scale coefficients are held to the pool's, jointly and one by one.
-_POOL_DAYS, _POOL_RIDGE = 5000, 200
+# In days of evidence: how firmly an asset's scale coefficients are held to the pool's, jointly and one by one; how
+# firmly the pool's are held to 0; and the same for a link's effect on the scale.
+_POOL_DAYS, _POOL_RIDGE, _RIDGE, _LINK_RIDGE = 5000, 200, 1000.0, 50.0
 # In standard errors: a smaller mean return is taken for chance.
 _CLEAR_DRIFT = 3.0
-# And how firmly the pool's are held to 0: those of an asset's own past, and those of other series.
-_OWN_RIDGE, _OTHERS_RIDGE = 300.0, 2000.0
-# The constant; the asset's last return, its size and three levels; and its falls and holidays.
-_OWN_COVARIATES = [0, -10, -9, -8, -7, -6, -2, -1]
-_LINK_RIDGE = 50.0
 _MOST_POOLED = 100
 _ALL_ASSETS, _FACTORS, _POWER_STEPS = 16, 8, 4
 # A larger regression must raise the log marginal likelihood by this much; and by more among many assets, of which
@@ -176,7 +172,7 @@ def _volatility(rows: Rows, longest_lag: int, memory_bytes: int) -> Volatility:
     moves, missing = bounded_moves(returns.sub_(units.centre).div_(units.unit))
     usable = ~_following(returns).isnan()
     peers = peer_weights(moves.surprises(), torch.arange(assets, device=usable.device))
-    constants = replace(_CONSTANTS, fast_weight=min(_CONSTANTS.fast_weight, _clustering(moves.size, usable)))
+    constants = _constants(moves.size, usable)
     volatility = Volatility(*units, moves.market_unit(), peers, peers[:, :0], longest_lag, constants)
 
     def work(tile: slice) -> tuple[Tensor, Tensor]:
@@ -192,28 +188,32 @@ def _volatility(rows: Rows, longest_lag: int, memory_bytes: int) -> Volatility:
     # The Gram matrix is the information, so each asset's likelihood is a normal one around its own fit.
     identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
     evidence = gram @ own[..., None]
-    # With few columns, their market is mostly each asset itself. Its coefficients must then earn their place.
-    ridge = torch.full_like(identity[0], _OTHERS_RIDGE)
-    ridge[_OWN_COVARIATES] = _OWN_RIDGE
-    pooled = torch.linalg.solve(gram.sum(0) + ridge.diag(), evidence.sum(0))
+    pooled = torch.linalg.solve(gram.sum(0) + _RIDGE * identity, evidence.sum(0))
     prior = _POOL_DAYS * gram.sum(0) / usable.sum() + _POOL_RIDGE * identity
     shrunk = torch.linalg.solve(gram + prior, evidence + prior @ pooled)
     return replace(volatility, coefficients=shrunk[..., 0].float())
 
 
-def _clustering(size: Float[Tensor, "asset time"], usable: Bool[Tensor, "asset time"]) -> float:
-    """How much of a rise in recent volatility shows in the next size: a pooled slope, less two standard errors.
+def _constants(size: Float[Tensor, "asset time"], usable: Bool[Tensor, "asset time"]) -> Constants:
+    """The usual constants, but that each moving mean of squares weighs no more than it clearly deserves.
 
-    It is above a half in most markets. Where it is 0, a short moving mean would be nothing but noise.
+    That is the pooled slope of the next size on the mean's root, less two standard errors. In most markets it is
+    above a half. Among independent returns it is 0, and there a moving mean would add nothing but noise.
     """
     size, usable = (each[:: len(size) // _MOST_POOLED + 1] for each in (size, usable))
-    squares = exponential_means(size.square(), (_CONSTANTS.fast_half_life,), SQUARE_PER_SIZE)[0]
+    half_lives = _CONSTANTS.short_half_life, _CONSTANTS.long_half_life
+    squares = exponential_means(size.square(), half_lives, SQUARE_PER_SIZE)
     recent = squares.div_(SQUARE_PER_SIZE).sqrt_().masked_fill_(~usable, torch.nan)
     recent = recent.sub_(recent.nanmean(-1, True)).nan_to_num_(0)
-    information = recent.square().sum()
-    slope = (recent * size.roll(-1, -1)).sum() / information
+    information = recent.square().sum((1, 2))
+    slopes = (recent * size.roll(-1, -1)).sum((1, 2)) / information
     # A size's standard deviation is about 1.
-    return max(float(slope - 2 * information.rsqrt()), 0.0)
+    short, long = (slopes - 2 * information.rsqrt()).clamp(min=0).tolist()
+    return replace(
+        _CONSTANTS,
+        short_weight=min(_CONSTANTS.short_weight, short),
+        long_weight=min(_CONSTANTS.long_weight, long),
+    )
 
 
 def _means(signals: Signals, outcomes: Tensor, memory_bytes: int) -> tuple[Mean, Mean]:

@@ -37,15 +37,8 @@ class Forecast(NamedTuple):
     scale: Float[Tensor, "asset time"]
     quantiles: Float[Tensor, "asset grid"]
 
-    def columns(self, part: slice) -> "Forecast":
-        return Forecast(self.mean[..., part], self.scale[..., part], self.quantiles)
-
     def returns(self, residuals: Tensor) -> Tensor:
         return torch.addcmul(self.mean, self.scale, residuals)
-
-    def residuals(self, returns: Float[Tensor, "asset time"]) -> Float[Tensor, "asset fewer"]:
-        """Of the `returns` that this forecast was made from, all but the first: it had none for that."""
-        return (returns[:, 1:].float() - self.mean[:, :-1]) / self.scale[:, :-1]
 
     def tail_probabilities(self, high: Tensor, low: Tensor) -> Float[Tensor, "2 asset time"]:
         """The probabilities of a return above `high`, and of one below `low`."""
@@ -62,9 +55,9 @@ class Forecast(NamedTuple):
         root = (torch.arange(_SHORTFALL_STEPS, device=self.mean.device) + 0.5) / _SHORTFALL_STEPS
         groups = 1 if convert is None else _SHORTFALL_GROUPS
         weights = (2 * root / _SHORTFALL_STEPS).view(groups, -1)
-        tail = quantiles_at(self.quantiles, level * root**2).unflatten(-1, (groups, -1))
+        tail = _at_log_odds(self.quantiles, (level * root**2).logit()).unflatten(-1, (groups, -1))
         shares = weights.sum(-1)
-        at_risk = quantiles_at(self.quantiles, root.new_full((1,), level))
+        at_risk = _at_log_odds(self.quantiles, root.new_full((1,), level).logit())
         residuals = torch.cat([at_risk, (tail * weights).sum(-1) / shares], -1)
         returns = self.returns(residuals.T[..., None])
         returns = returns if convert is None else convert(returns)
@@ -121,10 +114,6 @@ def evenly_spaced(quantiles: Float[Tensor, "asset grid"], count: int) -> Float[T
     positions = np.r_[1 / 3, np.arange(1, count - 1) + 0.5, count - 1 / 3]
     log_odds = quantiles.new_tensor(logit(positions / count))
     return _at_log_odds(quantiles, log_odds)
-
-
-def quantiles_at(quantiles: Tensor, probabilities: Float[Tensor, " point"]) -> Float[Tensor, "asset point"]:
-    return _at_log_odds(quantiles, probabilities.logit())
 
 
 def _at_log_odds(quantiles: Tensor, log_odds: Tensor) -> Tensor:

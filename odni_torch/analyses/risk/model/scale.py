@@ -1,14 +1,15 @@
 """How large each asset's next move will be.
 
 The scale is the expected size of a return, in units of the asset's usual size at that time of day. Its square is a
-weighted mean of two forecasts, which fail in different ways:
+weighted mean of three forecasts, which fail in different ways:
 
 - the link test's regression of log size on moving means of the asset's, its peers' and the market's sizes, which
   is steady but slow to believe a jump;
 - a short moving mean of the asset's own squared returns, in which a fall counts for more than a rise, as in
-  GJR-GARCH (Glosten, Jagannathan and Runkle 1993).
+  GJR-GARCH (Glosten, Jagannathan and Runkle 1993);
+- a long moving mean of the same squares. It has no fitted coefficient, so it treats the two legs of a hedge alike.
 
-All that either remembers is a few moving means, so a market can be stepped forward one simulated row at a time.
+All that they remember is a few moving means, so a market can be stepped forward one simulated row at a time.
 """
 
 from dataclasses import dataclass
@@ -53,21 +54,21 @@ class Constants:
     skips_unchanged
         Whether an unchanged price is read as missing. It is more often a price that did not update than a calm day.
     error_half_life, error_power
-        The regression's scale is multiplied by this power of its own recent error.
+        The regression's scale is multiplied by this power of its own recent error. Only models saved in format 2
+        have one: the moving means of squares do the same work better.
     turmoil
         Beyond this scale the covariates all point one way, further than on any training row, so the regression's
         scale grows only as its square root.
-    fast_weight, fast_half_life
-        The weight of the short moving mean of squares, and its half-life. A fit lowers the weight where large
-        moves hardly cluster.
+    short_weight, short_half_life, long_weight, long_half_life
+        Of the moving means of squares. A fit lowers the weights where large moves hardly cluster.
     asymmetry
-        In that mean, a fall counts 1 plus this, and a rise 1 less this.
+        In those means, a fall counts 1 plus this, and a rise 1 less this.
     largest_move
-        In that mean, a move counts as no larger than this.
+        In those means, a move counts as no larger than this.
     bend
         A source's effect on a target's mean levels off around a move of this size.
-    correlation_half_life, recent_share
-        Correlations are this share of their recent ones, and for the rest those of the training rows.
+    recent_share
+        Correlations are this share of those at the long half-life, and for the rest those of the training rows.
     persistence
         With each further row of a path, today's correlations keep this share of their weight.
     """
@@ -77,12 +78,13 @@ class Constants:
     error_half_life: float = 100.0
     error_power: float = 0.0
     turmoil: float = 5.0
-    fast_weight: float = 0.4
-    fast_half_life: float = 3.0
+    short_weight: float = 0.4
+    short_half_life: float = 2.0
+    long_weight: float = 0.2
+    long_half_life: float = 60.0
     asymmetry: float = 0.3
     largest_move: float = 25.0
     bend: float = 6.0
-    correlation_half_life: float = 20.0
     recent_share: float = 0.85
     persistence: float = 0.93
 
@@ -108,7 +110,7 @@ class Past(NamedTuple):
     falls: Tensor | float = 1.0  # the moving mean of each asset's squared falls
     regressed: Tensor | float = 1.0  # the regression's scale for the next row
     error: Tensor | float = 1.0  # the moving mean of sizes over those scales
-    square: Tensor | float = SQUARE_PER_SIZE  # the short moving mean of squares
+    squares: Tensor | float = SQUARE_PER_SIZE  # the short and the long moving mean of squares
     predictors: Tensor | float = 0.0  # of the rows that lags still reach
 
     def for_paths(self) -> "Past":
@@ -176,8 +178,8 @@ class Volatility:
         returns = informative(rows.returns) if self.constants.skips_unchanged else rows.returns.float()
         return (returns / rows.usual).sub_(self.centre).div_(self.unit)
 
-    def fast_moves(self, standardised: Tensor) -> Tensor:
-        """The signed roots of what the short moving mean averages: bounded moves, with falls made larger."""
+    def signed_roots(self, standardised: Tensor) -> Tensor:
+        """Of the squares that the moving means average: bounded moves, with falls made larger."""
         bounded = standardised.clamp(-self.constants.largest_move, self.constants.largest_move)
         asymmetry = self.constants.asymmetry
         on_fall, on_rise = (1 + asymmetry) ** 0.5, (1 - asymmetry) ** 0.5
@@ -226,17 +228,20 @@ class Volatility:
         variance = scale.minimum(scale.new_full((), constants.turmoil)).mul_(scale)
 
         # A missing asset is as turbulent as the rest.
-        squares = self.fast_moves(standardised).nan_to_num_(0).square_()
+        squares = self.signed_roots(standardised).nan_to_num_(0).square_()
         squares.addcmul_(missing, moves.breadth.square(), value=SQUARE_PER_SIZE)
-        square = exponential_means(_timed(squares, paths), (constants.fast_half_life,), past.square)[0]
-        variance.mul_(1 - constants.fast_weight).add_(square, alpha=constants.fast_weight / SQUARE_PER_SIZE)
+        half_lives = constants.short_half_life, constants.long_half_life
+        squares = exponential_means(_timed(squares, paths), half_lives, past.squares)
+        variance.mul_(1 - constants.short_weight - constants.long_weight)
+        variance.add_(squares[0], alpha=constants.short_weight / SQUARE_PER_SIZE)
+        variance.add_(squares[1], alpha=constants.long_weight / SQUARE_PER_SIZE)
 
         # This is bend * tanh(x / bend), which a CPU computes far faster this way.
         bent = (moves.x * (2 / constants.bend)).sigmoid_().sub_(0.5).mul_(2 * constants.bend)
         predictors = torch.stack([rows.returns >= rows.high, rows.returns <= rows.low, bent])
         predictors = _after(past.predictors, _timed(predictors, paths), self.longest_lag - 1)
         reached = predictors[..., predictors.shape[-1] - self.longest_lag + 1 :]
-        after = after._replace(square=square[..., -1:], predictors=reached)
+        after = after._replace(squares=squares[..., -1:], predictors=reached)
         return Signals(variance.sqrt_().flatten(1), self._by_lag(predictors), rows.controls), after
 
     def follow(self, rows: Rows, memory_bytes: int, past: Past | None = None) -> tuple[Signals, Past]:
