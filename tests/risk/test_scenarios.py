@@ -45,8 +45,9 @@ def test_contributions_are_the_derivatives_of_the_shortfall(returns, model, hori
     parts = run(BOOK).contributions.set_index("asset")
     np.testing.assert_allclose(parts["es"], parts["weight"] * parts["marginal_es"])
     for asset in BOOK.index:
-        up, down = (figures(run(BOOK.mask(BOOK.index == asset, BOOK * factor))) for factor in (1.01, 0.99))
-        assert (up - down)["es"].item() / 0.02 == pytest.approx(parts.loc[asset, "es"], rel=0.02)
+        # The shortfall bends wherever a scenario enters the tail, so the bump is small.
+        up, down = (figures(run(BOOK.mask(BOOK.index == asset, BOOK * factor))) for factor in (1.001, 0.999))
+        assert (up - down)["es"].item() / 0.002 == pytest.approx(parts.loc[asset, "es"], rel=0.02)
 
 
 def test_the_derivatives_of_normal_returns_match_the_textbook():
@@ -60,14 +61,15 @@ def test_the_derivatives_of_normal_returns_match_the_textbook():
     )
 
 
-def test_the_best_trade_is_that_of_a_search(returns, model):
-    result = odni.predict(returns, model=model, portfolio=BOOK, levels=0.05, paths=2000)
-    scenarios, (trade,) = result.scenarios()[BOOK.index].to_numpy(), result.best_trades.itertuples()
+@pytest.mark.parametrize("book", [BOOK, BOOK.abs(), BOOK * [1, 2, 0.1]], ids=["mixed", "long", "hedged"])
+def test_the_best_trade_is_that_of_a_search(returns, model, book):
+    result = odni.predict(returns, model=model, portfolio=book, levels=0.05, paths=2000)
+    scenarios, (trade,) = result.scenarios()[book.index].to_numpy(), result.best_trades.itertuples()
     after = {
-        (asset, share * BOOK[asset]): by_numpy(
-            scenarios @ BOOK + share * BOOK[asset] * scenarios[:, place], 0.05
+        (asset, share * book[asset]): by_numpy(
+            scenarios @ book + share * book[asset] * scenarios[:, place], 0.05
         )[1]
-        for place, asset in enumerate(BOOK.index)
+        for place, asset in enumerate(book.index)
         for share in np.linspace(-1, 1, 101)
     }
     asset, change = min(after, key=after.get)

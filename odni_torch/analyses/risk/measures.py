@@ -15,8 +15,8 @@ from torch import Tensor
 
 from odni_torch.core.tails import ascending
 
-# A trade is sought among this many of the holdings, and its size is halved this often.
-_CANDIDATES, _HALVINGS = 10, 10
+# A trade's size is found to a thousandth of the holding.
+_HALVINGS = 10
 
 
 def losses(
@@ -67,24 +67,27 @@ def best_trade(
 ) -> Trade:
     """The trade in one holding, from closing it to doubling it, that cuts the expected shortfall most.
 
-    The shortfall is convex in each amount. So no such trade cuts more than the size of the holding's own part of
-    it, and only those with the largest `parts` are tried; and the best size is where the derivative changes sign,
-    which bisection finds.
+    `parts` are the holdings' parts of the shortfall. A positive one says to close the holding, and a negative one
+    to add to it. The shortfall is convex in each amount, so no trade cuts more than the size of that part. Each
+    whole trade is tried first. Only a holding whose part exceeds the best cut so far can do better with a smaller
+    trade, and bisection finds the size at which the derivative changes sign.
     """
-    tried = parts.abs().topk(min(_CANDIDATES, len(parts))).indices
-    book, holdings = amounts.float() @ returns, returns[tried] * amounts[tried, None].float()
+    book, whole = amounts.float() @ returns, -parts.sign() * amounts
+    after_whole = losses(torch.addcmul(book, returns, whole[:, None].float()), [level])[0, 1]
+    least, best = after_whole.min(0)
+    is_tried = parts.abs() >= parts.sum() - least
+    tried = is_tried.index_fill_(0, best, True).nonzero()[:, 0]
+
+    trades = returns[tried] * whole[tried, None].float()
     on_ranks = _rank_weights(returns, [level], depth=level)[0, 1].float()
-    low = -torch.ones_like(holdings[:, :1])
-    high = -low
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        ranked = (book + middle * holdings).topk(len(on_ranks), largest=False).indices
-        more_helps = (holdings.gather(-1, ranked) @ on_ranks)[:, None] > 0
-        low, high = middle.where(more_helps, low), high.where(more_helps, middle)
-    # The end that is further from 0 closes or doubles a holding exactly, where that is best.
-    share = low.where(low < 0, high)
-    shortfall, best = losses(book + share * holdings, [level])[0, 1].min(0, keepdim=True)
-    return Trade(tried[best][0], (share[best, 0] * amounts[tried[best]])[0], shortfall[0])
+    share = torch.ones_like(trades[:, :1])
+    for halving in range(1, _HALVINGS + 1):
+        smaller = share - 0.5**halving
+        ranked = torch.addcmul(book, trades, smaller).topk(len(on_ranks), largest=False).indices
+        more_helps = (trades.gather(-1, ranked) @ on_ranks)[:, None] > 0
+        share = share.where(more_helps, smaller)
+    shortfall, best = losses(torch.addcmul(book, trades, share), [level])[0, 1].min(0, keepdim=True)
+    return Trade(tried[best][0], (share[best, 0] * whole[tried[best]])[0], shortfall[0])
 
 
 def _rank_weights(table: Tensor, levels: Sequence[float], depth: float) -> Float[Tensor, "level 2 rank"]:
