@@ -157,14 +157,21 @@ FIGURES = {
 
 
 def page(result: WalkForward) -> Page:
-    level, breaches = result.options.levels[0], result.breaches()
-    breaches = breaches[breaches["level"] == level].iloc[::-1]
-    # The portfolio's come first, and the latest first. A ratio gives away no return.
-    breaches = breaches.assign(excess=-breaches["realised"] / breaches["var"])[["asset", "date", "excess"]]
+    breaches = result.breaches().iloc[::-1]
+    # A ratio gives away no return.
+    breaches = breaches.assign(excess=-breaches["realised"] / breaches["var"])
     breaches = breaches.sort_values("asset", key=lambda assets: assets != PORTFOLIO, kind="stable")
+    lists = [
+        Table(
+            f"Breaches of the {percent(level)} value at risk",
+            table[["asset", "date", "excess"]],
+            columns={"excess": _EXCESS},
+        )
+        for level, table in breaches.groupby("level")
+    ]
     tables = [
         Table("Checks behind the verdict", result.checks()),
-        Table(f"Breaches of the {percent(level)} value at risk", breaches, columns={"excess": _EXCESS}),
+        *lists,
         Table("Value at risk", result.risk_scores()[_RISK_SCORES]),
         Table("Probabilities of crashes and surges", result.summary()[_SCORES]),
         Table("Breaches by asset", result.coverage()),

@@ -45,8 +45,9 @@ def columns(levels: tuple[float, ...]) -> dict[str, Column]:
         ),
         "quantile_loss": Column("Quantile loss", "The score that the true value at risk makes lowest."),
         "loss_ratio": Column(
-            "Loss ratio",
+            "The network's loss over its",
             "The network's quantile loss over this model's. Below 1, the network does better.",
+            short="Network over it",
             decimals=3,
         ),
         "loss_t": Column("t of quantile loss", _CLEARLY, decimals=1),

@@ -85,8 +85,7 @@ class WalkForward(Result):
 
         It is the portfolio's if there is one, and otherwise that of all assets together. `checks` gives the reasons.
         """
-        checks = self._checks
-        return verdict_of(checks[checks["scope"] == self._scope])
+        return verdict_of(self._in_scope(self._checks))
 
     def checks(self) -> pd.DataFrame:
         """What the verdict weighs, for the portfolio and for all assets together, at each level.
@@ -103,25 +102,23 @@ class WalkForward(Result):
         return risk[risk["realised"] < -risk["var"]].drop(columns="es").reset_index(drop=True)
 
     def finding(self) -> str:
-        horizon, checks, scores, coverage = (
-            self.options.horizon,
-            self._checks,
-            self._risk_scores,
-            self._coverage,
-        )
-        occasions = f"{self.unit}s" if horizon == 1 else f"spans of {count(horizon, self.unit)}"
-        lines = []
         # The first release scored no value at risk.
+        if self._checks.empty:
+            return words.on_probabilities(self._summary)
+        horizon = self.options.horizon
+        occasions = f"{self.unit}s" if horizon == 1 else f"spans of {count(horizon, self.unit)}"
+        return words.on_breaches(self._in_scope(self._checks), occasions)
+
+    def notes(self) -> list[str]:
+        """The problems, then how the forecasts compare with their rivals', then the other remarks."""
+        checks, coverage, notes = self._checks, self._coverage, []
         if len(checks):
-            lines.append(words.on_breaches(checks[checks["scope"] == self._scope], occasions))
-            lines.append(words.on_quantile_loss(scores[scores["scope"] == self._scope]))
-            if self._scope == PORTFOLIO:
-                lines.append(words.in_brief(checks[checks["scope"] != PORTFOLIO]))
+            notes += words.on_quantile_loss(self._in_scope(self._risk_scores))
+            if self.weights is not None:
+                notes.append(words.in_brief(checks[checks["scope"] != PORTFOLIO]))
                 coverage = coverage[coverage["asset"] != PORTFOLIO]
-            lines.append(words.on_each_asset(coverage))
-        return "\n".join(
-            [*lines, words.on_probabilities(self._summary), words.on_dates(self.forecasts["date"], self.unit)]
-        )
+            notes += [words.on_each_asset(coverage), words.on_probabilities(self._summary)]
+        return [*self.problems, *notes, words.on_dates(self.forecasts["date"], self.unit), *self.remarks]
 
     def columns(self) -> dict[str, Column]:
         return columns.columns(self.options.levels)
@@ -193,10 +190,9 @@ class WalkForward(Result):
         probability = forecasts[list(MODELS)].to_numpy().T
         return -np.log(np.where(forecasts["event"], probability, 1 - probability))
 
-    @property
-    def _scope(self) -> str:
-        """What the verdict is about."""
-        return "assets" if self.weights is None else PORTFOLIO
+    def _in_scope(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows that the verdict is about."""
+        return table[table["scope"] == ("assets" if self.weights is None else PORTFOLIO)]
 
     @cached_property
     def _is_portfolio(self) -> pd.Series:

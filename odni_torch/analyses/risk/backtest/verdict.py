@@ -94,7 +94,7 @@ class Breaches:
         breaches, forecasts = breaches / self.design_effect, forecasts / self.design_effect
         return np.where(breaches > 0, betainc(breaches, forecasts - breaches + 1, self.level), 1.0)
 
-    def _check(self, name: str, where: str, forecasts: int, breaches: int, p_value: float) -> Check:
+    def _check(self, name: str, where: str, forecasts: int, breaches: int, p_value: np.ndarray) -> Check:
         ratio = breaches / (self.level * forecasts) if forecasts else np.nan
         matters = ratio > _MOST_RATIO[name] or (name == RATE and ratio < _LEAST_RATE)
         return Check(name, where, int(forecasts), int(breaches), ratio, min(float(p_value), 1.0), matters)

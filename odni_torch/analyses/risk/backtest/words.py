@@ -5,11 +5,15 @@ from typing import Any
 import pandas as pd
 
 from odni_torch.analyses.risk.backtest import verdict
-from odni_torch.analyses.risk.backtest.columns import NAMES, percent
+from odni_torch.analyses.risk.backtest.columns import percent
 from odni_torch.data.notes import count, label, listing, together
 from odni_torch.market.book import PORTFOLIO
 
 _OWNERS = {PORTFOLIO: "portfolio's", "assets": "assets'"}
+_RIVALS = {
+    "historical": "filtered historical simulation (past returns, rescaled to each day's volatility)",
+    "volatility": "the same model without the network",
+}
 _CLEAR_T, _FAILS, _NEGLIGIBLE = 2, 0.05, 0.001
 _MOST_FAULTS = 2
 
@@ -54,7 +58,7 @@ def _no_fault(checks: pd.DataFrame, occasions: str) -> str:
     if checks["scope"].iloc[0] != PORTFOLIO:
         return f"{text}."
     (days, breaches, zone), level = verdict.worst_window(checks), percent(checks["level"].min())
-    return f"{text}; the worst {days} {occasions} had {breaches} at {level}, in the Basel traffic light's {zone} zone."
+    return f"{text}; the worst {days} {occasions} had {breaches} at {level}, which bank supervisors' Basel traffic light rates {zone}."
 
 
 def _fault(check: Any) -> str:
@@ -63,7 +67,7 @@ def _fault(check: Any) -> str:
         return f"{figure} was too {'low' if check.ratio > 1 else 'cautious'}"
     if check.check == verdict.SHORTFALL:
         return f"losses beyond {figure} were {check.ratio - 1:.0%} larger than the expected shortfall"
-    zone = ", which is in the Basel traffic light's red zone" * (check.check == verdict.WORST)
+    zone = ", the red zone of bank supervisors' Basel traffic light" * (check.check == verdict.WORST)
     return f"{check.where}, {figure} was exceeded {check.ratio:.1f} times as often as it should be{zone}"
 
 
@@ -84,21 +88,27 @@ def _some(assets: pd.Series) -> str:
     return f"{len(assets):,} ({listing(assets, 3)})" if len(assets) else "none"
 
 
-def on_quantile_loss(scores: pd.DataFrame) -> str:
-    """One scope's value at risk beside its rivals', at the highest level."""
-    level, owner = scores["level"].max(), _OWNERS[scores["scope"].iloc[0]]
-    rivals = scores[(scores["level"] == level) & (scores["model"] != "network")]
-    beside = [_beside(each.model, each.loss_ratio, each.loss_t) for each in rivals.itertuples()]
-    return f"By quantile loss, the {owner} {percent(level)} value at risk {', and '.join(beside)}."
+def on_quantile_loss(scores: pd.DataFrame) -> list[str]:
+    """One scope's value at risk beside each rival's, at every level."""
+    owner, notes = _OWNERS[scores["scope"].iloc[0]], []
+    for model, rival in _RIVALS.items():
+        rows = scores[scores["model"] == model].itertuples()
+        by_level = [f"{_beside(each.loss_ratio, each.loss_t)} at {percent(each.level)}" for each in rows]
+        notes.append(f"Beside {rival}, the {owner} value at risk is {together(by_level)}.")
+    notes[0] += " The loss is the quantile loss, a score that the true value at risk makes lowest."
+    return notes
 
 
 def on_probabilities(summary: pd.DataFrame) -> str:
     scores = summary.set_index("model")
     ratios = scores.loc["network", "log_loss"] / scores["log_loss"]
-    beside = [
-        _beside(model, ratios[model], scores.loc[model, "log_loss_t"]) for model in ("constant", "volatility")
-    ]
-    return f"By log loss, the network's forecast of crashes and surges {', and '.join(beside)}."
+    constant, volatility = (
+        _beside(ratios[model], scores.loc[model, "log_loss_t"]) for model in ("constant", "volatility")
+    )
+    return (
+        f"The probabilities of crashes and surges are {constant} beside a constant rate, and {volatility} beside "
+        "volatility alone. This is by log loss, which measures how surprising those events were to each model."
+    )
 
 
 def on_dates(dates: pd.Series, unit: str) -> str:
@@ -108,10 +118,11 @@ def on_dates(dates: pd.Series, unit: str) -> str:
     )
 
 
-def _beside(model: str, ratio: float, t: float) -> str:
+def _beside(ratio: float, t: float) -> str:
+    """How a loss of `ratio` times a rival's compares with it. `t` tests the difference."""
     if abs(ratio - 1) < _NEGLIGIBLE:
-        return f"is level with {NAMES[model]}"
+        return "no different"
     change = f"(a loss {abs(ratio - 1):.1%} {'lower' if ratio < 1 else 'higher'})"
     if abs(t) > _CLEAR_T:
-        return f"clearly {'beats' if t > 0 else 'trails'} {NAMES[model]} {change}"
-    return f"does not clearly differ from {NAMES[model]} {change}"
+        return f"clearly {'better' if t > 0 else 'worse'} {change}"
+    return f"not clearly different {change}"

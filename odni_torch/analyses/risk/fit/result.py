@@ -66,7 +66,10 @@ class RiskModel(Result):
             if len(helped)
             else "No asset's moves clearly help to forecast another's, so it forecasts from volatility alone."
         )
-        return f"{fit}\n{network}\nPass it to predict (--model) with newer returns. walk_forward tests its forecasts."
+        return f"{fit}\n{network}"
+
+    def notes(self) -> list[str]:
+        return [*super().notes(), "To forecast a later day with it, give it to predict (--model)."]
 
     def summary(self) -> pd.DataFrame:
         """A row per asset: its mean absolute return, the thresholds of its tails, and what forecasts it."""
