@@ -16,6 +16,7 @@ _RIVALS = {
 }
 _CLEAR_T, _FAILS, _NEGLIGIBLE = 2, 0.05, 0.001
 _MOST_FAULTS = 2
+_SAME = "no different"
 
 
 def on_breaches(checks: pd.DataFrame, occasions: str) -> str:
@@ -58,7 +59,11 @@ def _no_fault(checks: pd.DataFrame, occasions: str) -> str:
     if checks["scope"].iloc[0] != PORTFOLIO:
         return f"{text}."
     (days, breaches, zone), level = verdict.worst_window(checks), percent(checks["level"].min())
-    return f"{text}; the worst {days} {occasions} had {breaches} at {level}, which bank supervisors' Basel traffic light rates {zone}."
+    return f"{text}; the worst {days} {occasions} had {breaches} at {level}, in {_zone(zone)}."
+
+
+def _zone(colour: str) -> str:
+    return f"the {colour} zone of bank supervisors' Basel traffic light"
 
 
 def _fault(check: Any) -> str:
@@ -67,7 +72,7 @@ def _fault(check: Any) -> str:
         return f"{figure} was too {'low' if check.ratio > 1 else 'cautious'}"
     if check.check == verdict.SHORTFALL:
         return f"losses beyond {figure} were {check.ratio - 1:.0%} larger than the expected shortfall"
-    zone = ", the red zone of bank supervisors' Basel traffic light" * (check.check == verdict.WORST)
+    zone = f", which is in {_zone('red')}" * (check.check == verdict.WORST)
     return f"{check.where}, {figure} was exceeded {check.ratio:.1f} times as often as it should be{zone}"
 
 
@@ -93,9 +98,13 @@ def on_quantile_loss(scores: pd.DataFrame) -> list[str]:
     owner, notes = _OWNERS[scores["scope"].iloc[0]], []
     for model, rival in _RIVALS.items():
         rows = scores[scores["model"] == model].itertuples()
-        by_level = [f"{_beside(each.loss_ratio, each.loss_t)} at {percent(each.level)}" for each in rows]
-        notes.append(f"Beside {rival}, the {owner} value at risk is {together(by_level)}.")
-    notes[0] += " The loss is the quantile loss, a score that the true value at risk makes lowest."
+        by_level = {percent(each.level): _beside(each.loss_ratio, each.loss_t) for each in rows}
+        if set(by_level.values()) == {_SAME}:
+            outcome = _SAME
+        else:
+            outcome = together([f"{beside} at {level}" for level, beside in by_level.items()])
+        notes.append(f"Beside {rival}, the {owner} value at risk is {outcome}.")
+    notes[0] += " This is by quantile loss, a score that the true value at risk makes lowest."
     return notes
 
 
@@ -121,7 +130,7 @@ def on_dates(dates: pd.Series, unit: str) -> str:
 def _beside(ratio: float, t: float) -> str:
     """How a loss of `ratio` times a rival's compares with it. `t` tests the difference."""
     if abs(ratio - 1) < _NEGLIGIBLE:
-        return "no different"
+        return _SAME
     change = f"(a loss {abs(ratio - 1):.1%} {'lower' if ratio < 1 else 'higher'})"
     if abs(t) > _CLEAR_T:
         return f"clearly {'better' if t > 0 else 'worse'} {change}"
