@@ -22,8 +22,9 @@ from odni_torch.results.ownership import (
     FORMAT_VERSION,
     HEADER,
     LATEX,
-    REPORT,
-    edited_report,
+    archive_of,
+    edited_views,
+    is_view,
     owned_files,
     read_header,
     sha256,
@@ -76,8 +77,8 @@ def replacing(folder: str | Path, header: Mapping[str, Any]) -> Iterator[Path]:
         new.mkdir()
         yield new
         files = {name: sha256(new / name) for name in _names_in(new)}
-        # An edited report stays listed as it was written, so that later runs know it for the user's too.
-        _write_header(new, {**header, "files": edited_report(folder) | files})
+        # An edited report or figure stays listed as it was written, so that later runs know it for the user's too.
+        _write_header(new, {**header, "files": edited_views(folder) | files})
         inputs = {each["sha256"] for each in header.get("inputs", ())}
         earlier = _replaceable(folder, header["kind"], [*files, HEADER], inputs)
         _keep_copies(earlier, folder, stage / "old")
@@ -94,22 +95,23 @@ def adding(folder: str | Path) -> Iterator[Path]:
     """Yield an empty folder whose files then move into `folder`, for files that the caller asked for by name.
 
     The page, the figures and the LaTeX of a result's folder join its list of files, so that a rerun leaves none behind.
+    One of those that was edited since is never replaced.
     """
     folder = Path(folder)
+    home = folder.parent if folder.name in (FIGURES, LATEX) else folder
     with _staged(folder) as stage:
         yield stage
-        names = _names_in(stage)
-        require(
-            REPORT not in names or not edited_report(folder),
-            f"{folder / REPORT} was edited since odni wrote it. Move it away, or choose another path.",
-        )
-        for name in names:
-            _move(stage / name, folder / name)
-        home = folder.parent if folder.name in (FIGURES, LATEX) else folder
-        views = [folder / name for name in names if name == REPORT or home != folder]
+        staged = {(folder / name).relative_to(home).as_posix(): stage / name for name in _names_in(stage)}
+        if edited := [home / name for name in edited_views(home) if name in staged]:
+            raise InputError(
+                f"{edited[0]} was edited since odni wrote it. Move it away, or choose another path."
+            )
+        views = {name: sha256(path) for name, path in staged.items() if is_view(name)}
+        for name, path in staged.items():
+            _move(path, home / name)
         header = read_header(home)
         if views and header and 1 < header["format_version"] <= FORMAT_VERSION:
-            header["files"] |= {path.relative_to(home).as_posix(): sha256(path) for path in views}
+            header["files"] |= views
             _write_header(stage, header)
             _move(stage / HEADER, home / HEADER)
 
@@ -197,9 +199,11 @@ def _replaceable(folder: Path, kind: str, names: list[str], inputs: set[str]) ->
         f"{folder} was written by a newer release, and this one would replace it. "
         "Upgrade odni_torch, or choose another folder.",
     )
-    if earlier_kind in _KEPT and earlier_kind != kind:
+    # An archive opens without its run.json, so it counts as the folder's result too.
+    held = earlier_kind or next((each for each in _KEPT if (folder / archive_of(each)).is_file()), None)
+    if held in _KEPT and held != kind:
         raise InputError(
-            f"{folder} holds {_KEPT[earlier_kind]}, which this result would replace. "
+            f"{folder} holds {_KEPT[held]}, which this result would replace. "
             f"Give it a folder of its own, such as {folder / kind}."
         )
     owned = owned_files(folder)

@@ -53,12 +53,20 @@ def owned_files(folder: Path) -> set[Path]:
     return owned
 
 
-def edited_report(folder: Path) -> dict[str, str]:
-    """The entry of the folder's report in its list of files, if somebody has edited that report. Else nothing."""
+def edited_views(folder: Path) -> dict[str, str]:
+    """The listed report, figures and LaTeX tables that somebody has edited, with their hashes as written."""
     header = read_header(folder)
-    recorded = header["files"].get(REPORT) if header and header["format_version"] > 1 else None
-    is_edited = recorded and (folder / REPORT).is_file() and sha256(folder / REPORT) != recorded
-    return {REPORT: str(recorded)} if is_edited else {}
+    listed = header["files"] if header and header["format_version"] > 1 else {}
+    return {
+        name: recorded
+        for name, recorded in listed.items()
+        if is_view(name) and (folder / name).is_file() and sha256(folder / name) != recorded
+    }
+
+
+def is_view(name: str) -> bool:
+    """Whether a file, named from a result's folder, is one that a result can draw again at any time."""
+    return name == REPORT or (PureWindowsPath(name).parent.name in (FIGURES, LATEX) and stays_inside(name))
 
 
 def stays_inside(name: str) -> bool:

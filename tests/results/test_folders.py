@@ -227,6 +227,23 @@ def test_no_other_result_replaces_a_saved_model(tmp_path):
     odni.load(FORMAT_2 / "risk_model_controls").save(out)
 
 
+def test_a_saved_model_is_kept_without_its_run_json_too(first, tmp_path):
+    shutil.copy(FORMAT_2 / "risk_model" / "risk_model.npz", tmp_path)
+    with pytest.raises(odni.InputError, match="a saved risk model"):
+        first.save(tmp_path)
+    assert odni.load(tmp_path).kind == "risk_model"
+
+
+def test_an_edited_latex_table_of_a_result_is_not_replaced(first, second, tmp_path):
+    first.save(tmp_path)
+    table = first.save_latex(tmp_path / "latex")[0]
+    table.write_text("with my headings")
+    second.save(tmp_path)
+    with pytest.raises(odni.InputError, match="was edited"):
+        second.save_latex(tmp_path / "latex")
+    assert table.read_text() == "with my headings"
+
+
 def test_a_folder_of_a_newer_format_is_not_replaced(first, tmp_path):
     first.save(tmp_path)
     header = json.loads((tmp_path / "run.json").read_text())
