@@ -15,11 +15,11 @@ import pandas as pd
 from odni_torch import __version__
 from odni_torch.report.charts import SHADES, Chart
 from odni_torch.report.glossary import GLOSSARY, HEALTH
-from odni_torch.report.plain import TABLE_DIGITS, day, plain
+from odni_torch.report.plain import TABLE_DIGITS, plain
 from odni_torch.report.spans import Measure, Span
 from odni_torch.report.tables import Table, in_words
 from odni_torch.results import Provenance
-from odni_torch.results.columns import NAMES, Column, cells
+from odni_torch.results.columns import NAMES, Column, cells, day, holds_numbers
 from odni_torch.results.exports import to_json
 
 __all__ = ["Column", "Measure", "Page", "Span", "Table", "day", "render_notebook", "render_page"]
@@ -171,13 +171,10 @@ def _glossary(tables: list[dict[str, Column]]) -> dict[str, str]:
 def _static_rows(table: Table, page: Page) -> str:
     """A table's first rows as plain HTML."""
     columns, rows = _columns(table, page), table.rows.head(_STATIC_ROWS)
-    is_number = [
-        name not in NAMES and dtype.kind in "iuf" for name, dtype in zip(columns, rows.dtypes, strict=True)
-    ]
     return _template("table.html").render(
         columns=columns.values(),
         rows=cells(rows, columns).to_numpy(),
-        is_number=is_number,
+        is_number=[holds_numbers(values) for _, values in rows.items()],
         total=len(table.rows),
     )
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odni_torch.results.columns import day
+
 # A chart needs few significant digits. A table needs so many that rounding again changes no figure that it shows.
 CHART_DIGITS, TABLE_DIGITS = 5, 12
 
@@ -29,10 +31,6 @@ def plain(value: Any, digits: int = CHART_DIGITS) -> Any:
     if isinstance(value, np.datetime64 | pd.Timestamp):
         return day(pd.Timestamp(value))
     return value.item() if isinstance(value, np.generic) else str(value)
-
-
-def day(label: Any) -> str:
-    return str(label).removesuffix(" 00:00:00")
 
 
 def _array(values: np.ndarray | pd.Series | pd.Index, digits: int) -> list[Any]:

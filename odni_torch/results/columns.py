@@ -55,7 +55,7 @@ class Column:
         if isinstance(value, bool | np.bool_):
             return "yes" if value else "no"
         if not isinstance(value, Real):
-            return str(value).removesuffix(" 00:00:00")
+            return day(value)
         number = float(value)
         if not math.isfinite(number):
             return MISSING
@@ -68,21 +68,29 @@ class Column:
         return f"{number:.1e}" if abs(number) < 1e-4 else f"{number:#.{digits}g}".removesuffix(".")
 
 
+def day(label: Any) -> str:
+    """A row's label as text. Midnight is left off a date."""
+    return str(label).removesuffix(" 00:00:00")
+
+
 def described(names: pd.Index, columns: Mapping[str, Column]) -> dict[str, Column]:
     """Every column by name, including those that nobody described."""
     return {name: columns.get(name) or _undescribed(name, columns) for name in map(str, names)}
 
 
 def cells(rows: pd.DataFrame, columns: Mapping[str, Column], digits: int = 3) -> pd.DataFrame:
-    """`rows` with every value as text."""
-    texts = {}
-    for (name, column), (_, values) in zip(
-        described(rows.columns, columns).items(), rows.items(), strict=True
-    ):
-        if name in NAMES:
+    """`rows` with every value as text. Two columns may share a name, as when a series is called target."""
+    columns, texts = described(rows.columns, columns), {}
+    for place, (name, values) in enumerate(rows.items()):
+        if name in NAMES and not holds_numbers(values):
             values = values.astype(object).map(str, na_action="ignore")
-        texts[name] = [column.text(value, digits) for value in values.tolist()]
-    return pd.DataFrame(texts, dtype=object)
+        texts[place] = [columns[str(name)].text(value, digits) for value in values.tolist()]
+    return pd.DataFrame(texts, dtype=object).set_axis(rows.columns.map(str), axis=1)
+
+
+def holds_numbers(values: pd.Series) -> bool:
+    """Whether a column is set as numbers are. Whole numbers in a column of names are tickers."""
+    return values.dtype.kind in ("f" if values.name in NAMES else "iuf")
 
 
 def _undescribed(name: str, columns: Mapping[str, Column]) -> Column:

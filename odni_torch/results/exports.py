@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data.calendars import is_intraday
+from odni_torch.results.columns import day
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -79,5 +80,5 @@ def _plain(value: Any) -> Any:
     if value is None or value is pd.NA or value is pd.NaT:
         return None
     if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
+        return day(value)
     return value if isinstance(value, str | int) else str(value)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from odni_torch.results.columns import MISSING, NAMES, Column, cells, described
+from odni_torch.results.columns import MISSING, Column, cells, described, holds_numbers
 
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -63,9 +63,10 @@ def table(rows: pd.DataFrame, columns: Mapping[str, Column], digits: int) -> str
     """A result's table, under the headings and in the formats of its `columns`."""
     columns, texts = described(rows.columns, columns), cells(rows, columns, digits)
     written, alignment = [], ""
-    for (name, column), dtype in zip(columns.items(), rows.dtypes, strict=True):
-        is_number = dtype.kind in "iuf" and name not in NAMES and not column.words
-        written.append((escaped(column.label), map(_number if is_number else _text, texts[name])))
+    for place, (name, values) in enumerate(rows.items()):
+        column = columns[str(name)]
+        is_number = holds_numbers(values) and not column.words
+        written.append((escaped(column.label), map(_number if is_number else _text, texts.iloc[:, place])))
         alignment += "r" if is_number else "l"
     notes = dict.fromkeys(f"{each.label}: {each.meaning}" for each in columns.values() if each.meaning)
     return tabular(written, alignment, list(notes), long=len(rows) > _ROWS_A_PAGE)

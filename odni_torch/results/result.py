@@ -128,10 +128,10 @@ class Result:
         tables = self.tables()
         require(table is None or table in tables, f"table {table!r} is unknown. Use {', '.join(tables)}.")
         rows = tables[table or next(iter(tables))]
-        wanted = [columns] if isinstance(columns, str) else list(columns) or list(rows)
+        wanted = [columns] if isinstance(columns, str) else list(columns)
         unknown = [name for name in wanted if name not in rows]
         require(not unknown, f"the table has no column {listed(unknown)}. Use {', '.join(map(str, rows))}.")
-        return latex.table(rows[wanted], self.columns(), checked("digits", digits, Count))
+        return latex.table(rows[wanted] if wanted else rows, self.columns(), checked("digits", digits, Count))
 
     def save_latex(self, folder: str | Path, *, digits: int = 3) -> list[Path]:
         """Write the tables into `folder` as NAME.tex, and return the files.

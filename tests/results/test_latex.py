@@ -44,6 +44,13 @@ def test_a_table_keeps_names_as_text_and_numbers_in_their_columns_formats():
     ]
 
 
+def test_a_series_may_share_the_name_of_a_column():
+    returns = pd.DataFrame(np.random.default_rng(0).standard_normal((300, 2)) / 100, columns=["target", "B"])
+    result = odni.connectedness(returns, lags=1, bootstrap=0)
+    own, other = result.table.iloc[0, :2]
+    assert rf"target & ${own:.1f}$ & ${other:.1f}$" in result.to_latex("table")
+
+
 def test_a_terminal_takes_headings_formats_and_meanings_from_the_same_columns():
     heading, row, more, *key = table_text(ROWS.iloc[1:], 1, columns=COLUMNS).splitlines()
     assert heading.split() == ["Asset", "chance", "Amount", "Side", "q-value"]

@@ -4,14 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from odni_torch.results.migrations import link_test, network_1
+from odni_torch.results.migrations import network_1
 from odni_torch.results.schemas import Fields
 
 
 def from_version_2(fields: Fields) -> Fields:
     # Pass-through is measured on the returns, which were never stored.
     unmeasured = {"numbers": np.empty(0, int), "contrasts": np.empty((0, 2, 7))}
-    return link_test.from_version_2(fields) | {"meaning": None, "pass_through": unmeasured}
+    scores = fields["scores"] | {"by_size": None}
+    return fields | {"scores": scores, "meaning": None, "pass_through": unmeasured}
 
 
 def from_version_1(folder: Path, header: Fields) -> Fields:
