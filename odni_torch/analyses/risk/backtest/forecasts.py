@@ -8,10 +8,10 @@ from torch import Tensor
 
 from odni_torch.analyses.risk import measures
 from odni_torch.analyses.risk.model.closed_markets import Dependence
-from odni_torch.analyses.risk.model.copula import SCENARIO_BYTES, Copula, Mixtures, residuals_in
+from odni_torch.analyses.risk.model.copula import SCENARIO_BYTES, Copula, Mixtures, in_order
 from odni_torch.analyses.risk.model.parts import Filtered
 from odni_torch.analyses.risk.model.paths import Origin, simulate
-from odni_torch.analyses.risk.model.residuals import Forecast
+from odni_torch.analyses.risk.model.residuals import Forecast, evenly_spaced
 from odni_torch.analyses.risk.model.scale import Past
 from odni_torch.core.tails import ascending
 from odni_torch.core.tails import quantiles as sample_quantiles
@@ -134,17 +134,21 @@ class OutOfSample:
         # A book with nothing to score still needs a row.
         held = amounts.any(-1).nonzero()[:, 0] if amounts.any() else amounts.new_zeros(1, dtype=torch.long)
         copula, amounts = Copula(self.filtered, self.model.network, self.days, held), amounts[held]
-        forecasts = [Forecast(*(part[held] for part in forecast)) for forecast in self.forecasts]
+        count = len(mixtures.day)
+        forecasts = [
+            (mean[held], scale[held], evenly_spaced(quantiles[held], count))
+            for mean, scale, quantiles in self.forecasts
+        ]
 
         def work(days: slice) -> Tensor:
             order, losses = copula.after(days).order(mixtures), []
-            for mean, scale, quantiles in forecasts:
-                returns = residuals_in(order, quantiles).mul_(scale[:, days, None]).add_(mean[:, days, None])
+            for mean, scale, residuals in forecasts:
+                returns = in_order(residuals, order).mul_(scale[:, days, None]).add_(mean[:, days, None])
                 profit = self.meaning.log_to_simple(returns).mul_(amounts[:, days, None]).sum(0)
                 losses.append(measures.losses(profit, self.options.levels))
             return _pair(losses)
 
-        day_bytes = SCENARIO_BYTES * len(held) * len(mixtures.day)
+        day_bytes = SCENARIO_BYTES * len(held) * count
         size = chunk_size(day_bytes, self.memory_bytes, amounts.device, "one day's scenarios", CACHE_BYTES)
         return torch.cat(list(in_chunks(work, self.days, size)), -1)
 

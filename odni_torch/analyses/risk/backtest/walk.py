@@ -10,7 +10,7 @@ from torch import Tensor
 from odni_torch.analyses.risk.backtest.forecasts import OutOfSample, historical_simulation
 from odni_torch.analyses.risk.fit.training import Trained, control_covariates
 from odni_torch.analyses.risk.model.copula import Mixtures
-from odni_torch.analyses.risk.model.paths import MOST_SCENARIOS
+from odni_torch.analyses.risk.model.paths import scenarios_of_a_row
 from odni_torch.analyses.risk.model.scale import WARM_UP
 from odni_torch.analyses.risk.slots import slots_of
 from odni_torch.errors import require
@@ -46,8 +46,7 @@ class Walk:
         if amounts is not None:
             self.amounts = torch.tensor(amounts.reindex(assets, fill_value=0).to_numpy(float), device=device)
         if amounts is not None or options.horizon > 1:
-            count = options.paths if options.horizon == 1 else min(options.paths, MOST_SCENARIOS)
-            self.mixtures = Mixtures.draw(count, options.seed, device)
+            self.mixtures = Mixtures.draw(scenarios_of_a_row(options), options.seed, device)
         self.seen, self.slots = ~market.y.T.isnan(), torch.tensor(slots_of(market.clock), device=device)
         self.always_scored = np.ones(len(assets), bool)
         self._tails: list[Columns] = []

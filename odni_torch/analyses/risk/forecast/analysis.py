@@ -1,24 +1,20 @@
 """`predict`: what may be lost next, and what a shock today would do to that."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 
 from odni_torch.analyses.risk.fit.result import RiskModel
-from odni_torch.analyses.risk.forecast.preparation import Prepared, prepare_forecast
+from odni_torch.analyses.risk.forecast.preparation import prepare_forecast
 from odni_torch.analyses.risk.forecast.result import Prediction
 from odni_torch.analyses.risk.forecast.what_if import Names, named_shocks, what_if
 from odni_torch.analyses.risk.history.shocks import Shocks
-from odni_torch.analyses.risk.latest import Latest
-from odni_torch.analyses.risk.model.paths import MOST_SCENARIOS
 from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
 from odni_torch.execution.verbs import verb
-from odni_torch.market.book import Book, Portfolio, read_book
+from odni_torch.market.book import Portfolio, read_book
 from odni_torch.options.book import BookOptions, Pairs, PositionKind
 from odni_torch.options.risk import PredictOptions
 from odni_torch.results import Provenance
@@ -100,11 +96,8 @@ def predict(
     if len(shocks):
         tables, fields, grounds = what_if(prepared, dataset, shocks, book)
     else:
-        tables, grounds = predictor.after(latest), []
-        fields = {
-            "waiting": tuple(predictor.fitted[predictor.fitted.isin(latest.waiting)]),
-            "last_row": None if book is None else _last_row(prepared, book),
-        }
+        tables, grounds = predictor.after(latest, scores_last_row=book is not None), []
+        fields = {"waiting": tuple(predictor.fitted[predictor.fitted.isin(latest.waiting)])}
     return Prediction(
         options=predictor.options,
         provenance=Provenance.of(dataset, device=predictor.device),
@@ -120,23 +113,7 @@ def predict(
         risk=tables.risk,
         contributions=tables.contributions,
         best_trades=tables.best_trades,
+        last_row=tables.last_row,
         _scenarios=tables.scenarios,
         **fields,
-    )
-
-
-def _last_row(prepared: Prepared, book: Book) -> pd.DataFrame | None:
-    """The profit of today's positions on the last whole row, and their value at risk from the rows before it."""
-    dataset, predictor = prepared.latest.dataset, prepared.predictor
-    moves = dataset.returns[book.amounts.index].iloc[-1]
-    if moves.isna().all():
-        return None
-    options = predictor.options
-    # Paths may be far more than a table of one row has room for.
-    paths = options.paths if options.horizon == 1 else min(options.paths, MOST_SCENARIOS)
-    one_row = replace(predictor, options=replace(options, horizon=1, paths=paths))
-    before = one_row.of_book(Latest(replace(dataset, returns=dataset.returns.iloc[:-1])))
-    profit = prepared.meaning.to_simple(moves.fillna(0)) @ book.amounts
-    return pd.DataFrame(
-        {"date": [moves.name], "level": predictor.options.levels[0], "pnl": profit, "var": before.var}
     )

@@ -8,7 +8,7 @@ from torch import Tensor
 from odni_torch.analyses.risk.model.closed_markets import Dependence
 from odni_torch.analyses.risk.model.copula import Copula, Joint, Mixtures
 from odni_torch.analyses.risk.model.parts import Filtered, Forecaster
-from odni_torch.analyses.risk.model.paths import MOST_SCENARIOS, Origin, simulate
+from odni_torch.analyses.risk.model.paths import Origin, scenarios_of_a_row, simulate
 from odni_torch.analyses.risk.model.residuals import Forecast
 from odni_torch.execution.seeds import Streams
 from odni_torch.options.risk import PredictOptions
@@ -57,7 +57,7 @@ def look_ahead(
     if usual.shape[-1] == 1:
         return Ahead(forecast, forecast.tail_probabilities(*bounds)[..., 0], joint, None)
 
-    device, count = usual.device, min(options.paths, MOST_SCENARIOS)
+    device, count = usual.device, scenarios_of_a_row(options)
     residuals = joint.residuals(Mixtures.draw(count, options.seed, device), memory_bytes // 4)[:, 0]
     if part_row is None:
         first = forecast.returns(residuals)

@@ -106,6 +106,16 @@ class Prediction(Result):
         """Whether the assets' losses and moves are log returns, as those of prices are."""
         return self.meaning.kind == "log_returns"
 
+    @property
+    def fractions(self) -> bool:
+        """Whether the assets' figures are shares of a price, so that 0.01 is 1%."""
+        return self.meaning.is_returns
+
+    @property
+    def unit(self) -> str:
+        """What a row is, such as a trading day."""
+        return self.step.name
+
     def finding(self) -> str:
         return words.finding(self)
 

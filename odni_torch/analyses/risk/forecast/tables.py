@@ -13,9 +13,11 @@ from odni_torch.analyses.risk import measures
 from odni_torch.analyses.risk.fit.result import RiskModel
 from odni_torch.analyses.risk.fit.training import control_covariates
 from odni_torch.analyses.risk.forecast.figures import Ahead, PartRow, link_effects, look_ahead
-from odni_torch.analyses.risk.forecast.scenarios import Scenarios
+from odni_torch.analyses.risk.forecast.scenarios import BookScenarios, Scenarios
 from odni_torch.analyses.risk.latest import Latest
+from odni_torch.analyses.risk.model.copula import Copula
 from odni_torch.analyses.risk.model.parts import Filtered, Model, moved
+from odni_torch.analyses.risk.model.paths import scenarios_of_a_row
 from odni_torch.analyses.risk.model.scale import WARM_UP
 from odni_torch.analyses.risk.slots import slots_ahead, slots_of
 from odni_torch.execution.chunks import chunk_size
@@ -33,6 +35,7 @@ class Tables(NamedTuple):
     risk: pd.DataFrame
     contributions: pd.DataFrame | None
     best_trades: pd.DataFrame | None
+    last_row: pd.DataFrame | None
     scenarios: Scenarios
     expected: pd.Series
 
@@ -76,7 +79,7 @@ class Predictor:
     def fitted(self) -> pd.Index:
         return self.risk_model.fitted
 
-    def after(self, latest: Latest) -> Tables:
+    def after(self, latest: Latest, *, scores_last_row: bool = False) -> Tables:
         """The forecast of the rows after `latest`. Assets that are still waiting are forecast for its morning."""
         model, assets = self.model, latest.dataset.returns.columns
         filtered, usual, part_row = self._state(latest)
@@ -94,28 +97,30 @@ class Predictor:
         probabilities.insert(0, "asset", assets)
 
         scenarios = self._scenarios(found)
-        contributions = best_trades = whole = None
-        if self.amounts is not None:
-            contributions, best_trades = self._of_portfolio(scenarios, self.amounts)
-            whole = contributions.groupby("level")[["var", "es"]].sum().to_numpy()
-        risk = self._risk(found, assets, whole)
-        expected = pd.Series(self.meaning.from_log(found.forecast.mean[:, 0]).cpu().numpy(), self.fitted)
-        sources = self._sources(filtered, found, latest)
+        last_row = self._last_row(latest, filtered) if scores_last_row else None
+        book = None if self.amounts is None else self._held(scenarios)
         return Tables(
-            probabilities, sources, risk, contributions, best_trades, moved(scenarios, "cpu"), expected
+            probabilities=probabilities,
+            sources=self._sources(filtered, found, latest),
+            risk=self._risk(found, assets, book),
+            contributions=book and book.contributions(self.options.horizon),
+            best_trades=book and book.best_trades(),
+            last_row=last_row,
+            scenarios=moved(scenarios, "cpu"),
+            expected=pd.Series(self.meaning.from_log(found.forecast.mean[:, 0]).cpu().numpy(), self.fitted),
         )
 
     def baseline(self, latest: Latest) -> tuple[np.ndarray, pd.DataFrame]:
         """The part of `after` that a what-if stands beside: ``[asset, 2]`` probabilities, and the table `risk`."""
         found, assets = self._ahead(latest), latest.dataset.returns.columns
-        whole = None if self.amounts is None else self._book_losses(self._scenarios(found))
-        return self._by_asset(found.probabilities.T, assets), self._risk(found, assets, whole)
+        book = None if self.amounts is None else self._held(self._scenarios(found))
+        return self._by_asset(found.probabilities.T, assets), self._risk(found, assets, book)
 
     def of_book(self, latest: Latest) -> BookForecast:
         """The part of `after` that says how risky the book is, at a fraction of its cost."""
         found = self._ahead(latest)
         scenarios = self._scenarios(found)
-        var, shortfall = self._book_losses(scenarios)[0].tolist()
+        var, shortfall = self._held(scenarios).losses[0].tolist()
         figures = torch.cat([self.meaning.from_log(found.forecast.mean.T), found.probabilities]).T
         assets = pd.DataFrame(
             self._by_asset(figures, scenarios.assets), scenarios.assets, ["mean", "upper", "lower"]
@@ -126,20 +131,35 @@ class Predictor:
         filtered, usual, part_row = self._state(latest)
         return look_ahead(filtered, self.model.network, usual, part_row, self.options, self.memory_bytes)
 
-    def _book_losses(self, scenarios: Scenarios) -> np.ndarray:
-        """``[level, 2]``: the book's value at risk and shortfall."""
+    def _held(self, scenarios: Scenarios) -> BookScenarios:
         assert self.amounts is not None
         returns = scenarios.simple_returns(self.amounts.index, self.memory_bytes)
-        held = torch.tensor(self.amounts.to_numpy(float), device=self.device)
-        # As the sum of their parts, so that they agree with `after` to the last digit of a large book.
-        return (measures.marginal_losses(returns, held, self.options.levels) @ held).cpu().numpy()
+        return BookScenarios(returns, self.amounts, self.options.levels)
 
-    def _risk(self, found: Ahead, assets: pd.Index, of_book: np.ndarray | None) -> pd.DataFrame:
+    def _last_row(self, latest: Latest, filtered: Filtered) -> pd.DataFrame | None:
+        """The profit of today's positions on the last whole row, and their value at risk from the rows before it."""
+        assert self.amounts is not None
+        moves = latest.dataset.returns.iloc[-1][self.amounts.index]
+        if moves.isna().all():
+            return None
+        held = torch.tensor(self.fitted.get_indexer(self.amounts.index), device=self.device)
+        joint = Copula(filtered, self.model.network, 2, held).after(slice(0, 1))
+        count = scenarios_of_a_row(self.options)
+        before = Scenarios(self.amounts.index, self.meaning, count, self.options.seed, joint)
+        profit = self.meaning.to_simple(moves.fillna(0)) @ self.amounts
+        at_risk = self._held(before).losses[0, 0]
+        return pd.DataFrame(
+            {"date": [moves.name], "level": self.options.levels[0], "pnl": profit, "var": at_risk}
+        )
+
+    def _risk(self, found: Ahead, assets: pd.Index, book: BookScenarios | None) -> pd.DataFrame:
         """The table `risk`, with the book's losses last if there are any."""
         losses = self._by_asset(self._losses(found).flatten(0, 1).T, assets)
-        if of_book is None:
-            return self._by_level(assets, losses)
-        return self._by_level(assets.append(pd.Index([PORTFOLIO])), np.vstack([losses, of_book.ravel()]))
+        if book is not None:
+            assets, losses = assets.append(pd.Index([PORTFOLIO])), np.vstack([losses, book.losses.ravel()])
+        levels, (at_risk, shortfall) = self.options.levels, losses.reshape(-1, 2).T
+        labels = {"asset": assets.repeat(len(levels)), "level": np.tile(levels, len(assets))}
+        return pd.DataFrame(labels | {"horizon": self.options.horizon, "var": at_risk, "es": shortfall})
 
     def _state(self, latest: Latest) -> tuple[Filtered, Tensor, PartRow | None]:
         """The model run up to the last whole row, the usual sizes of the rows ahead, and any part of the next."""
@@ -202,45 +222,20 @@ class Predictor:
             self.fitted[is_live], self.meaning, self.options.paths, self.options.seed, joint, paths
         )
 
-    def _of_portfolio(self, scenarios: Scenarios, amounts: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Each holding's contributions, and the best trade at each level."""
-        levels, held = self.options.levels, torch.tensor(amounts.to_numpy(float), device=self.device)
-        returns = scenarios.simple_returns(amounts.index, self.memory_bytes)
-        marginal = measures.marginal_losses(returns, held, levels)
-        parts = marginal * held
-        table = self._by_level(amounts.index, parts.flatten(0, 1).T.cpu().numpy())
-        table.insert(1, "weight", amounts.to_numpy().repeat(len(levels)))
-        shortfalls = table.groupby("level")["es"]
-        table["share"] = table["es"] / shortfalls.transform("sum")
-        table["marginal_es"] = marginal[:, 1].T.flatten().cpu().numpy()
-        side = held.sign()
-        alone = measures.losses(returns * side[:, None].float(), levels)[:, 0]
-        table["adverse_move"] = (-side * alone).T.flatten().cpu().numpy()
-
-        trades = [measures.best_trade(returns, held, *each) for each in zip(levels, parts[:, 1], strict=True)]
-        asset, change, shortfall = (torch.stack(column).cpu().numpy() for column in zip(*trades, strict=True))
-        columns = {"level": levels, "asset": amounts.index[asset], "trade": change}
-        return table, pd.DataFrame(columns | {"es": shortfalls.sum().to_numpy(), "es_after": shortfall})
-
     def _sources(self, filtered: Filtered, found: Ahead, latest: Latest) -> pd.DataFrame:
         is_link = self.model.network.response.parents.source >= 0
         events, added = (each[:, is_link].cpu().numpy() for each in link_effects(filtered, found.forecast))
         table = self.risk_model.links().assign(
             state=np.select(list(events), ["POS", "NEG"], "quiet"), upper_added=added[0], lower_added=added[1]
         )
-        table = table.iloc[np.argsort(-added.max(0), kind="stable")]
         # In a morning run, the sources of a market that has closed may not have.
         targets = self.fitted if latest.morning is None else pd.Index(latest.waiting)
-        return table[table["target"].isin(targets) & ~table["target"].isin(self.stopped)].reset_index(
-            drop=True
-        )
-
-    def _by_level(self, names: pd.Index, losses: np.ndarray) -> pd.DataFrame:
-        levels, (at_risk, shortfall) = self.options.levels, losses.reshape(-1, 2).T
-        labels = {"asset": names.repeat(len(levels)), "level": np.tile(levels, len(names))}
-        return pd.DataFrame(labels | {"horizon": self.options.horizon, "var": at_risk, "es": shortfall})
+        is_shown = table["target"].isin(targets.difference(self.stopped, sort=False)).to_numpy()
+        order = np.argsort(-added.max(0), kind="stable")
+        return table.iloc[order[is_shown[order]]].reset_index(drop=True)
 
     def _by_asset(self, values: Tensor, assets: pd.Index) -> np.ndarray:
         """A row for each of `assets`, empty for those with no forecast."""
-        table = pd.DataFrame(values.double().cpu().numpy(), self.fitted)
-        return table.drop(self.stopped).reindex(assets).to_numpy()
+        rows = self.fitted.get_indexer(assets)
+        has_none = (rows < 0) | assets.isin(self.stopped)
+        return np.where(has_none[:, None], np.nan, values.double().cpu().numpy()[rows])

@@ -4,10 +4,10 @@ Each asset's values are fixed in advance: evenly spaced quantiles of its own for
 them fall in the same scenario, and for that each asset follows the ranks of a score (Iman and Conover 1982).
 
 A scenario's score is a random mixture of past rows, the same mixture for every asset: one whole training day of
-residuals, and the last months' returns. The scores' covariance is therefore a weighted mean of the
-long-run one, a recent one as in Engle's DCC (2002), and the short moving mean behind the scale. Through the last, a
-hedge that broke yesterday is risky today. Since only rows are mixed, never assets, no matrix is factored, and an
-asset's scenarios are the same whichever others are drawn with it.
+residuals, and the last months' returns. The scores' covariance is therefore a weighted mean of the long-run one, a
+recent one as in Engle's DCC (2002), and the short moving mean behind the scale. Through the last, a hedge that broke
+yesterday is risky today. Since only rows are mixed, never assets, no matrix is factored, and an asset's scenarios
+are the same whichever others are drawn with it.
 """
 
 from dataclasses import dataclass, fields
@@ -96,7 +96,9 @@ class Joint:
         table = self.mean.new_empty(assets, origins, count)
 
         def work(tile: slice) -> None:
-            table[tile] = residuals_in(self.take(tile).order(mixtures), self.quantiles[tile])
+            table[tile] = in_order(
+                evenly_spaced(self.quantiles[tile], count), self.take(tile).order(mixtures)
+            )
 
         each = SCENARIO_BYTES * origins * count
         size = chunk_size(each, memory_bytes, table.device, "one asset's scenarios", CACHE_BYTES)
@@ -144,9 +146,8 @@ class Copula:
         return (1 - decay) * decay**age
 
 
-def residuals_in(
-    order: Int[Tensor, "asset origin scenario"], quantiles: Float[Tensor, "asset grid"]
+def in_order(
+    values: Float[Tensor, "asset scenario"], order: Int[Tensor, "asset origin scenario"]
 ) -> Float[Tensor, "asset origin scenario"]:
-    """Each asset's evenly spaced residuals, given to its scenarios in that `order`."""
-    values = evenly_spaced(quantiles, order.shape[-1])[:, None].expand_as(order)
-    return values.new_empty(order.shape).scatter_(-1, order, values)
+    """Each asset's ascending `values`, given to its scenarios in that `order`."""
+    return values.new_empty(order.shape).scatter_(-1, order, values[:, None].expand_as(order))

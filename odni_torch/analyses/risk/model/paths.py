@@ -10,9 +10,10 @@ from odni_torch.analyses.risk.model.parts import Forecaster
 from odni_torch.analyses.risk.model.scale import CELL_BYTES, Past, Rows, Volatility
 from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks, require_memory
 from odni_torch.execution.seeds import Streams
+from odni_torch.options.risk import PredictOptions
 
-# Later rows draw from this many scenarios of residuals, however many the paths are.
-MOST_SCENARIOS = 10_000
+# Paths start from at most this many scenarios of their first row.
+_MOST_SCENARIOS = 10_000
 # On a CPU, a step's paths should stay in cache, yet be enough to repay reading the peers' weights.
 _FEWEST_PATHS = 128
 
@@ -47,6 +48,11 @@ class Paths(NamedTuple):
 
     returns: Float[Tensor, "asset path"]
     second_step: Float[Tensor, "2 asset"]
+
+
+def scenarios_of_a_row(options: PredictOptions) -> int:
+    """How many scenarios of one row to draw. Many paths can share one, since they part on the next row."""
+    return options.paths if options.horizon == 1 else min(options.paths, _MOST_SCENARIOS)
 
 
 def simulate(
