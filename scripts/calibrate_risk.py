@@ -19,7 +19,7 @@ import odni_torch as odni
 from odni_torch.analyses.risk import measures
 from odni_torch.analyses.risk.backtest.forecasts import OutOfSample
 from odni_torch.analyses.risk.backtest.scores import quantile_loss
-from odni_torch.analyses.risk.model import fitting, residuals
+from odni_torch.analyses.risk.model import fitting, residuals, timetable
 
 REFIT = 500
 LEVELS = (0.01, 0.05)
@@ -31,7 +31,7 @@ def equally(names, total=1.0):
     return dict.fromkeys(names.split(), total / len(names.split()))
 
 
-# Each book's panel and weights. The model's constants were chosen on the first set.
+# Each book's panel and weights; None is the panel's first five. The model's constants were chosen on the first set.
 BOOKS = {
     "60/40": ("ETFs", {"SPY": 0.6, "AGG": 0.4}),
     "All weather": ("ETFs", {"SPY": 0.3, "TLT": 0.4, "IEF": 0.15, "GLD": 0.075, "DBC": 0.075}),
@@ -47,8 +47,7 @@ BOOKS = {
     "Hong Kong": ("30 Hang Seng members", equally("0005.HK 0016.HK 0388.HK 0700.HK 0883.HK 0941.HK")),
     "Dow, long and short": ("30 Dow members", equally("AAPL MSFT CRM V") | equally("KO PG VZ WMT", -1)),
     "Short stocks": ("32 S&P members", equally("ABBV BBY CSX FDX HAL T", -1)),
-}
-HELD_BACK_BOOKS = {
+    "Small against large": ("ETFs", {"IWM": 1, "SPY": -1}),
     "Income": ("ETFs", equally("XLU VNQ LQD TLT")),
     "Energy against the market": ("ETFs", {"XLE": 1, "SPY": -1}),
     "Curve": ("ETFs", {"IEF": 2, "TLT": -1}),
@@ -56,11 +55,20 @@ HELD_BACK_BOOKS = {
     "Insurers": ("Banks", equally("ALL MET PRU BRK")),
     "Cards, hedged": ("Banks", equally("AXP COF") | {"SP500": -1}),
 }
+HELD_BACK_BOOKS = {
+    "Abroad, hedged for the dollar": ("ETFs", {"EFA": 1, "UUP": 0.8}),
+    "Real assets": ("ETFs", equally("GLD DBC VNQ XLE")),
+    "Financials against the market": ("ETFs", {"XLF": 1, "SPY": -1}),
+    "Short bonds": ("ETFs", equally("TLT LQD", -1)),
+    "Carry": ("10 H.10 currencies", equally("JPY CHF") | equally("AUD NZD", -1)),
+    "Other stocks": ("31 other S&P members", None),
+    "Coins": ("10 coins", None),
+}
 
 
 @cache
 def panels():
-    """The three that the model was designed on, then four that were held back."""
+    """Five that the model was designed on, then four that were held back."""
 
     def read(name, **options):
         return odni.read_returns(DATA / name, **options)
@@ -69,12 +77,15 @@ def panels():
         (DATA / "chan2023/HSI_members.txt").read_text().split()
     ]
     stocks = read("panels/stocks_sp500_ragged.csv.gz")
+    stocks = stocks.loc[:, stocks.count() > 1250]
     return {
         "11 indices": read("panels/indices_stooq_11.csv.gz"),
         "30 Hang Seng members": members.loc[:, members.count() > 3800].iloc[:, :30],
         "10 H.10 currencies": read("panels/fx_h10_12.csv.gz", calendar="common").drop(columns=PEGGED),
         "30 Dow members": read("chan2023/DJIA_constituents.csv.gz"),
-        "32 S&P members": stocks.loc[:, stocks.count() > 1250].iloc[:, ::11],
+        "32 S&P members": stocks.iloc[:, ::11],
+        "31 other S&P members": stocks.iloc[:, 5::11],
+        "10 coins": read("panels/crypto_1min.parquet", frequency="15min"),
         "10 built-in currencies": odni.to_returns(odni.load_fx()).drop(columns=PEGGED),
         "6 built-in indices": odni.load_indices(),
     }
@@ -123,6 +134,7 @@ def books():
 
 def _beside_garch(panel, weights):
     returns = book_panels()[panel]
+    weights = weights or dict.fromkeys(returns.columns[:5], 0.2)
     profit = np.expm1(returns[list(weights)].fillna(0)) @ pd.Series(weights)
     tables = garch_value_at_risk(profit.to_frame("book"), 250, first_row(returns))
     garch = pd.concat(
@@ -144,7 +156,9 @@ def parts():
     """Quantile loss with one part of the model left out or put in, over the model's own."""
     yield "Change", "Books, 1%", "5%", "Assets, 1%", "5%", "Indices, 5%"
     changes = {
-        "Without the last days' squared returns": _constants(fast_weight=0.0),
+        "Without the short mean of squares": _constants(short_weight=0.0),
+        "Without the long mean of squares": _constants(long_weight=0.0),
+        "With falls and rises alike in both": _constants(asymmetry=0.0),
         "Without recent correlations": _constants(recent_share=0.0),
         "Without the limit in turmoil": _constants(turmoil=1e9),
         "Without doubt in the mean": patch.object(fitting, "_DOUBT", 0.0),
@@ -162,9 +176,9 @@ def parts():
 
 def _losses_under(change):
     with change:
-        of_books = [mean_loss(book_risk(*book, refit=REFIT)) for book in BOOKS.values()]
+        of_books = [mean_loss(book_risk(*book, refit=2 * REFIT)) for book in BOOKS.values()]
         of_assets = [
-            mean_loss(odni.walk_forward(returns, refit=REFIT).risk) for returns in list(panels().values())[:6]
+            mean_loss(odni.walk_forward(returns, refit=REFIT).risk) for returns in list(panels().values())[:5]
         ]
     return np.array(of_books), np.array(of_assets)
 
@@ -197,14 +211,23 @@ def _with_floor(result):
 
 def time_of_day():
     """Breaches of the 1% value at risk on five-minute bars of 15 US stocks and funds."""
-    yield "Nights", "Overnight bar", "9:35 to 9:45", "9:45 to 10:00", "Last quarter hour", "All bars"
-    for cross_sessions in (False, True):
+    yield "Run", "Overnight bar", "9:35 to 9:45", "9:45 to 10:00", "Last quarter hour", "All bars"
+    no_drift = patch.object(timetable, "_recent_change", lambda returns, places, minutes: 1.0)
+    no_timetable = patch.object(timetable, "usual_sizes", lambda y, slots, count: y.new_ones(len(y), count))
+    runs = {
+        "Default": (False, nullcontext()),
+        "With `--cross-sessions`": (True, nullcontext()),
+        "The same, without the timetable's recent change": (True, no_drift),
+        "The same, without a timetable": (True, no_timetable),
+    }
+    for name, (cross_sessions, change) in runs.items():
         data = odni.read_panel(DATA / "panels/us_5min.parquet", cross_sessions=cross_sessions)
-        risk = odni.walk_forward(data, levels=0.01).risk
+        with change:
+            risk = odni.walk_forward(data, levels=0.01).risk
         minute = 60 * risk["date"].dt.hour + risk["date"].dt.minute - 570
         spans = minute == 0, minute.between(5, 10), minute.between(15, 25), minute >= 375, minute >= 0
         rates = [(risk["realised"] < -risk["var"])[span].mean() for span in spans]
-        yield "Kept" if cross_sessions else "Left out", *(f"{rate:.1%}".replace("nan%", "") for rate in rates)
+        yield name, *(f"{rate:.1%}".replace("nan%", "") for rate in rates)
 
 
 def probabilities():
@@ -246,7 +269,7 @@ def breaches():
 def five_days():
     """Breach rates over their level, on separate spans of five days."""
     yield "Panel", "Spans", "Assets, 5%", "1%", "Long book, 5%", "1%", "Short book, 5%", "1%"
-    for name, returns in list(panels().items())[:6]:
+    for name, returns in list(panels().items())[:-1]:
         long, short = (backtest(returns, side, horizon=5).risk for side in (1, -1))
         yield name, f"{long['date'].nunique():,}", *_rates(long), *_rates(short)[2:]
 
