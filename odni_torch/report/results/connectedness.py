@@ -39,7 +39,7 @@ Assets = Sequence[Hashable] | None
 _MOST_SERIES, _MOST_PANELS, _MOST_PAIRS, _MOST_QUANTILES = 40, 24, 12, 3
 # A small panel cannot show more dates than this, and the page must hold dozens of panels.
 _PANEL_DATES = 1200
-_FLOOR = "Unrelated series"
+_FLOOR = "Total of unrelated series"
 _NO_TIMES = NoChart("It needs a rolling window, or the model tvp.")
 
 
