@@ -84,12 +84,14 @@ def of_histories(market: Market, nodes: pd.DataFrame) -> list[str]:
             f"never named as losing most. That holds for {count(len(short), 'asset')}: {listing(short, 5)}."
         )
     values, assets = market.returns.to_numpy(), market.returns.columns
-    if len(stale := assets[(values == 0).sum(0) > 0.25 * (values == values).sum(0)]):
+    seen = np.isfinite(values)
+    days = seen.sum(0)
+    if len(stale := assets[(values == 0).sum(0) > 0.25 * days]):
         sentences.append(
             f"Over a quarter of the returns of {listing(stale, 5)} are exactly 0. The test of pairs skips those "
             "days and the next. The measures keep them, and may understate the losses."
         )
-    sizes = np.nanmean(abs(values), 0)
+    sizes = abs(values).sum(0, where=seen) / days
     if len(outsized := assets[sizes > _OUTSIZED * np.median(sizes)]):
         sentences.append(
             f"The returns of {listing(outsized, 5)} are over {_OUTSIZED} times the usual size, which decides the "

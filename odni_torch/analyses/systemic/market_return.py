@@ -133,10 +133,10 @@ def mean_market(returns: pd.DataFrame, meaning: Meaning, weights: Amounts | None
             problems.append(
                 f"There are no weights yet on {unweighted:,} of {len(returns):,} dates. The measures use the rest."
             )
-    shares = np.broadcast_to(shares, values.shape)
+    seen = np.isfinite(values)
     with np.errstate(invalid="ignore"):
-        mean = np.einsum("ta,ta->t", np.nan_to_num(values), shares) / np.einsum(
-            "ta,ta->t", values == values, abs(shares)
+        mean = (values * shares).sum(1, where=seen) / np.broadcast_to(abs(shares), seen.shape).sum(
+            1, where=seen
         )
     name = "the assets' mean" if weights is None else "the weighted mean"
     return MarketReturn(mean, name, tuple(problems), _no_beta(meaning))

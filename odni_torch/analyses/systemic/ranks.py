@@ -58,6 +58,12 @@ def rank_intervals(
 
 def _ranks(values: Tensor, established: Tensor) -> Tensor:
     """One more than the number of established assets with a larger value."""
-    order = values.nan_to_num(-torch.inf).argsort(dim=-1, descending=True, stable=True)
+    # Each value carries its asset in its last bits, since sorting values is far quicker than finding their order.
+    # The assets count down, so that of two equal losses the earlier ranks first.
+    assets = values.shape[-1]
+    last_bits = 2 ** assets.bit_length() - 1
+    keys = values.neg().nan_to_num_(torch.finfo(values.dtype).max).view(torch.int64)
+    keys.bitwise_and_(~last_bits).bitwise_or_(torch.arange(assets, device=values.device).flip(0))
+    order = assets - 1 - (ascending(keys.view(torch.float64))[0].view(torch.int64) & last_bits)
     counted = established.float().expand_as(order).gather(-1, order)
     return torch.empty_like(counted).scatter_(-1, order, counted.cumsum(-1).sub_(counted).add_(1))
