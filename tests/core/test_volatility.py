@@ -19,5 +19,7 @@ def test_usual_sizes_find_a_timetable_with_a_night_and_no_other():
     regimes = np.exp(np.sin(np.arange(len(slots)) / 300))
     returns = random.normal(size=(2, len(slots))) * regimes * np.stack([sizes[slots], np.ones(len(slots))])
     timed, plain = usual_sizes(torch.tensor(returns), torch.tensor(slots), 26).numpy()
-    np.testing.assert_allclose(timed / np.median(timed / sizes), sizes, rtol=0.15)
+    # What the sample shows to one who knows the regimes. By chance alone it is up to 10% from `sizes`.
+    shown = abs(returns[0] / regimes).reshape(-1, 26).mean(0)
+    np.testing.assert_allclose(timed / np.median(timed / shown), shown, rtol=0.08)
     assert (plain == 1).all()
