@@ -159,7 +159,7 @@ class SlowTest:
         return pooled(*scores, columns, -1)
 
     def contrasts(self, source, depth, parents, own_past=True):
-        """The four channels, the eight other tests, and the four graded channels."""
+        """The four channels, the six other tests, and the four graded channels."""
         tails = self.tails(source, depth)
         rows = self.plain + [row for parent in parents.items() for row in self.parent_rows(*parent)]
         size_up, size_down, size = self.size_scores(rows + self.own_past + self.volatility, tails, depth)
@@ -175,17 +175,17 @@ class SlowTest:
             size + sign,
             size - sign,
         ]
-        return np.r_[np.array(sums) / np.sqrt(2), size, excess, sign, -sign, graded, -graded, up, -down, -up, down]
+        return np.r_[np.array(sums) / np.sqrt(2), size, excess, graded, -graded, up, -down, -up, down]
 
     def all_depths(self, source, parents, own_past):
         tests = np.array([self.contrasts(source, depth, parents, own_past) for depth in self.events])
         if len(depths := np.array(list(self.events))) > 1:
             weights = np.sqrt(depths / np.minimum.outer(depths, depths).sum())
-            for sign, graded in ((8, 10), (9, 11)):
-                pooled = with_p_divided(torch.tensor([weights @ tests[:, graded]]), 2 * len(depths)).item()
-                tests[:, sign] = tests[:, graded] = pooled + 1e-3 * (
-                    tests[:, graded] - tests[:, graded].max()
-                )
+            for graded in (8, 9):
+                pooled = weights @ tests[:, graded] + 1e-3 * (tests[:, graded] - tests[:, graded].max())
+                tests[:, graded] = with_p_divided(torch.tensor(pooled), 2 * len(depths))
+        else:
+            tests[:, 7] = with_p_divided(torch.tensor(tests[:, 7]), 3)
         return tests
 
     def tests(self, source, parents):
@@ -196,11 +196,11 @@ class SlowTest:
         if not others:
             return alone
         if len(self.events) > 1:
-            alone[:, 8:12] += np.maximum(1.2 - (given - alone), 0)[:, 8:12]
+            alone[:, 8:10] += np.maximum(1.2 - (given - alone), 0)[:, 8:10]
         return np.minimum(given, alone)
 
     def score(self, source, parents):
-        return self.tests(source, parents)[:, :12].max()
+        return self.tests(source, parents)[:, :10].max()
 
     def search(self):
         """The parents, each with its depth; and those that entered and then left."""
@@ -209,7 +209,7 @@ class SlowTest:
             scores = {source: self.score(source, parents) for source in self.sources if source not in parents}
             if scores[best := max(scores, key=scores.get)] <= self.entry:
                 break
-            parents[best] = list(self.events)[self.tests(best, parents)[:, :12].max(1).argmax()]
+            parents[best] = list(self.events)[self.tests(best, parents)[:, :10].max(1).argmax()]
         while parents:
             scores = {source: self.score(source, parents) for source in parents}
             if scores[weakest := min(scores, key=scores.get)] > self.entry:

@@ -2,7 +2,8 @@
 
 A source tail's *score* is the sum of a response's residuals over its event days, turned into the normal deviate
 that has the same tail probability. Each of its two tails gets one for each of the four responses, and every test
-is a fixed combination of those eight. A pair's p-value is that of its best test, times the number of tests.
+is a fixed combination of those eight. The error rate is cut into equal shares, and a pair's p-value is that of its
+best test times their number (Bonferroni). A test that holds several shares has its score raised to match.
 """
 
 import math
@@ -17,13 +18,15 @@ from torch import Tensor
 from odni_torch.core.moments import Totals, Unexplained
 from odni_torch.core.responses import EXCESS, SIZE
 
-# A pair's tests, in the order of `combined`: five in which the target follows the source's sign, five in which
+# A pair's tests, in the order of `combined`: four in which the target follows the source's sign, four in which
 # it opposes it, and size and excess alone. Four graded tests of one channel each come after them.
+PAIR_TESTS = 10
+_SAME, _CROSS, _EITHER_WAY, _EXCESS_ALONE = slice(0, 4), slice(4, 8), slice(8, 10), 9
+# The places of graded alone, in each direction. With several depths, one test across them takes these.
+ACROSS_DEPTHS = 3, 7
+# The shares of the error rate, which `shares_held` deals out.
 TESTS_PER_DEPTH = 12
 TESTS_PER_CHANNEL = 2
-_SAME, _CROSS, _EITHER_WAY = slice(0, 5), slice(5, 10), slice(10, 12)
-# The places of sign and graded alone, in each direction. With several depths, one test across them takes these.
-ACROSS_DEPTHS = slice(3, 5), slice(8, 10)
 # No null model tracks a hidden volatility perfectly, and with enough days any shortfall becomes significant.
 # So a source must raise the log odds of a tail event by more than this.
 SIZE_MARGIN = 0.04
@@ -42,12 +45,10 @@ _TESTS = (
     {("size", "up"): 1, ("sign", "up"): 1},  # POS->POS
     {("size", "down"): 1, ("sign", "down"): -1},  # NEG->NEG
     {("size", "both"): 1, ("sign", "both"): 1},  # either of those
-    {("sign", "both"): 1},
     {("graded", "both"): 1},
     {("size", "up"): 1, ("sign", "up"): -1},  # POS->NEG
     {("size", "down"): 1, ("sign", "down"): 1},  # NEG->POS
     {("size", "both"): 1, ("sign", "both"): -1},  # either of those
-    {("sign", "both"): -1},
     {("graded", "both"): -1},
     {("size", "both"): 1},
     {("excess", "both"): 1},
@@ -116,15 +117,26 @@ def _with_both(scores: Tensor, correlation: Tensor, side: int) -> Tensor:
     return torch.cat([by_tail, both[:, :, :, None]], 3).flatten(2, 3)
 
 
+def shares_held(depths: tuple[float, ...]) -> dict[int, int]:
+    """The places of the tests that hold more than one share of the error rate, and how many they hold.
+
+    Each of a depth's ten tests has one, which leaves two. They go to excess, the only test that sees rare jumps
+    of either sign. With several depths they go to the graded test across them, for whose sake a scan is run.
+    """
+    return {_EXCESS_ALONE: 3} if len(depths) == 1 else dict.fromkeys(ACROSS_DEPTHS, 2 * len(depths))
+
+
 def combined(size: Tensor, direction: Tensor, depths: tuple[float, ...]) -> Tests:
     """All the tests, from `size_scores` and `direction_scores`.
 
-    With several depths, one graded test across them all takes the places of each depth's sign and graded tests.
+    With several depths, one graded test across them all takes the place of each depth's own.
     """
     tests = _combinations(size.device) @ torch.cat([size, direction], 2)
     if len(depths) > 1:
-        for side, places in zip((1, -1), ACROSS_DEPTHS, strict=True):
-            tests[:, :, places] = _across_depths(side * direction[:, :, -1:], depths)
+        for side, place in zip((1, -1), ACROSS_DEPTHS, strict=True):
+            tests[:, :, place] = _across_depths(side * direction[:, :, -1], depths)
+    for place, shares in shares_held(depths).items():
+        tests[:, :, place] = with_p_divided(tests[:, :, place], shares)
     return tests
 
 
@@ -134,17 +146,14 @@ def _combinations(device: torch.device) -> Float[Tensor, "test score"]:
     return torch.tensor(weights, dtype=torch.float32, device=device)
 
 
-def _across_depths(scores: Float[Tensor, "problem depth 1 source"], depths: tuple[float, ...]) -> Tensor:
-    """The score of a source that counts once for every depth that its move reaches, at its best depth.
-
-    It stands in for two tests at each depth, and so takes their share of the error rate.
-    """
+def _across_depths(scores: Float[Tensor, "problem depth source"], depths: tuple[float, ...]) -> Tensor:
+    """The score of a source that counts once for every depth that its move reaches, at its best depth."""
     # Tails are nested, so two depths share the days of the deeper.
     variance = sum(min(pair) for pair in product(depths, repeat=2))
     weights = scores.new_tensor(depths).div_(variance).sqrt_()
-    total = (scores * weights[:, None, None]).sum(1, keepdim=True)
+    total = (scores * weights[:, None]).sum(1, keepdim=True)
     behind = scores.amax(1, keepdim=True) - scores
-    return with_p_divided(total, 2 * len(depths)).sub(behind, alpha=1e-3)
+    return total.sub(behind, alpha=1e-3)
 
 
 def with_p_divided(scores: Tensor, divisor: int) -> Tensor:
@@ -155,9 +164,18 @@ def with_p_divided(scores: Tensor, divisor: int) -> Tensor:
     return raised.add_(scores - positive)
 
 
+def taken_alone(tests: Tests, depths: tuple[float, ...]) -> Tests:
+    """A pair's tests as they stand when one of them is named in advance, and so shares the error rate with none."""
+    scores = tests[:, :, :PAIR_TESTS].clone()
+    for place, shares in shares_held(depths).items():
+        p_value = torch.special.log_ndtr(-scores[:, :, place].double()).exp_().mul_(shares)
+        scores[:, :, place].clamp_(max=-torch.special.ndtri(p_value.clamp_(max=1)))
+    return scores
+
+
 def best_score(tests: Tests) -> Float[Tensor, "problem depth source"]:
     """The largest of a pair's tests."""
-    return tests[:, :, :TESTS_PER_DEPTH].amax(2)
+    return tests[:, :, :PAIR_TESTS].amax(2)
 
 
 class Summary(NamedTuple):
@@ -176,7 +194,7 @@ class Summary(NamedTuple):
 def summarise(tests: Tests) -> Summary:
     same, cross, size = (tests[:, :, places].amax(2) for places in (_SAME, _CROSS, _EITHER_WAY))
     by_tails = tests[:, :, : _CROSS.stop].unflatten(2, (2, -1))[:, :, :, :2]
-    channels = torch.maximum(by_tails, tests[:, :, TESTS_PER_DEPTH:].unflatten(2, (2, 2)))
+    channels = torch.maximum(by_tails, tests[:, :, PAIR_TESTS:].unflatten(2, (2, 2)))
     opposed = cross > same
     if_same, if_opposed = (channels[:, :, :, 1] > channels[:, :, :, 0]).unbind(2)
     after_fall = (opposed & if_opposed) | (~opposed & if_same)

@@ -146,9 +146,9 @@ class _Stepwise:
         size, direction = self.regressions.unexplained(which, held)
         tests = combined(size_scores(totals, size), direction_scores(totals, direction), self.depths)
         alone = self.alone[which]
-        for places in ACROSS_DEPTHS if len(self.depths) > 1 else ():
-            rise = (alone[:, :, places] - tests[:, :, places]).add_(2 * SMALL_RISE).clamp_(min=0)
-            alone[:, :, places] += rise.mul_(held.any(-1)[:, None, None, None])
+        for place in ACROSS_DEPTHS if len(self.depths) > 1 else ():
+            rise = (alone[:, :, place] - tests[:, :, place]).add_(2 * SMALL_RISE).clamp_(min=0)
+            alone[:, :, place] += rise.mul_(held.any(-1)[:, None, None])
         return tests.clamp_(max=alone)
 
     def _forward(self) -> int:

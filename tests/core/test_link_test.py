@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import torch
+from scipy.stats import norm
 from slow_twin import SlowTest
 
 import odni_torch as odni
@@ -13,7 +14,7 @@ from odni_torch.core.power import detectable_lift
 from odni_torch.core.responses import EXCESS, binned_quantiles, read_responses
 from odni_torch.core.scale import fit_scale
 from odni_torch.core.schedules import take_out_timetables
-from odni_torch.core.significance import normal_score
+from odni_torch.core.significance import TESTS_PER_DEPTH, best_score, combined, normal_score, taken_alone
 from odni_torch.core.timing import Timing
 from odni_torch.network.evidence import evidence_tiles, read_history
 from odni_torch.options.infer import InferOptions
@@ -56,7 +57,7 @@ def test_the_batched_test_matches_its_slow_twin(options, controlled):
         assert sorted(asset for _, asset in parents) == sorted(set(found.parents[target]) - {-1})
         for asset in set(range(5)) - {target}:
             tests = np.array([slow.tests((lag, asset), parents) for lag in history.timing.lags])
-            scores, channels = tests[..., :12].max(-1), np.maximum(tests[..., :4], tests[..., 12:])
+            scores, channels = tests[..., :10].max(-1), np.maximum(tests[..., :4], tests[..., 10:])
             np.testing.assert_allclose(found.by_lag[target, asset], scores.max(1), atol=0.01)
             np.testing.assert_allclose(found.by_channel[target, asset], channels.max((0, 1)), atol=0.01)
             best = found.lag[target, asset], found.depth[target, asset]
@@ -71,6 +72,19 @@ def test_the_far_tail_of_the_excess_score_holds_for_heavy_tailed_moves():
     scores = normal_score(sums, events * excess.var().expand_as(sums), excess.mean())
     assert 20 <= (scores > 3.09).sum() <= 55  # 40 are due
     assert (sums / sums.std() > 3.09).sum() > 100
+
+
+@pytest.mark.parametrize("depths", [(0.1,), (0.05, 0.1, 0.2)])
+def test_every_test_taken_alone_passes_at_its_level_and_all_together_at_no_more(depths):
+    # Sums over nested tails, as those of a source's events are.
+    steps = torch.randn(1, len(depths), 12, 200_000, generator=torch.Generator().manual_seed(0))
+    sizes = torch.tensor(depths)[:, None, None]
+    scores = (steps * sizes.diff(dim=0, prepend=sizes[:1] * 0).sqrt()).cumsum(1) / sizes.sqrt()
+    tests = combined(*scores.chunk(2, 2), depths)
+    passing = (taken_alone(tests, depths) > norm.isf(0.01)).float().mean(-1)
+    np.testing.assert_allclose(passing, 0.01, atol=0.0015)
+    any_passes = best_score(tests).amax(1) > norm.isf(0.01 / TESTS_PER_DEPTH / len(depths))
+    assert 0.005 < any_passes.float().mean() < 0.0105
 
 
 def test_given_parents_stay_whatever_their_scores():
