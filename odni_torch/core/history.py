@@ -1,5 +1,7 @@
 """A batch of markets, in the form that the link test reads: float32, with time as the last axis."""
 
+from functools import cached_property
+
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
@@ -77,6 +79,17 @@ class History:
         if controls is not None:
             given.append(self._at_lags(controls.float(), timing.asked))
         self.shared, self.given = torch.cat([*given, *market], 1), sum(part.shape[1] for part in given)
+
+    @cached_property
+    def likeness(self) -> Float[Tensor, "run source source"]:
+        """How far each two sources move together: the larger correlation, of their returns or of their sizes."""
+        x = self.sources.returns
+        sums = [(rows @ rows.mT, rows.sum(-1, keepdim=True)) for rows in (x, x.abs())]
+        covariances = torch.stack([products - totals * totals.mT / x.shape[-1] for products, totals in sums])
+        variances = covariances.diagonal(dim1=-2, dim2=-1)
+        scales = variances.clamp(min=1e-6).rsqrt_()
+        variances.zero_()
+        return (covariances * scales[..., None] * scales[..., None, :]).abs_().amax(0)
 
     def _at_lags(self, series: Tensor, lags: tuple[int, ...]) -> Tensor:
         blocks = [self.timing.past(series, lag) for lag in lags]

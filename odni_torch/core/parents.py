@@ -49,11 +49,12 @@ class Parents:
             problems, 0, PER_PARENT, self._daily[0].shape[1] + columns
         )
 
-    def keep(self, kept: Tensor | slice) -> None:
-        """Let only these of the `growing` problems gain more parents."""
-        self.growing = self.growing[kept]
-        for position, rows in enumerate(self._daily):
-            self._daily[position] = rows[kept] if isinstance(kept, slice) else rows.index_select(0, kept)
+    def keep(self, kept: Int[Tensor, " kept"]) -> None:
+        """Let only these of the `growing` problems, in ascending order, gain more parents."""
+        if len(kept) < len(self.growing):
+            self.growing = self.growing[kept]
+            for position, rows in enumerate(self._daily):
+                self._daily[position] = rows.index_select(0, kept)
 
     def add(self, source: Int[Tensor, " growing"], depth: Int[Tensor, " growing"]) -> None:
         """Fill the next slot of each `growing` problem. That of the others holds zeros."""

@@ -164,7 +164,7 @@ def with_p_divided(scores: Tensor, divisor: int) -> Tensor:
     return raised.add_(scores - positive)
 
 
-def taken_alone(tests: Tests, depths: tuple[float, ...]) -> Tests:
+def taken_alone(tests: Tests, depths: tuple[float, ...]) -> Float[Tensor, "problem depth pair_test source"]:
     """A pair's tests as they stand when one of them is named in advance, and so shares the error rate with none."""
     scores = tests[:, :, :PAIR_TESTS].clone()
     for place, shares in shares_held(depths).items():

@@ -6,6 +6,9 @@ flagged. Without the test alone, so would a source that only subtracts what a pa
 The parents are chosen as in stepwise regression. Forward: while a target's best source is significant, it becomes
 a parent and the rest are tested again. Backward: each parent is tested given the others, and the weakest leaves
 if it no longer passes.
+
+That search is most of a test's cost, so it is run only for the *contested* targets: those with a source whose score
+the parents could change. The others' parents are simply their significant sources.
 """
 
 from statistics import NormalDist
@@ -38,8 +41,8 @@ ENTRY_LEVEL = 0.05
 SMALL_RISE = 0.6
 # In the parent's place, a near twin reaches this share of its score.
 TWIN_SHARE = 0.85
-# Sources whose returns correlate less than this cannot stand in for one another.
-_RIVALS_FROM = 0.15
+# A source contests its target's parents if they could account for this share of its score.
+BORROWED_FROM = 0.15
 # With this many sources, a first pass that overstates their variances picks what is worth testing in full: the
 # targets whose best score comes within the first slack of a parent's, and their sources within the second.
 SCREEN_FROM, _TARGET_SLACK, _SOURCE_SLACK = 100, 0.4, 1.2
@@ -77,7 +80,11 @@ def search(
     allowed &= (null.target[:, None] != torch.arange(history.assets, device=allowed.device))[:, None]
     allowed = allowed.flatten(1)
     if given is not None or allowed.shape[-1] < SCREEN_FROM:
-        return _Stepwise(history, null, history.sources, allowed, given).run()
+        stepwise = _Stepwise(history, null, history.sources, allowed, given)
+        # In a scan a parent can also raise another source's score, and a given parent may not be significant.
+        if given is None and len(history.depths) == 1:
+            stepwise.settle_uncontested(history.likeness)
+        return stepwise.run()
 
     totals, size, direction = rough_moments(null, history.sources)
     tests = combined(size_scores(totals, size), direction_scores(totals, direction), history.depths)
@@ -133,9 +140,24 @@ class _Stepwise:
         self.alone = with_past.clamp_(max=without_past).clamp_(max=_ceiling(allowed))
         self.tests = self.alone.clone()
 
+    def settle_uncontested(self, likeness: Float[Tensor, "run source source"]) -> None:
+        """Take out of the search the problems whose scores it would barely change.
+
+        A source that is correlated with a parent borrows about that share of the parent's score. Sources that are
+        far from significant do not matter, since the parents can only lower their scores.
+        """
+        scores = best_score(self.alone)[:, 0]
+        of_parents = scores.where(scores > self.entry, 0)
+        borrowed = (of_parents.unflatten(0, (len(likeness), -1)) @ likeness).flatten(0, 1)
+        contested = ((scores > self.entry - _SOURCE_SLACK) & (borrowed > BORROWED_FROM * scores)).any(-1)
+        strongest, source = of_parents.topk(min(MAX_PARENTS, scores.shape[1]))
+        self.parents[:, : source.shape[1]] = source.masked_fill_((strongest == 0) | contested[:, None], -1)
+        self.regressions.keep(contested.nonzero()[:, 0])
+
     def run(self) -> Search:
+        searched = self.regressions.growing
         if slots := self._forward():
-            self._backward(slots)
+            self._backward(searched, slots)
         empty = self.parents < 0
         parents = self.sources.numbers[self.parents].masked_fill_(empty, -1)
         return Search(self.tests, parents, self.twins.masked_fill_(empty[..., None], -1))
@@ -152,61 +174,28 @@ class _Stepwise:
         return tests.clamp_(max=alone)
 
     def _forward(self) -> int:
-        """Add parents while any problem has a significant source left. Returns how many slots that took.
-
-        A problem's other sources are tested again after each parent only if that could change its next choice,
-        because some of them are rivals. Otherwise they all enter, and are tested once at the end.
-        """
-        which, slots, has_rivals = self.regressions.growing, 0, self._has_rivals()
-        while slots < MAX_PARENTS:
+        """Add parents while any problem has a significant source left. Returns how many slots that took."""
+        for slot in range(MAX_PARENTS):
+            which = self.regressions.growing
             scores, depths = best_score(self.tests[which]).max(1)
-            scores, given = _without(scores, self.parents[which]), self.given[which, slots]
-            candidates = (scores > self.entry).sum(-1) + (given >= 0)
-            counts, rivals = torch.stack([candidates, has_rivals[which] * candidates]).tolist()
-            if not (passing := [place for place, count in enumerate(counts) if count]):
-                break
-            # Those with most candidates go first, so that later rounds can mostly slice in place of copying.
-            kept: Tensor | slice = slice(passing[-1] + 1)
-            if passing[-1] + 1 > 1.25 * len(passing):
-                kept = candidates.argsort(descending=True, stable=True)[: len(passing)]
-            self.regressions.keep(kept)
+            best, source = _without(scores, self.parents[which]).max(-1)
+            given = self.given[which, slot]
+            going = ((best > self.entry) | (given >= 0)).nonzero()[:, 0]
+            if len(going) == 0:
+                return slot
+            self.regressions.keep(going)
+            which, source = which[going], given.where(given >= 0, source)[going]
+            self.regressions.add(source, depths[going, source])
+            self.parents[which, slot] = source
+            self.tests[which] = self._tested(which, self.parents[which])
+        return MAX_PARENTS
 
-            which, given = self.regressions.growing, given[kept]
-            source = given.where(given >= 0, scores[kept].argmax(-1))
-            self.regressions.add(source, depths[kept].gather(1, source[:, None])[:, 0])
-            self.parents[which, slots] = source.masked_fill(candidates[kept] == 0, -1)
-            slots += 1
-            if any(rivals):
-                retested = self._tested(which, self.parents[which])
-                self.tests[which] = retested.where(has_rivals[which, None, None, None], self.tests[which])
-        if slots and len(waiting := (~has_rivals & (self.parents[:, 0] >= 0)).nonzero()[:, 0]):
-            self.tests[waiting] = self._tested(waiting, self.parents[waiting])
-        return slots
-
-    def _has_rivals(self) -> Bool[Tensor, " problem"]:
-        """Whether any two of a problem's significant sources move together, so that one may explain the other."""
-        passes = best_score(self.tests).amax(1) > self.entry
-        candidates = passes.sum(-1)
-        # In a scan a parent can also raise another source's score, and a given parent may not be significant.
-        always = (candidates > MAX_PARENTS) | (self.given[:, 0] >= 0) | (len(self.depths) > 1)
-        involved = (passes & ((candidates > 1) & ~always)[:, None]).any(0).nonzero()[:, 0]
-        if len(involved) == 0:
-            return always
-        x = self.sources.returns.index_select(1, self.sources.numbers[involved])
-        gram, passes = x @ x.mT, passes[:, None, involved].float()
-        squares = gram.diagonal(dim1=1, dim2=2)
-        rivals = (gram.square() > _RIVALS_FROM**2 * squares[:, :, None] * squares[:, None]).triu_(1)
-        grid = self.null.design.grid
-        rivals_passing = grid.by_problem(grid.by_run(passes) @ rivals.float(), 1)
-        return always | ((rivals_passing * passes).sum((1, 2)) > 0)
-
-    def _backward(self, slots: int) -> None:
+    def _backward(self, which: Tensor, slots: int) -> None:
         """Score each parent given the others, and drop each problem's weakest until all of them pass."""
         self.regressions.keep(self.regressions.growing[:0])
         # Each test of a parent copies its problem's sums. This many copies fit in the room of the daily rows.
         copies = 24 * self.null.usable.shape[-1] // retest_floats(self.tests[0, :, 0].numel(), slots)
         at_once = len(self.parents) * max(1, copies)
-        which = torch.arange(len(self.parents), device=self.parents.device)
         while True:
             held = (self.parents[which] >= 0).nonzero()
             scores = self.tests.new_full(self.parents.shape, torch.inf)

@@ -55,8 +55,10 @@ def test_the_batched_test_matches_its_slow_twin(options, controlled):
         assert controlled or target > 0 or dropped == [(1, 3)]
         assert found.days[target] == slow.usable.sum()
         assert sorted(asset for _, asset in parents) == sorted(set(found.parents[target]) - {-1})
+        assert slow.is_contested() == (controlled or target == 0)
+        given = parents if slow.is_contested() else {}
         for asset in set(range(5)) - {target}:
-            tests = np.array([slow.tests((lag, asset), parents) for lag in history.timing.lags])
+            tests = np.array([slow.tests((lag, asset), given) for lag in history.timing.lags])
             scores, channels = tests[..., :10].max(-1), np.maximum(tests[..., :4], tests[..., 10:])
             np.testing.assert_allclose(found.by_lag[target, asset], scores.max(1), atol=0.01)
             np.testing.assert_allclose(found.by_channel[target, asset], channels.max((0, 1)), atol=0.01)
@@ -89,6 +91,7 @@ def test_every_test_taken_alone_passes_at_its_level_and_all_together_at_no_more(
 
 def test_given_parents_stay_whatever_their_scores():
     y = noise(3000, 4)
+    y[:, 3] += y[:, 1]
     y[1:, 0] += 0.4 * y[:-1, 1]
     _, history = evidence(y)
     null = fit_null(history, torch.tensor([0, 2]), 0)
@@ -98,6 +101,18 @@ def test_given_parents_stay_whatever_their_scores():
     assert free.parents[:, :2].tolist() == [[1, -1], [-1, -1]]
     assert forced.parents[:, :3].tolist() == [[3, 1, -1], [-1, -1, -1]]
     assert torch.equal(same.tests, free.tests)
+
+
+@pytest.mark.parametrize("correlation", [0.0, 0.03, 0.1])
+def test_leaving_uncontested_targets_unsearched_adds_hardly_a_link(monkeypatch, correlation):
+    draws = np.random.default_rng(0).standard_t(6, (20, 3000, 11))
+    y = correlation**0.5 * draws[..., :1] + (1 - correlation) ** 0.5 * draws[..., 1:]
+    y[:, 1:, 5:] += 0.4 * (y[:, :-1, :5] + np.roll(y[:, :-1, :5], 1, -1))
+    selected = odni.find_links(y).selected
+    monkeypatch.setattr(stepwise._Stepwise, "settle_uncontested", lambda *_: None)
+    searched = odni.find_links(y).selected
+    assert searched.sum() >= 200
+    assert (selected != searched).sum() <= 2
 
 
 def test_the_scale_is_the_laplace_regression():
