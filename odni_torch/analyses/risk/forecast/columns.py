@@ -93,6 +93,11 @@ def columns(result: "Prediction") -> dict[str, Column]:
             percent=True,
         ),
         "move": move("Move"),
+        "pnl": Column("Profit"),
+        "es_after": Column("Shortfall after the trade"),
+        "marginal_es": Column(
+            "Marginal shortfall", "What one more unit of the holding adds to the shortfall."
+        ),
     }
     for level in result.options.levels:
         percent = f"{100 * level:g}%"
