@@ -131,6 +131,7 @@ def test_the_command_measures_the_returns_of_a_price_file(odni_command, tmp_path
     expected = odni.connectedness(chain().iloc[1:], window=window)
     assert status == 0 and printed["total"] == pytest.approx(expected.overall)
     assert "log returns" in printed["finding"] == loaded.finding()
+    assert (loaded.measured, loaded.unit, expected.measured) == ("log returns", "trading day", "values")
     np.testing.assert_allclose(loaded.total, expected.total)
 
 

@@ -31,10 +31,8 @@ class Connectedness(Result):
     ----------
     series, dates
         Those that were used.
-    step
-        What one date spans, such as a trading day.
-    meaning
-        What the numbers are: log returns, changes or values.
+    step, meaning
+        What one date spans, and what the numbers are. `unit` and `measured` give them in a word.
     lags
         The lags of the model, as given or as chosen.
     ends
@@ -130,6 +128,16 @@ class Connectedness(Result):
     def bands(self) -> pd.DataFrame | None:
         """The rows of `totals` for each band, shortest first; with a window, the windows' means."""
         return self._totals_of([part for part in self._parts if part.band]) if self.options.cuts else None
+
+    @property
+    def unit(self) -> str:
+        """What one date spans, such as a trading day."""
+        return self.step.unit
+
+    @property
+    def measured(self) -> str:
+        """What the numbers are: log returns, changes, or values where they are taken as they were given."""
+        return self.meaning.name if self.meaning.kind in ("log_returns", "levels") else "values"
 
     @property
     def band(self) -> str | None:

@@ -165,8 +165,7 @@ def _over_time(part: Measures, result: "Connectedness") -> str:
 def _scope(result: "Connectedness") -> str:
     options, dates = result.options, result.dates
     chosen = f", as chosen by {options.lags.upper()}," if isinstance(options.lags, str) else ""
-    # Any other numbers are the user's own, as they were given.
-    made = f"the {result.meaning.name} of " * (result.meaning.kind in ("log_returns", "levels"))
+    made = "" if result.measured == "values" else f"the {result.measured} of "
     return (
         f"This covers {made}{len(result.series):,} series on "
         f"{count(len(dates), result.step.name)}, {label(dates[0])} to {label(dates[-1])}, with "
