@@ -53,13 +53,15 @@ def test_a_link_does_not_hold_by_moving_with_the_source_that_took_its_place():
     assert validated(y).held.query("source == 0 and target == 1")["verdict"].tolist() == ["did not hold"]
 
 
-def test_the_training_score_is_the_one_that_selected_the_link():
-    y = markets(links=5, trigger_probability=0.2)[0]
+@pytest.mark.parametrize(("sign", "correction"), [("same", 12), ("either", 4)])
+def test_the_training_score_is_that_of_the_selecting_test_with_no_correction(sign, correction):
+    y = markets(links=5, trigger_probability=0.3, jump_sign=sign)[0]
     held, edges = validated(y).held, odni.infer(y[:CUT]).edges()
     both = held.merge(edges, on=["source", "target"], suffixes=("_later", ""))
     tests = both["p_value"] / norm.sf(both["training_score"])
     assert len(both) == len(held) == len(edges) > 2
-    np.testing.assert_allclose(tests, round(tests[0]), rtol=1e-2)
+    # Of twelve shares of the error rate, the test of excess holds three and each other test one.
+    assert set(tests.round(1)) <= {4, 12} and correction in set(tests.round(1))
 
 
 def test_links_that_only_the_later_rows_show_or_that_they_lack_are_named_as_never_tried():

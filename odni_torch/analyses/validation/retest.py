@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from odni_torch.core.null_model import fit_null
-from odni_torch.core.significance import TESTS_PER_DEPTH
+from odni_torch.core.significance import PAIR_TESTS, taken_alone
 from odni_torch.core.stepwise import search
 from odni_torch.execution.chunks import chunk_size, in_chunks
 from odni_torch.network.pipeline import Pipeline
@@ -40,13 +40,20 @@ def retest(
 
     def some_targets(tile: slice) -> Tensor:
         links = ((problem >= tile.start) & (problem < tile.stop)).nonzero()[:, 0]
-        scores, parents = [], None
+        rows, searched, parents = problem[links] - tile.start, [], None
         for history in histories:
             null = fit_null(history, targets[tile], pipeline.options.fit_position)
             found = search(history, null, null.testable, parents)
-            tests, parents = found.tests[:, :, :TESTS_PER_DEPTH].unflatten(-1, (-1, assets)), found.parents
-            scores.append(tests[problem[links] - tile.start, ..., source[links]].flatten(1))
-        best = scores[0].argmax(1, keepdim=True)
+            searched.append(found.tests)
+            parents = found.parents
+
+        def of_links(tests: Tensor) -> Tensor:
+            """Each link's tests at every depth and lag."""
+            return tests.unflatten(-1, (-1, assets))[rows, ..., source[links]].flatten(1)
+
+        # The selection favours some tests by raising their scores, which must not carry over to the p-value.
+        best = of_links(searched[0][:, :, :PAIR_TESTS]).argmax(1, keepdim=True)
+        scores = [of_links(taken_alone(tests, pipeline.options.depths)) for tests in searched]
         return torch.cat([each.gather(1, best) for each in scores], 1)
 
     shared, each = pipeline.test_bytes(earlier.y.shape[1] + later.y.shape[1], assets)
