@@ -15,8 +15,10 @@ from torch import Tensor
 
 from odni_torch.core.tails import ascending
 
-# A trade's size is found to a thousandth of the holding.
-_HALVINGS = 10
+# So many holdings are searched for the best trade, whose size is found to a thousandth of the holding.
+_CANDIDATES, _HALVINGS = 3, 10
+# A table is sorted in pieces of this many cells, so that it is never copied whole.
+_PIECE = 2**21
 
 
 def losses(
@@ -26,6 +28,18 @@ def losses(
     on_ranks = _rank_weights(profit, levels, depth=max(levels))
     worst = ascending(profit)[0][..., : on_ranks.shape[-1]].double()
     return -(worst @ on_ranks.flatten(0, 1).T).movedim(-1, 0).unflatten(0, (len(levels), 2))
+
+
+def losses_of_each(
+    returns: Float[Tensor, "asset scenario"],
+    amounts: Float[Tensor, " asset"],
+    levels: Sequence[float],
+    beside: Tensor | float = 0.0,
+) -> Float[Tensor, "level 2 asset"]:
+    """`losses` of each of the `amounts`, held alone or `beside` some other profit."""
+    size = max(_PIECE // returns.shape[-1], 1)
+    pieces = zip(returns.split(size), amounts.float()[:, None].split(size), strict=True)
+    return torch.cat([losses((piece * held).add_(beside), levels) for piece, held in pieces], -1)
 
 
 def marginal_losses(
@@ -68,15 +82,15 @@ def best_trade(
     """The trade in one holding, from closing it to doubling it, that cuts the expected shortfall most.
 
     `parts` are the holdings' parts of the shortfall. A positive one says to close the holding, and a negative one
-    to add to it. The shortfall is convex in each amount, so no trade cuts more than the size of that part. Each
-    whole trade is tried first. Only a holding whose part exceeds the best cut so far can do better with a smaller
-    trade, and bisection finds the size at which the derivative changes sign.
+    to add to it. That slope and the shortfall after the whole trade fix a parabola, whose lowest point tells the
+    few holdings that can cut most. The shortfall is convex in each amount, so bisection then finds their best sizes.
     """
-    book, whole = amounts.float() @ returns, -parts.sign() * amounts
-    after_whole = losses(torch.addcmul(book, returns, whole[:, None].float()), [level])[0, 1]
-    least, best = after_whole.min(0)
-    is_tried = parts.abs() >= parts.sum() - least
-    tried = is_tried.index_fill_(0, best, True).nonzero()[:, 0]
+    book, whole, slope = amounts.float() @ returns, -parts.sign() * amounts, parts.abs()
+    after_whole = losses_of_each(returns, whole, [level], beside=book)[0, 1]
+    curvature = (after_whole - parts.sum() + slope).clamp(min=0)
+    lowest = (slope / (2 * curvature)).nan_to_num_(0).clamp_(max=1)
+    cuts = lowest * (slope - curvature * lowest)
+    tried = cuts.topk(min(_CANDIDATES, len(cuts))).indices
 
     trades = returns[tried] * whole[tried, None].float()
     on_ranks = _rank_weights(returns, [level], depth=level)[0, 1].float()

@@ -73,7 +73,7 @@ class BookScenarios:
     def contributions(self, horizon: int) -> pd.DataFrame:
         """A row per holding and level, as `Prediction` describes it."""
         side, assets, weights = self._held.sign(), self.amounts.index, self.amounts.to_numpy(float)
-        alone = measures.losses(self.returns * side[:, None].float(), self.levels)[:, 0]
+        alone = measures.losses_of_each(self.returns, side, self.levels)[:, 0]
         adverse_move = (-side * alone).cpu().numpy()
         marginal_var, marginal_es = self._marginal.cpu().numpy().swapaxes(0, 1)
         with np.errstate(invalid="ignore"):
