@@ -5,7 +5,7 @@ Prints the tables of docs/evidence/risk.md. The real panels are read from the fo
 
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from unittest.mock import patch
 
 import numpy as np
@@ -20,6 +20,7 @@ from odni_torch.analyses.risk import measures
 from odni_torch.analyses.risk.backtest.forecasts import OutOfSample
 from odni_torch.analyses.risk.backtest.scores import quantile_loss
 from odni_torch.analyses.risk.model import fitting, residuals, timetable
+from odni_torch.analyses.risk.model.response import Response
 
 REFIT = 500
 LEVELS = (0.01, 0.05)
@@ -71,7 +72,7 @@ def panels():
     """Five that the model was designed on, then four that were held back."""
 
     def read(name, **options):
-        return odni.read_returns(DATA / name, **options)
+        return odni.read_returns(DATA / name, splits="keep", **options)
 
     members = read("chan2023/HSI_constituents.csv.gz")[
         (DATA / "chan2023/HSI_members.txt").read_text().split()
@@ -161,9 +162,11 @@ def parts():
         "With falls and rises alike in both": _constants(asymmetry=0.0),
         "Without recent correlations": _constants(recent_share=0.0),
         "Without the limit in turmoil": _constants(turmoil=1e9),
-        "Without doubt in the mean": patch.object(fitting, "_DOUBT", 0.0),
         "With a mean return that may be luck": patch.object(fitting, "_CLEAR_DRIFT", 0.0),
         "With the scale's recent error undone": _constants(error_power=0.5),
+        "With half the mean added to the scale": patch.object(
+            fitting, "Response", partial(Response, doubt=0.5)
+        ),
         "With widened quantiles": patch.object(fitting, "residual_quantiles", _widened_quantiles),
         "With a floor under a book's tail": patch.object(OutOfSample, "_book_losses", _with_tail_floor),
         "With a floor under the value at risk": patch.object(odni.WalkForward, "risk", property(_with_floor)),

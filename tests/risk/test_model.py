@@ -24,7 +24,7 @@ def test_quantiles_probabilities_and_shortfall_match_students_t():
     forecast = Forecast(torch.full((2, 1), 0.5), torch.full((2, 1), 2.0), residual_quantiles(sample))
     truth = stats.t(5, 0.5, 2)
     for level in (0.01, 0.05):
-        at_risk, shortfall = forecast.losses(level)[:, 0, 0]
+        at_risk, shortfall = forecast.losses([level])[0, :, 0, 0]
         assert at_risk == pytest.approx(-truth.ppf(level), rel=0.02)
         assert shortfall == pytest.approx(-truth.expect(ub=truth.ppf(level), conditional=True), rel=0.03)
         below = forecast.tail_probabilities(at_risk, -at_risk)[1, 0, 0]

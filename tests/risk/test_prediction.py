@@ -109,14 +109,6 @@ def test_a_portfolio_scales_diversifies_and_adds_up(returns, model, horizon):
     np.testing.assert_allclose(run(BANKS=1)[1].loc["portfolio"], risk.loc["BANKS"], rtol=0.02)
 
 
-def test_a_large_expected_move_is_itself_in_doubt():
-    noise = np.random.default_rng(0).normal(0, 0.01, (600, 2))
-    noise[1:, 1] += noise[:-1, 0]
-    risk = [odni.predict(noise, shock={0: size}).risk.query("asset == 1") for size in (0, -0.04)]
-    flat, shocked = (-each["var"].diff().iloc[-1] for each in risk)
-    assert shocked > 1.5 * flat
-
-
 def test_a_broken_peg_is_not_multiplied_into_the_other_assets():
     noise = np.random.default_rng(0).normal(0, 0.01, (600, 3))
     noise[:, 0] = (noise[:, 0] + 0.4 * noise[:, 1]) / 100

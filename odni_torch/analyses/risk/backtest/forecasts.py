@@ -78,12 +78,7 @@ class OutOfSample:
         """One row ahead: every asset's losses, then those of any book that holds these `amounts` on each day."""
         convert = self.meaning.from_log if self.meaning.kind == "returns" else None
         forecasts = [self.alone] if self.network is self.alone else [self.alone, self.network]
-        losses = _pair(
-            [
-                torch.stack([each.losses(level, convert) for level in self.options.levels])
-                for each in forecasts
-            ]
-        )
+        losses = _pair([each.losses(self.options.levels, convert) for each in forecasts])
         if amounts is None or mixtures is None:
             return losses.double()
         return torch.cat([losses, self._book_losses(amounts, mixtures)[..., None, :]], -2)
@@ -111,14 +106,8 @@ class OutOfSample:
                 joint = copula.after(slice(day, day + 1))
                 residuals = joint.residuals(mixtures, self.memory_bytes)[:, 0]
                 first_row = torch.addcmul(joint.mean, joint.scale, residuals)
-                origin = Origin(
-                    past,
-                    first_row,
-                    residuals,
-                    self.bounds[..., day, None],
-                    usual[:, number],
-                    len(rows.controls),
-                )
+                bounds = self.bounds[..., day, None]
+                origin = Origin(past, first_row, residuals, bounds, usual[:, number], len(rows.controls))
                 paths = simulate(
                     volatility, forecaster, origin, options.paths, streams, self.memory_bytes
                 ).returns
@@ -154,6 +143,7 @@ class OutOfSample:
 
 
 def _pair(by_forecaster: list[Tensor]) -> Tensor:
+    """Without the network, then with it. One forecaster stands for both."""
     return torch.stack([by_forecaster[0], by_forecaster[-1]])
 
 

@@ -228,27 +228,19 @@ class WalkForward(Result):
             network, dates = losses["network"], pd.factorize(rows["date"])[0]
             for model, loss in losses.items():
                 breaches = realised < -rows[RISK_MODELS[model]].to_numpy()
-                scores.append(
-                    (
-                        *(PORTFOLIO if whole else "assets", level, model),
-                        *(breaches.mean(), t_statistic(breaches - level, dates)),
-                        *(loss.mean(), network.mean() / loss.mean(), t_statistic(loss - network, dates)),
-                    )
-                )
+                rate = breaches.mean(), t_statistic(breaches - level, dates)
+                beside = network.mean() / loss.mean(), t_statistic(loss - network, dates)
+                scores.append((PORTFOLIO if whole else "assets", level, model, *rate, loss.mean(), *beside))
         return pd.DataFrame(scores, columns=_SCORE_COLUMNS)
 
     @cached_property
     def _coverage(self) -> pd.DataFrame:
         rivals, tests = self.rivals, []
-        loss, at_risk, shortfall = (
-            -rivals["realised"].to_numpy(),
-            rivals["var"].to_numpy(),
-            rivals["es"].to_numpy(),
-        )
+        realised, at_risk, shortfall = (rivals[name].to_numpy() for name in ("realised", "var", "es"))
         for (asset, level), rows in rivals.groupby(["asset", "level"], sort=False).indices.items():
-            breaches = loss[rows] > at_risk[rows]
+            breaches = realised[rows] < -at_risk[rows]
             beyond = rows[breaches]
-            ratio = loss[beyond].sum() / shortfall[beyond].sum() if len(beyond) else np.nan
+            ratio = -realised[beyond].sum() / shortfall[beyond].sum() if len(beyond) else np.nan
             tests.append(
                 {"asset": asset, "level": level, **coverage_tests(breaches, level), "shortfall_ratio": ratio}
             )

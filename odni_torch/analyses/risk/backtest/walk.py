@@ -83,6 +83,7 @@ class Walk:
         return self.market.meaning.to_log(self.market.y[start:stop].T[kept])
 
     def _forecast(self, trained: Trained, kept: Tensor, start: int, stop: int) -> OutOfSample:
+        """Run the model up to `stop`, from early enough that its moving means have settled by `start`."""
         market, first = self.market, max(start - WARM_UP, 0)
         returns = self._log_returns(kept, first, stop)
         controls = None if market.controls is None else market.controls.iloc[first : stop - 1]
@@ -99,6 +100,7 @@ class Walk:
         return forecasts
 
     def _score_losses(self, forecasts: OutOfSample, kept: Tensor, scored: Tensor, start: int) -> None:
+        """Set the losses forecast from row `start` on beside what happened, on spans that do not overlap."""
         meaning, horizon = self.market.meaning, self.options.horizon
         days = min(forecasts.days, len(self.slots) - horizon + 1 - start)
         origins = range(((self.options.first or 0) - start) % horizon, days, horizon)

@@ -79,8 +79,12 @@ def look_ahead(
 def link_effects(
     filtered: Filtered, forecast: Forecast
 ) -> tuple[Bool[Tensor, "2 target slot"], Float[Tensor, "2 target slot"]]:
-    """Whether each parent surged or crashed, and what its day adds to the target's probabilities against a flat day."""
-    model, signals = filtered.model, filtered.signals.last()
+    """Whether each parent surged or crashed, and what its day adds to the target's probabilities.
+
+    That is the `forecast` less one with the parent's move taken out of the mean and the scale, as on a flat day.
+    """
+    last = filtered.columns(_LAST)
+    model, signals = last.model, last.signals
     response = model.network.response
     target, source, lag = response.parents.target, response.parents.source, response.parents.lag
     shift, widening = (effect[..., 0] for effect in response.effects(signals))
@@ -88,11 +92,8 @@ def link_effects(
     moved = regression + shift * signals.scale[target]
     mean, scale = (each[target] for each in response.sure_moments(signals))
     widened = response.with_doubt(mean, scale) / response.with_doubt(mean - moved, scale / widening.exp())
-    actual, unit = (
-        Forecast(*(part[target] for part in forecast)),
-        model.volatility.unit * filtered.usual[:, _LAST],
-    )
+    actual, unit = Forecast(*(part[target] for part in forecast)), model.volatility.unit * last.usual
     flat = Forecast(actual.mean - unit[target] * moved, actual.scale / widened, actual.quantiles)
-    high, low = filtered.bounds[:, target, _LAST]
+    high, low = last.bounds[:, target]
     events = signals.lagged(source, lag)[..., :2, 0].movedim(-1, 0) > 0
     return events, actual.tail_probabilities(high, low) - flat.tail_probabilities(high, low)

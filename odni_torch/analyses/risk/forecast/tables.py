@@ -207,7 +207,7 @@ class Predictor:
         levels, meaning = self.options.levels, self.meaning
         if found.paths is None:
             convert = meaning.from_log if meaning.kind == "returns" else None
-            return torch.stack([found.forecast.losses(level, convert)[..., 0] for level in levels])
+            return found.forecast.losses(levels, convert)[..., 0]
         size = chunk_size(32 * self.options.paths, self.memory_bytes // 4, self.device, "one asset's losses")
         return torch.cat(
             [measures.losses(meaning.from_log(part), levels) for part in found.paths.split(size)], -1

@@ -29,6 +29,7 @@ class Dependence(NamedTuple):
 
     @classmethod
     def of(cls, days: Float[Tensor, "asset day"], known: Int[Tensor, " known"]) -> "Dependence":
+        """Fit it to whole `days` of residuals, by ridge regression."""
         count, deviation = days.shape[-1], days.square().mean(-1, keepdim=True).sqrt()
         standard = days / deviation
         correlation = (standard @ standard[known].T).double() / count
@@ -46,7 +47,10 @@ class Dependence(NamedTuple):
         return remainders.mul_(self.deviation / remainders.square().mean(-1, keepdim=True).sqrt())
 
     def given(self, forecast: Forecast, returns: Float[Tensor, "known time"]) -> Forecast:
-        """`forecast` once the known assets' `returns` are in. NaN says nothing."""
+        """`forecast` once the known assets' `returns` are in. NaN says nothing.
+
+        The mean moves by the regression. The scale keeps the unexplained share, widened if those moves were large.
+        """
         residuals = ((returns - forecast.mean[self.known]) / forecast.scale[self.known]).float()
         squares = (residuals / self.deviation[self.known]).square_().clamp_(max=_LARGEST_SQUARE)
         informative = min(len(self.known), _MOST_INFORMATIVE)

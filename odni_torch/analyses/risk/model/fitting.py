@@ -1,8 +1,16 @@
 """Estimating a model from the rows so far.
 
-The steps come in order, each on what the last one leaves: thresholds and the timetable, the scale, the mean, the
-links' effects, and the residuals. A market has few rows for so many coefficients, so each step shrinks an asset's
-estimate towards that of all assets, or towards no effect.
+The steps come in order, each on what the last one leaves:
+
+1. the links, by the test of `infer`, and the thresholds of a crash and a surge;
+2. the timetable, and the scale of returns with it taken out;
+3. the mean, by ridge regression of returns over that scale;
+4. each link's effect on its target's mean and scale;
+5. the distribution of what is left.
+
+Steps 3 to 5 are done twice, without the other assets and with them, so that a backtest can tell whether they help.
+A market has few rows for so many coefficients, so each step shrinks an asset's estimate towards that of all assets,
+or towards no effect.
 """
 
 import math
@@ -61,8 +69,6 @@ _HELD_BYTES = 56
 _CONSTANTS = Constants()
 # That falls spread more than rises is a smaller effect than the move's own, and so is shrunk harder.
 _SIZE_WEIGHT = 0.5
-# How far a move carries over varies from day to day, so this share of the expected move is itself in doubt.
-_DOUBT = 0.5
 
 
 def can_fit(returns: Float[Tensor, "asset time"]) -> Bool[Tensor, " asset"]:
@@ -149,6 +155,8 @@ def _parents(returns: Tensor, pipeline: Pipeline) -> Parents:
 
 
 def _tails(history: Tensor, options: InferOptions, memory_bytes: int) -> Tails:
+    """Each asset's tails by the rule of `core.tails`, over all of its `history`."""
+
     def work(tile: slice) -> Tensor:
         series = over_past_volatility(history[tile].T).T if options.adaptive else history[tile]
         high, low = thresholds(*ascending(series), *options.fit_sides)
@@ -165,7 +173,11 @@ def _tails(history: Tensor, options: InferOptions, memory_bytes: int) -> Tails:
 
 
 def _volatility(rows: Rows, longest_lag: int, memory_bytes: int) -> Volatility:
-    """Fit each asset's scale regression, then shrink its coefficients to those that fit all assets best."""
+    """Fit each asset's scale regression, then shrink its coefficients to those that fit all assets best.
+
+    The Gram matrix is the information, so an asset's likelihood is about a normal one around its own fit. The pooled
+    coefficients and the shrunk ones are then weighted means of those fits, and need no further pass over the rows.
+    """
     assets, days = rows.returns.shape
     returns = informative(rows.returns).div_(rows.usual)
     units = Units.of(returns)
@@ -185,7 +197,6 @@ def _volatility(rows: Rows, longest_lag: int, memory_bytes: int) -> Volatility:
     size = chunk_size(4 * days * (45 + len(rows.controls)), memory_bytes, usable.device, "fitting one asset")
     pieces = in_chunks(work, assets, size, "Fitting volatility")
     gram, own = (torch.cat(parts).double() for parts in zip(*pieces, strict=True))
-    # The Gram matrix is the information, so each asset's likelihood is a normal one around its own fit.
     identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
     evidence = gram @ own[..., None]
     pooled = torch.linalg.solve(gram.sum(0) + _RIDGE * identity, evidence.sum(0))
@@ -217,7 +228,11 @@ def _constants(size: Float[Tensor, "asset time"], usable: Bool[Tensor, "asset ti
 
 
 def _means(signals: Signals, outcomes: Tensor, memory_bytes: int) -> tuple[Mean, Mean]:
-    """The regression on an asset's own return and the controls; then with the other assets, where they help."""
+    """The regression on an asset's own return and the controls; then with the other assets, where they help.
+
+    Rows are weighted by one over the scale. Each regression is kept only where its marginal likelihood is clearly
+    above that of the smaller one, so most stocks on one exchange get no mean at all.
+    """
     assets, days = outcomes.shape
     empty = Mean(_loadings(signals.moves), outcomes[:, :0], _SIZE_WEIGHT)
     clear = _CLEAR_EVIDENCE + math.log(max(assets / _ALL_ASSETS, 1))
@@ -251,12 +266,10 @@ def _loadings(moves: Float[Tensor, "asset time"]) -> Float[Tensor, "factor asset
 def _response(
     mean: Mean, parents: Parents, signals: Signals, outcomes: Tensor, memory_bytes: int
 ) -> Response:
-    """Fit what the parents add to `mean` and to the scale."""
+    """Fit what the parents add to `mean`, by ridge regression, and then how their tail events widen what is left."""
     (linked, slots), days = parents.source.shape, outcomes.shape[-1]
     if not linked:
-        return Response(
-            mean, parents, outcomes.new_zeros(0, slots, 3), outcomes.new_zeros(0, slots, 2), _DOUBT
-        )
+        return Response(mean, parents, outcomes.new_zeros(0, slots, 3), outcomes.new_zeros(0, slots, 2))
     unexplained = (outcomes - mean.of(signals)).div_(signals.scale)
 
     def work(tile: slice) -> tuple[Tensor, Tensor]:
@@ -274,7 +287,7 @@ def _response(
         4 * days * (10 + 14 * slots), memory_bytes, outcomes.device, "fitting one asset's links"
     )
     shifts, widenings = (torch.cat(parts) for parts in zip(*in_chunks(work, linked, size), strict=True))
-    return Response(mean, parents, shifts, widenings, _DOUBT)
+    return Response(mean, parents, shifts, widenings)
 
 
 def _normal_equations(
@@ -292,7 +305,10 @@ def _normal_equations(
 def _ridge(
     gram: Tensor, moment: Tensor
 ) -> tuple[Float[Tensor, "target covariate"], Float[Tensor, "target 1"]]:
-    """Ridge coefficients at the penalty of highest marginal likelihood, and its logarithm over no regression's."""
+    """Ridge coefficients at the penalty of highest marginal likelihood, and its logarithm over no regression's.
+
+    In the Gram matrix's eigenvectors the problem separates, so one decomposition serves every penalty.
+    """
     penalties = torch.logspace(0, 6, 25, dtype=gram.dtype, device=gram.device)[:, None, None]
     eigenvalues, directions = torch.linalg.eigh(gram)
     eigenvalues, along = eigenvalues.clamp(min=0), (directions * moment).sum(-2)

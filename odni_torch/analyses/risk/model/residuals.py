@@ -1,6 +1,6 @@
 """The distribution of a return around its forecast: each asset's residual quantiles, and whole residual days."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,20 +48,25 @@ class Forecast(NamedTuple):
         return torch.stack([-above, below]).sigmoid_()
 
     def losses(
-        self, level: float, convert: Callable[[Tensor], Tensor] | None = None
-    ) -> Float[Tensor, "2 asset time"]:
-        """Value at risk and expected shortfall: of the returns, or of an increasing function of them."""
+        self, levels: Sequence[float], convert: Callable[[Tensor], Tensor] | None = None
+    ) -> Float[Tensor, "level 2 asset time"]:
+        """Value at risk and expected shortfall: of the returns, or of an increasing function of them.
+
+        The shortfall is the mean of the quantiles below the level. One asset's needs no scenarios.
+        """
         # Squares crowd the steps into the far tail, where quantiles change fastest.
         root = (torch.arange(_SHORTFALL_STEPS, device=self.mean.device) + 0.5) / _SHORTFALL_STEPS
         groups = 1 if convert is None else _SHORTFALL_GROUPS
         weights = (2 * root / _SHORTFALL_STEPS).view(groups, -1)
-        tail = _at_log_odds(self.quantiles, (level * root**2).logit()).unflatten(-1, (groups, -1))
-        shares = weights.sum(-1)
-        at_risk = _at_log_odds(self.quantiles, root.new_full((1,), level).logit())
-        residuals = torch.cat([at_risk, (tail * weights).sum(-1) / shares], -1)
-        returns = self.returns(residuals.T[..., None])
-        returns = returns if convert is None else convert(returns)
-        return -torch.stack([returns[0], returns[1:].mul_(shares[:, None, None]).sum(0)])
+        shares, losses = weights.sum(-1), []
+        for level in levels:
+            tail = _at_log_odds(self.quantiles, (level * root**2).logit()).unflatten(-1, (groups, -1))
+            at_risk = _at_log_odds(self.quantiles, root.new_full((1,), level).logit())
+            residuals = torch.cat([at_risk, (tail * weights).sum(-1) / shares], -1)
+            returns = self.returns(residuals.T[..., None])
+            returns = returns if convert is None else convert(returns)
+            losses += [returns[0], returns[1:].mul_(shares[:, None, None]).sum(0)]
+        return torch.stack(losses).neg_().unflatten(0, (-1, 2))
 
 
 def residual_quantiles(residuals: Float[Tensor, "asset time"]) -> Float[Tensor, "asset grid"]:
@@ -124,6 +129,7 @@ def _at_log_odds(quantiles: Tensor, log_odds: Tensor) -> Tensor:
 
 
 def _log_odds_below(quantiles: Tensor, residual: Tensor) -> Tensor:
+    """The log odds of a smaller residual: the inverse of `_at_log_odds`."""
     residual = residual.to(quantiles.dtype).contiguous()
     right = torch.searchsorted(quantiles, residual).clamp_(1, quantiles.shape[-1] - 1)
     low, high = quantiles.gather(-1, right - 1), quantiles.gather(-1, right)

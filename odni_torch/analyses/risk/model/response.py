@@ -59,14 +59,15 @@ class Response:
     """The mean and the scale of the next standardised return.
 
     Each parent's surge, crash and return shift the target's return by `shifts`, in scales. Its surge and crash add
-    `widenings` to the logarithm of the scale. `doubt` is the share of the mean that is itself uncertain.
+    `widenings` to the logarithm of the scale. Only a model saved in format 2 has a `doubt`: a share of the mean
+    that it adds to the scale.
     """
 
     mean: Mean
     parents: Parents
     shifts: Float[Tensor, "target slot 3"]
     widenings: Float[Tensor, "target slot 2"]
-    doubt: float
+    doubt: float = 0.0
 
     def effects(self, signals: Signals, part: slice = slice(None)) -> tuple[Tensor, Tensor]:
         """Each parent's shift and widening, ``[target, slot, column]``."""
@@ -94,4 +95,4 @@ class Response:
 
     def with_doubt(self, mean: Tensor, scale: Tensor) -> Tensor:
         """`scale`, widened where a large move is expected."""
-        return scale.square().addcmul_(mean, mean, value=self.doubt**2).sqrt_()
+        return scale.hypot(self.doubt * mean) if self.doubt else scale

@@ -139,9 +139,6 @@ class Signals(NamedTuple):
     def moves(self) -> Float[Tensor, "asset column"]:
         return self.predictors[2, :, -1]
 
-    def last(self) -> "Signals":
-        return Signals(*(series[..., -1:] for series in self))
-
     def lagged(self, source: Tensor, lag: Tensor) -> Float[Tensor, "target slot 3 column"]:
         """The predictors of each `source` as they stood `lag` rows before each forecast row."""
         return self.predictors.movedim(0, 2)[source, -lag]
@@ -213,19 +210,7 @@ class Volatility:
         """Read `rows`, which follow `past`: one after another, or else as one row of each of many `paths`."""
         constants, standardised = self.constants, self.standardised(rows)
         moves, missing = bounded_moves(standardised)
-        shared, own, after = self.covariates(moves, missing, rows.controls, past, slice(None), paths=paths)
-        log_scale = self.coefficients[:, : len(shared)] @ shared
-        for covariate, coefficient in zip(own, self.coefficients[:, len(shared) :].T, strict=True):
-            log_scale.addcmul_(covariate, coefficient[:, None])
-        scale = _timed(log_scale.clamp_(*_LOG_SCALES).exp_(), paths)
-
-        if constants.error_power:
-            before = _after(past.regressed, scale, 1)[..., :-1].flatten(1)
-            errors = (moves.size / before).clamp_(max=OUTLIER).lerp_(before.new_ones(()), missing)
-            error = exponential_means(_timed(errors, paths), (constants.error_half_life,), past.error)[0]
-            after = after._replace(regressed=scale[..., -1:], error=error[..., -1:])
-            scale = scale * error**constants.error_power
-        variance = scale.minimum(scale.new_full((), constants.turmoil)).mul_(scale)
+        variance, after = self._regressed_variance(moves, missing, rows.controls, past, paths)
 
         # A missing asset is as turbulent as the rest.
         squares = self.signed_roots(standardised).nan_to_num_(0).square_()
@@ -259,6 +244,25 @@ class Volatility:
         scale, predictors = (torch.cat(parts, -1) for parts in zip(*in_chunks(work, days, size), strict=True))
         predictors = _after(first.predictors, predictors, self.longest_lag - 1)
         return Signals(scale, self._by_lag(predictors), rows.controls), latest
+
+    def _regressed_variance(
+        self, moves: Moves, missing: Tensor, controls: Tensor, past: Past, paths: bool
+    ) -> tuple[Tensor, Past]:
+        """The square of the regression's scale, ``exp(coefficients @ covariates)``, and its moving means after."""
+        constants = self.constants
+        shared, own, after = self.covariates(moves, missing, controls, past, slice(None), paths=paths)
+        log_scale = self.coefficients[:, : len(shared)] @ shared
+        for covariate, coefficient in zip(own, self.coefficients[:, len(shared) :].T, strict=True):
+            log_scale.addcmul_(covariate, coefficient[:, None])
+        scale = _timed(log_scale.clamp_(*_LOG_SCALES).exp_(), paths)
+
+        if constants.error_power:
+            before = _after(past.regressed, scale, 1)[..., :-1].flatten(1)
+            errors = (moves.size / before).clamp_(max=OUTLIER).lerp_(before.new_ones(()), missing)
+            error = exponential_means(_timed(errors, paths), (constants.error_half_life,), past.error)[0]
+            after = after._replace(regressed=scale[..., -1:], error=error[..., -1:])
+            scale = scale * error**constants.error_power
+        return scale.minimum(scale.new_full((), constants.turmoil)).mul_(scale), after
 
     def _by_lag(self, predictors: Tensor) -> Float[Tensor, "3 asset lag column"]:
         return predictors.unfold(-1, self.longest_lag, 1).flatten(2, -2).mT
