@@ -3,6 +3,7 @@
 (() => {
   const { dates, values, measures, shortcuts } = DATA.span, last = dates.length - 1;
   const dated = typeof dates[0] === "string", positions = dates.map(position);
+  const unit = !dated ? "row" : dates[0].length > 10 ? "bar" : "date";
   const entry = (at) => (dated ? dates[at].slice(0, 10) : dates[at]);
   const signed = (share) => `${share > 0 ? "+" : ""}${format(share, true)}`;
   let picked, typing = false;
@@ -47,7 +48,7 @@
     // A date that is still being typed stays as it is.
     if (!typing) showEnds();
     byId("span-shortcuts").value = String(offered.findIndex(([, start, end]) => start === from && end === to));
-    byId("span-heading").textContent = `From ${dates[from]} to ${dates[to]}: ${plural(to - from + 1, dated ? "date" : "row")}`;
+    byId("span-heading").replaceChildren(...unbroken(`From ${dates[from]} to ${dates[to]}: ${plural(to - from + 1, unit)}`));
     byId("span-measures").replaceChildren(...measures.map((measure) => tile(measure, from, to)));
     for (const { all, show: showRows, extents } of TABLES.filter((table) => table.extents)) {
       showRows(all.filter((_, row) => extents[0][row] <= to && extents[1][row] >= from));

@@ -1,6 +1,6 @@
 // Tables that sort and filter on a screen, and keep every column on paper.
 "use strict";
-const SCREEN_ROWS = 12, PAPER_ROWS = 100, KEY_ROWS = 1000, MOST_KEYS = 3, KEY_WIDTHS = [280, 160, 110, 80, 60];
+const SCREEN_ROWS = 12, PAPER_ROWS = 100, KEY_ROWS = 1000, MOST_KEYS = 3, KEY_WIDTHS = [280, 160, 120, 100, 80, 60];
 
 const cellText = (value, { words, percent, decimals }) => (Object.hasOwn(words, value) ? words[value] : format(value, percent, decimals));
 
