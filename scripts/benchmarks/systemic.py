@@ -57,6 +57,7 @@ def banks():
 
 def bench_srisk(device):
     from frds.measures import SRISK
+    from frds.measures._long_run_mes import USE_CPP_EXTENSION
 
     returns, values, debts = banks()
     inputs = {"market": "SP500", "weights": values, "liabilities": debts, "device": device}
@@ -69,4 +70,6 @@ def bench_srisk(device):
     with warnings.catch_warnings(action="ignore"):
         theirs = seconds(SRISK(*known.T, firm["market_value"], firm["liabilities"]).estimate) * len(history)
     note = f"ours adds every other measure, with rank intervals; peer: 1 of {len(history):,} figures, scaled"
+    if not USE_CPP_EXTENSION:
+        note += ", in Python, as its extension does not load"
     yield Row("SRISK of 20 firms on every date of 17 years", ours, "frds loop", theirs, note)
