@@ -65,6 +65,7 @@ nav:
   - Evidence:
       - evidence/calibration.md
       - evidence/contagion.md
+      - evidence/validation.md
       - evidence/systemic.md
       - evidence/connectedness.md
       - evidence/risk.md

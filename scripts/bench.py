@@ -27,7 +27,7 @@ def main():
     parser.add_argument("--here", action="store_true", help="run in this process, and compile nothing first")
     arguments = parser.parse_args()
     if not arguments.here:
-        benchmarks.current(benchmarks.COMPILE)
+        benchmarks.current(benchmarks.COMPILE + benchmarks.COMPILE_NEWER)
     print(benchmarks.machine(arguments.device), benchmarks.HEADER, sep="\n\n", flush=True)
     everything = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
     for choice in arguments.groups or everything:

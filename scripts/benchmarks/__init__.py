@@ -50,7 +50,11 @@ print(json.dumps([took, *(yardsticks.bytes_moved(call) if traffic else ())]))
 COMPILE = """
 returns = odni.demo_market()[0].iloc[:120, :3]
 odni.monitor(returns, method="bayes"), odni.baseline(returns, "dcc"), odni.baseline(returns, "clayton")
+"""
+# The last release has none of these loops.
+COMPILE_NEWER = """
 odni.connectedness(returns, quantile=0.5)
+odni.validate(odni.demo_market()[0].iloc[:1000, :3], surrogates=1, bootstrap=0)
 """
 
 
