@@ -66,7 +66,7 @@ def bench_quantile_connectedness(device):
 
 def bench_time_varying_connectedness(device):
     table = indices()
-    for bootstrap, note in ((None, "with the floor and intervals"), (0, "with the floor")):
+    for bootstrap, note in ((20, "with the floor and intervals"), (0, "with the floor")):
         options = {"model": "tvp", "bootstrap": bootstrap, "device": device}
         ours = seconds(lambda options=options: odni.connectedness(table, **options))
         yield Row(
