@@ -136,11 +136,13 @@ class Transmission:
         tail_p, asymmetry_p = self._p_values(numbers, estimate, error, size_score)
         tail_cut, asymmetry_cut = self._cuts
 
-        is_asymmetric = asymmetry_p <= asymmetry_cut
-        is_size = (self.scores.best.numpy()[numbers] >= self._least_score) & (size_score > _Z95)
-        is_size &= ~is_asymmetric & (abs(estimate["tail"]) < _Z95 * error["tail"])
+        # A pair that is no link is in a table because its tail days stood out, so they are no evidence of its kind.
+        is_link = self.scores.best.numpy()[numbers] >= self._least_score
+        is_asymmetric = is_link & (asymmetry_p <= asymmetry_cut)
+        is_size = is_link & (size_score > _Z95) & ~is_asymmetric
+        is_size &= abs(estimate["tail"]) < _Z95 * error["tail"]
         is_ordinary = abs(estimate["ordinary"]) > _Z95 * error["ordinary"]
-        kind = np.select([tail_p <= tail_cut, is_ordinary, is_size], [0, 1, 2], 3)
+        kind = np.select([is_link & (tail_p <= tail_cut), is_ordinary, is_size], [0, 1, 2], 3)
         side = np.where(is_asymmetric, abs(estimate["rise"]) > abs(estimate["fall"]), 2)
 
         is_missing = np.isnan(estimate["tail"])

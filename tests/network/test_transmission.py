@@ -56,6 +56,14 @@ def small():
     return returns, odni.infer(returns)
 
 
+def test_pairs_that_were_picked_for_their_tails_but_are_no_links_get_no_verdict():
+    network = odni.infer(odni.simulate("factor_volatility", assets=60, length=1200, seed=1).returns[0])
+    closest = network.closest(100)
+    assert network.edges().empty and (closest["tail_p_value"] < 0.05).sum() > 10
+    assert set(closest["transmission"]) <= {"all moves", "unclear"}
+    assert (closest["stronger_after"] == "neither").all()
+
+
 def test_every_figure_of_a_link_matches_the_formulas(small):
     returns, network = small
     pairs, links = network.pairs(), len(network.edges())
