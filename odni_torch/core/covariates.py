@@ -11,6 +11,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from odni_torch.core.indicators import as_floats
 from odni_torch.core.volatility import exponential_means
 
 # In mean absolute returns. One bad print must not pass for a month of turmoil.
@@ -41,8 +42,9 @@ class Units(NamedTuple):
 
     @classmethod
     def of(cls, returns: Float[Tensor, "*batch asset time"]) -> "Units":
-        centre = returns.nanmean(-1, keepdim=True)
-        return cls(centre, (returns - centre).abs_().nanmean(-1, keepdim=True))
+        days = as_floats(returns == returns).sum(-1, keepdim=True)
+        centre = returns.nansum(-1, keepdim=True) / days
+        return cls(centre, (returns - centre).abs_().nansum(-1, keepdim=True) / days)
 
     def standardise(self, returns: Tensor) -> Tensor:
         """Returns ``[..., asset, time]`` in these units, bounded. NaN stays missing."""

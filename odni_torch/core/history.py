@@ -152,7 +152,7 @@ def _peer_sizes(moves: Moves) -> Float[Tensor, "run asset time"]:
         part, known = slice(start, start + step), mirrored.pop(start)
         first = step * len(known)
         likeness = torch.cat([*known, surprises[:, part] @ surprises[:, first:].mT], -1)
-        if start < days:
+        if start < 4 * days:
             for later, blocks in mirrored.items():
                 blocks.append(transposed(likeness[..., later : later + step]))
 

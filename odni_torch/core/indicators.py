@@ -19,6 +19,8 @@ _SPARSE_FROM_TERMS = 200
 # Every source reads the same values, so this many rows of them at a time stay in cache.
 ROWS_AT_ONCE = 64
 _FLOAT32_COUNTS_UP_TO, _HALF_A_FLOAT = 2**24, 2**12
+# Rough sums round each value to a whole number of parts. This many parts to a value keep them within about 1%.
+_PARTS_A_VALUE = 12
 
 
 class Indicators:
@@ -75,10 +77,28 @@ class Indicators:
         first, second = as_floats(first, self.dtype), as_floats(second, self.dtype)
         if not self.sparse or first.shape[-1] >= _HALF_A_FLOAT:
             return self.sums(first), self.sums(second)
-        # Two such counts fit in the digits of one float.
+        of_first, of_second = self._two_at_once(first, second).chunk(2, 1)
+        return of_first, of_second
+
+    def rough_sums(
+        self, values: Float[Tensor, "run row time"], terms: int
+    ) -> Float[Tensor, "run row source"]:
+        """The `sums` to about 1%, at half the cost, of rows that hold up to `terms` positive values among zeros."""
+        rows, parts = values.shape[1], _HALF_A_FLOAT - terms
+        if not self.sparse or parts < _PARTS_A_VALUE * terms:
+            return self.sums(values)
+        part = values.sum(-1, keepdim=True).clamp_(min=1e-30).div_(parts)
+        whole = torch.nn.functional.pad((values / part).round_(), (0, 0, 0, rows % 2))
+        return self._two_at_once(*whole.chunk(2, 1))[:, :rows].mul_(part)
+
+    def _two_at_once(self, first: Tensor, second: Tensor) -> Tensor:
+        """The `sums` of `first`, then those of `second`. Each is a whole number that fits in half a float's digits."""
         both = self.sums(first.add_(second, alpha=_HALF_A_FLOAT))
-        high = both.div(_HALF_A_FLOAT).floor_()
-        return both.sub_(high, alpha=_HALF_A_FLOAT), high
+        sums = both.new_empty(self.runs, 2 * both.shape[1], self.sources)
+        low, high = sums.chunk(2, 1)
+        torch.mul(both, 1 / _HALF_A_FLOAT, out=high).floor_()
+        torch.sub(both, high, alpha=_HALF_A_FLOAT, out=low)
+        return sums
 
 
 def _listed(
@@ -90,8 +110,9 @@ def _listed(
     index = np.int32 if active.numel() < 2**31 else np.int64
     found = positions(active.mT).numpy().astype(index)
     starts = found.searchsorted(np.arange(runs * sources, dtype=index) * days).astype(index)
-    source = found // days
-    return torch.from_numpy(found - (source - source // sources) * days), torch.from_numpy(starts)
+    source = np.arange(runs * sources, dtype=index)
+    found -= ((source - source // sources) * days).repeat(np.diff(starts, append=len(found)))
+    return torch.from_numpy(found), torch.from_numpy(starts)
 
 
 def positions(flags: Tensor) -> Int[Tensor, " one"]:

@@ -94,9 +94,11 @@ class NullModel(NamedTuple):
         return self.days >= max(FEWEST_DAYS, 2 * self.layout.total)
 
     def take(self, problems: Int[Tensor, " kept"]) -> "NullModel":
-        *tensors, design, layout = self
-        run, *rest = (part.index_select(0, problems) for part in tensors)
-        return NullModel(run, *rest, design.take(problems, RunGrid(design.grid.runs, run)), layout)
+        """The null models of some of the problems."""
+        fields = self._asdict().items()
+        taken = {name: part.index_select(0, problems) for name, part in fields if isinstance(part, Tensor)}
+        design = self.design.take(problems, RunGrid(self.design.grid.runs, taken["run"]))
+        return NullModel(**taken, design=design, layout=self.layout)
 
     def residuals(self) -> Float[Tensor, "problem depth 4 day"]:
         """What the covariates leave of each response: all of them for size and excess, else the directed ones."""
@@ -149,8 +151,7 @@ def fit_null(history: History, targets: Int[Tensor, " target"], own_depth: int) 
 
 def _design(history: History, targets: Tensor, own_depth: int) -> tuple[Design, Layout, Tensor]:
     """The covariates, with zeros in the place of the scaled ones; and a scale for the days that do not count."""
-    timing, counted = history.timing, history.usable(targets)
-    usable = as_floats(counted)
+    timing, usable = history.timing, as_floats(history.usable(targets))
     own = history.own_covariates(targets)
     move_and_events = [*own[:2], *history.tails(targets, own_depth).unbind(1)]
     own_past = [timing.past(row, lag) for lag in sorted({1, *timing.asked}) for row in move_and_events]
@@ -164,7 +165,7 @@ def _design(history: History, targets: Tensor, own_depth: int) -> tuple[Design, 
         torch.mul(row, usable, out=rows[:, :, position])
     rows[:, :, known:] = 0
 
-    same_days = torch.equal(counted, counted[:, :1].expand_as(counted))
+    same_days = torch.equal(usable.amin(1), usable.amax(1))
     design = Design(
         history.shared, rows.flatten(0, 1), usable.flatten(0, 1), RunGrid(history.runs), same_days
     )

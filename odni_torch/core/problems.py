@@ -198,7 +198,10 @@ class Lagged:
 
 def count_true(flags: Tensor, axis: int) -> Tensor:
     """How many flags are set along `axis`."""
-    return flags.view(torch.uint8).sum(axis, dtype=torch.uint8 if flags.shape[axis] < 256 else torch.int32)
+    # A CPU first copies the flags into the type of their sum, so the narrowest that serves is the fastest.
+    length = flags.shape[axis]
+    narrowest = torch.uint8 if length < 2**8 else torch.int16 if length < 2**15 else torch.int32
+    return flags.view(torch.uint8).sum(axis, dtype=narrowest).int()
 
 
 def event_days(

@@ -4,6 +4,7 @@ It is fitted by the Laplace likelihood, whose estimate of a scale is the mean ab
 whatever the returns' true law, and far less moved by one wild day than the normal likelihood's mean square.
 """
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -90,4 +91,5 @@ def scale_of(
 
 
 def _bounded_exp(log_scale: Tensor) -> Tensor:
-    return log_scale.clamp_(*_LOG_RANGE).exp_()
+    # Some processors compute a power of 2 four times as fast as one of e.
+    return log_scale.clamp_(*_LOG_RANGE).mul_(1 / math.log(2)).exp2_()

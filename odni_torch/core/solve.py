@@ -13,6 +13,7 @@ from torch import Tensor
 
 from odni_torch.core.ascent import ascend, first_guess, likely_support, residual
 from odni_torch.core.em import expectation_maximisation
+from odni_torch.core.indicators import positions
 from odni_torch.core.newton import SLACK_BELOW, Progress, newton
 from odni_torch.core.problems import Counts, Lagged, Rows
 from odni_torch.core.working_set import solve_by_working_sets
@@ -51,7 +52,8 @@ class Solution(NamedTuple):
 
     def positive(self) -> tuple[Int[Tensor, " effect"], Int[Tensor, " effect"], Tensor, Tensor]:
         """The target, source, `p_eff` and `p_cond` of the first run's positive effects, which are few."""
-        target, source = self.rates[0, :, self.sources].nonzero().unbind(-1)
+        is_positive = self.rates[0, :, self.sources].bool()
+        target, source = torch.unravel_index(positions(is_positive), is_positive.shape)
         cell = (0, target, source + self.sources.start)
         p_cond = self.counts.followed[cell].double() / self.counts.exposure[cell]
         return target, source, self.rates[cell].clamp_(max=p_cond), p_cond

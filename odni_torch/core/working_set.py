@@ -60,14 +60,19 @@ class Tile:
         return rates
 
     def prices(
-        self, problems: Int[Tensor, " problem"], intensity: Float[Tensor, "problem row"]
+        self, problems: Int[Tensor, " problem"], intensity: Float[Tensor, "problem row"], rough: bool = True
     ) -> Float[Tensor, "problem column"]:
-        """Every column's `Rows.em_factor`, in float32, given the `intensity` on each event day."""
+        """Every column's `Rows.em_factor`, given the `intensity` on each event day.
+
+        `rough` prices are good to about 1%, which serves a search. The others are good to float32's digits.
+        """
         weights = self.repeats.new_zeros(len(problems), self.lagged.sources.shape[1])
         weights.scatter_add_(1, self.days[problems], (self.repeats[problems] / intensity).to(weights.dtype))
         everyone = len(problems) == len(self.problems)
         grid = RunGrid(self.lagged.indicators.runs, None if everyone else self.run[problems])
-        sums = grid.by_problem(self.lagged.indicators.sums(grid.by_run(weights[:, None])), 1)[:, 0]
+        indicators, weights = self.lagged.indicators, grid.by_run(weights[:, None])
+        sums = indicators.rough_sums(weights, self.days.shape[1]) if rough else indicators.sums(weights)
+        sums = grid.by_problem(sums, 1)[:, 0]
         return sums.mul_(self.per_day if everyone else self.per_day.index_select(0, problems))
 
 
@@ -88,9 +93,10 @@ def solve_by_working_sets(
         rows = tile.rows(problems, columns).to(torch.float64)
         progress = Progress.at(rates.double())._replace(damping=damping)
         rates, damping, solved, taken = newton(rows, progress, _NEWTON_STEPS_A_SET)
-        prices = tile.prices(problems, rows.intensity(rates))
+        intensity = rows.intensity(rates)
+        prices = tile.prices(problems, intensity, rough=False)
         outside = _best_outside(prices, columns)
-        gap[problems] = residual(rates, rows.em_factor(rates)).maximum(outside - 1)
+        gap[problems] = residual(rates, rows.responsibility(intensity) / rows.exposure).maximum(outside - 1)
         tile.steps[problems] += taken
         unfinished = (~solved | (outside > SLACK_BELOW)) & bool(sets_left)
         all_rates[problems[:, None], columns] = rates * ~unfinished[:, None]

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from odni_torch.core.discoveries import ascending_q_values, p_values, q_values
+from odni_torch.core.indicators import positions
 from odni_torch.network.evidence import Evidence
 from odni_torch.network.pairs import Pairs
 from odni_torch.network.pipeline import Pipeline
@@ -18,6 +19,8 @@ from odni_torch.network.selection import Rule
 
 # Per-channel and per-lag scores are kept for about this many pairs, those of smallest p-value.
 DETAILED_PAIRS = 500_000
+# The usual false discovery rate. Ranking only the pairs that could pass it saves sorting millions.
+_STRONG = 0.05
 _DETAILS = ("expected", "by_channel", "by_lag", "by_size")
 
 
@@ -63,9 +66,10 @@ class Scores:
             score = tile.score[0][:, asked]
             span = slice(start, start + score.numel())
             best[span], test[span] = score.flatten().cpu(), codes[0][:, asked].flatten().cpu()
-            row, column = (score >= least).nonzero().unbind(-1)
+            kept = positions(score >= least)
+            row, column = kept // len(sources), kept % len(sources)
             piece = {name: getattr(tile, name)[0, row, sources[column]] for name in _DETAILS}
-            piece["detailed"] = start + row * len(sources) + column
+            piece["detailed"] = start + kept
             piece |= {
                 "failed": tile.failed[0],
                 "days": tile.days[0],
@@ -74,8 +78,8 @@ class Scores:
             pieces.append({name: part.cpu() for name, part in piece.items()})
             start = span.stop
         joined = {name: torch.cat([piece[name] for piece in pieces]) for name in pieces[0]}
-        tests = pipeline.tests_per_pair, pipeline.tests_per_channel
-        return cls(pairs, lags, depths, *tests, best=best, test=test, **joined)
+        per_pair, per_channel = pipeline.tests_per_pair, pipeline.tests_per_channel
+        return cls(pairs, lags, depths, per_pair, per_channel, best=best, test=test, **joined)
 
     def ranked(self, numbers: np.ndarray) -> np.ndarray:
         """The pairs, the best supported first."""
@@ -93,14 +97,14 @@ class Scores:
         return p_values(self.best[numbers], self.tests_per_pair).numpy()
 
     def q_value(self, numbers: np.ndarray) -> np.ndarray:
-        scores, q = self._q_steps
-        return q[torch.searchsorted(scores, self.best[numbers], right=True) - 1].numpy()
+        best, (scores, q) = self.best[numbers], self._strong_steps
+        if (best < self._least_passing(Rule("fdr", _STRONG))).any():
+            scores, q = self._all_steps
+        return q[torch.searchsorted(scores, best, right=True) - 1].numpy()
 
     def selected(self, rule: Rule) -> np.ndarray:
         """The numbers of the pairs that pass a false discovery rate."""
-        scores, q = self._q_steps
-        passing = scores[rule.select(q, self.pairs.count)]
-        numbers = (self.best >= (passing[0] if len(passing) else torch.inf)).nonzero()[:, 0].numpy()
+        numbers = np.flatnonzero(self.best.numpy() >= self._least_passing(rule))
         return numbers[np.not_equal(*self.pairs.ends(numbers))]
 
     def twins_of(self, numbers: np.ndarray) -> dict[int, list[int]]:
@@ -149,13 +153,26 @@ class Scores:
         row = torch.from_numpy(pd.Index(self.detailed.numpy()).get_indexer(numbers))
         return torch.nn.functional.pad(values, (0, 0, 0, 1), value=torch.nan)[row, column]
 
+    def _least_passing(self, rule: Rule) -> float:
+        scores, q = self._strong_steps if rule.value <= _STRONG else self._all_steps
+        passing = scores[rule.select(q, self.pairs.count)]
+        return float(passing[0]) if len(passing) else np.inf
+
     @cached_property
-    def _q_steps(self) -> tuple[Tensor, Tensor]:
-        """The q-value as a step function of the score: ascending scores at which it falls, and its values."""
+    def _strong_steps(self) -> tuple[Tensor, Tensor]:
+        return self._q_steps(below=2 * _STRONG)
+
+    @cached_property
+    def _all_steps(self) -> tuple[Tensor, Tensor]:
+        return self._q_steps(below=1)
+
+    def _q_steps(self, below: float) -> tuple[Tensor, Tensor]:
+        """The q-value as a step function of the score: ascending scores at which it falls, and its values.
+
+        It is right for the q-values `below` a bound, on which no p-value above that bound has any bearing.
+        """
         best = self.best.numpy()
-        scores = torch.from_numpy(
-            best[best > NormalDist().inv_cdf(1 - 1 / self.tests_per_pair)]
-        )  # with p < 1
+        scores = torch.from_numpy(best[best > -NormalDist().inv_cdf(below / self.tests_per_pair)])
         scores.numpy().sort()  # NumPy's sort keeps no indices, and is many times as fast
         scores, q = ascending_q_values(scores, self.tests_per_pair, self.pairs.count)
         falls = q.diff(prepend=q.new_ones(1)) < 0

@@ -10,6 +10,7 @@ from yardsticks import literal_loop
 
 import odni_torch as odni
 from odni_torch.core import ascent, solve, working_set
+from odni_torch.core.indicators import Indicators
 from odni_torch.core.newton import Progress, newton
 from odni_torch.core.problems import Lagged
 from odni_torch.core.timing import Timing
@@ -112,7 +113,9 @@ def test_a_poor_ascent_and_rounded_prices_change_nothing_but_the_steps(monkeypat
     expected = solve.solve(lagged, targets, odni.InferOptions())
     prices = working_set.Tile.prices
     monkeypatch.setattr(ascent, "_STEPS_A_ROUND", 0)
-    monkeypatch.setattr(working_set.Tile, "prices", lambda *given: prices(*given) * (1 - 2**-10))
+    monkeypatch.setattr(
+        working_set.Tile, "prices", lambda *given, **how: prices(*given, **how) * (1 - 2**-10)
+    )
     found = solve.solve(lagged, targets, odni.InferOptions())
     assert found.converged.all()
     np.testing.assert_allclose(found.p_eff, expected.p_eff, atol=1e-7)
@@ -231,3 +234,15 @@ def test_cuda_matches_the_cpu(assets, solver):
 def test_bad_input_names_the_cause(events, options, cause):
     with pytest.raises(odni.InputError, match=cause):
         odni.fit(events, **options)
+
+
+@pytest.mark.parametrize(("runs", "rows"), [(1, 1), (1, 131), (3, 6)])
+def test_rough_sums_are_within_a_few_percent_even_for_a_source_that_takes_every_term(runs, rows):
+    random = torch.Generator().manual_seed(0)
+    active = torch.rand(runs, 2000, 40, generator=random) < 0.2
+    active[..., 0] = True
+    values = torch.zeros(runs, rows, 2000)
+    values[..., ::16] = 1 + 4 * torch.rand(runs, rows, 125, generator=random)
+    values[0, rows // 2] *= rows == 1
+    found = Indicators(active).rough_sums(values, 125)
+    torch.testing.assert_close(found, values @ active.float(), rtol=0.02, atol=0)
