@@ -98,7 +98,6 @@ def systemic(
         for what, given in {"weights": weights, "liabilities": liabilities}.items()
         if given is not None
     }
-
     require(
         not is_file(liabilities) or not amounts["weights"].table.equals(amounts["liabilities"].table),
         "weights and liabilities hold the same figures. Give each its own file, or head one column liabilities.",

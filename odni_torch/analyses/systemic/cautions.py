@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.systemic.amounts import PLAUSIBLE_RATIOS, Amounts
+from odni_torch.analyses.systemic.amounts import Amounts
+from odni_torch.analyses.systemic.balance_sheets import PLAUSIBLE_RATIOS
 from odni_torch.analyses.systemic.measures import TAIL_MEASURES
 from odni_torch.data.notes import count, label, listing
 from odni_torch.market import Market

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from odni_torch.analyses.systemic.amounts import Amounts, balance_sheets
+from odni_torch.analyses.systemic.amounts import Amounts
+from odni_torch.analyses.systemic.balance_sheets import balance_sheets
 from odni_torch.analyses.systemic.market_return import MarketReturn
 from odni_torch.analyses.systemic.measures import TAIL_MEASURES, ranked_measures
 from odni_torch.analyses.systemic.ranks import FIGURES
-from odni_torch.analyses.systemic.srisk import BalanceSheets, ranked_shortfalls
+from odni_torch.analyses.systemic.srisk import ranked_shortfalls
 from odni_torch.market import Market
 from odni_torch.options.systemic import SystemicOptions
 
@@ -36,10 +37,9 @@ def ranking(
     tail = ranked_measures(*windows, torch.tensor(~failed, device=device), options, market.memory_bytes)
     measures, figures = list(TAIL_MEASURES), [tail.figures]
 
-    equity = debt = sheets = None
+    sheets = None
     if weights is not None and liabilities is not None:
-        equity, debt = balance_sheets(weights, liabilities, dates, ends, options.reporting_lag)
-        sheets = BalanceSheets(*(torch.tensor(each, device=device) for each in (equity, debt)))
+        sheets = balance_sheets(weights, liabilities, dates, ends, options.reporting_lag)
     if market_return.no_beta is None:
         rows, alive = (torch.tensor(each, device=device) for each in (ends, market.trading(ends) & ~failed))
         figures.append(
@@ -52,8 +52,9 @@ def ranking(
     index = pd.MultiIndex.from_product([dates[ends], assets], names=["date", "asset"])
     names = [measure + ending for measure in measures for ending in FIGURES]
     table = pd.DataFrame(torch.cat(figures, 2).cpu().numpy().reshape(len(index), -1), index, names)
-    if equity is not None and debt is not None:
-        table = table.assign(**_capital(table["srisk"].to_numpy().reshape(equity.shape), equity, debt))
+    if sheets is not None:
+        for name, column in sheets.beside(table["srisk"].to_numpy().reshape(failed.shape)).items():
+            table[name] = column.ravel()
     days, established = (each.flatten().cpu().numpy() for each in (tail.days, tail.established))
     return table.assign(days=days, short_history=~established, failed=failed.ravel()).reset_index()
 
@@ -62,20 +63,6 @@ def with_whole_ranks(table: pd.DataFrame) -> pd.DataFrame:
     """`table` with integer ranks, in each column where none is missing."""
     whole = [name for name in table if "_rank" in name and not table[name].hasnans]
     return table.astype(dict.fromkeys(whole, int)).reset_index(drop=True)
-
-
-def _capital(srisk: np.ndarray, equity: np.ndarray, debt: np.ndarray) -> dict[str, np.ndarray]:
-    """The columns beside SRISK. One firm's spare capital is no help to another, so shares count shortfalls alone."""
-    shortfall = srisk.clip(min=0)
-    total = np.nansum(shortfall, 1, keepdims=True)
-    columns = {
-        "srisk_share": shortfall / np.where(total > 0, total, 1),
-        "srisk_to_value": srisk / equity,
-        "leverage": (debt + equity) / equity,
-        "market_value": equity,
-        "liabilities": debt,
-    }
-    return {name: column.ravel() for name, column in columns.items()}
 
 
 def failed_on(market: Market, weights: Amounts | None, rows: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ market value W. A firm with liabilities D must hold the share k of its assets as
 """
 
 import math
-from typing import NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from odni_torch.analyses.systemic.balance_sheets import BalanceSheets
 from odni_torch.analyses.systemic.ranks import by_block, extra_draws, rank_intervals
 from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks
 from odni_torch.market.meaning import Meaning
@@ -21,13 +21,6 @@ from odni_torch.options.systemic import SystemicOptions
 HALF_LIVES = 8
 # The weights leave few days that count, and longer blocks would be too few to show how much a beta varies.
 _BLOCK = 5
-
-
-class BalanceSheets(NamedTuple):
-    """What was known of each firm on each date, in one unit of money. NaN is unknown."""
-
-    market_value: Float[Tensor, "date asset"]
-    liabilities: Float[Tensor, "date asset"]
 
 
 def ranked_shortfalls(
@@ -66,8 +59,9 @@ def ranked_shortfalls(
         errors = extra @ (by_block(influence, _BLOCK) * (-math.log(kept) * left.nan_to_num(0))[..., None]).mT
         measures = [(1 - left, errors, established[dates])]
         if sheets is not None:
-            equity = (1 - options.capital_ratio) * sheets.market_value[dates]
-            srisk = options.capital_ratio * sheets.liabilities[dates] - equity * left
+            value, debt = (torch.tensor(each[dates], device=device) for each in sheets)
+            equity = (1 - options.capital_ratio) * value
+            srisk = options.capital_ratio * debt - equity * left
             measures.append((srisk, errors * equity.nan_to_num(0)[:, None], srisk.isfinite()))
         figures = [torch.cat([each[0][..., None], rank_intervals(*each)], -1) for each in measures]
         return torch.stack(figures, 2)
