@@ -108,7 +108,7 @@ def _each_link(
     position = torch.searchsorted(lag.new_tensor(periods[0].pipeline.timing.lags), lag)
     (training, later), at = counts, (0, position, channel, target, source)
     share = later.exposed[at] / training.exposed[at].clamp(min=1)
-    training_score, score = retest(*periods, target, source).cpu().numpy().T
+    training_score, score = retest(*periods, target, source).numpy().T
 
     lifts = later.lift
     usable = candidates & lifts.isfinite()

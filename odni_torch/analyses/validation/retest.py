@@ -30,30 +30,26 @@ def retest(
 ) -> Float[Tensor, "link 2"]:
     """Each link's normal score in the two periods, under its best test in the first. `target` is ascending.
 
-    The later score is minus infinity where the target has too few days to be tested.
+    The scores are on the CPU. The later one is minus infinity where the target has too few days to be tested.
     """
     if len(target) == 0:
-        return earlier.y.new_zeros(0, 2)
+        return torch.zeros(0, 2, dtype=torch.float64, device="cpu")
     pipeline, assets = earlier.pipeline, earlier.y.shape[-1]
     histories = [period.pipeline.history(period.y) for period in (earlier, later)]
     targets, problem = target.unique_consecutive(return_inverse=True)
 
     def some_targets(tile: slice) -> Tensor:
         links = ((problem >= tile.start) & (problem < tile.stop)).nonzero()[:, 0]
-        rows, searched, parents = problem[links] - tile.start, [], None
+        by_period, parents = [], None
         for history in histories:
             null = fit_null(history, targets[tile], pipeline.options.fit_position)
             found = search(history, null, null.testable, parents)
-            searched.append(found.tests)
-            parents = found.parents
-
-        def of_links(tests: Tensor) -> Tensor:
-            """Each link's tests at every depth and lag."""
-            return tests.unflatten(-1, (-1, assets))[rows, ..., source[links]].flatten(1)
-
+            tests, parents = found.tests.unflatten(-1, (-1, assets)), found.parents
+            # As [link, depth, test, lag]. So few are left that the CPU does the rest.
+            by_period.append(tests[problem[links] - tile.start, ..., source[links]].cpu())
         # The selection favours some tests by raising their scores, which must not carry over to the p-value.
-        best = of_links(searched[0][:, :, :PAIR_TESTS]).argmax(1, keepdim=True)
-        scores = [of_links(taken_alone(tests, pipeline.options.depths)) for tests in searched]
+        best = by_period[0][:, :, :PAIR_TESTS].flatten(1).argmax(1, keepdim=True)
+        scores = [taken_alone(each, pipeline.options.depths).flatten(1) for each in by_period]
         return torch.cat([each.gather(1, best) for each in scores], 1)
 
     shared, each = pipeline.test_bytes(earlier.y.shape[1] + later.y.shape[1], assets)
