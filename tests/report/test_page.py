@@ -180,6 +180,8 @@ def test_a_phone_breaks_no_word_of_a_key_that_has_room_and_no_date(visit, tmp_pa
     page = visit(written(tmp_path, Page("Kind", [Table("", rows)], front=[Table("", rows)])), phone=True)
     heights = page.eval_on_selector_all("tbody tr", "rows => rows.map(row => row.offsetHeight)")
     assert len(heights) == 16 and max(heights) < 2 * 13 * 1.5
+    page.emulate_media(media="print")
+    assert page.locator(".front td").last.evaluate("cell => getComputedStyle(cell).whiteSpace") == "nowrap"
 
 
 def test_paper_gets_the_health_of_only_the_series_with_findings(visit, tmp_path):
