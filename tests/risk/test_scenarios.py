@@ -31,6 +31,7 @@ def test_every_figure_can_be_recomputed_from_the_scenarios(returns, kind, horizo
     assert (
         scenarios.shape == (10_000, 5) and list(scenarios) == list(returns) and scenarios.min(axis=None) > -1
     )
+    assert (result.unit, result.fractions) == ("trading day", True)
     in_own_units = np.log1p(scenarios) if kind == "log_returns" else scenarios
     for asset, profit in in_own_units.assign(portfolio=scenarios[BOOK.index] @ BOOK).items():
         expected = [by_numpy(profit, level) for level in (0.01, 0.025)]

@@ -192,7 +192,8 @@ def test_breaches_are_listed_and_dated_on_the_page(result, tmp_path):
         and (breaches["realised"] < -breaches["var"]).all()
     )
     page = result.report(tmp_path / "page.html").read_text()
-    assert str(breaches.query("level == 0.01")["date"].iloc[0].date()) in page
+    assert all(str(date.date()) in page for date in breaches["date"])
+    assert "Left out: “Value at risk, and what happened”" in page
     assert result.record()["verdict"] == result.verdict == "held"
 
 
@@ -206,3 +207,21 @@ def test_the_built_in_indices_are_all_scored():
 def test_tables_that_exceed_the_memory_are_refused(returns):
     with pytest.raises(odni.InputError, match="a backtest of 5 assets over 1,500 rows"):
         odni.walk_forward(returns, memory="2MB", device="cpu")
+
+
+def test_the_finding_is_three_sentences_and_the_notes_compare_every_level(result):
+    assert result.finding().count(". ") == 2
+    (note,) = (each for each in result.notes() if "filtered historical simulation" in each)
+    ratios = result.risk_scores().query("scope == 'portfolio' and model == 'historical'")["loss_ratio"]
+    assert all(f"{abs(ratio - 1):.1%}" in note for ratio in ratios) and "at 1%" in note and "at 5%" in note
+
+
+def test_a_books_risk_hardly_depends_on_columns_that_it_does_not_hold(real_data):
+    funds = odni.read_returns(real_data / "panels" / "etf_22.parquet")
+    book = dict.fromkeys(["SPY", "TLT", "GLD", "LQD"], 25e6)
+    own, whole = (
+        odni.walk_forward(each, portfolio=book, refit=1000, levels=0.01).risk.query("asset == 'portfolio'")
+        for each in (funds[list(book)], funds)
+    )
+    gap = (own.set_index("date")["var"] / whole.set_index("date")["var"] - 1).abs()
+    assert gap.quantile(0.95) < 0.15
