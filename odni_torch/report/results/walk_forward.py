@@ -184,7 +184,7 @@ def _tiles(result: WalkForward) -> dict[str, str]:
     if checks.empty:
         return {}
     checks = checks[checks["scope"] == checks["scope"].iloc[0]]
-    tiles = {"Verdict": result.verdict}
+    tiles: dict[str, str] = {"Verdict": result.verdict}
     for rate in checks[checks["check"] == RATE].itertuples():
         due = rate.level * rate.forecasts
         tiles[f"Breaches at {percent(rate.level)}, of {due:,.0f} due"] = f"{rate.breaches:,}"
