@@ -1,6 +1,7 @@
 """A batch of markets, in the form that the link test reads: float32, with time as the last axis."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -23,6 +24,13 @@ from odni_torch.core.timing import Timing
 _ASSETS_AT_ONCE = 256
 
 
+class Timetables(NamedTuple):
+    """Each day's `usual` size of the series that follow a timetable, and each asset's `row`. Row 0 is all ones."""
+
+    usual: Float[Tensor, "row time"]
+    row: Int[Tensor, "run asset"]
+
+
 class History:
     """Returns, events and the covariates that all of a run's targets share.
 
@@ -33,7 +41,7 @@ class History:
     ----------
     seen, moved
         Which returns are observed, and which of those are not exactly 0.
-    moves, profile
+    moves, timetables
         The standardised returns with their timetables taken out; and those timetables, if any series has one.
     shared
         ``[run, covariate, day]``: the constant and the controls, which are the first `given`, and then the
@@ -53,20 +61,17 @@ class History:
     ) -> None:
         self.events, self.depths, self.timing = events, depths, timing
         self.runs, _, self.assets = y.shape
-        x = y.mT.to(torch.float32, memory_format=torch.contiguous_format)
+        x = _by_asset(y)
         units = Units.of(x)
         varies = units.unit > 1e-5 * units.centre.abs()
         self.seen, self.moved = x == x, x.abs().mul_(varies) > 0
         self.past_size = None if past_size is None else past_size.mT.float() / units.unit
         x = units.standardise(x)
-        self.profile = _take_out_timetables(x, self.seen, timing.slots)
+        self.timetables = _take_out_timetables(x, self.seen, timing.slots)
         self.moves = Moves.of(x)
         del x
-        plain = (
-            self.moves.x
-            if self.profile is None
-            else units.standardise(y.mT.float().contiguous()).nan_to_num_(0)
-        )
+        # A source's moves keep their timetable, as its tail events do.
+        plain = self.moves.x if self.timetables is None else units.standardise(_by_asset(y)).nan_to_num_(0)
         self.sources = Sources.of(
             self._at_lags(plain, timing.lags),
             self._at_lags(events.unflatten(2, (2, -1)), timing.lags),
@@ -128,33 +133,40 @@ class History:
         return [log_size(size), size, weights @ in_tail]
 
 
-def _take_out_timetables(x: Tensor, seen: Tensor, slots: Tensor | None) -> Tensor | None:
+def _by_asset(y: Float[Tensor, "run time asset"]) -> Float[Tensor, "run asset time"]:
+    return y.mT.to(torch.float32, memory_format=torch.contiguous_format)
+
+
+def _take_out_timetables(x: Tensor, seen: Tensor, slots: Tensor | None) -> Timetables | None:
     """`take_out_timetables` of every run's assets, some at a time."""
-    series, seen, profile = x.flatten(0, 1), seen.flatten(0, 1), None
+    series, seen = x.flatten(0, 1), seen.flatten(0, 1)
+    found, is_timed = [torch.ones_like(series[:1])], torch.zeros_like(seen[:, 0])
     step = len(x) * _ASSETS_AT_ONCE
     for part in (slice(start, start + step) for start in range(0, len(series), step)):
         if (usual := take_out_timetables(series[part], as_floats(seen[part]), slots)) is not None:
-            profile = torch.ones_like(x) if profile is None else profile
-            profile.flatten(0, 1)[part] = usual
-    return profile
+            is_timed[part] = (usual != 1).any(-1)
+            found.append(usual[is_timed[part]])
+    if len(found) == 1:
+        return None
+    return Timetables(torch.cat(found), (is_timed.cumsum(0) * is_timed).view(x.shape[:2]))
 
 
 def _peer_sizes(moves: Moves) -> Float[Tensor, "run asset time"]:
     """For each asset, the mean size of its peers' moves under `peer_weights`."""
-    surprises, peers = moves.surprises(), torch.empty_like(moves.size)
-    assets, days = peers.shape[1:]
-    everyone, total = torch.arange(assets, device=peers.device), moves.size.sum(1, keepdim=True)
+    surprises, total = moves.surprises(), moves.size.sum(1, keepdim=True)
+    assets, days = surprises.shape[1:]
+    everyone = torch.arange(assets, device=surprises.device)
     # So many at a time that their weights take no more room than the returns.
     step = min(days, _ASSETS_AT_ONCE)
-    # Correlations are symmetric, so each is worked out once and kept for its mirror image, while there is room.
+    # Correlations are symmetric, so each is worked out once and kept for its mirror image. A block's surprises are
+    # then never read again, and its peers' sizes take their place.
     mirrored: dict[int, list[Tensor]] = {start: [] for start in range(0, assets, step)}
+    peers = surprises
     for start in range(0, assets, step):
         part, known = slice(start, start + step), mirrored.pop(start)
-        first = step * len(known)
-        likeness = torch.cat([*known, surprises[:, part] @ surprises[:, first:].mT], -1)
-        if start < 4 * days:
-            for later, blocks in mirrored.items():
-                blocks.append(transposed(likeness[..., later : later + step]))
+        likeness = torch.cat([*known, surprises[:, part] @ surprises[:, start:].mT], -1)
+        for later, blocks in mirrored.items():
+            blocks.append(transposed(likeness[..., later : later + step]))
 
         # All assets have the least weight, and fewer than one in ten have more.
         weights = weights_by_likeness(likeness, everyone[part], days)

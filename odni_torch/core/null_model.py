@@ -129,8 +129,9 @@ def fit_null(history: History, targets: Int[Tensor, " target"], own_depth: int) 
     scale = design_scale(design, x.abs(), gram, _SCALE_PENALTY, _SCALE_STEPS)
     responses = read_responses(x.div_(scale), usable, history.depths)
     scale = rough_scale.lerp_(scale, usable)
-    if history.profile is not None:
-        scale *= timing.past(history.profile.index_select(1, targets), 0).flatten(0, 1)
+    if history.timetables is not None:
+        usual, row = history.timetables
+        scale *= timing.past(usual[row[:, targets].flatten()], 0)
 
     weight = (usable / scale).view(history.runs, len(targets), 1, -1)
     torch.mul(weight, design.shared[:, None, : layout.given], out=scaled.unflatten(0, weight.shape[:2]))

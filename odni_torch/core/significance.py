@@ -164,12 +164,21 @@ def with_p_divided(scores: Tensor, divisor: int) -> Tensor:
     return raised.add_(scores - positive)
 
 
+def _with_p_multiplied(scores: Tensor, factor: int) -> Tensor:
+    """The inverse of `with_p_divided`, by iterating its formula."""
+    gain = 2 * math.log(factor)
+    raised = scores.clamp(min=math.sqrt(gain - math.log1p(gain)))  # what a score of 0 becomes
+    square = raised.square()
+    for _ in range(4):
+        square = (raised.square() - gain + (gain / (square + 1)).log1p_()).clamp_(min=0)
+    return square.sqrt_().add_(scores - raised)
+
+
 def taken_alone(tests: Tests, depths: tuple[float, ...]) -> Float[Tensor, "problem depth pair_test source"]:
     """A pair's tests as they stand when one of them is named in advance, and so shares the error rate with none."""
     scores = tests[:, :, :PAIR_TESTS].clone()
     for place, shares in shares_held(depths).items():
-        p_value = torch.special.log_ndtr(-scores[:, :, place].double()).exp_().mul_(shares)
-        scores[:, :, place].clamp_(max=-torch.special.ndtri(p_value.clamp_(max=1)))
+        scores[:, :, place] = _with_p_multiplied(scores[:, :, place], shares)
     return scores
 
 

@@ -16,7 +16,7 @@ from odni_torch.core.problems import COLUMN_GROUP, Counts, Lagged, Rows, event_d
 from odni_torch.core.runs import RunGrid
 
 # Tuned on simulated markets of 3,000 stocks and on S&P 500 members. They change the time, never the answer.
-_FIRST_SIZE, _SPARE = 96, 8
+_FIRST_SIZE, _SPARE = 64, 8
 _GROWTH, _LAST_GROWTH = 1.8, 1.4
 _MOST_SEARCHES, _ROUNDS_A_SEARCH, _LAST_ROUNDS = 8, 2, 8
 _FOUND_BELOW = 1.05

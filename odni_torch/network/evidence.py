@@ -90,7 +90,7 @@ def evidence_bytes(
     slots = min(MAX_PARENTS, (assets - 1) * lags)
     daily_rows = 2 * (covariates + RESPONSES * depths + PER_PARENT) + PER_PARENT * slots
     moments = 10 * covariates * (tested + covariates) + retest_floats(tested, slots)
-    return days * (56 * assets + 16 * tested + 100), 4 * (daily_rows * days + moments)
+    return days * (56 * assets + 16 * tested + 100) + assets**2, 4 * (daily_rows * days + moments)
 
 
 def evidence_tiles(

@@ -20,8 +20,8 @@ from odni_torch.network import export, words
 from odni_torch.network.columns import network_columns
 from odni_torch.network.effects import Effects
 from odni_torch.network.events import Events
+from odni_torch.network.matrices import PaperMatrices
 from odni_torch.network.pair_tables import PairTables
-from odni_torch.network.paper import PaperMatrices
 from odni_torch.network.scores import Scores
 from odni_torch.network.selection import Rule
 from odni_torch.network.transmission import TAILS, PassThrough
@@ -143,16 +143,6 @@ class Network(PaperMatrices, Result):
         export.write_graphml(export.graph(self._nodes, self._links), folder / "network.graphml")
 
     # What it covers
-
-    @property
-    def targets(self) -> pd.Index:
-        """The assets whose links in were tested."""
-        return self._labels.targets
-
-    @property
-    def sources(self) -> pd.Index:
-        """The assets whose links out were tested."""
-        return self._labels.sources
 
     @property
     def pair_count(self) -> int:
