@@ -5,6 +5,7 @@ dense product. A CPU does better to add up the listed days alone, which is what 
 """
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
@@ -107,7 +108,7 @@ def _listed(
     """All sources' active days, numbered on through the runs; and where each source's begin in that list."""
     runs, days, sources = active.shape
     # A narrow list leaves more of the cache to the values.
-    index = np.int32 if active.numel() < 2**31 else np.int64
+    index: Any = np.int32 if active.numel() < 2**31 else np.int64
     found = positions(active.mT).numpy().astype(index)
     starts = found.searchsorted(np.arange(runs * sources, dtype=index) * days).astype(index)
     source = np.arange(runs * sources, dtype=index)
