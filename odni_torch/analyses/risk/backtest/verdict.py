@@ -20,7 +20,7 @@ from odni_torch.data.notes import label
 
 Verdict = Literal["held", "did not hold", "cannot tell"]
 
-RATE, CLUSTERING, WORST, TIME_OF_DAY, WEEKDAY, SHORTFALL = CHECKS = (
+RATE, CLUSTERING, WORST, TIME_OF_DAY, WEEKDAY, SHORTFALL = (
     "rate",
     "clustering",
     "worst window",
