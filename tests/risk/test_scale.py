@@ -93,3 +93,7 @@ def test_a_false_jump_is_withheld_and_sways_nobody(returns, tmp_path):
     assert at_risk(data, "BANKS") == pytest.approx(
         at_risk(odni.to_returns(prices.drop(columns="OIL")), "BANKS"), rel=1e-4
     )
+    model = odni.fit_risk(odni.to_returns(prices[:-1]))
+    dropped = odni.read_panel(tmp_path / "prices.csv", splits="drop")
+    assert np.isnan(at_risk(data, "OIL", model=model))
+    assert at_risk(data, "BANKS", model=model) == pytest.approx(at_risk(dropped, "BANKS", model=model))

@@ -16,6 +16,7 @@ from odni_torch.analyses.risk.forecast.tables import Predictor
 from odni_torch.analyses.risk.history.peers import estimated
 from odni_torch.analyses.risk.latest import Latest, split_last_row
 from odni_torch.analyses.risk.slots import leaves_out_nights
+from odni_torch.core.covariates import LARGEST
 from odni_torch.data import Dataset
 from odni_torch.data.notes import count, label, listing
 from odni_torch.market import Market, Meaning, Needs, Reason, describe, prepare
@@ -78,6 +79,8 @@ def prepare_forecast(
             latest.dataset, Needs(analysis="a forecast", assets=1, controls=True), device, memory
         )
         without = dict.fromkeys(dataset.returns.columns.difference(model.fitted, sort=False), _NOT_IN_MODEL)
+        if market.loss_doubts:
+            latest = replace(latest, dataset=_without_doubted_jumps(market))
 
     fitted = model.fitted
     in_doubt = {name: Reason(DOUBTED, doubt.rstrip(".")) for name, doubt in market.loss_doubts.items()}
@@ -106,6 +109,14 @@ def prepare_forecast(
         problems=(*latest.problems, *warned, *problems, *stale),
         remarks=(*old, *meaning.remarks, *_remarks(predictor, latest, market), *remarked),
     )
+
+
+def _without_doubted_jumps(market: Market) -> Dataset:
+    """The dataset with the jumps of the series in doubt missing. A saved model would pass them on to the others."""
+    returns, doubted = market.dataset.returns.copy(), list(market.loss_doubts)
+    sizes = returns[doubted].abs()
+    returns[doubted] = returns[doubted].mask(sizes > LARGEST * sizes.mean())
+    return replace(market.dataset, returns=returns)
 
 
 def _too_young(market: Market, book: Book) -> pd.Index:
