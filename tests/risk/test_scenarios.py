@@ -78,6 +78,12 @@ def test_the_best_trade_is_that_of_a_search(returns, model, book):
     assert trade.es_after == pytest.approx(after[asset, change], rel=1e-3) and trade.es_after < trade.es
 
 
+def test_no_trade_improves_a_perfect_hedge(returns):
+    twins = returns[-600:].assign(TWIN=returns["OIL"])
+    result = odni.predict(twins, portfolio={"OIL": 1e6, "TWIN": -1e6}, paths=1000)
+    assert (result.best_trades["trade"] == 0).all() and "No trade in one holding" in str(result)
+
+
 def test_a_long_never_loses_more_than_it_holds_and_a_short_can():
     wild = odni.to_returns(
         pd.DataFrame({"WILD": np.random.default_rng(0).normal(0, 0.15, 500)}), kind="log_returns"

@@ -100,6 +100,8 @@ def best_trade(
         ranked = torch.addcmul(book, trades, smaller).topk(len(on_ranks), largest=False).indices
         more_helps = (trades.gather(-1, ranked) @ on_ranks)[:, None] > 0
         share = share.where(more_helps, smaller)
+    # Where even the least trade does not help, none is best.
+    share.masked_fill_(share <= 0.5**_HALVINGS, 0)
     shortfall, best = losses(torch.addcmul(book, trades, share), [level])[0, 1].min(0, keepdim=True)
     return Trade(tried[best][0], (share[best, 0] * whole[tried[best]])[0], shortfall[0])
 

@@ -154,6 +154,8 @@ def _best_trade(result: "Prediction", book: Book) -> str:
     if result.best_trades is None or len(book.amounts) < 2:
         return ""
     row = result.best_trades.iloc[0]
+    if not row["trade"]:
+        return f"No trade in one holding cuts the mean {odds(row['level'])} loss."
     return (
         f"The one trade that cuts the mean {odds(row['level'])} loss most is to "
         f"{'buy' if row['trade'] > 0 else 'sell'} {book.text(abs(row['trade']))} of {label(row['asset'])}: from "
