@@ -74,6 +74,13 @@ def find_links(size, device, memory):
     return odni.find_links(batch(3 * size).to(device), memory=memory)
 
 
+def srisk(size, **on):
+    returns = panel(8 * size)
+    firms = pd.DataFrame(returns).columns
+    values, debts = dict.fromkeys(firms, 1e3), {firm: 1e4 + 10 * place for place, firm in enumerate(firms)}
+    return odni.systemic(returns, weights=values, liabilities=debts, window=250, step=250, **on)
+
+
 def validate(size, **resources):
     return odni.validate(panel(), surrogates=3 * size, retests=size, bootstrap=size, **resources)
 
@@ -109,6 +116,7 @@ CASES = {
     "infer": Case(lambda size, **on: odni.infer(panel(5 * size), **on), 100),
     "validate": Case(validate, 350),
     "systemic": Case(lambda size, **on: odni.systemic(panel(8 * size), **on), 80),
+    "srisk": Case(srisk, 250),
     "connectedness": Case(connectedness, 15),
     "fit_risk": Case(lambda size, **on: odni.fit_risk(panel(5 * size), **on), 100),
     "predict": Case(predict, 180),
