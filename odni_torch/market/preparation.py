@@ -117,7 +117,7 @@ class Market:
     @property
     def remarks(self) -> tuple[str, ...]:
         """What a result must say of how the numbers were taken."""
-        return self.meaning.remarks
+        return (*self.meaning.remarks, *filter(None, [self.dataset.unit_doubt]))
 
     @property
     def stopped(self) -> dict[Hashable, Reason]:

@@ -56,6 +56,14 @@ def test_only_a_bare_tables_result_says_what_it_assumed(name):
     assert "taken as simple returns" not in said(clean(name))
 
 
+@pytest.mark.parametrize("name", ["predict", "stress"])
+def test_money_from_a_bare_table_that_may_be_in_percent_is_doubted(name):
+    calm = PRICES.pct_change().iloc[1:]
+    percent = 0.9 * calm / calm.abs().max()
+    assert "kind='percent'" in said(run(name, percent))
+    assert "kind='percent'" not in said(run(name, calm))
+
+
 @pytest.mark.parametrize("name", VERBS)
 def test_controls_are_used_or_named_as_unused(name):
     returns = odni.to_returns(PRICES)

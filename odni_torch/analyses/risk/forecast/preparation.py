@@ -97,6 +97,8 @@ def prepare_forecast(
     unforecast = fitted[fitted.isin(stopped)]
     predictor = Predictor(model, meaning, unforecast, amounts, options, market.device, market.memory_bytes)
     stale, old = market.freshness()
+    if book is not None and (doubt := dataset.unit_doubt):
+        problems.append(doubt)
     # A book holds none of the assets that get no forecast, so they come last and are no warning.
     warned, remarked = (absent, ()) if book is None else ((), absent)
     return Prepared(
