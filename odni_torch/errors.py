@@ -1,5 +1,6 @@
 """What the library raises and warns with. Each message names the cause and the remedy."""
 
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -13,6 +14,14 @@ class InputError(OdniError, ValueError):
 
 class OptionError(InputError, TypeError):
     """A function was given an option that it does not take."""
+
+
+class SeveralColumnsError(InputError):
+    """A file has several columns that may hold its values. A caller that knows what it wants picks from `titles`."""
+
+    def __init__(self, message: str, titles: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.titles = list(titles)
 
 
 class OdniWarning(UserWarning):

@@ -20,6 +20,7 @@ _STAMP = re.compile(
     r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?P<zone>(?:GMT|UTC)?[-+]\d\d?(?::?\d\d)?|[A-Z]{1,4})?)?"
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +|(?<=\d)(?:st|nd|rd|th)\b|\bde\b")
+_QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- ]?(\d{4})")
 _FIELD = re.compile(r"\d+|[a-z]+")
 _JOINED = re.compile(r"[\da-z]+(?:[-/., 年月년월]+[\da-z]+)*[.日月일]?")
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
@@ -65,6 +66,9 @@ def _day_fields(day: str) -> tuple[str, tuple[int, ...]] | None:
     text = _WEEKDAY.sub("", unicodedata.normalize("NFC", plain(day))).strip()
     if re.fullmatch(r"\d{8}|\d{4}m\d\d?", text):
         text = f"{text[:4]}-{text[4:6]}-{text[6:]}" if text.isdigit() else text.replace("m", "-")
+    elif quarter := _QUARTER.fullmatch(text):
+        # A quarter goes under its last month.
+        text = f"{quarter[1] or quarter[4]}-{3 * int(quarter[2] or quarter[3])}"
     fields = _FIELD.findall(text)
     shape = "".join(
         "M" if field in MONTHS else {1: "n", 2: "n", 4: "Y"}.get(len(field), "?") if field.isdigit() else "?"

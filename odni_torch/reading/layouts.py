@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data.notes import Notes, count, label, listing
-from odni_torch.errors import InputError, require
+from odni_torch.errors import InputError, SeveralColumnsError, require
 from odni_torch.options.reading import RETURN_KINDS, ReadOptions
 from odni_torch.reading import words
 from odni_torch.reading.cells import Cell
@@ -133,11 +133,13 @@ def _price_column(block: Block, values: list[int], options: ReadOptions) -> int:
     found = _best_priced({column: block.headings[column] for column in filled}, options)
     if not found and len(values) == 1 and words.field_of(block.headings[values[0]]) != "volume":
         return values[0]
-    require(
-        len(found) == 1,
-        f"{block.where}: cannot tell which column is the price: {listing(map(block.title, found or values), 12)}. "
-        "Pass --value-column, or --layout wide if each column is an asset.",
-    )
+    if len(found) != 1:
+        titles = [block.title(column) for column in found or values]
+        raise SeveralColumnsError(
+            f"{block.where}: cannot tell which column is the price: {listing(titles, 12)}. "
+            "Pass --value-column, or --layout wide if each column is an asset.",
+            titles,
+        )
     return found[0]
 
 

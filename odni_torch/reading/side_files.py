@@ -21,7 +21,9 @@ _SHARED = ("encoding", "decimal", "date_order", "date_format", "duplicates", "mi
 _SHARED_BY_SERIES = ("start", "frequency", "session", "cross_sessions")
 
 
-def read_side_file(path: Paths, like: Dataset, *, amounts: bool = False, gauges: bool = False) -> Dataset:
+def read_side_file(
+    path: Paths, like: Dataset, *, amounts: bool = False, column: str | None = None, gauges: bool = False
+) -> Dataset:
     """Read a side file under the options that the main data were read with, and check its dates against theirs.
 
     Parameters
@@ -33,6 +35,8 @@ def read_side_file(path: Paths, like: Dataset, *, amounts: bool = False, gauges:
     amounts
         The file holds sums of money by date, such as market values or liabilities. They come back as they
         stand, on their own dates, with zeros kept and from before any `start`. A month stands for its last day.
+    column
+        The column of values, where the file has a row per date and asset.
     gauges
         Take positive series that look like no prices, such as the VIX, as prices and not as a doubt.
 
@@ -44,7 +48,9 @@ def read_side_file(path: Paths, like: Dataset, *, amounts: bool = False, gauges:
     """
     main = like.reading or ReadOptions()
     names = _SHARED if amounts else _SHARED + _SHARED_BY_SERIES
-    options = ReadOptions(calendar="all", **{name: getattr(main, name) for name in names})
+    options = ReadOptions(
+        calendar="all", value_column=column, **{name: getattr(main, name) for name in names}
+    )
     if amounts:
         loaded = load(path, replace(options, kind="values"), hashed=True)
         table, notes = loaded.table, loaded.notes

@@ -179,7 +179,11 @@ class _Block:
     def _variances(self, steps: range) -> None:
         """Eq. 2."""
         constant, stacked = self.model.constant[..., None], self.past.flatten(1, 2)
-        before, factors, after = self.variance[:, :, None].unbind(), self.factors.unbind(), self.variance.unbind()
+        before, factors, after = (
+            self.variance[:, :, None].unbind(),
+            self.factors.unbind(),
+            self.variance.unbind(),
+        )
         for t in steps:
             torch.mul(before[t], factors[t], out=self.past)  # gamma squared and sigma squared
             torch.baddbmm(constant, self.garch, stacked, out=after[t + 1]).clamp_(max=self.ceiling)

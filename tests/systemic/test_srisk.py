@@ -125,6 +125,23 @@ def test_one_list_may_hold_both_amounts_but_no_column_serves_as_both(tmp_path):
         screen(weights=file, liabilities=file)
 
 
+def test_one_file_by_date_and_firm_may_hold_both_amounts(tmp_path):
+    both = pd.concat({"market_cap": VALUES.stack(), "liabilities": DEBTS.stack()}, axis=1).sort_index()
+    both.rename_axis(["date", "ticker"]).to_csv(file := tmp_path / "firms.csv")
+    found = screen(weights=file, liabilities=file).nodes()
+    np.testing.assert_allclose(found["srisk"], screen().nodes()["srisk"])
+    both.assign(assets=1.0).rename_axis(["date", "ticker"]).to_csv(file)
+    with pytest.raises(InputError, match="which column holds the weights: market_cap, liabilities, assets"):
+        screen(weights=file)
+
+
+@pytest.mark.parametrize("form", ["%YQ%q", "%Y-Q%q", "Q%q %Y"])
+def test_a_balance_sheet_dated_by_its_quarter_stands_on_the_last_day(form, tmp_path):
+    DEBTS.set_axis(DEBTS.index.to_period("Q").strftime(form)).to_csv(file := tmp_path / "debts.csv")
+    for end in ("2017-05-12", "2017-05-15"):
+        pd.testing.assert_frame_equal(screen(end, liabilities=file).nodes(), screen(end).nodes())
+
+
 def test_a_file_of_month_end_values_is_not_known_before_the_month_ends(tmp_path):
     VALUES.resample("ME").last().to_period("M").to_csv(tmp_path / "values.csv")
     nodes = screen("2017-06-05", weights=tmp_path / "values.csv").nodes()

@@ -11,7 +11,8 @@ from odni_torch.data import Dataset
 from odni_torch.data.calendars import is_intraday
 from odni_torch.data.frames import as_numbers
 from odni_torch.data.names import by_asset, positions_of
-from odni_torch.errors import InputError, require
+from odni_torch.data.notes import listing
+from odni_torch.errors import InputError, SeveralColumnsError, require
 from odni_torch.market.book import asset_weights
 
 # A yearly balance sheet is this old, at most, before the next one counts.
@@ -58,7 +59,7 @@ def read_amounts(given: Any, dataset: Dataset, assets: pd.Index, what: str) -> A
     """The amounts of `assets` from a table or file by date, or from anything that gives one figure a firm."""
     source, column = given if isinstance(given, Dataset) else None, None
     if is_file(given):
-        if (source := _dated_file(given, dataset, assets)) is None:
+        if (source := _dated_file(given, dataset, assets, what)) is None:
             column = _column_of(what, _headings_by_firm(given, dataset, assets))
     elif isinstance(given, pd.DataFrame) and _names_firms(given.index, assets):
         chosen = _column_of(what, list(given.columns))
@@ -107,16 +108,22 @@ def _at_period_ends(table: Any) -> Any:
     return table.set_axis(index.to_timestamp(how="end").normalize())
 
 
-def _dated_file(path: Any, dataset: Dataset, assets: pd.Index) -> Dataset | None:
+def _dated_file(path: Any, dataset: Dataset, assets: pd.Index, what: str) -> Dataset | None:
     """The file as a table by date, or None if it has one figure a firm."""
     from odni_torch.reading import read_side_file
 
     try:
         side = read_side_file(path, dataset, amounts=True)
-    except InputError:
+    except InputError as error:
         if _headings_by_firm(path, dataset, assets):
             return None
-        raise
+        if not isinstance(error, SeveralColumnsError):
+            raise
+        column = _column_of(what, error.titles)
+        require(
+            column, f"{path}: cannot tell which column holds the {what}: {listing(error.titles)}. Keep one."
+        )
+        side = read_side_file(path, dataset, amounts=True, column=column)
     is_dated = isinstance(side.table.index, pd.DatetimeIndex)
     # A fund's list of holdings has one date, and other numbers beside the weights.
     if not (is_dated and len(side.table) > 1) and _headings_by_firm(path, dataset, assets):
