@@ -203,12 +203,12 @@ class SlowTest:
         return self.tests(source, parents)[:, :10].max()
 
     def is_contested(self):
-        """Whether a source that is nearly significant may owe 15% of its score to those that are."""
+        """Whether a source that is nearly significant may owe a fifth of its score to those that are."""
         scores = np.array([self.score(source, {}) for source in self.sources])
         x = np.array([lagged(self.x[:, asset], lag)[1:] for lag, asset in self.sources])
         likeness = np.maximum(abs(np.corrcoef(x)), abs(np.corrcoef(abs(x)))) - np.eye(len(x))
         borrowed = likeness @ (scores * (scores > self.entry))
-        return len(self.events) > 1 or any((scores > self.entry - 1.2) & (borrowed > 0.15 * scores))
+        return len(self.events) > 1 or any((scores > self.entry - 1.2) & (borrowed > 0.2 * scores))
 
     def search(self):
         """The parents, each with its depth; and those that entered and then left."""

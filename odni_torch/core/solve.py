@@ -53,7 +53,8 @@ class Solution(NamedTuple):
     def positive(self) -> tuple[Int[Tensor, " effect"], Int[Tensor, " effect"], Tensor, Tensor]:
         """The target, source, `p_eff` and `p_cond` of the first run's positive effects, which are few."""
         is_positive = self.rates[0, :, self.sources].bool()
-        target, source = torch.unravel_index(positions(is_positive), is_positive.shape)
+        found, sources = positions(is_positive), is_positive.shape[1]
+        target, source = found // sources, found % sources
         cell = (0, target, source + self.sources.start)
         p_cond = self.counts.followed[cell].double() / self.counts.exposure[cell]
         return target, source, self.rates[cell].clamp_(max=p_cond), p_cond

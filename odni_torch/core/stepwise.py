@@ -42,7 +42,7 @@ SMALL_RISE = 0.6
 # In the parent's place, a near twin reaches this share of its score.
 TWIN_SHARE = 0.85
 # A source contests its target's parents if they could account for this share of its score.
-BORROWED_FROM = 0.15
+BORROWED_FROM = 0.2
 # With this many sources, a first pass that overstates their variances picks what is worth testing in full: the
 # targets whose best score comes within the first slack of a parent's, and their sources within the second.
 SCREEN_FROM, _TARGET_SLACK, _SOURCE_SLACK = 100, 0.4, 1.2

@@ -86,11 +86,11 @@ def solve_by_working_sets(
     """
     tile = Tile(lagged, counts)
     start = _cold_start(tile) if guess is None else _warm_start(tile, guess)
-    problems, columns, rates = _search(tile, start)
+    (problems, columns, rates), rows = _search(tile, start)
     all_rates = torch.zeros_like(tile.exposure, dtype=torch.float64)
     gap, damping = all_rates.new_zeros(len(problems)), all_rates.new_full(problems.shape, DAMPING)
     for sets_left in reversed(range(max_steps // _NEWTON_STEPS_A_SET)):
-        rows = tile.rows(problems, columns).to(torch.float64)
+        rows = rows.to(torch.float64)
         progress = Progress.at(rates.double())._replace(damping=damping)
         rates, damping, solved, taken = newton(rows, progress, _NEWTON_STEPS_A_SET)
         intensity = rows.intensity(rates)
@@ -110,7 +110,8 @@ def solve_by_working_sets(
         wanted = wanted.where(outside[going] < 1 / SLACK_BELOW, wanted.clamp(max=2 * columns.shape[1]))
         size = int(wanted.maximum(current.rates.count_nonzero(-1)).max()) + _SPARE
         problems, columns, rates = _renewed(current, prices, size)
-        rates = ascend(tile.rows(problems, columns), rates, _ROUNDS_A_SEARCH)[0]
+        rows = tile.rows(problems, columns)
+        rates = ascend(rows, rates, _ROUNDS_A_SEARCH)[0]
     return all_rates, gap, tile.steps
 
 
@@ -142,8 +143,8 @@ def _warm_start(tile: Tile, guess: Float[Tensor, "problem column"]) -> WorkingSe
     return _renewed(WorkingSet(problems, columns, rates), prices, size + _SPARE)
 
 
-def _search(tile: Tile, start: WorkingSet) -> WorkingSet:
-    """A narrow set that holds the support of nearly every problem, with rates near the optimum."""
+def _search(tile: Tile, start: WorkingSet) -> tuple[WorkingSet, Rows]:
+    """A narrow set that holds the support of nearly every problem, with rates near the optimum; and its rows."""
     problems, columns, rates = start
     rows = tile.rows(problems, columns)
     for _ in range(_MOST_SEARCHES if columns.shape[1] < tile.exposure.shape[1] else 0):
@@ -157,7 +158,7 @@ def _search(tile: Tile, start: WorkingSet) -> WorkingSet:
             break
     rates = tile.ascend(rows, rates, _LAST_ROUNDS)
     kept = likely_support(rows, rates)
-    return WorkingSet(problems, columns.gather(1, kept), rates.gather(1, kept))
+    return WorkingSet(problems, columns.gather(1, kept), rates.gather(1, kept)), rows.on(kept)
 
 
 def _usual_support(rates: Tensor) -> float:

@@ -21,8 +21,8 @@ from odni_torch.core.volatility import past_volatility
 from odni_torch.execution.threads import side_by_side, torch_threads
 from odni_torch.options.infer import InferOptions
 
-# What a CPU works on at once, by `evidence_bytes`. That allows for every parent; a quarter of it is usual.
-TEST_PIECE_BYTES = 260 * 2**20
+# What a CPU works on at once, by `evidence_bytes`. That allows for every parent; a third of it is usual.
+TEST_PIECE_BYTES = 170 * 2**20
 # What a piece may really hold, if freeing it is not to hand its memory back to the system.
 _KEPT_BYTES = 52 * 2**20
 _THREADED_FROM = 500_000
