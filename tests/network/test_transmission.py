@@ -180,7 +180,8 @@ def test_tied_sources_are_all_named_and_none_is_called_the_largest():
 
 
 def test_bars_are_spoken_of_in_minutes_and_a_bare_table_says_what_it_assumed(small):
-    network = odni.infer(small[0].set_axis(pd.date_range("2024-01-01", periods=2000, freq="5min")))
+    bars = small[0].set_axis(pd.date_range("2024-01-01", periods=2000, freq="5min"))
+    network = odni.infer(bars / 10)  # the size of five minutes' moves
     assert "5 minutes later" in network.finding() and "next bar" not in str(network)
     assert "taken as simple returns" in network.notes()[-1]
 
