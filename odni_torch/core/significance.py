@@ -32,6 +32,9 @@ TESTS_PER_CHANNEL = 2
 SIZE_MARGIN = 0.04
 # The same shortfall in the scale raises the mean excess half as much again.
 EXCESS_MARGIN = 0.06
+# The first days of a sudden crisis raise it further, which only a long sample can show. So the margin grows in
+# proportion to the days between these two counts.
+_LONG_SAMPLE = (10_000, 25_000)
 # A source that the covariates all but repeat has nothing left to test, and must not divide 0 by 0.
 _LEAST_UNEXPLAINED = 0.02
 # The scores are not exactly linear, so a contrast that nearly cancels two of them must not be magnified.
@@ -77,7 +80,7 @@ def size_scores(totals: Totals, left: Unexplained) -> Float[Tensor, "problem dep
     days, correlation = _columns_left(totals, left)
     variance = (ratio - mean).mul_(mean).mul_(days).add_(1e-6)
     margin = torch.full_like(ratio, SIZE_MARGIN)
-    margin[:, :, EXCESS] = EXCESS_MARGIN
+    margin[:, :, EXCESS] = totals.days[:, :, 0].clamp(*_LONG_SAMPLE) * (EXCESS_MARGIN / _LONG_SAMPLE[0])
     scores = normal_score(left.sums.addcmul(variance, margin, value=-1), variance, mean)
     return _with_both(scores, correlation, 1)
 

@@ -235,3 +235,8 @@ def test_a_link_of_the_detectable_lift_is_found_about_four_times_in_five(days, a
 
 def test_too_short_a_sample_could_show_no_link():
     assert detectable_lift(60, 1000, 0.1, 0.05) == detectable_lift(0, 22, 0.1, 0.05) == np.inf
+
+
+def test_a_long_sample_does_not_take_sudden_crises_for_links():
+    y = odni.simulate("regimes", runs=80, length=30_000, assets=6, seed=9).returns
+    assert odni.find_links(y).selected.any((1, 2)).float().mean() < 0.1
