@@ -27,7 +27,7 @@ def links(returns):
     left, right = figure.subfigures(1, 2, width_ratios=(5, 6))
     network.plot("network", ax=left.subplots())
     network.plot("link", ax=right.subplots(2))
-    left.suptitle("Whose big moves are followed by whose", weight="bold", size=11)
+    left.suptitle("Whose moves are followed by whose", weight="bold", size=11)
     right.suptitle(f"The evidence for {best['source']} → {best['target']}", weight="bold", size=11)
     return figure
 
