@@ -50,6 +50,18 @@ def _match(names: Iterable[Hashable], assets: Iterable[Hashable], spellings: lis
     return positions
 
 
+def plain(text: str) -> str:
+    """Lower case without accents."""
+    letters = unicodedata.normalize("NFKD", text.lower())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def plain_words(text: str) -> str:
+    """Lower-case words between single spaces."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).replace("&", " and ")
+    return " ".join(re.findall(r"[a-z0-9]+", plain(spaced)))
+
+
 def _loose(name: str) -> str:
     key = "".join(unicodedata.normalize("NFKC", name).casefold().split())
     digits = key.removesuffix(".0")

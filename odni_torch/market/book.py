@@ -7,12 +7,13 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from odni_torch.data import Dataset
+from odni_torch.data.lots import Positions, positions_given, positions_written
 from odni_torch.data.names import Matched, locate
 from odni_torch.data.notes import count, label, listing
 from odni_torch.errors import InputError, require
@@ -23,9 +24,6 @@ from odni_torch.market.reasons import Reason, describe
 from odni_torch.market.usable import CONSTANT
 from odni_torch.options.book import BookOptions
 from odni_torch.options.reading import ReadOptions
-
-if TYPE_CHECKING:
-    from odni_torch.reading.positions import Positions
 
 Portfolio: TypeAlias = str | Path | Mapping[Any, float | str] | pd.Series | pd.DataFrame
 Weights: TypeAlias = Portfolio
@@ -260,15 +258,15 @@ def _positions(
     reading: ReadOptions | None,
     *,
     takes_counts: bool,
-) -> "Positions":
-    # Reading loads on first use, since few analyses hold a portfolio.
-    from odni_torch.reading import asset_tables, positions
-
+) -> Positions:
     # Unlike pathlib, os.path takes text that is too long for a file's name.
     if isinstance(portfolio, str) and "=" in portfolio and not os.path.exists(portfolio):  # noqa: PTH110
-        return positions.positions_written(portfolio, what, options)
+        return positions_written(portfolio, what, options)
     if isinstance(portfolio, Mapping | pd.Series):
-        return positions.positions_given(list(portfolio.items()), what, options)
+        return positions_given(list(portfolio.items()), what, options)
+
+    from odni_torch.reading import asset_tables, positions
+
     if isinstance(portfolio, pd.DataFrame):
         table = asset_tables.table_in_frame(portfolio, list(assets), what)
     elif isinstance(portfolio, str | os.PathLike):
@@ -280,7 +278,7 @@ def _positions(
     return positions.positions_in(table, list(assets), options, reading, takes_counts=takes_counts)
 
 
-def _no_prices(holdings: pd.DataFrame, positions: "Positions", assets: pd.Index) -> InputError:
+def _no_prices(holdings: pd.DataFrame, positions: Positions, assets: pd.Index) -> InputError:
     """The refusal of a holding that has no returns to take, or no value."""
     where, unknown = positions.where, holdings.loc[holdings["status"] == "", "amount"]
     if len(unknown):

@@ -6,20 +6,18 @@ Each step but the last changes the lots in place, and some return the sentences 
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from odni_torch.data import Dataset
+from odni_torch.data.lots import Lot
 from odni_torch.data.names import locate, match_holdings, positions_of
 from odni_torch.data.notes import label, listing, together
 from odni_torch.errors import InputError, require
 from odni_torch.market.usable import stopped
 from odni_torch.options.book import BookOptions
-
-if TYPE_CHECKING:
-    from odni_torch.reading.positions import Lot
 
 PRICED, PROXY, CASH, LEFT_OUT = "priced", "proxy", "cash", "left out"
 _EVERY_UNPRICED = "unpriced"
@@ -27,7 +25,7 @@ _EVERY_UNPRICED = "unpriced"
 _OTHER_PRICE = 1.5
 
 
-def match(lots: list["Lot"], assets: pd.Index) -> None:
+def match(lots: list[Lot], assets: pd.Index) -> None:
     """Give each lot its `place` among the assets and its `status`, which stays "" if it has no prices."""
     places = match_holdings([lot.name for lot in lots], assets).tolist()
     for lot, place in zip(lots, places, strict=True):
@@ -39,14 +37,14 @@ def match(lots: list["Lot"], assets: pd.Index) -> None:
             lot.status = CASH
 
 
-def find_cash_series(lots: list["Lot"], dataset: Dataset) -> None:
+def find_cash_series(lots: list[Lot], dataset: Dataset) -> None:
     """A lot that is called cash is riskless even if the data have a series for it, so long as that never falls."""
     for lot in lots:
         if lot.is_cash and lot.status == PRICED and not (dataset.returns.iloc[:, lot.place] < 0).any():
             lot.status = CASH
 
 
-def value_counts(lots: list["Lot"], dataset: Dataset) -> list[str]:
+def value_counts(lots: list[Lot], dataset: Dataset) -> list[str]:
     """Turn counts into money at the data's last prices, or else at the file's own."""
     last_prices = _last_prices(dataset, {lot.place for lot in lots} - {-1})
     disputed, by_own_price = [], []
@@ -85,7 +83,7 @@ def _last_prices(dataset: Dataset, places: set[int]) -> dict[int, float]:
     return dict(zip(places, last, strict=True))
 
 
-def apply_choices(lots: list["Lot"], dataset: Dataset, options: BookOptions) -> None:
+def apply_choices(lots: list[Lot], dataset: Dataset, options: BookOptions) -> None:
     """Give lots the user's proxies, and mark those that the user leaves out. A name comes before "unpriced"."""
     assets, held = dataset.returns.columns, _names(lots)
     choices: list[tuple[str, str, str | None]] = [("proxy", *pair) for pair in options.pairs("proxy").items()]
@@ -104,13 +102,13 @@ def apply_choices(lots: list["Lot"], dataset: Dataset, options: BookOptions) -> 
             lot.status, lot.place = status, place
 
 
-def _unpriced(lots: list["Lot"], dataset: Dataset) -> list["Lot"]:
+def _unpriced(lots: list[Lot], dataset: Dataset) -> list[Lot]:
     """The lots that have no prices, or none any more."""
     has_stopped = dataset.returns.columns.isin(list(stopped(dataset.returns)))
     return [lot for lot in lots if not lot.status or (lot.status == PRICED and has_stopped[lot.place])]
 
 
-def _lots_of(name: str, lots: list["Lot"], assets: pd.Index, option: str) -> list["Lot"]:
+def _lots_of(name: str, lots: list[Lot], assets: pd.Index, option: str) -> list[Lot]:
     """The lots of the holding that the user names, as the portfolio or as the data spell it."""
     names = _names(lots)
     held, place = positions_of([name], names)[0], positions_of([name], assets)[0]
@@ -123,7 +121,7 @@ def _lots_of(name: str, lots: list["Lot"], assets: pd.Index, option: str) -> lis
     return chosen
 
 
-def convert(lots: list["Lot"], where: str, options: BookOptions | None) -> tuple[str, list[str]]:
+def convert(lots: list[Lot], where: str, options: BookOptions | None) -> tuple[str, list[str]]:
     """Put the lots into the book's currency, and return that. Without `options` the user can give no rates."""
     written = {} if options is None else options.pairs("exchange_rates")
     given = {name.upper(): _rate(name, text) for name, text in written.items()}
@@ -176,7 +174,7 @@ def _rate(currency: str, text: str) -> float:
     return rate
 
 
-def add_lots(lots: list["Lot"], assets: pd.Index) -> pd.DataFrame:
+def add_lots(lots: list[Lot], assets: pd.Index) -> pd.DataFrame:
     """A row a holding, in the assets' order. One that has its own prices takes its asset's name."""
     holdings: dict[Hashable, dict[str, Any]] = {}
     for lot in sorted(lots, key=lambda lot: lot.place if lot.status in (PRICED, PROXY) else len(assets)):
@@ -193,7 +191,7 @@ def add_lots(lots: list["Lot"], assets: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(columns).set_axis(pd.Index(list(holdings)))
 
 
-def matching_notes(lots: list["Lot"], assets: pd.Index) -> list[str]:
+def matching_notes(lots: list[Lot], assets: pd.Index) -> list[str]:
     """What was inferred from the names: lots, other spellings and cash."""
     notes = []
     priced = [lot for lot in lots if lot.status == PRICED]
@@ -208,9 +206,9 @@ def matching_notes(lots: list["Lot"], assets: pd.Index) -> list[str]:
     return notes
 
 
-def _names(lots: Iterable["Lot"]) -> list[Hashable]:
+def _names(lots: Iterable[Lot]) -> list[Hashable]:
     return list(dict.fromkeys(lot.name for lot in lots))
 
 
-def _currencies(lots: Iterable["Lot"]) -> list[str]:
+def _currencies(lots: Iterable[Lot]) -> list[str]:
     return list(dict.fromkeys(lot.currency for lot in lots if lot.currency))

@@ -10,10 +10,11 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.names import plain
 from odni_torch.data.stamps import EPOCHS, number_dates
 from odni_torch.errors import InputError, require
 from odni_torch.options.reading import ReadOptions
-from odni_torch.reading.words import MONTHS, plain
+from odni_torch.reading.words import MONTHS
 
 _STAMP = re.compile(
     r"(?P<day>.+?)(?:(?:T|,? +|_)(?P<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?|(?<=\d{8}.)\d{4}(?:\d\d)?)"

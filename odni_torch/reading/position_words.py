@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
+from odni_torch.data.names import plain_words
 from odni_torch.reading import words
 
 Role = Literal[
@@ -54,15 +55,6 @@ _ERROR = re.compile(r"(?i)#(n/a.*|[a-z/0]+[!?]|nv|#+)")
 
 _OPTION = re.compile(r"(?i)(put|call|opt|options?)\b.*|.*\b(put|call|opt|options?)")
 
-_CASH = re.compile(
-    r"((us|[a-z]{3}|net|total|free|core|settled|other|cad|eur) )?"
-    r"(cash|sweep|unsettled|pending activity|margin balance|money market|liquidity|u ?s dollars?)"
-    r"((( (and|or))+| ) ?(cash|equivalents?|investments?|balance|sweep|money market|other|derivatives|funds?"
-    r"|collateral|margins?|account|usd|eur|gbp|chf|ftx|activity|trades?))*"
-    r"|.*\b(money market|bank sweep|deposit sweep|cash sweep|bank ?account)\b.*"
-)
-# Nasdaq gives five letters that end in XX to money-market funds alone. Fidelity stars its cash accounts.
-_CASH_TICKER = re.compile(r"[A-Z]{3}XX|\w+\*\*")
 _CURRENCIES = frozenset(
     {"USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "NZD", "HKD", "SGD", "SEK", "NOK", "DKK", "CNY", "CNH"}
 )
@@ -94,7 +86,7 @@ def names_assets(heading: str) -> bool:
 
 def names_one_currency(heading: str) -> bool:
     """Whether a column's heading says that all its amounts are in one currency, as "Value (USD)" does."""
-    return any(word == "base" or word.upper() in _CURRENCIES for word in _plain(heading).split()) or any(
+    return any(word == "base" or word.upper() in _CURRENCIES for word in plain_words(heading).split()) or any(
         sign in heading for sign in "$€£¥"
     )
 
@@ -114,26 +106,10 @@ def is_error(cell: str) -> bool:
     return bool(_ERROR.fullmatch(cell))
 
 
-def says_cash(text: str) -> bool:
-    """Whether a description is that of cash, as "USD CASH" is and "US Cash Cows ETF" is not."""
-    return bool(_CASH.fullmatch(_plain(text)))
-
-
-def names_cash(name: str) -> bool:
-    """Whether a name in the column of tickers stands for cash. Another currency's code may be a bet on it."""
-    return says_cash(name) or name == "USD" or bool(_CASH_TICKER.fullmatch(name))
-
-
 def mentions_total(text: str) -> bool:
-    return bool(_TOTAL.search(_plain(text)))
+    return bool(_TOTAL.search(plain_words(text)))
 
 
 def is_only_total(text: str) -> bool:
     """Whether a name can be nothing but a total. "Total SA" can."""
-    return bool(_ONLY_TOTAL.fullmatch(_plain(text)))
-
-
-def _plain(text: str) -> str:
-    """Lower-case words between single spaces."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).replace("&", " and ")
-    return " ".join(re.findall(r"[a-z0-9]+", words.plain(spaced)))
+    return bool(_ONLY_TOTAL.fullmatch(plain_words(text)))

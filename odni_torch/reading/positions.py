@@ -3,12 +3,11 @@
 import math
 import re
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from odni_torch.data.lots import Lot, Positions, names_cash, not_a_number, says_cash
 from odni_torch.data.names import match_holdings
 from odni_torch.data.notes import label, listing
 from odni_torch.errors import InputError, require
@@ -27,97 +26,6 @@ _MOST_FRACTIONS, _MOST_PERCENTAGES = 4, 400
 _NO_HEADING = re.compile(r"(\(\d+\))?")
 _REPEATED = re.compile(r" \(\d+\)$")
 _SPLIT_NUMBER = re.compile(r"(?<![\d.])\d{1,3}(,\d{3})+(?!\d)")
-
-
-@dataclass
-class Lot:
-    """One row of a portfolio.
-
-    Attributes
-    ----------
-    amount
-        Signed money, weight or count of units. It is NaN where the file has no value for a holding.
-    is_cash
-        Whether the file calls it cash.
-    price, rate, currency
-        The file's own price, its exchange rate, and its currency, where it gives them.
-    status, place
-        What becomes of it, and the position of the asset whose returns it takes. Matching it to the data sets these.
-    """
-
-    name: Hashable
-    amount: float
-    is_cash: bool
-    price: float = math.nan
-    rate: float = math.nan
-    currency: str = ""
-    status: str = ""
-    place: int = -1
-
-
-@dataclass(frozen=True)
-class Positions:
-    """The rows of a portfolio, before they are matched to prices.
-
-    Attributes
-    ----------
-    lots
-        A name repeats where a holding has several.
-    where
-        The file, for messages.
-    column
-        The heading of the positions.
-    kind
-        What they are, where that is known.
-    notes
-        What else was read off the table.
-    """
-
-    lots: list[Lot]
-    where: str
-    column: str | None = None
-    kind: PositionKind | None = None
-    notes: tuple[str, ...] = ()
-
-
-def positions_written(text: str, where: str, options: BookOptions) -> Positions:
-    """The positions of text such as ``SPX=0.6,NKX=40%``. A comma inside a number groups its thousands."""
-    entries = re.split(r",(?!\d{3}(?:\.\d*)?\s*(?:,|$))", text)
-    pairs = [entry.rpartition("=") for entry in entries if entry.strip()]
-    for name, _, value in pairs:
-        require(
-            name.strip(), f"{where}: {label(value)!r} is not an asset and its position. Write it as SPX=0.6."
-        )
-    return positions_given(
-        [(name.strip(), value.replace(",", "")) for name, _, value in pairs], where, options
-    )
-
-
-def positions_given(pairs: list[tuple[Any, Any]], where: str, options: BookOptions) -> Positions:
-    """The positions of a mapping's items. A value is a number, or text such as "25%"."""
-    require(pairs, f"{where} is empty. Give each asset a position, such as SPX=0.6.")
-    options.refuse(["position_column"], "on positions that are no table")
-    lots = [Lot(name, _number(name, value, where), terms.names_cash(str(name))) for name, value in pairs]
-    in_percent = all(isinstance(value, str) and "%" in value for _, value in pairs)
-    return Positions(lots, where, kind=options.position_kind or ("weights" if in_percent else None))
-
-
-def _number(name: Hashable, value: Any, where: str) -> float:
-    try:
-        is_percent = isinstance(value, str) and value.strip().endswith("%")
-        number = float(value.strip()[:-1]) / 100 if is_percent else float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise _not_a_number(name, value, where)
-    return number
-
-
-def _not_a_number(name: Hashable, value: Any, where: str, *, has_count: bool = False) -> InputError:
-    return InputError(
-        f"{where}: the position in {label(name)} is {repr(text) if (text := label(value)) else 'missing'}. Write it as "
-        f"a number, such as 5000, 0.25 or 25%{', or use the counts with --position-kind counts' * has_count}."
-    )
 
 
 def positions_in(
@@ -205,7 +113,7 @@ def _holdings(rows: pd.DataFrame, table: AssetTable) -> tuple[pd.DataFrame, list
             continue
         # Inside the table, a word in place of a number is a mistake. Below it, it is a note.
         elif row.is_asset or terms.is_error(row.cell) or (row.cell and is_inside):
-            raise _not_a_number(row.name, row.cell, table.where, has_count=not math.isnan(row.count))
+            raise not_a_number(row.name, row.cell, table.where, has_count=not math.isnan(row.count))
         # A broker has no value for a delisted share. It is held all the same, until the user leaves it out.
         elif not math.isnan(row.count):
             kept.append(row.Index)
@@ -256,10 +164,10 @@ def _names(columns: PositionColumns, assets: list[Hashable]) -> tuple[np.ndarray
 
 
 def _is_cash(columns: PositionColumns, names: np.ndarray) -> np.ndarray:
-    is_cash = np.array([terms.names_cash(name) for name in names])
+    is_cash = np.array([names_cash(name) for name in names])
     is_cash |= (names == columns.text(columns.first("currency"))) & (names != "")
     for heading in columns.having("description") + columns.having("class"):
-        is_cash |= [terms.says_cash(text) for text in columns.text(heading)]
+        is_cash |= [says_cash(text) for text in columns.text(heading)]
     return is_cash
 
 

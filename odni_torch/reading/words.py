@@ -1,14 +1,9 @@
 """What column headings and month names mean, in the languages that price files come in."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
-
-def plain(text: str) -> str:
-    """Lower case without accents."""
-    letters = unicodedata.normalize("NFKD", text.lower())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+from odni_torch.data.names import plain
 
 
 @lru_cache(maxsize=2**17)

@@ -1,16 +1,15 @@
 """The scenarios that a user asks for, by keyword or in a TOML file."""
 
 import math
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from odni_torch.data.notes import label, listing
-from odni_torch.errors import InputError, require
+from odni_torch.errors import require
 from odni_torch.market.book import Book
-from odni_torch.reading.sources import read_bytes
+from odni_torch.options.config import read_toml
 
 Kind: TypeAlias = Literal["shock", "replay", "loss"]
 Scenarios: TypeAlias = str | Path | Mapping[str, Mapping[str, Any]]
@@ -36,22 +35,13 @@ def requests(shock: Any, replay: Any, loss: Any, scenarios: Scenarios | None) ->
         return found
     where = "scenarios"
     if isinstance(scenarios, str | Path):
-        where, scenarios = str(scenarios), _read(Path(scenarios))
+        where, scenarios = str(scenarios), read_toml(Path(scenarios))
     require(
         isinstance(scenarios, Mapping), "scenarios must be a TOML file, or a mapping from names to scenarios."
     )
     named = _by_name(scenarios, where)
     require(named, f'{where} holds no scenario. Write its name as ["My scenario"], and under it {_EXAMPLES}.')
     return found + [_request(str(name), entry, where) for name, entry in named]
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_bytes(path).decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise InputError(
-            f'{path} is not TOML in UTF-8: {error}. Write a name as ["My scenario"], and under it {_EXAMPLES}.'
-        ) from None
 
 
 def _by_name(tables: Mapping[str, Any], where: str) -> list[tuple[Any, Any]]:
