@@ -7,6 +7,7 @@ import torch
 
 import odni_torch as odni
 from odni_torch.analyses.risk import measures
+from odni_torch.analyses.risk.model.copula import Joint, Mixtures
 
 pytestmark = pytest.mark.filterwarnings("ignore::odni_torch.OdniWarning")
 
@@ -135,3 +136,17 @@ def test_a_hedge_that_has_just_broken_is_risky(returns):
 def test_bad_levels_are_named(returns, model, options, message):
     with pytest.raises(odni.InputError, match=message):
         odni.predict(returns, model=model, **options)
+
+
+@pytest.mark.parametrize("count", [999, 1024, 1025, 20_000])
+def test_scenarios_are_ordered_by_their_scores(count):
+    random, mixtures = np.random.default_rng(0), Mixtures.draw(count, 0, torch.device("cpu"))
+    recent, days = random.normal(0, 0.1, (3, 2, 80)), random.normal(size=(3, 50))
+    weights = np.c_[mixtures.weights, -mixtures.weights][:, :count]
+    scores = recent @ weights + days[:, None, mixtures.day.numpy() % 50]
+    ones = torch.ones(3, 2)
+    order = Joint(ones, ones, ones, torch.tensor(recent).float(), ones, torch.tensor(days).float()).order(
+        mixtures
+    )
+    assert (np.sort(order.numpy()) == np.arange(count)).all()
+    np.testing.assert_allclose(np.take_along_axis(scores, order.numpy(), -1), np.sort(scores), atol=1e-3)

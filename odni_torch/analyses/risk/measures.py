@@ -93,12 +93,12 @@ def best_trade(
     tried = cuts.topk(min(_CANDIDATES, len(cuts))).indices
 
     trades = returns[tried] * whole[tried, None].float()
-    on_ranks = _rank_weights(returns, [level], depth=level)[0, 1].float()
+    last = math.ceil(level * len(book)) - 1
     share = torch.ones_like(trades[:, :1])
     for halving in range(1, _HALVINGS + 1):
         smaller = share - 0.5**halving
-        ranked = torch.addcmul(book, trades, smaller).topk(len(on_ranks), largest=False).indices
-        more_helps = (trades.gather(-1, ranked) @ on_ranks)[:, None] > 0
+        profit = torch.addcmul(book, trades, smaller)
+        more_helps = (trades * (profit <= ascending(profit)[0][:, last, None])).sum(-1, keepdim=True) > 0
         share = share.where(more_helps, smaller)
     # Where even the least trade does not help, none is best.
     share.masked_fill_(share <= 0.5**_HALVINGS, 0)

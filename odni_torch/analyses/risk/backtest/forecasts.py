@@ -1,6 +1,7 @@
 """One fitted model's forecasts of the rows that follow its training rows, and its rival's. On tensors."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 
 import torch
 from jaxtyping import Bool, Float
@@ -11,7 +12,7 @@ from odni_torch.analyses.risk.model.closed_markets import Dependence
 from odni_torch.analyses.risk.model.copula import SCENARIO_BYTES, Copula, Mixtures, in_order
 from odni_torch.analyses.risk.model.parts import Filtered
 from odni_torch.analyses.risk.model.paths import Origin, simulate
-from odni_torch.analyses.risk.model.residuals import Forecast, evenly_spaced
+from odni_torch.analyses.risk.model.residuals import Forecast
 from odni_torch.analyses.risk.model.scale import Past
 from odni_torch.core.tails import ascending
 from odni_torch.core.tails import quantiles as sample_quantiles
@@ -123,23 +124,23 @@ class OutOfSample:
         # A book with nothing to score still needs a row.
         held = amounts.any(-1).nonzero()[:, 0] if amounts.any() else amounts.new_zeros(1, dtype=torch.long)
         copula, amounts = Copula(self.filtered, self.model.network, self.days, held), amounts[held]
-        count = len(mixtures.day)
-        forecasts = [
-            (mean[held], scale[held], evenly_spaced(quantiles[held], count))
-            for mean, scale, quantiles in self.forecasts
-        ]
+        forecasts = [[part[held] for part in forecast] for forecast in self.forecasts]
+        each = SCENARIO_BYTES * len(mixtures.day)
+        asset_days = chunk_size(each, self.memory_bytes, amounts.device, "one day's scenarios", CACHE_BYTES)
+
+        def profits(days: slice, tile: slice) -> Float[Tensor, "forecaster day scenario"]:
+            order, found, cells = copula.after(days, tile).order(mixtures), [], (tile, days, None)
+            for mean, scale, quantiles in forecasts:
+                returns = in_order(quantiles[tile], order).mul_(scale[cells]).add_(mean[cells])
+                found.append(self.meaning.log_to_simple(returns).mul_(amounts[cells]).sum(0))
+            return torch.stack(found)
 
         def work(days: slice) -> Tensor:
-            order, losses = copula.after(days).order(mixtures), []
-            for mean, scale, residuals in forecasts:
-                returns = in_order(residuals, order).mul_(scale[:, days, None]).add_(mean[:, days, None])
-                profit = self.meaning.log_to_simple(returns).mul_(amounts[:, days, None]).sum(0)
-                losses.append(measures.losses(profit, self.options.levels))
-            return _pair(losses)
+            tiles = in_chunks(partial(profits, days), len(held), asset_days // (days.stop - days.start))
+            return _pair([measures.losses(book, self.options.levels) for book in reduce(Tensor.add_, tiles)])
 
-        day_bytes = SCENARIO_BYTES * len(held) * count
-        size = chunk_size(day_bytes, self.memory_bytes, amounts.device, "one day's scenarios", CACHE_BYTES)
-        return torch.cat(list(in_chunks(work, self.days, size)), -1)
+        # Few assets and many days at once, since an asset's draws of training days serve them all.
+        return torch.cat(list(in_chunks(work, self.days, max(asset_days // 2, 1))), -1)
 
 
 def _pair(by_forecaster: list[Tensor]) -> Tensor:

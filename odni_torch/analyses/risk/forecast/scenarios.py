@@ -39,9 +39,9 @@ class Scenarios:
             return self.meaning.log_to_simple(self.paths[rows.to(self.paths.device)])
         assert self.joint is not None
         device = self.joint.mean.device
-        mixtures = Mixtures.draw(self.count, self.seed, device)
-        returns = self.joint.take(rows.to(device)).returns(mixtures, memory_bytes - table_bytes)
-        return self.meaning.log_to_simple(returns[:, 0])
+        joint, mixtures = self.joint.take(rows.to(device)), Mixtures.draw(self.count, self.seed, device)
+        residuals = joint.residuals(mixtures, memory_bytes - table_bytes)[:, 0]
+        return self.meaning.log_to_simple(residuals.mul_(joint.scale).add_(joint.mean))
 
     def frame(self, memory_bytes: int) -> pd.DataFrame:
         """A row a scenario, and a column an asset. An asset's draws are its own, so a few are drawn at a time."""

@@ -23,6 +23,7 @@ from torch import Tensor
 from odni_torch.analyses.risk.model.parts import Filtered, Forecaster
 from odni_torch.analyses.risk.model.residuals import evenly_spaced
 from odni_torch.analyses.risk.model.scale import SQUARE_PER_SIZE
+from odni_torch.core.tails import ascending
 from odni_torch.execution.chunks import CACHE_BYTES, chunk_size, in_chunks
 from odni_torch.execution.seeds import Streams
 
@@ -35,22 +36,22 @@ SCENARIO_BYTES, MIXTURE_BYTES = 40, 16 * _ROWS
 
 
 class Mixtures(NamedTuple):
-    """The random part of some scenarios: the `weights` on recent rows, and a number that picks the training day."""
+    """The `weights` on recent rows of each pair of opposite scenarios, and numbers that pick the training days."""
 
-    weights: Float[Tensor, "row scenario"]
+    weights: Float[Tensor, "row pair"]
     day: Int[Tensor, " scenario"]
 
     @classmethod
     @lru_cache(maxsize=1)  # a what-if asks several times
     def draw(cls, count: int, seed: int, device: torch.device) -> "Mixtures":
-        """Weights in opposite pairs, whitened, so that chance moves neither the scores' mean nor their covariance."""
+        """The weights are whitened, so that chance does not move the scores' covariance."""
         streams, pairs = Streams.of(seed, [0], device).child("mixtures"), (count + 1) // 2
         radius = chdtri(_FREEDOM, (np.arange(pairs) + 0.5) / pairs) ** -0.5
         weights = streams.noise(_ROWS, pairs)[0].mul_(torch.tensor(radius, device=device))
         root = torch.linalg.cholesky_ex(weights @ weights.T / pairs).L
         weights = torch.linalg.solve_triangular(root, weights, upper=False).float()
-        order, day = streams.child("order").permutation(2, count)[0]
-        return cls(torch.cat([weights, -weights], -1).index_select(1, order), day)
+        order, day = (streams.child(f"order {size}").permutation(1, size)[0, 0] for size in (pairs, count))
+        return cls(weights.index_select(1, order), day)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,16 +80,17 @@ class Joint:
 
     def order(self, mixtures: Mixtures) -> Int[Tensor, "asset origin scenario"]:
         """Each asset's scenarios, from its worst to its best."""
-        scores = self.recent @ mixtures.weights
+        count, pairs = len(mixtures.day), mixtures.weights.shape[-1]
         days = self.days.index_select(1, mixtures.day % self.days.shape[-1])
-        scores.addcmul_(self.on_day[..., None], days[:, None])
-        if scores.device.type != "cpu":
-            return scores.argsort(stable=True)
-        # NumPy sorts values several times as fast as it finds their order. So each score carries its own position
-        # through the sort, in the low bits that a float32 leaves empty in a float64.
-        keys = scores.double().view(torch.int64).bitwise_or_(torch.arange(scores.shape[-1]))
-        keys.view(torch.float64).numpy().sort()
-        return keys.bitwise_and_(2**29 - 1)
+        scores, mixed = self.on_day[..., None] * days[:, None], self.recent @ mixtures.weights
+        scores[..., :pairs] += mixed
+        scores[..., pairs:] -= mixed[..., : count - pairs]
+        # Values sort several times as fast as their order is found. So each score carries its own position through
+        # the sort, in its lowest bits. A float32 can spare ten.
+        scores, whole = (scores, torch.int32) if count <= 2**10 else (scores.double(), torch.int64)
+        low_bits, positions = 2 ** (count - 1).bit_length() - 1, torch.arange(count, device=scores.device)
+        scores.view(whole).bitwise_and_(~low_bits).bitwise_or_(positions.to(whole))
+        return ascending(scores)[0].view(whole).bitwise_and_(low_bits).long()
 
     def residuals(self, mixtures: Mixtures, memory_bytes: int) -> Float[Tensor, "asset origin scenario"]:
         """Equally likely residuals."""
@@ -96,18 +98,12 @@ class Joint:
         table = self.mean.new_empty(assets, origins, count)
 
         def work(tile: slice) -> None:
-            table[tile] = in_order(
-                evenly_spaced(self.quantiles[tile], count), self.take(tile).order(mixtures)
-            )
+            table[tile] = in_order(self.quantiles[tile], self.take(tile).order(mixtures))
 
         each = SCENARIO_BYTES * origins * count
         size = chunk_size(each, memory_bytes, table.device, "one asset's scenarios", CACHE_BYTES)
         list(in_chunks(work, assets, size))
         return table
-
-    def returns(self, mixtures: Mixtures, memory_bytes: int) -> Float[Tensor, "asset origin scenario"]:
-        """Equally likely log returns."""
-        return self.residuals(mixtures, memory_bytes).mul_(self.scale[..., None]).add_(self.mean[..., None])
 
 
 class Copula:
@@ -124,21 +120,22 @@ class Copula:
         moves = volatility.signed_roots(volatility.standardised(rows)[assets]).nan_to_num_(0)
         self.windows = torch.nn.functional.pad(moves, (_ROWS, 0)).unfold(-1, _ROWS, 1)[:, -origins:]
 
-    def after(self, origins: slice) -> Joint:
+    def after(self, origins: slice, assets: slice = slice(None)) -> Joint:
         """Share out each score's variance of 1.
 
         The short moving mean takes the part that it has in the asset's scale. The long one and the training day
         divide the rest.
         """
-        constants, moves = self.constants, self.windows[:, origins]
+        constants, moves, days = self.constants, self.windows[assets, origins], self.days[assets]
         short, long = self._weights(constants.short_half_life), self._weights(constants.long_half_life)
         short_square, long_square = (moves.square() @ torch.stack([short, long], -1)).unbind(-1)
-        on_short = constants.short_weight / self.variance[:, origins]
+        on_short = constants.short_weight / self.variance[assets, origins]
         rest = (1 - on_short * short_square).clamp_(min=0)
         on_long = rest * constants.recent_share / long_square.clamp(min=1e-6)
         recent = (on_short[..., None] * short + on_long[..., None] * long).sqrt_().mul_(moves)
-        on_day = ((rest - on_long * long_square) / self.days.square().mean(-1, keepdim=True)).sqrt_()
-        return Joint(self.mean[:, origins], self.scale[:, origins], self.quantiles, recent, on_day, self.days)
+        on_day = ((rest - on_long * long_square) / days.square().mean(-1, keepdim=True)).sqrt_()
+        mean, scale = self.mean[assets, origins], self.scale[assets, origins]
+        return Joint(mean, scale, self.quantiles[assets], recent, on_day, days)
 
     def _weights(self, half_life: float) -> Float[Tensor, " row"]:
         """A moving mean's weights on the last rows, the oldest first."""
@@ -147,7 +144,8 @@ class Copula:
 
 
 def in_order(
-    values: Float[Tensor, "asset scenario"], order: Int[Tensor, "asset origin scenario"]
+    quantiles: Float[Tensor, "asset grid"], order: Int[Tensor, "asset origin scenario"]
 ) -> Float[Tensor, "asset origin scenario"]:
-    """Each asset's ascending `values`, given to its scenarios in that `order`."""
+    """Each asset's evenly spaced residuals, given to its scenarios in that `order`."""
+    values = evenly_spaced(quantiles, order.shape[-1])
     return values.new_empty(order.shape).scatter_(-1, order, values[:, None].expand_as(order))
