@@ -214,7 +214,8 @@ def _with_floor(result):
 
 def time_of_day():
     """Breaches of the 1% value at risk on five-minute bars of 15 US stocks and funds."""
-    yield "Run", "Overnight bar", "9:35 to 9:45", "9:45 to 10:00", "Last quarter hour", "All bars"
+    times = "Overnight bar", "9:35 to 9:45", "9:45 to 10:00", "Last quarter hour", "All bars"
+    yield "Run", *times, "Rises as large, 9:35 to 9:45"
     no_drift = patch.object(timetable, "_recent_change", lambda returns, places, minutes: 1.0)
     no_timetable = patch.object(timetable, "usual_sizes", lambda y, slots, count: y.new_ones(len(y), count))
     runs = {
@@ -230,7 +231,8 @@ def time_of_day():
         minute = 60 * risk["date"].dt.hour + risk["date"].dt.minute - 570
         spans = minute == 0, minute.between(5, 10), minute.between(15, 25), minute >= 375, minute >= 0
         rates = [(risk["realised"] < -risk["var"])[span].mean() for span in spans]
-        yield name, *(f"{rate:.1%}".replace("nan%", "") for rate in rates)
+        rises = (risk["realised"] > risk["var"])[spans[1]].mean()
+        yield name, *(f"{rate:.1%}".replace("nan%", "") for rate in (*rates, rises))
 
 
 def probabilities():
