@@ -102,8 +102,9 @@ class Clock:
         if (minutes := self.minute_of_day) is not None:
             return np.unique(minutes, return_inverse=True)[1][None]
         weekday = np.unique(self.dates.day_of_week, return_inverse=True)[1]
-        in_quarter = pd.Series(0, self.dates).groupby(4 * self.dates.year + self.dates.quarter).cumcount()
-        return np.stack([weekday, in_quarter])
+        months = self.dates.tz_localize(None).to_numpy().astype("datetime64[M]").astype(int)
+        _, first_rows, quarter = np.unique(months // 3, return_index=True, return_inverse=True)
+        return np.stack([weekday, np.arange(len(months)) - first_rows[quarter]])
 
     def days_overdue(self, now: pd.Timestamp | None = None) -> int | None:
         """The age of the last row in days, if newer rows should exist by `now`."""
