@@ -44,7 +44,8 @@ def _sharing(threads: int) -> Iterator[ThreadPoolExecutor]:
         torch.get_num_threads()  # a thread's first call resets its count, so it must not come later
         torch.set_num_threads(share)
 
-    with torch_threads(), ThreadPoolExecutor(threads, initializer=take_share) as pool:
+    # The caller keeps one thread meanwhile. Each of its own operations would wake more, which then spin on the cores.
+    with torch_threads(1), ThreadPoolExecutor(threads, initializer=take_share) as pool:
         yield pool
 
 

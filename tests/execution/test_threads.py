@@ -61,3 +61,10 @@ def test_threads_change_no_figure_of_a_study(two_threads):
     shared = odni.monte_carlo(**study).runs
     torch.set_num_threads(1)
     pd.testing.assert_frame_equal(odni.monte_carlo(**study).runs, shared)
+
+
+def test_the_caller_leaves_the_cores_to_the_threads_that_work():
+    with torch_threads(2):
+        pieces = side_by_side(lambda part: part, 4, 1, 4, CPU, None, "an item", cpu_bytes=1)
+        assert [torch.get_num_threads() for _ in pieces] == [1] * 4
+        assert torch.get_num_threads() == 2
