@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
+from pandas.api.extensions import take
 
 from odni_torch.core.discoveries import q_values
 from odni_torch.core.pass_through import (
@@ -131,7 +132,13 @@ class Transmission:
         wanted = np.isin(numbers, self.links)
         wanted[:MOST_ROWS] = True
         measured = self.pass_through.including(numbers[:MOST_ROWS], self.events, self.scores)
-        estimate, error = _by_name(measured.of(np.where(wanted, numbers, -1)))
+        # Of millions of pairs few are measured, so only their rows are worked out.
+        place = np.where(wanted, wanted.cumsum() - 1, -1)
+        columns = self._figures(numbers[wanted], measured)
+        return {name: take(values, place, allow_fill=True) for name, values in columns.items()}
+
+    def _figures(self, numbers: np.ndarray, measured: PassThrough) -> dict[str, Any]:
+        estimate, error = _by_name(measured.of(numbers))
         size_score = self.scores.size_score(numbers)
         tail_p, asymmetry_p = self._p_values(numbers, estimate, error, size_score)
         tail_cut, asymmetry_cut = self._cuts
