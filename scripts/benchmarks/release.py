@@ -15,7 +15,7 @@ INDICES = (
 
 
 def bench_study(device):
-    yield beside_release("The default study of 100 runs", f"odni.monte_carlo(device={device!r})")
+    yield beside_release("The default study of 100 runs", f"odni.monte_carlo(device={device!r})", repeat=3)
 
 
 def bench_infer(device):
@@ -31,8 +31,8 @@ def bench_ten_thousand(device):
 
 def bench_validate(device):
     call = f"odni.validate(y, device={device!r})"
-    yield beside_release(f"{STAND_IN}`validate` on the 11 indices", call, INDICES)
-    yield beside_release("`validate`, n=60, T=2,520", call, MADE_UP.format(60, 2520))
+    yield beside_release(f"{STAND_IN}`validate` on the 11 indices", call, INDICES, repeat=2)
+    yield beside_release("`validate`, n=60, T=2,520", call, MADE_UP.format(60, 2520), repeat=2)
 
 
 def bench_monitor(device):
