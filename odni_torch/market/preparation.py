@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from odni_torch.core.timing import Timing
 
 MAX_ASSETS = 20_000
+_DOUBTS_EXPLAINED = 5
 
 
 class _Placement:
@@ -138,8 +139,17 @@ class Market:
         """Refuse to give losses if a `held` asset's are in doubt, or if every series' are."""
         doubts = self.loss_doubts
         names = doubts if len(doubts) == self.returns.shape[1] else [name for name in held if name in doubts]
-        sentences = list(dict.fromkeys(doubts[name] for name in names))
-        require(not sentences, " ".join(sentences[:5]))
+        require(not names, self.explain_doubts(names))
+
+    def explain_doubts(self, names: Iterable[Hashable]) -> str:
+        """Why the first few of these series are in doubt. A remedy that they share is given once."""
+        doubts = self.loss_doubts
+        distinct = list(dict.fromkeys(doubts[name] for name in names if name in doubts))
+        causes_by_remedy: dict[str, list[str]] = {}
+        for doubt in distinct[:_DOUBTS_EXPLAINED]:
+            cause, stop, remedy = doubt.rpartition(". ")
+            causes_by_remedy.setdefault(remedy, []).append(cause + stop)
+        return " ".join("".join(causes) + remedy for remedy, causes in causes_by_remedy.items())
 
     def staleness(self, now: pd.Timestamp | None = None) -> str | None:
         """A sentence if the data do not describe `now`: the feed has frozen, or newer rows should exist.

@@ -85,6 +85,14 @@ def test_a_stray_jump_stays_and_puts_only_its_series_in_doubt(clean, read, jumps
     )
 
 
+@pytest.mark.parametrize("verb", [odni.predict, odni.systemic])
+def test_a_result_names_each_jump_in_doubt_and_gives_the_remedy_once(clean, verb):
+    with pytest.warns(odni.OdniWarning):
+        result = verb(odni.to_returns(rescaled(clean, [(50, 1, 0.5), (120, 2, 0.5)])))
+    (note,) = [problem for problem in result.problems if "may be a split" in problem]
+    assert "B (-" in note and "C (-" in note and note.count("--splits drop") == 1
+
+
 def test_a_slice_without_the_jump_is_not_in_doubt(clean):
     with pytest.warns(odni.OdniWarning):
         returns = odni.to_returns(rescaled(clean, [(50, 1, 0.5)]))

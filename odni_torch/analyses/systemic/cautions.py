@@ -21,7 +21,7 @@ def of_gaps(market: Market, nodes: pd.DataFrame, tests: np.ndarray, options: Sys
     if tests.any() and not tests.all():
         sentences.append(f"No pair was tested for {listing(assets[tests == 0])}: too few days to compare.")
     if doubts:
-        causes = " ".join(list(dict.fromkeys(doubts.values()))[:3])
+        causes = market.explain_doubts(doubts)
         sentences.append(f"No losses are given for {listing(doubts)}, nor counted in the market. {causes}")
     nodes = nodes[~assets.isin(list(doubts))]
     if len(unmeasured := nodes.loc[nodes[list(TAIL_MEASURES)].isna().any(axis=1), "asset"]):

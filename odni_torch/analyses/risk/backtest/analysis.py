@@ -121,7 +121,7 @@ def walk_forward(
 
     assets, problems, remarks = market.returns.columns, list(market.problems), list(market.remarks)
     if doubts := market.loss_doubts:
-        problems.append(f"Never scored, since {DOUBTED}: {listing(doubts)}. {next(iter(doubts.values()))}")
+        problems.append(f"Never scored, since {DOUBTED}: {listing(doubts)}. {market.explain_doubts(doubts)}")
     if len(never := assets[~assets.isin([*forecasts["asset"].unique(), *doubts])]):
         problems.append(f"Never scored, for want of {needed} earlier returns: {listing(never)}.")
     if book is not None:

@@ -7,13 +7,13 @@ from typing import Any
 import torch
 
 from odni_torch.analyses.risk.fit.result import RiskModel
-from odni_torch.analyses.risk.fit.training import DOUBTED, needs_of, train
+from odni_torch.analyses.risk.fit.training import describe_absent, in_doubt, needs_of, train
 from odni_torch.analyses.risk.latest import split_last_row
 from odni_torch.analyses.risk.model.fitting import LEAST_MOVES
 from odni_torch.data import as_dataset
 from odni_torch.errors import InputError
 from odni_torch.execution.verbs import verb
-from odni_torch.market import Market, Reason, as_text, describe, prepare
+from odni_torch.market import Market, Reason, as_text, prepare
 from odni_torch.options.risk import RiskOptions
 
 
@@ -74,11 +74,11 @@ def fit_market(market: Market, options: RiskOptions) -> RiskModel:
     if trained is None:
         raise InputError(f"no asset can be fitted: each has {too_few}. Give more rows.")
     set_aside = market.set_aside | dict.fromkeys(market.returns.columns.delete(trained.kept), Reason(too_few))
-    set_aside |= {name: Reason(DOUBTED, doubt.rstrip(".")) for name, doubt in market.loss_doubts.items()}
+    set_aside |= in_doubt(market)
     return RiskModel(
         options=options,
         provenance=market.provenance,
-        problems=(f"Set aside, with no forecast: {describe(set_aside)}.",) if set_aside else (),
+        problems=(f"Set aside, with no forecast: {describe_absent(set_aside, market)}",) if set_aside else (),
         remarks=market.remarks,
         assets=market.dataset.returns.columns,
         set_aside=as_text(set_aside),

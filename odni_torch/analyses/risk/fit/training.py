@@ -1,5 +1,6 @@
 """From a labelled market to a model of the assets that can be fitted."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from torch import Tensor
 from odni_torch.analyses.risk.model.fitting import can_fit, fit_model
 from odni_torch.analyses.risk.model.parts import Model
 from odni_torch.analyses.risk.slots import slots_of
-from odni_torch.market import Market, Needs
+from odni_torch.market import Market, Needs, Reason, describe
 from odni_torch.network.controls import control_features
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.options.infer import InferOptions
@@ -32,6 +33,17 @@ class Trained(NamedTuple):
 def needs_of(options: RiskOptions) -> Needs:
     """What a risk model asks of its market: what the link test does, but that one asset is enough."""
     return Needs.of_links(options.of_links(), analysis="a risk model", assets=1)
+
+
+def in_doubt(market: Market) -> dict[Hashable, Reason]:
+    """The assets that get no forecast because a jump or their unit is unexplained."""
+    return {name: Reason(DOUBTED, doubt.rstrip(".")) for name, doubt in market.loss_doubts.items()}
+
+
+def describe_absent(reasons: dict[Hashable, Reason], market: Market) -> str:
+    """The assets that get no forecast. Their doubts follow the list, being whole sentences."""
+    brief = {name: Reason(DOUBTED) if why.cause == DOUBTED else why for name, why in reasons.items()}
+    return f"{describe(brief)}. {market.explain_doubts(reasons)}".rstrip()
 
 
 def train(market: Market, options: RiskOptions, known: int, memory_bytes: int) -> Trained | None:

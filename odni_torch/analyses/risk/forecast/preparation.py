@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.risk.fit.analysis import DOUBTED, fit_market
+from odni_torch.analyses.risk.fit.analysis import fit_market
 from odni_torch.analyses.risk.fit.result import RiskModel
 from odni_torch.analyses.risk.fit.reuse import as_model, check_fit, meaning_for, require_same_options
-from odni_torch.analyses.risk.fit.training import needs_of
+from odni_torch.analyses.risk.fit.training import describe_absent, in_doubt, needs_of
 from odni_torch.analyses.risk.forecast.tables import Predictor
 from odni_torch.analyses.risk.history.peers import estimated
 from odni_torch.analyses.risk.latest import Latest, split_last_row
@@ -19,7 +19,7 @@ from odni_torch.analyses.risk.slots import leaves_out_nights
 from odni_torch.core.covariates import LARGEST
 from odni_torch.data import Dataset
 from odni_torch.data.notes import count, label, listing
-from odni_torch.market import Market, Meaning, Needs, Reason, describe, prepare
+from odni_torch.market import Market, Meaning, Needs, Reason, prepare
 from odni_torch.market.book import Book
 from odni_torch.market.usable import FEW_EVENTS
 from odni_torch.options.risk import PredictOptions, RiskOptions
@@ -83,10 +83,9 @@ def prepare_forecast(
             latest = replace(latest, dataset=_without_doubted_jumps(market))
 
     fitted = model.fitted
-    in_doubt = {name: Reason(DOUBTED, doubt.rstrip(".")) for name, doubt in market.loss_doubts.items()}
-    unusable = market.set_aside | market.stopped | in_doubt
+    unusable = market.set_aside | market.stopped | in_doubt(market)
     stopped = {name: why for name, why in unusable.items() if name in fitted}
-    absent = (*model.problems, *([f"No forecast: {describe(stopped)}."] if stopped else []))
+    absent = (*model.problems, *([f"No forecast: {describe_absent(stopped, market)}"] if stopped else []))
     without |= stopped
     amounts = None if book is None else book.amounts
     market.require_sound_losses(() if amounts is None else amounts.index)
