@@ -62,6 +62,14 @@ def checked(name: str, value: Any, annotation: Any) -> Any:
         ) from None
 
 
+def ascending(name: str, given: Any, annotation: Any) -> tuple[Any, ...]:
+    """One value, several, or text with commas between them, as distinct checked numbers."""
+    if isinstance(given, str):
+        given = given.split(",")
+    values = given if isinstance(given, Iterable) else [given]
+    return tuple(sorted({checked(name, value, annotation) for value in values}))
+
+
 @cache
 def _adapter(annotation: Any) -> Any:
     from pydantic import TypeAdapter

@@ -1,14 +1,13 @@
 """What connectedness is measured with."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from annotated_types import Ge, Le
 
 from odni_torch.errors import require
-from odni_torch.options.base import Count, Options, Probability, Seed, Whole, checked
+from odni_torch.options.base import Count, Options, Probability, Seed, Whole, ascending
 
 Criterion = Literal["aic", "bic", "hq"]
 Forgetting = Annotated[float, Ge(0.9), Le(1)]
@@ -124,23 +123,15 @@ class ConnectednessOptions(Options):
     @property
     def levels(self) -> tuple[float, ...]:
         """The quantiles, lowest first; none for the mean."""
-        return _ascending("quantile", self.quantile, Probability)
+        return () if self.quantile is None else ascending("quantile", self.quantile, Probability)
 
     @property
     def cuts(self) -> tuple[int, ...]:
         """Where the bands are cut, shortest first."""
-        return _ascending("bands", self.bands, _Cut)
+        return () if self.bands is None else ascending("bands", self.bands, _Cut)
 
     def dates_needed(self, series: int) -> int:
         """The fewest dates that leave the autoregression of this many series a residual, and a quantile its tail."""
         tails = [min(level, 1 - level) for level in self.levels]
         spare = math.ceil(round(_ROWS_BEYOND / min(tails), 6)) if tails else 1
         return self.fewest_lags * (series + 1) + 1 + spare
-
-
-def _ascending(name: str, given: Any, annotation: Any) -> tuple[Any, ...]:
-    """One value, several, or text with commas between them, as distinct checked numbers."""
-    if isinstance(given, str):
-        given = given.split(",")
-    values = () if given is None else given if isinstance(given, Iterable) else [given]
-    return tuple(sorted({checked(name, value, annotation) for value in values}))

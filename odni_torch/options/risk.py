@@ -1,14 +1,13 @@
 """What risk is modelled, forecast and scored with."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
 from annotated_types import Ge, Le
 
 from odni_torch.errors import require
-from odni_torch.options.base import Count, Options, Probability, Seed, Share, checked
+from odni_torch.options.base import Count, Options, Probability, Seed, Share, ascending
 from odni_torch.options.infer import InferOptions
 
 # So many scenarios must lie beyond the value at risk.
@@ -92,10 +91,7 @@ class PredictOptions(RiskOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.levels is not PredictOptions.levels:
-            given = self.levels.split(",") if isinstance(self.levels, str) else self.levels
-            several = given if isinstance(given, Iterable) else [given]
-            levels = {checked("levels", level, Probability) for level in several}
-            object.__setattr__(self, "levels", tuple(sorted(levels)))
+            object.__setattr__(self, "levels", ascending("levels", self.levels, Probability))
         require(self.levels, "levels is empty. Give at least one, such as 0.01.")
         lowest, highest = self.levels[0], self.levels[-1]
         require(
