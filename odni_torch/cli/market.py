@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from odni_torch.errors import InputError, listed
+from odni_torch.options.base import Options
 from odni_torch.options.reading import ReadOptions
 from odni_torch.options.validation import ContextOptions
 
@@ -72,3 +73,11 @@ def naming(files: Iterable[Path]) -> Iterator[None]:
 def split_names(values: Any, assets: "pd.Index") -> list[str]:
     """Names from flags, split at commas unless the whole is an asset's name."""
     return [name.strip() for value in values for name in ([value] if value in assets else value.split(","))]
+
+
+def link_keywords(options: Options, assets: "pd.Index") -> dict[str, Any]:
+    """The options as a verb's keywords, with the names in `sources` and `targets` split."""
+    keywords = options.keywords()
+    for end in ("sources", "targets"):
+        keywords[end] = keywords[end] and split_names(keywords[end], assets)
+    return keywords

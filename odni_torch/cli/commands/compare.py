@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from odni_torch.cli.flags import Flags
-from odni_torch.cli.market import naming, read_dataset, split_names
+from odni_torch.cli.market import link_keywords, naming, read_dataset
 from odni_torch.cli.output import Exports, Json, Output, table_text
 from odni_torch.options.compare import CompareOptions
 from odni_torch.options.compute import ComputeOptions
@@ -40,9 +40,8 @@ def command(
 
     output = Output(out, exports, json)
     output.check(Comparison)
-    dataset, keywords = read_dataset(files, reading, context), options.keywords()
-    for end in ("sources", "targets"):
-        keywords[end] = keywords[end] and split_names(keywords[end], dataset.returns.columns)
+    dataset = read_dataset(files, reading, context)
+    keywords = link_keywords(options, dataset.returns.columns)
     with naming(files):
         result = compare(dataset, **keywords, **compute.keywords())
     output.deliver(result, lambda: [_changes(result)])

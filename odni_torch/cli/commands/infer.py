@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from odni_torch.cli.flags import Flags
-from odni_torch.cli.market import naming, read_dataset, split_names
+from odni_torch.cli.market import link_keywords, naming, read_dataset
 from odni_torch.cli.networks import network_tables
 from odni_torch.cli.output import Exports, Json, Output, ShowReturns
 from odni_torch.errors import require
@@ -50,9 +50,8 @@ def command(
     output = Output(out, exports, json, show_returns)
     output.check(Network)
     dataset = read_dataset(files, reading, context, [groups])
-    assets, keywords = dataset.returns.columns, options.keywords()
-    for end in ("sources", "targets"):
-        keywords[end] = keywords[end] and split_names(keywords[end], assets)
+    assets = dataset.returns.columns
+    keywords = link_keywords(options, assets)
     membership = None if groups is None else group_of(groups, assets, group_column, reading=dataset.reading)
     with naming(files):
         network = infer(dataset, groups=membership, **keywords, **compute.keywords())
