@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
 from typing import Literal, NamedTuple, cast
 from zoneinfo import available_timezones
 
@@ -24,6 +25,8 @@ _SESSION = re.compile(r"([01]?\d|2[0-3]):([0-5]\d) ?[-\u2013] ?([01]?\d|2[0-4]):
 _BAR = re.compile(r"([1-9]\d{0,5})? ?(ms|s|sec|second|m|min|minute|h|hour|d|day|H|D)s?")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 DAY = timedelta(days=1)
+# Listing the zones opens hundreds of files.
+_time_zones = cache(available_timezones)
 
 
 class Session(NamedTuple):
@@ -172,7 +175,7 @@ class ReadOptions(Options):
         if self.session is None:
             return Session()
         match = _SESSION.fullmatch(str(self.session).strip())
-        if not match or (match[5] and match[5] not in available_timezones()):
+        if not match or (match[5] and match[5] not in _time_zones()):
             raise InputError(
                 f"session {self.session!r} is not a span of hours. Write it as 09:30-16:00, "
                 "or with a time zone as '09:30-16:00 America/New_York'."
