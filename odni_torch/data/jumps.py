@@ -35,8 +35,13 @@ class Jumps(NamedTuple):
     refusal: str | None = None
 
 
-def settle_jumps(returns: pd.DataFrame, finest: pd.DataFrame, splits: Splits | None, notes: Notes) -> Jumps:
-    """Apply the user's choice of `splits` to log `returns`. `finest` are those before any change of frequency."""
+def settle_jumps(
+    returns: pd.DataFrame, dates: pd.Index, finest: pd.DataFrame, splits: Splits | None, notes: Notes
+) -> Jumps:
+    """Apply the user's choice of `splits` to the log `returns` of the prices on `dates`.
+
+    `finest` are the returns before any change of frequency.
+    """
     # Over a month, a price may well halve.
     if returns.empty or row_unit(finest.index) in ("month", "quarter", "year") or splits == "keep":
         return Jumps(returns, [])
@@ -45,9 +50,9 @@ def settle_jumps(returns: pd.DataFrame, finest: pd.DataFrame, splits: Splits | N
     found = pd.DataFrame(moves, columns=["row", "column", "move", "sort"])
     found["series"], found["date"] = finest.columns[found["column"]], finest.index[found["row"]]
     if returns is not finest:
-        # A day, a week or a month goes under its last date.
+        # A day, a week or a month goes under its last date. A jump before the first of those is in no return.
         days = pd.DatetimeIndex(found["date"]).tz_localize(None).normalize()
-        found = found.assign(row=returns.index.searchsorted(days))[days <= returns.index[-1]]
+        found = found.assign(row=returns.index.searchsorted(days))[(days > dates[0]) & (days <= dates[-1])]
     slips, suspects = found[found["sort"] == "slip"], found[found["sort"] == "suspect"]
     if len(slips):
         notes.warn(

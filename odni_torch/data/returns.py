@@ -136,7 +136,7 @@ def to_dataset(
     if kind == "prices":
         every_date = ReadOptions(calendar="all")
         finest = returns if spaced is trading else _returns_on(trading, kind, every_date)[0]
-        jumps = settle_jumps(returns, finest, options.splits, notes)
+        jumps = settle_jumps(returns, spaced.index[kept], finest, options.splits, notes)
         require(health or not jumps.refusal, str(jumps.refusal))
         returns, last_prices = jumps.returns, doubt_last_prices(trading, returns)
     table, findings = table if spaced is trading else spaced, None

@@ -131,6 +131,18 @@ def test_a_split_is_found_in_the_days_behind_a_month(clean, read):
     assert list(missing.index[missing]) == [(pd.Timestamp("2020-03-31"), "B")]
 
 
+def test_a_split_in_the_first_month_is_in_no_monthly_return(clean, read):
+    prices, expected = rescaled(clean, [(15, 1, 0.5)]), read(clean, frequency="monthly")[0].returns
+    assert not read(prices, frequency="monthly")[0].loss_doubts
+    pd.testing.assert_frame_equal(read(prices, frequency="monthly", splits="drop")[0].returns, expected)
+
+
+def test_a_slip_over_the_end_of_the_first_month_is_no_crash(clean, read):
+    prices = rescaled(clean, [(15, 1, 100), (25, 1, 0.01)])
+    missing = read(prices, frequency="monthly")[0].returns.isna().stack()
+    assert list(missing.index[missing]) == [(pd.Timestamp("2020-02-28"), "B")]
+
+
 @pytest.mark.filterwarnings("ignore::odni_torch.errors.OdniWarning")
 def test_a_new_row_changes_no_earlier_return(clean):
     prices = rescaled(clean, [(50, 0, 0.5), (120, 1, 0.5), (200, 2, 0.42), (201, 2, 1.3), (396, 0, 0.3)])
