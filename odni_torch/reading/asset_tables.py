@@ -14,7 +14,7 @@ from odni_torch.data.notes import listing
 from odni_torch.errors import require
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import words
-from odni_torch.reading.cells import Cell, as_name, classify
+from odni_torch.reading.cells import as_name, is_number
 from odni_torch.reading.formats import grids_of
 from odni_torch.reading.grids import cell_text
 from odni_torch.reading.position_words import is_error, names_assets, role_of
@@ -184,7 +184,7 @@ def _known_headings(row: list[str]) -> int:
 
 
 def _is_heading(rows: Rows, assets: list[Hashable]) -> bool:
-    first, options = rows[0], ReadOptions()
+    first = rows[0]
     keys = [words.key(cell) for cell in first]
     # NAME and COST are headings, and may be tickers too.
     if any(map(names_assets, first)) and _known_headings(first) > 1:
@@ -194,9 +194,9 @@ def _is_heading(rows: Rows, assets: list[Hashable]) -> bool:
     if keys[0] in _FIRST_HEADINGS or _HEADINGS.intersection(keys) or _known_headings(first) > 1:
         return True
     last = [row[-1] for row in rows]
-    if last[0] in last[1:] or last[0][:1].isdigit() or classify(last[0], options) is Cell.NUMBER:
+    if last[0] in last[1:] or last[0][:1].isdigit() or is_number(last[0]):
         return False
-    if any(cell[:1].isdigit() or classify(cell, options) is Cell.NUMBER for cell in last[1:]):
+    if any(cell[:1].isdigit() or is_number(cell) for cell in last[1:]):
         return True
     # An unknown ticker must stay, so that it is named as unmatched. A heading in capitals is so throughout.
     is_ticker = first[0] == first[0].upper() and (not last[0].isupper() or not first[0].isalpha())
@@ -231,8 +231,7 @@ def _is_comment(row: list[str]) -> bool:
 
 
 def _has_number(row: list[str]) -> bool:
-    options = ReadOptions()
-    return any(classify(cell, options) is Cell.NUMBER for cell in row if any(map(str.isdigit, cell)))
+    return any(is_number(cell) for cell in row if any(map(str.isdigit, cell)))
 
 
 def _joined_sections(rows: Rows) -> tuple[pd.DataFrame, np.ndarray, tuple[str, ...]]:

@@ -16,6 +16,7 @@ _NUMBER = re.compile(
 _BARE = re.compile(r"-?\d+\.?\d*").fullmatch
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?")
 _GUARDED = re.compile(r"""'( *[-=+@].*)|="(.*)\"""", re.DOTALL)
+_NO_OPTIONS = ReadOptions()
 
 
 class Cell(Enum):
@@ -37,6 +38,11 @@ def classify(text: str, options: ReadOptions) -> Cell:
     if _CLOCK.fullmatch(text):
         return Cell.CLOCK
     return Cell.DATE if is_date(text, options) else Cell.TEXT
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell looks like a number, in a file to which the user's reading options do not apply."""
+    return classify(text, _NO_OPTIONS) is Cell.NUMBER
 
 
 def prevailing(cells: list[Cell]) -> Cell:

@@ -1,6 +1,7 @@
 """The columns of a table of positions: what each holds, its numbers, and which is the positions' own."""
 
 import re
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from odni_torch.options.book import BookOptions, PositionKind
 from odni_torch.options.reading import ReadOptions
 from odni_torch.reading import position_words as terms
 from odni_torch.reading.asset_tables import AssetTable
-from odni_torch.reading.cells import Cell, classify
+from odni_torch.reading.cells import is_number
 from odni_torch.reading.numbers import decimal_mark, parse_numbers
 from odni_torch.reading.position_words import Role
 
@@ -43,12 +44,11 @@ class PositionColumns:
             heading: terms.role_of(heading) or ("local currency" if terms.are_currencies(cells) else None)
             for heading, cells in self.cells.items()
         }
-        plain = ReadOptions()
         # A column of nothing but failed formulas must be refused, and not passed over for another.
         self.numeric = [
             heading
             for heading, cells in self.cells.items()
-            if any(classify(cell, plain) is Cell.NUMBER or terms.is_error(cell) for cell in cells)
+            if any(is_number(cell) or terms.is_error(cell) for cell in cells)
         ]
         self.decimal = reading.decimal if reading else None
 
@@ -79,7 +79,7 @@ class PositionColumns:
         """The mark that the column proves, else the user's, else that which the table proves, else its custom's."""
         if self._proven([heading]):
             return None
-        if mark := (self.decimal if self.table.separator else None) or self._proven(self.numeric):
+        if mark := (self.decimal if self.table.separator else None) or self._table_mark:
             return mark
         cells = " ".join(self.cells[heading])
         if (
@@ -95,6 +95,10 @@ class PositionColumns:
             "thousands separator. Pass --decimal . or --decimal , to name the decimal mark.",
         )
         return None
+
+    @cached_property
+    def _table_mark(self) -> str | None:
+        return self._proven(self.numeric)
 
     def _proven(self, headings: list[str]) -> str | None:
         cells = " ".join(self.cells[headings].to_numpy().ravel())
