@@ -67,10 +67,11 @@ def _sides(rows: pd.DataFrame, columns: PositionColumns, heading: str, is_signed
     sides = [_side(cell, role) for cell in cells]
     if is_signed and not is_headed and None in sides:
         return []
+    marks_longs = 1 in sides
     for name, amount, cell, side in zip(rows["name"], rows["amount"], cells, sides, strict=True):
         # Where some rows are marked long, an unmarked one is not long by default.
         require(
-            side is not None and (side or 1 not in sides or amount <= 0),
+            side is not None and (side or not marks_longs or amount <= 0),
             f"{columns.where}: the column {label(heading)} seems to give sides, but holds {label(cell) or 'nothing'} "
             f"for {label(name)}. {_REMEDY}{'' if is_headed else ' If it gives no sides, delete it.'}",
         )
