@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from datetime import timezone, tzinfo
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,11 @@ class Timeline:
     numeric: bool
     of_trades: bool
     quick: Stamps | None
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """The cells of a `numeric` timeline, with NaN for any that is no number."""
+        return _numbers(self.cells)
 
 
 def find_timeline(block: Block, options: ReadOptions) -> Timeline | None:
@@ -191,7 +197,7 @@ def are_trades(moments: np.ndarray) -> bool:
 def dated_cells(timeline: Timeline, options: ReadOptions) -> np.ndarray:
     """Which of the distinct cells have the shape of a date."""
     if timeline.numeric:
-        return np.abs(_numbers(timeline.cells)) < 2.0**63
+        return np.abs(timeline.numbers) < 2.0**63
     if timeline.quick is not None or pa.types.is_timestamp(timeline.cells.type):
         return np.ones(len(timeline.cells), bool)
     return np.array([is_date(cell, options) for cell in timeline.cells.to_pylist()])
@@ -244,7 +250,7 @@ def read_timeline(
         about = f"dates from {name} (stored as dates, intraday{f', in {dates.tz}' if dates.tz else ''})"
         return dates, about, Dating.UTC if dates.tz else Dating.LOCAL
     if timeline.numeric:
-        numbers = _numbers(timeline.cells)
+        numbers = timeline.numbers
         stamps = parse_number_dates(numbers, options)
         if stamps is None:
             require(
