@@ -53,12 +53,19 @@ def read_side_file(
     )
     if amounts:
         loaded = load(path, replace(options, kind="values"), hashed=True)
-        table, notes = loaded.table, loaded.notes
+        table = loaded.table
         if loaded.in_months:
             # A month's amount is not known before its end.
             table = table.set_axis(table.index + pd.offsets.MonthEnd(0))
-        side = Dataset(returns=table, table=table, kind="values", inputs=loaded.inputs, reading=options)
-        side = replace(side, notes=notes.sentences, warnings=notes.warnings)
+        side = Dataset(
+            returns=table,
+            table=table,
+            kind="values",
+            notes=loaded.notes.sentences,
+            warnings=loaded.notes.warnings,
+            inputs=loaded.inputs,
+            reading=options,
+        )
         moves = returns_of(table, "prices", options)[0]
     else:
         options = replace(options, invert=main.invert if main.invert == ("all",) else ())
