@@ -1,5 +1,7 @@
 """Which dates count, and where the record breaks."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -96,20 +98,30 @@ def repeated_rows(table: pd.DataFrame, kind: Kind) -> np.ndarray:
     return repeated
 
 
+class _Spacing(NamedTuple):
+    """The time from each row to the next, the usual such step, and the `row_unit` that it makes."""
+
+    steps: np.ndarray
+    usual: np.timedelta64
+    unit: str
+
+
 def usual_step(index: pd.Index) -> pd.Timedelta | None:
     """The usual time from one row to the next, such as a bar's length; None for undated data."""
-    spacing = _steps(index)
-    return None if spacing is None else pd.Timedelta(spacing[1])
+    spacing = _spacing(index)
+    return None if spacing is None else pd.Timedelta(spacing.usual)
 
 
-def _steps(index: pd.Index) -> tuple[np.ndarray, np.timedelta64] | None:
-    """The time from each row to the next and the usual such step, or None for undated data."""
+def _spacing(index: pd.Index) -> _Spacing | None:
+    """How far apart the rows are, or None for undated data."""
     if not isinstance(index, pd.DatetimeIndex) or len(index) < 2:
         return None
     steps = np.diff((index if index.tz is None else index.tz_convert(None)).to_numpy())
     # Not the median, since with two bars a session every other step is a night.
-    usual = np.sort(steps.view(np.int64))[len(steps) * 2 // 5]
-    return steps, usual.astype(steps.dtype)
+    usual = np.sort(steps.view(np.int64))[len(steps) * 2 // 5].astype(steps.dtype)
+    hours = usual / _HOUR
+    unit = next((unit for unit, (least, most) in _UNIT_HOURS.items() if least <= hours < most), "row")
+    return _Spacing(steps, usual, unit)
 
 
 def grid_step(moments: np.ndarray) -> np.timedelta64 | None:
@@ -123,11 +135,8 @@ def grid_step(moments: np.ndarray) -> np.timedelta64 | None:
 
 def row_unit(index: pd.Index) -> str:
     """What one row spans, in plain words: trading day, week, month, quarter, year, bar, or else row."""
-    spacing = _steps(index)
-    if spacing is None:
-        return "row"
-    hours = spacing[1] / _HOUR
-    return next((unit for unit, (least, most) in _UNIT_HOURS.items() if least <= hours < most), "row")
+    spacing = _spacing(index)
+    return "row" if spacing is None else spacing.unit
 
 
 def is_intraday(index: pd.Index) -> bool:
@@ -137,11 +146,11 @@ def is_intraday(index: pd.Index) -> bool:
 
 def regular_unit(index: pd.Index) -> str | None:
     """The `row_unit` where it is a week or more and nearly every step keeps to it, as thin trading does not."""
-    unit, spacing = row_unit(index), _steps(index)
-    if spacing is None or len(index) < 5 or unit in ("row", "bar", "trading day"):
+    spacing = _spacing(index)
+    if spacing is None or len(index) < 5 or spacing.unit in ("row", "bar", "trading day"):
         return None
-    hours, (least, most) = spacing[0] / _HOUR, _UNIT_HOURS[unit]
-    return unit if np.mean((hours >= least) & (hours < most)) > 0.8 else None
+    hours, (least, most) = spacing.steps / _HOUR, _UNIT_HOURS[spacing.unit]
+    return spacing.unit if np.mean((hours >= least) & (hours < most)) > 0.8 else None
 
 
 def session_starts(index: pd.Index) -> np.ndarray:
@@ -149,24 +158,24 @@ def session_starts(index: pd.Index) -> np.ndarray:
 
     A session ends at a pause of more than five bars, or of at least eight hours and more than two bars.
     """
-    spacing = _steps(index)
-    if spacing is None or not is_intraday(index):
+    spacing = _spacing(index)
+    if spacing is None or spacing.unit != "bar":
         return np.zeros(len(index), bool)
-    steps, bar = spacing
+    steps, bar = spacing.steps, spacing.usual
     return np.r_[True, (steps > (LONGEST_GAP + 1) * bar) | ((steps >= 8 * _HOUR) & (steps > 2 * bar))]
 
 
 def holes(index: pd.Index, rows: np.ndarray) -> np.ndarray:
     """For each kept row of `index`: 1, or how many usual steps it spans if that is too many for a holiday."""
     kept, longest = index[rows], LONGEST_GAP
-    spacing = _steps(kept)
+    spacing = _spacing(kept)
     if spacing is None:
         steps = np.diff(rows)
-    elif is_intraday(kept):
+    elif spacing.unit == "bar":
         return np.ones(len(rows))
-    elif spacing[1] < 48 * _HOUR:
+    elif spacing.usual < 48 * _HOUR:
         days = kept.tz_localize(None).to_numpy().astype("datetime64[D]")
         steps, longest = np.busday_count(days[:-1] + 1, days[1:]) + 1, LONGEST_HOLIDAY
     else:
-        steps = np.round(spacing[0] / spacing[1])
+        steps = np.round(spacing.steps / spacing.usual)
     return np.r_[1, np.where(steps > longest + 1, steps, 1)][: len(rows)]
