@@ -37,10 +37,10 @@ def measure(windows: Windows, ends: np.ndarray) -> Arrays:
         found["strength"][row] = search.gain / (nodes * options.days)
         found["plain_density"][row] = modified_density(search.arcs, nodes, nodes)
         if (common := members[end] & members[end - 1]).sum() > 1:
-            found["distance"][row] = distance(leads[end - 1][common], leads[end][common], True)
+            found["distance"][row] = distance(leads[end - 1][common], leads[end][common])
         if options.floors:
             again = _search(windows, end, _SECOND_SEED).median_order(options.graphs)
-            found["distance_floor"][row] = distance(nodes - order, nodes - again, True)
+            found["distance_floor"][row] = distance(nodes - order, nodes - again)
             shuffled = _search(windows, end, _SHUFFLE)
             found["density_floor"][row] = modified_density(shuffled.arcs, nodes, options.max_parents)
             found["strength_floor"][row] = shuffled.gain / (nodes * options.days)

@@ -29,40 +29,38 @@ _LONGEST_CHAIN, _PAIRS_A_BATCH, _PAIRS_A_GPU_BATCH = 25, 32_000, 500_000
 
 def measure(windows: Windows, compute: ComputeOptions, ends: np.ndarray) -> Arrays:
     """Figures [end] and [end, asset] of the windows that end on these rows, each of which has a network."""
-    rows = windows.with_previous(ends)
+    rows, device = windows.with_previous(ends), resolve_device(compute.device)
+    memory_bytes = memory_budget(device, compute.memory)
     found = {name: np.full(len(rows), np.nan) for name in network_columns(windows.options)}
     found |= {name: np.full((len(rows), len(windows.assets)), np.nan) for name in BY_ASSET["odni"]}
     last = None
-    for ends_here, measured in _pieces(windows, compute, rows):
+    for ends_here, measured in _pieces(windows, rows, device, memory_bytes):
         at, members = np.searchsorted(rows, ends_here), np.flatnonzero(windows.members[ends_here[0]])
         weights = measured.pop("weights", None)
         for name, values in measured.items():
             found[name][(at[:, None], members) if name in BY_ASSET["odni"] else at] = values.cpu()
         if weights is not None:
-            found["distance"][at[1:]] = distance(weights[:-1].flatten(1), weights[1:].flatten(1), True).cpu()
+            found["distance"][at[1:]] = distance(weights[:-1].flatten(1), weights[1:].flatten(1)).cpu()
             if last is not None:
                 found["distance"][at[0]] = _distance_on_common_assets(*last, weights[0], members)
         last = None if weights is None else (weights[-1].clone(), members)
     found["distance"][1:][np.diff(rows) > 1] = np.nan
     if windows.options.floors:
         paired = ~np.isnan(found["density"])
-        for name, floor in _pooled_floors(windows, compute, rows[paired]).items():
+        for name, floor in _pooled_floors(windows, rows[paired], device, memory_bytes).items():
             found[name][paired] = floor
     return {name: values[np.searchsorted(rows, ends)] for name, values in found.items()}
 
 
-def _pooled_floors(windows: Windows, compute: ComputeOptions, ends: np.ndarray) -> Arrays:
+def _pooled_floors(windows: Windows, ends: np.ndarray, device: torch.device, memory_bytes: int) -> Arrays:
     """The noise floors of the windows that end on these rows.
 
     Once each asset's days are shuffled, all that is left of a window is its size. So the windows of one size share
     a pool of markets of pure noise, and each date takes the one that its hash picks.
     """
-    options, device = windows.options, resolve_device(compute.device)
-    memory_bytes = memory_budget(device, compute.memory)
-    assets = windows.members[ends].sum(1)
-    returns = (trailing_sum((~np.isnan(windows.values)).astype(np.int32), options.days) * windows.members)[
-        ends
-    ]
+    options, members = windows.options, windows.members[ends]
+    assets = members.sum(1)
+    returns = trailing_sum((~np.isnan(windows.values)).astype(np.int32), options.days)[ends] * members
     # The mean number of returns an asset, to a twentieth of the window.
     days = np.round(np.round(20 * returns.sum(1) / assets / options.days) * options.days / 20).astype(int)
     picks = (windows.stamps[ends] % _FLOOR_POOL).astype(int)
@@ -91,15 +89,14 @@ def window_bytes(days: int, assets: int, chain: int = _LONGEST_CHAIN) -> int:
 def _distance_on_common_assets(before: Tensor, were: np.ndarray, now: Tensor, are: np.ndarray) -> float:
     common, old, new = np.intersect1d(were, are, return_indices=True)
     first, second = (w[keep][:, keep].flatten() for w, keep in ((before, old.tolist()), (now, new.tolist())))
-    return float(distance(first, second, True)) if len(common) > 1 else np.nan
+    return float(distance(first, second)) if len(common) > 1 else np.nan
 
 
 def _pieces(
-    windows: Windows, compute: ComputeOptions, rows: np.ndarray
+    windows: Windows, rows: np.ndarray, device: torch.device, memory_bytes: int
 ) -> Iterator[tuple[np.ndarray, dict[str, Tensor]]]:
     """Fit the windows in batches that share their assets and fit the memory budget."""
-    device, days = resolve_device(compute.device), windows.options.days
-    memory_bytes, members = memory_budget(device, compute.memory), windows.members[rows]
+    days, members = windows.options.days, windows.members[rows]
     pairs = _PAIRS_A_BATCH if device.type == "cpu" else _PAIRS_A_GPU_BATCH
 
     def work(returns: Tensor, ends: np.ndarray, part: slice) -> tuple[np.ndarray, dict[str, Tensor]]:

@@ -82,8 +82,7 @@ def trailing_sum(values: np.ndarray, rows: int) -> np.ndarray:
     return sums
 
 
-def distance(first: Any, second: Any, common: Any) -> Any:
-    """Eqs. 6-7 along the last axis of arrays or tensors: scale the common weights to sum to 1, then L1."""
-    first, second = (weights * common for weights in (first, second))
+def distance(first: Any, second: Any) -> Any:
+    """Eqs. 6-7 along the last axis of arrays or tensors: scale the weights to sum to 1, then L1."""
     first, second = (weights / weights.sum(-1)[..., None].clip(min=1e-300) for weights in (first, second))
     return abs(first - second).sum(-1)
