@@ -91,11 +91,8 @@ class Run:
         )
 
     def _continued(self, earlier: History) -> tuple[History, int, list[str]]:
-        ends, dates, places = (
-            self.windows.ends,
-            self.mean_return.index,
-            locate(earlier, self.mean_return.index),
-        )
+        ends, dates = self.windows.ends, self.mean_return.index
+        places = locate(earlier, dates)
         earlier = earlier._replace(fingerprints=self._inferred_fingerprints(earlier, places))
         trusted_from = ends[0] + self._doubtful_windows(earlier, places)
         measured = earlier.fingerprints != layout.UNMEASURED

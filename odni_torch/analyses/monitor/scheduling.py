@@ -59,6 +59,7 @@ def _plan_odni(windows: Windows, pool: Pool, most: int, stack: ExitStack) -> Pla
 
     from odni_torch.analyses.monitor import pairwise
     from odni_torch.execution.devices import memory_budget, resolve_device
+    from odni_torch.execution.threads import torch_threads
 
     compute, cores, threads = pool.compute, torch.get_num_threads(), 1
     assets = int(windows.members[windows.have_network(np.arange(len(windows.members)))].sum(1).max())
@@ -71,7 +72,6 @@ def _plan_odni(windows: Windows, pool: Pool, most: int, stack: ExitStack) -> Pla
             1, min(cores, most, memory_bytes // pairwise.window_bytes(windows.options.days, assets))
         )
         compute = ComputeOptions(device="cpu", memory=str(max(memory_bytes // threads, 2**20)))
-        stack.callback(torch.set_num_threads, cores)
-        torch.set_num_threads(cores // threads)
+        stack.enter_context(torch_threads(cores // threads))
     pairs = _PAIRS_A_CHUNK if on_cpu else _PAIRS_A_GPU_CHUNK
     return partial(pairwise.measure, windows, compute), max(49, pairs // assets**2), threads
