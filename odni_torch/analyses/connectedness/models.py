@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from odni_torch.analyses.connectedness.resampling import BLOCKS, block_weights, out_of_step
@@ -122,6 +122,12 @@ class Model:
     def _streams(self, purpose: str, runs: int) -> Streams:
         return Streams.of(self.options.seed, range(runs), self.y.device).child(purpose)
 
+    def _bootstrap_weights(self) -> tuple[Float[Tensor, "run block"], Int[Tensor, " row"]]:
+        """Each replicate's weight for each block, and the block that each row is in."""
+        streams = self._streams("bootstrap", self.options.bootstrap)
+        block_of = torch.arange(self._rows, device=self.y.device) // self._block_length
+        return block_weights(self._rows, self._block_length, streams), block_of
+
     def _in_batches(
         self, work: Callable[[slice], Piece], total: int, each: int, label: str
     ) -> Iterator[Piece]:
@@ -172,11 +178,10 @@ class FixedModel(Model):
         return Overall(tables, without_offset), totals.nanmean(0)
 
     def replicates(self) -> Tables:
-        rows, length = with_lags(self.y[None], self.lags)[0], self._block_length
+        rows = with_lags(self.y[None], self.lags)[0]
         # A replicate's products are a weighted sum of the blocks', so a fit of the mean never sees the rows again.
-        by_block = torch.stack([block.T @ block for block in rows.split(length)]).flatten(1)
-        weights = block_weights(self._rows, length, self._streams("bootstrap", self.options.bootstrap))
-        block_of = torch.arange(len(rows), device=rows.device) // length
+        by_block = torch.stack([block.T @ block for block in rows.split(self._block_length)]).flatten(1)
+        weights, block_of = self._bootstrap_weights()
 
         def work(runs: slice) -> Tables:
             products = (weights[runs] @ by_block).unflatten(1, (self._columns, -1))
@@ -279,10 +284,7 @@ class DriftingModel(Model):
         return Overall.of_means(tables), total_of(tables).nanmean(0)
 
     def replicates(self) -> Tables:
-        by_block = block_weights(
-            self._rows, _FILTER_BLOCK, self._streams("bootstrap", self.options.bootstrap)
-        )
-        block_of = torch.arange(self._rows, device=self.y.device) // _FILTER_BLOCK
+        by_block, block_of = self._bootstrap_weights()
 
         def work(runs: slice) -> Tables:
             weights = by_block[runs][:, block_of]
