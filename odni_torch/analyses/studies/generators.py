@@ -6,6 +6,7 @@ from itertools import groupby
 import torch
 
 from odni_torch.analyses.studies.own_code import Function, fingerprint
+from odni_torch.core.weights import without_diagonal
 from odni_torch.errors import InputError, require
 from odni_torch.execution.devices import to_tensor
 from odni_torch.execution.seeds import derive_seed
@@ -87,5 +88,4 @@ class OwnGenerator:
         )
         require(not returns.isinf().any(), f"{where} gave an infinite return. Mark missing values as NaN.")
         require(not graph.isnan().any(), f"{where} gave a graph with NaN. Give 0 where there is no link.")
-        others = ~torch.eye(assets, dtype=torch.bool, device=graph.device)
-        return Simulation(returns, (graph != 0) & others)
+        return Simulation(returns, without_diagonal(graph != 0))
