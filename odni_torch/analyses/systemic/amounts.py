@@ -59,8 +59,7 @@ def read_amounts(given: Any, dataset: Dataset, assets: pd.Index, what: str) -> A
     """The amounts of `assets` from a table or file by date, or from anything that gives one figure a firm."""
     source, column = given if isinstance(given, Dataset) else None, None
     if is_file(given):
-        if (source := _dated_file(given, dataset, assets, what)) is None:
-            column = _column_of(what, _headings_by_firm(given, dataset, assets))
+        source, column = _from_file(given, dataset, assets, what)
     elif isinstance(given, pd.DataFrame) and _names_firms(given.index, assets):
         chosen = _column_of(what, list(given.columns))
         require(
@@ -108,15 +107,15 @@ def _at_period_ends(table: Any) -> Any:
     return table.set_axis(index.to_timestamp(how="end").normalize())
 
 
-def _dated_file(path: Any, dataset: Dataset, assets: pd.Index, what: str) -> Dataset | None:
-    """The file as a table by date, or None if it has one figure a firm."""
+def _from_file(path: Any, dataset: Dataset, assets: pd.Index, what: str) -> tuple[Dataset | None, Any]:
+    """The file as a table by date; or if it has one figure a firm, None and the heading that holds `what`."""
     from odni_torch.reading import read_side_file
 
     try:
         side = read_side_file(path, dataset, amounts=True)
     except InputError as error:
-        if _headings_by_firm(path, dataset, assets):
-            return None
+        if headings := _headings_by_firm(path, dataset, assets):
+            return None, _column_of(what, headings)
         if not isinstance(error, SeveralColumnsError):
             raise
         column = _column_of(what, error.titles)
@@ -126,9 +125,9 @@ def _dated_file(path: Any, dataset: Dataset, assets: pd.Index, what: str) -> Dat
         side = read_side_file(path, dataset, amounts=True, column=column)
     is_dated = isinstance(side.table.index, pd.DatetimeIndex)
     # A fund's list of holdings has one date, and other numbers beside the weights.
-    if not (is_dated and len(side.table) > 1) and _headings_by_firm(path, dataset, assets):
-        return None
-    return side if is_dated or _names_firms(side.table.columns, assets) else None
+    if not (is_dated and len(side.table) > 1) and (headings := _headings_by_firm(path, dataset, assets)):
+        return None, _column_of(what, headings)
+    return (side if is_dated or _names_firms(side.table.columns, assets) else None), None
 
 
 def _headings_by_firm(path: Any, dataset: Dataset, assets: pd.Index) -> list[str]:
