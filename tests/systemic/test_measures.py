@@ -224,6 +224,7 @@ RETURNS, INDEX = market(np.ones(5), 300)
     [
         ({"market": INDEX, "weights": {"S0": 1}}, "one of them"),
         ({"market": "SPX"}, "no asset is called SPX"),
+        ({"market": "S" * 300}, "no asset is called SSS"),
         ({"market": RETURNS}, "one series"),
         ({"market": np.exp(INDEX.cumsum())}, "like prices"),
         ({"market": INDEX.shift(900, "D")}, "Check its dates"),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odni_torch.analyses.systemic.amounts import Amounts
+from odni_torch.analyses.systemic.amounts import Amounts, is_file
 from odni_torch.data import Dataset
 from odni_torch.data.dataset import as_dataset
 from odni_torch.data.frames import as_numbers, looks_like_levels
@@ -42,7 +42,7 @@ def split_market(dataset: Dataset, market: Any) -> tuple[Dataset, Dataset]:
     assets = dataset.returns.columns
     if not isinstance(market, str | int | Path):
         series = _in_memory(market, dataset)
-    elif positions_of([market], assets)[0] < 0 and Path(str(market)).is_file():
+    elif positions_of([market], assets)[0] < 0 and is_file(str(market)):
         from odni_torch.reading import read_side_file
 
         series = read_side_file(str(market), dataset)
