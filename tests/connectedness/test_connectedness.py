@@ -285,6 +285,14 @@ def test_several_quantiles_are_each_quantile_alone():
         several.at(0.1)
 
 
+@pytest.mark.parametrize("related", [True, False])
+def test_the_finding_on_one_band_of_several_quantiles_names_the_band(related):
+    table = chain() if related else np.random.default_rng(0).normal(size=(400, 4))
+    result = odni.connectedness(table, quantile=[0.25, 0.5], bands=5, bootstrap=0)
+    answer = result.at(band="1 to 5").finding().splitlines()[0]
+    assert ("little sign" not in answer) == related and "In the band 1 to 5, the total" in answer
+
+
 @pytest.mark.parametrize(
     ("flags", "figures"),
     [

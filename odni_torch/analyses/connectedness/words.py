@@ -75,8 +75,9 @@ def _against_floor(part: Measures, on_average: bool) -> str:
 
 
 def _across_quantiles(leading: list[Measures]) -> str:
+    the = where(replace(leading[0], quantile=None), capital=True)
     if not any(part.above_floor for part in leading):
-        opening = f"There is little sign of spillovers at any of the {len(leading)} quantiles. The total is"
+        opening = f"There is little sign of spillovers at any of the {len(leading)} quantiles. {the}total is"
         figures = [
             f"{part.total:.1f}% at {quantile_name(part.quantile)}" for part in _ends_and_middle(leading)
         ]
@@ -87,7 +88,7 @@ def _across_quantiles(leading: list[Measures]) -> str:
         + f" at {quantile_name(part.quantile)} ({part.total:.1f}% against {part.floor:.1f}%)"
         for part in _ends_and_middle(leading)
     ]
-    return f"The total connectedness exceeds that of unrelated series {together(figures)}."
+    return f"{the}total connectedness exceeds that of unrelated series {together(figures)}."
 
 
 def _ends_and_middle(leading: list[Measures]) -> list[Measures]:
