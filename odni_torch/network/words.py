@@ -65,10 +65,10 @@ class Wording:
 
     def cautions(self) -> list[str]:
         """What a reader must know besides the finding."""
-        links = self.links
+        links, said = self.links, self.finding()
         if links.empty:
-            return self._closing_remarks[1:]
-        sentences = [] if self._how_sure in self.finding() else [self._how_sure]
+            return [remark for remark in self._closing_remarks if remark not in said]
+        sentences = [] if self._how_sure in said else [self._how_sure]
         if self.has_controls and links["transmission"].notna().any():
             sentences.append("What a link passes on is measured with the controls held fixed.")
         sentences += plain_average(self._example, self.meaning) + asymmetries(links)

@@ -114,6 +114,14 @@ def test_groups_total_the_links(network, tmp_path):
     assert table.loc["(no group)", "links"].sum() == len(network.edges(source="Sim North Banks"))
 
 
+@pytest.mark.parametrize("rule", [{}, {"threshold": 0.9}])
+def test_an_empty_network_says_once_what_its_groups_show(rule):
+    returns = np.random.default_rng(0).normal(size=(500, 4))
+    network = odni.infer(returns, groups=dict(enumerate("aabb")), **rule)
+    assert network.edges().empty
+    assert " ".join([network.finding(), *network.notes()]).count("events pooled") == 1
+
+
 def test_an_empty_network_says_what_it_means_and_saves(tmp_path):
     network = odni.infer(np.random.default_rng(0).normal(size=(500, 3)))
     assert list(network.edges())[:9] == CONTRACT
