@@ -149,3 +149,12 @@ def test_cuda_matches_the_cpu():
 def test_a_cluster_gives_the_same_surrogates(result):
     pytest.importorskip("distributed")
     pd.testing.assert_frame_equal(odni.validate(RETURNS, **QUICK, workers=1).null, result.null)
+
+
+@pytest.mark.parametrize(
+    ("surrogates", "retests", "advice"),
+    [(3, 19, "--surrogates"), (19, 3, "--retests"), (3, 3, "--surrogates and --retests")],
+)
+def test_too_few_null_markets_name_the_options_that_fall_short(surrogates, retests, advice):
+    notes = odni.validate(RETURNS, surrogates=surrogates, retests=retests, bootstrap=0).notes()
+    assert f"3 null markets cannot give a p-value under 0.25. Raise {advice} to 19 or more." in notes

@@ -76,7 +76,8 @@ class Validation(Result):
 
     def notes(self) -> list[str]:
         """What the null markets and the resamples show, and then the network's own notes."""
-        sentences = words.against_nulls(self.null) + words.stable(self.stability, self.options.bootstrap)
+        sentences = words.against_nulls(self.null, self.options)
+        sentences += words.stable(self.stability, self.options.bootstrap)
         if (held := self.held) is not None and held.empty:
             sentences = words.largest_weights_held_out(self.summary().query("selection == 'top'")) + sentences
         return list(dict.fromkeys([*self.problems, *sentences, *self.network.notes()]))

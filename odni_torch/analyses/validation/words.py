@@ -5,6 +5,7 @@ import pandas as pd
 from odni_torch.analyses.validation.verdicts import FAILED, HELD, LEVEL, NOT_TRIED, UNCLEAR, Verdict
 from odni_torch.data.notes import count, label, listing, together
 from odni_torch.market import Step
+from odni_torch.options.validation import ValidateOptions
 
 SAVED_WITHOUT_RETEST = (
     "There is no telling whether the links held: this result holds only their later lifts, which shared volatility "
@@ -25,6 +26,8 @@ _NULLS = {
     "shuffle": "each asset's days are shuffled, which removes all dependence",
     "sign_flip": "each day's signs are flipped at random, which keeps shared volatility",
 }
+# With fewer null markets than this, no p-value can reach `LEVEL`.
+_FEWEST_MARKETS = 19
 
 
 def held_out(verdict: Verdict, verdicts: pd.Series, split: float, step: Step) -> list[str]:
@@ -69,7 +72,7 @@ def largest_weights_held_out(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def against_nulls(null: pd.DataFrame) -> list[str]:
+def against_nulls(null: pd.DataFrame, options: ValidateOptions) -> list[str]:
     """In how many channels the significant links, or else those of largest weight, stand out from each null."""
     tested = null.dropna(subset="p_value")
     selection = "fdr" if tested.query("selection == 'fdr'")["null"].isin(list(_NULLS)).any() else "top"
@@ -81,10 +84,14 @@ def against_nulls(null: pd.DataFrame) -> list[str]:
             continue
         surrogates = int(rows["surrogates"].max())
         least, passed = 1 / (surrogates + 1), int((rows["p_value"] <= LEVEL).sum())
-        if least > LEVEL:
-            option = "--retests" if selection == "fdr" else "--surrogates"
-            markets = count(surrogates, "null market")
-            return [f"{markets} cannot give a p-value under {least:.2g}. Raise {option} to 19 or more."]
+        if surrogates < _FEWEST_MARKETS:
+            # The retests are some of the surrogates, so either option can be the limit.
+            limits = ("surrogates", "retests") if selection == "fdr" else ("surrogates",)
+            short = [f"--{limit}" for limit in limits if getattr(options, limit) < _FEWEST_MARKETS]
+            return [
+                f"{count(surrogates, 'null market')} cannot give a p-value under {least:.2g}. "
+                f"Raise {together(short)} to {_FEWEST_MARKETS} or more."
+            ]
         sentence = f"{which} beat markets in which {meaning}, in {passed} of {count(len(rows), 'channel')}"
         if (rows["p_value"] <= least).any():
             sentence += f" (p = {least:.2g} is the least that {surrogates:,} such markets allow)"
