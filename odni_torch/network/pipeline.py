@@ -66,13 +66,13 @@ class Pipeline:
 
     options: InferOptions
     timing: Timing
-    budget: int
+    memory_bytes: int
     controls: Float[Tensor, "*run covariate time"] | None = None
 
     @classmethod
-    def plain(cls, options: InferOptions, budget: int) -> Self:
+    def plain(cls, options: InferOptions, memory_bytes: int) -> Self:
         """For returns with no dates, hours or controls."""
-        return cls(options, Timing(options.lags), budget)
+        return cls(options, Timing(options.lags), memory_bytes)
 
     @classmethod
     def of(cls, market: Market, options: InferOptions, known: int | None = None) -> Self:
@@ -82,13 +82,9 @@ class Pipeline:
         covariates = None if controls is None else control_features(controls, options, market.device, known)
         return cls(options, market.timing(options.lags), market.memory_bytes, covariates)
 
-    def to(self, device: torch.device, budget: int) -> Self:
+    def to(self, device: torch.device, memory_bytes: int) -> Self:
         controls = None if self.controls is None else self.controls.to(device)
-        return replace(self, timing=self.timing.to(device), budget=budget, controls=controls)
-
-    @property
-    def memory_bytes(self) -> int:
-        return self.budget
+        return replace(self, timing=self.timing.to(device), memory_bytes=memory_bytes, controls=controls)
 
     @property
     def tests_per_channel(self) -> int:
