@@ -99,11 +99,10 @@ def evidence_tiles(
     options: InferOptions,
     target_bytes: int,
     memory_bytes: int,
-    whole: bool = False,
     expected: bool = True,
     visit: Callable[[NullModel], None] | None = None,
 ) -> Iterator[Evidence]:
-    """Test the links into `targets`, as many at a time as the budget allows, or all if `whole`."""
+    """Test the links into `targets`, as many at a time as the budget allows, or all if there are several runs."""
     if targets.device.type == "cpu":
         _keep_freed_memory()
 
@@ -124,7 +123,7 @@ def evidence_tiles(
         )
         return Evidence(*(field.unflatten(0, (history.runs, -1)) for field in fields))
 
-    if whole:
+    if history.runs > 1:
         return iter([work(slice(None))])
     piece, tested = TEST_PIECE_BYTES, len(history.sources.numbers)
     if tested >= SCREEN_FROM:

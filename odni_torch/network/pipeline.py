@@ -126,28 +126,35 @@ class Pipeline:
         Without `expected`, which only a table of lifts needs, that field is NaN. `visit` is shown each tile's null
         models, possibly from several threads at once.
         """
-        runs, assets, days = history.seen.shape
+        _, assets, days = history.seen.shape
         shared, each = self.test_bytes(days, assets)
         return evidence_tiles(
-            history, targets, self.options, each, self.memory_bytes - shared, runs > 1, expected, visit
+            history, targets, self.options, each, self.memory_bytes - shared, expected, visit
         )
 
     def links(self, y: Float[Tensor, "*batch time asset"], encoded: Encoded | None = None) -> Links:
         """Test every pair, and select the links of each run at the false discovery rate."""
+        return self._select(self.test(y, torch.arange(y.shape[-1], device=y.device), encoded))
+
+    def test(
+        self,
+        y: Float[Tensor, "*batch time asset"],
+        targets: Int[Tensor, " target"],
+        encoded: Encoded | None = None,
+    ) -> Evidence:
+        """The `evidence` on the links into `targets` in every run, as many runs at a time as the budget allows."""
         *batch, days, assets = y.shape
         require_rows(days, self.timing.lags[-1])
-        runs, everyone = y.reshape(-1, days, assets), torch.arange(assets, device=y.device)
+        runs = y.reshape(-1, days, assets)
         shared, each = self.test_bytes(days, assets)
         require_memory(shared + each, self.memory_bytes, "testing one run")
 
         def work(part: slice) -> list[Tensor]:
-            tiles = self.evidence(self.history(runs, part, encoded), everyone, expected=False)
+            tiles = self.evidence(self.history(runs, part, encoded), targets, expected=False)
             return [torch.cat(fields, 1) for fields in zip(*tiles, strict=True)]
 
-        run_bytes, label = (
-            min(shared + each * assets, self.memory_bytes),
-            "Testing runs" if len(runs) > 1 else None,
-        )
+        run_bytes = min(shared + each * len(targets), self.memory_bytes)
+        label = "Testing runs" if len(runs) > 1 else None
         pieces = side_by_side(
             work,
             len(runs),
@@ -159,7 +166,7 @@ class Pipeline:
             TEST_PIECE_BYTES,
         )
         joined = [torch.cat(fields) for fields in zip(*pieces, strict=True)]
-        return self._select(Evidence(*(field.reshape(*batch, *field.shape[1:]) for field in joined)))
+        return Evidence(*(field.reshape(*batch, *field.shape[1:]) for field in joined))
 
     def _select(self, found: Evidence) -> Links:
         assets = found.score.shape[-1]

@@ -24,7 +24,7 @@ def evidence(y, controls=None, **options):
     """Of one market, with its history."""
     options, y = InferOptions(**options), torch.as_tensor(y)
     history = read_history(y[None], Timing(options.lags), options, controls)
-    (found,) = evidence_tiles(history, torch.arange(y.shape[1]), options, 1, 2**30, whole=True)
+    (found,) = evidence_tiles(history, torch.arange(y.shape[1]), options, 1, 2**30)
     return type(found)(*(field[0].numpy() for field in found)), history
 
 

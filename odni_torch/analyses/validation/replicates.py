@@ -25,7 +25,6 @@ from odni_torch.execution.devices import memory_budget, resolve_device
 from odni_torch.execution.executors import Pool, run_chunks
 from odni_torch.execution.seeds import Streams
 from odni_torch.execution.threads import in_shares
-from odni_torch.network.evidence import TEST_PIECE_BYTES
 from odni_torch.network.fitting import Encoded, Fit, fit_events
 from odni_torch.network.pipeline import Pipeline
 from odni_torch.network.selection import Rule
@@ -84,30 +83,23 @@ class Replicates:
         # Blocks start on any weekday, so the real rows' weekdays say nothing about a resample's.
         pipeline = replace(pipeline, controls=controls, timing=replace(pipeline.timing, slots=None))
         made = y[rows]
-        weights, _ = weights_and_lifts(_fit(pipeline.encode(made), pipeline))
+        flags = pipeline.encode(made)
+        weights, _ = weights_and_lifts(_fit(flags, pipeline))
         top = top_links(weights, self.rule).any(1).cpu()
-        return {"top": top[:, self.links["top"][0].any(0)], "fdr": self._found_again(made, pipeline)}
+        return {"top": top[:, self.links["top"][0].any(0)], "fdr": self._found_again(made, flags, pipeline)}
 
-    def _found_again(self, made: Tensor, pipeline: Pipeline) -> Tensor:
+    def _found_again(self, made: Tensor, flags: Encoded, pipeline: Pipeline) -> Tensor:
         """``[run, link]``: which of the significant links pass the false discovery rate in these markets too.
 
         Only their targets are tested. The pairs into other assets count as tests that found nothing, as they did in
         the real market.
         """
-        (runs, days, assets), device = made.shape, made.device
+        runs, _, assets = made.shape
         targets, place = np.unique(self.targets, return_inverse=True)
         if len(targets) == 0:
             return torch.zeros(runs, 0, dtype=torch.bool, device="cpu")
-        tested = torch.tensor(targets, device=device)
-
-        def scores(part: slice) -> Tensor:
-            tiles = pipeline.evidence(pipeline.history(made, part), tested, expected=False)
-            return torch.cat([tile.score for tile in tiles], 1)
-
-        shared, each = pipeline.test_bytes(days, assets)
-        run_bytes = min(shared + each * len(targets), pipeline.memory_bytes)
-        size = chunk_size(run_bytes, pipeline.memory_bytes, device, "testing one run", TEST_PIECE_BYTES)
-        p = p_values(torch.cat(list(in_chunks(scores, runs, size))), pipeline.tests_per_pair)
+        found = pipeline.test(made, torch.tensor(targets, device=made.device), flags)
+        p = p_values(found.score, pipeline.tests_per_pair)
         q = q_values(p.flatten(1), assets * (assets - 1)).view_as(p).cpu()
         return q[:, place, self.sources] <= pipeline.options.fdr
 
