@@ -44,18 +44,21 @@ def hold_out(
     """The mean lifts after row `cut` by channel and selection, and the retest of each significant link."""
     whole, y = Pipeline.of(market, options, cut), market.y[None]
     earlier, later = (_period(y, whole, rows) for rows in (slice(cut), slice(cut, None)))
-    links = earlier.pipeline.links(earlier.y)
+    encoded = earlier.pipeline.encode(earlier.y)
+    links = earlier.pipeline.links(earlier.y, encoded)
     chosen = {
-        "top": top_links(weights_and_lifts(earlier.pipeline.fit(earlier.y))[0], rule),
+        "top": top_links(weights_and_lifts(earlier.pipeline.fit(earlier.y, encoded))[0], rule),
         "fdr": significant_links(links, whole.timing.lags, options.fdr),
     }
 
     scaled, sides = over_past_volatility(y) if options.adaptive else y, options.fit_sides
     observed, timing = ~scaled.isnan(), later.pipeline.timing
-    as_trained = tail_events(scaled, *sides, cut)
-    events = {"test": tail_events(scaled[:, cut:], *sides), "train": as_trained[:, cut:]}
+    events = {
+        "test": tail_events(scaled[:, cut:], *sides),
+        "train": tail_events(scaled, *sides, cut)[:, cut:],
+    }
     measured = {name: pair_counts(flags, observed[:, cut:], timing) for name, flags in events.items()}
-    training = pair_counts(as_trained[:, :cut], observed[:, :cut], earlier.pipeline.timing)
+    training = pair_counts(*encoded, earlier.pipeline.timing)
     # A pair that could not have been selected at a lag has no place among all pairs.
     everyone = torch.arange(y.shape[-1], device=y.device)
     candidates = without_diagonal(timing.allowed(everyone, len(everyone)).transpose(0, 1))[None, :, None]
