@@ -1,9 +1,11 @@
 """The result of `validate`."""
 
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from odni_torch.analyses.validation import words
@@ -111,14 +113,14 @@ class Validation(Result):
 
     def degrees(self) -> pd.DataFrame:
         """Each asset's in- and out-degree in each of those networks."""
-        tables = [
-            self.network.nodes(channel, **rule).assign(channel=channel, selection=name)
-            for name, rule in self.rules().items()
-            for channel in CHANNELS
-        ]
-        return pd.concat(tables, ignore_index=True)[
-            ["asset", "channel", "selection", "out_degree", "in_degree"]
-        ]
+        assets, links, tables = self.network.assets, self.channel_links(), []
+        for selection, channel in product(self.rules(), CHANNELS):
+            own = links[(links["selection"] == selection) & (links["channel"] == channel)]
+            table = pd.DataFrame({"asset": assets, "channel": channel, "selection": selection})
+            for degree, end in (("out_degree", "source"), ("in_degree", "target")):
+                table[degree] = np.bincount(assets.get_indexer(own[end]), minlength=len(assets))
+            tables.append(table)
+        return pd.concat(tables, ignore_index=True)
 
     def columns(self) -> dict[str, Column]:
         return self.network.columns() | COLUMNS
