@@ -146,6 +146,14 @@ def transposed(matrices: Float[Tensor, "batch row column"]) -> Float[Tensor, "ba
     return channel_shuffle(channels_last, rows).view(batch, columns, rows)
 
 
+def as_words(flags: Bool[Tensor, "*batch time"]) -> np.ndarray:
+    """Flags on the CPU as 64-bit words, the first day in the lowest bit."""
+    packed = np.packbits(flags.numpy(), axis=-1, bitorder="little")
+    words = np.zeros((*packed.shape[:-1], packed.shape[-1] + -packed.shape[-1] % 8), np.uint8)
+    words[..., : packed.shape[-1]] = packed
+    return words.view(np.uint64)
+
+
 def as_floats(flags: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Flags as 0 and 1. A CPU converts bytes ten times as fast as it does bools."""
     return flags.view(torch.uint8).to(dtype)

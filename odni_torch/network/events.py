@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from odni_torch.core.indicators import as_words
 from odni_torch.core.intervals import wilson
 from odni_torch.core.lifts import lift
 from odni_torch.core.problems import Lagged
@@ -99,7 +100,7 @@ class Events:
         _, fired, active = self._words
         row, column = self._places(source, target, channel, np.array(lag))
         both = (fired[depth, row] & active[depth, column]).view(np.uint8)
-        return np.flatnonzero(np.unpackbits(both)) + self.timing.first
+        return np.flatnonzero(np.unpackbits(both, bitorder="little")) + self.timing.first
 
     def shared_days(self, source: np.ndarray, target: np.ndarray, lag: np.ndarray) -> np.ndarray:
         """Each pair's effective sample: days with the target observed before and after, and the source at its lag."""
@@ -128,20 +129,14 @@ class Events:
         by_depth = []
         for lagged in map(self.lagged, range(len(self.bits))):
             flags = lagged.at_risk, lagged.fired, lagged.sources.mT[:, lagged.columns]
-            by_depth.append([_packed(days[0]) for days in flags])
+            by_depth.append([as_words(days[0]) for days in flags])
         return [np.stack(parts) for parts in zip(*by_depth, strict=True)]
 
     @cached_property
     def _observed_words(self) -> tuple[np.ndarray, np.ndarray]:
         seen, first = torch.from_numpy(self.observed()), self.timing.first
-        return _packed((seen[first:] & self.timing.shifted(seen, first)).T), _packed(
-            self.timing.stacked(seen).T
-        )
-
-
-def _packed(flags: Tensor) -> np.ndarray:
-    bits = np.packbits(flags.contiguous().numpy(), -1)
-    return np.pad(bits, [(0, 0), (0, -bits.shape[-1] % 8)]).view(np.uint64)
+        targets, sources = seen[first:] & self.timing.shifted(seen, first), self.timing.stacked(seen)
+        return as_words(targets.T.contiguous()), as_words(sources.T.contiguous())
 
 
 def _count(words: np.ndarray) -> np.ndarray:

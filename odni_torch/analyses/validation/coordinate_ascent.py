@@ -12,6 +12,7 @@ from jaxtyping import Bool
 from torch import Tensor
 
 from odni_torch.bayesnet.score import popcount
+from odni_torch.core.indicators import as_words
 from odni_torch.core.timing import Timing
 from odni_torch.execution.kernels import kernel
 from odni_torch.network import Fit
@@ -32,9 +33,9 @@ def fit_by_coordinates(
     seen = (
         events.new_ones(1, channels, days) if observed is None else observed.mT.contiguous().repeat(1, 2, 1)
     )
-    past = {lag: _bits(timing.past(events, lag)) for lag in timing.lags}
-    at_risk = _bits(timing.past(seen, timing.first) & seen[..., timing.first :]) & ~past[timing.first]
-    fired = at_risk & _bits(events[..., timing.first :])
+    past = {lag: as_words(timing.past(events, lag)) for lag in timing.lags}
+    at_risk = as_words(timing.past(seen, timing.first) & seen[..., timing.first :]) & ~past[timing.first]
+    fired = at_risk & as_words(events[..., timing.first :])
     sources = np.concatenate(list(past.values()), 1)
     allowed = (
         timing.allowed(torch.arange(channels // 2, device="cpu"), channels // 2).repeat(2, 1, 2).flatten(1)
@@ -49,7 +50,7 @@ def fit_by_coordinates(
         return matrix.unflatten(-1, (-1, channels)).transpose(-2, -3) if timing.lags[1:] else matrix
 
     with np.errstate(invalid="ignore"):
-        rate = np.bitwise_count(_bits(events)).sum(-1) / np.bitwise_count(_bits(seen)).sum(-1)
+        rate = np.bitwise_count(as_words(events)).sum(-1) / np.bitwise_count(as_words(seen)).sum(-1)
     return Fit(
         p_cond=by_lag(p_cond),
         p_eff=by_lag(p_eff),
@@ -60,14 +61,6 @@ def fit_by_coordinates(
         rate=torch.from_numpy(rate),
         lags=timing.lags,
     )
-
-
-def _bits(flags: Bool[Tensor, "*batch time"]) -> np.ndarray:
-    """The flags as 64-bit words, the first day in the lowest bit."""
-    packed = np.packbits(flags.numpy(), axis=-1, bitorder="little")
-    words = np.zeros((*packed.shape[:-1], packed.shape[-1] + -packed.shape[-1] % 8), np.uint8)
-    words[..., : packed.shape[-1]] = packed
-    return words.view(np.uint64)
 
 
 @kernel(fastmath=True)
