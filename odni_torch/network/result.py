@@ -353,6 +353,7 @@ class Network(PaperMatrices, Result):
             options=self.options,
             assets=len(self.assets),
             dates=self.dates,
+            step=self.step,
             lags=self.lags,
             meaning=self.meaning,
             has_controls=bool(self.provenance.controls),

@@ -40,6 +40,7 @@ class Wording:
     options: InferOptions
     assets: int
     dates: pd.Index
+    step: Step
     lags: tuple[int, ...]
     meaning: Meaning | None
     has_controls: bool
@@ -55,11 +56,11 @@ class Wording:
         if links.empty:
             return [
                 f"No links among {self.assets:,} assets.",
-                f"Over {_period(self.dates)}, no asset's big moves were found to predict another's "
-                f"{later(self.lags, self._step)} beyond what volatility already says, {rule}.",
+                f"Over {_period(self.dates, self.step)}, no asset's big moves were found to predict another's "
+                f"{later(self.lags, self.step)} beyond what volatility already says, {rule}.",
                 *self._closing_remarks[:1],
             ]
-        sentences = [leading(links, self._step), reading(self._example, self.meaning)]
+        sentences = [leading(links, self.step), reading(self._example, self.meaning)]
         has_kinds = not rule.by_weight and links["transmission"].notna().all()
         return [*filter(None, sentences), kinds(links, self.assets) if has_kinds else self._how_sure]
 
@@ -86,14 +87,10 @@ class Wording:
         """The best supported link of the source that the finding names first."""
         return self.links[self.links["source"].isin(_sources(self.links)[:1])].iloc[0]
 
-    @cached_property
-    def _step(self) -> Step:
-        return Step.of(self.dates)
-
     @property
     def _how_sure(self) -> str:
         links, rule = len(self.links), Rule.of(self.options)
-        sample = f"{self.assets:,} assets over {_period(self.dates)}"
+        sample = f"{self.assets:,} assets over {_period(self.dates, self.step)}"
         if rule.by_weight:
             return f"The {count(links, 'pair')} among {sample} were chosen {rule}: any of them may be noise."
         if links == 1:
@@ -116,13 +113,11 @@ class Wording:
         return sentences
 
 
-def _period(dates: pd.Index) -> str:
+def _period(dates: pd.Index, step: Step) -> str:
     """How many rows there are, and their first and last date."""
-    name = Step.of(dates).name
+    name = step.name
     # A number must not run into the next, as in "900 5-minute bars".
-    rows = (
-        count(len(dates), name) if name[0].isalpha() else f"{len(dates):,} bars of {Step.of(dates).span(1)}"
-    )
+    rows = count(len(dates), name) if name[0].isalpha() else f"{len(dates):,} bars of {step.span(1)}"
     return rows if name == "row" else f"{rows} ({label(dates[0])} to {label(dates[-1])})"
 
 
