@@ -7,6 +7,7 @@ import torch
 
 from odni_torch.core.significance import SIZE_MARGIN, normal_score
 
+# What would be found this often counts as detectable.
 POWER = 0.8
 # The null model's fit takes up part of any link: about this many of the source's tail days, by simulation.
 _LOST_TO_THE_FIT = 11

@@ -13,6 +13,7 @@ from odni_torch.analyses.compare.periods import split
 from odni_torch.analyses.compare.result import Comparison
 from odni_torch.core.discoveries import q_values
 from odni_torch.core.pass_through import LinkRegressions, preparation_bytes
+from odni_torch.core.power import POWER
 from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
 from odni_torch.execution.chunks import require_memory
@@ -21,9 +22,6 @@ from odni_torch.market import Market, Needs, as_text, describe, prepare
 from odni_torch.network.inference import infer_market
 from odni_torch.network.transmission import control_moves
 from odni_torch.options.compare import CompareOptions
-
-# A change that would be found this often counts as detectable.
-_POWER = 0.8
 
 
 @verb(CompareOptions)
@@ -140,7 +138,7 @@ def pair_table(changes: Changes, assets: pd.Index, tests: int, fdr: float) -> pd
     for name, slope_variance in (("before", before_variance), ("during", during_variance)):
         half = special.stdtrit(freedom, 0.975) * np.sqrt(slope_variance)
         columns |= {f"{name}_low": columns[name] - half, f"{name}_high": columns[name] + half}
-    reach = special.stdtrit(freedom, _POWER) - special.stdtrit(freedom, fdr / tests / 2)
+    reach = special.stdtrit(freedom, POWER) - special.stdtrit(freedom, fdr / tests / 2)
     columns |= {"q_value_alone": q_alone, "detectable_change": reach * np.sqrt(variance)}
     return pd.DataFrame(columns).iloc[np.lexsort([p_alone, p_value])].reset_index(drop=True)
 
