@@ -1,5 +1,7 @@
 """What the scale must notice, and what it must not."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +23,16 @@ def bars(sessions):
     moves = 0.001 * sizes * np.random.default_rng(0).standard_t(6, (len(stamps), 4))
     dates = pd.DatetimeIndex(stamps, name="time").tz_localize("America/New_York")
     return pd.DataFrame(100 * np.exp(moves.cumsum(0)), dates, list("ABCD"))
+
+
+@pytest.mark.parametrize(("left_out", "time", "size"), [(0, "10:00", 3), (6, "13:00", 1)])
+def test_a_forecast_of_bars_says_what_is_usual_at_its_time_of_day(left_out, time, size):
+    prices = bars(80).iloc[: 80 * 13 - left_out]
+    result = odni.predict(odni.to_returns(prices))
+    assert "against 5% over all times of day" in result.finding()
+    said = re.search(rf"the bar of {time}, whose moves are usually ([\d.]+) times", str(result))
+    # Without the night, a session's twelve moves have sizes that add up to 16.
+    assert float(said[1]) == pytest.approx(size / (16 / 12), rel=0.15)
 
 
 def test_a_fall_raises_an_assets_own_risk_more_than_a_rise():

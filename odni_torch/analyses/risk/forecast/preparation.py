@@ -161,6 +161,8 @@ def _remarks(predictor: Predictor, latest: Latest, market: Market) -> list[str]:
             "yet to close, give closing times (--closes)."
         )
     slots, ahead = predictor.slots(latest)
+    if market.clock.is_intraday:
+        remarks.append(_time_of_day(table[trading], slots, ahead[0]))
     if leaves_out_nights(market.clock, table) and (np.diff(ahead, prepend=slots[-1]) <= 0).any():
         remarks.append(
             "The horizon runs into the next session, and leaves out the move over the night. To count that move, "
@@ -176,3 +178,13 @@ def _remarks(predictor: Predictor, latest: Latest, market: Market) -> list[str]:
             "Over so long a horizon, simulated turmoil feeds on itself, and the losses are on the high side."
         )
     return remarks
+
+
+def _time_of_day(returns: pd.DataFrame, slots: np.ndarray, slot: int) -> str:
+    """Which bar comes next, and how the typical asset's mean move in it compares with its mean move in any bar."""
+    sizes = returns.abs()
+    ratio = (sizes[slots == slot].mean() / sizes.mean()).median()
+    return (
+        f"The forecast starts with the bar of {slot // 60:02}:{slot % 60:02}, whose moves are usually {ratio:.1f} "
+        "times the size of the average bar's."
+    )

@@ -173,7 +173,11 @@ def _likeliest(result: "Prediction", table: pd.DataFrame) -> str:
             f"{table[f'{tail}_actual'][asset]:.1%} without the shock."
         )
     when += "" if result.waiting else f" after {label(result.date)}"
-    usual = f"against a usual {100 * result.options.usual_rates()[1]:g}%"
+    rate = f"{100 * result.options.usual_rates()[1]:g}%"
+    # An opening bar is in the tail several times as often as the average bar.
+    usual = (
+        f"against {rate} over all times of day" if result.step.unit == "bar" else f"against a usual {rate}"
+    )
     if len(table) == 1:
         return f"{label(asset)} has a probability of {chance} of a crash {when}, {usual}."
     return f"{label(asset)} is the likeliest to crash {when}: a probability of {chance}, {usual}."
