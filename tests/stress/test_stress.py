@@ -81,6 +81,19 @@ def test_a_replay_keeps_the_moves_over_holidays_gaps_and_nights(prices, tmp_path
     assert past_only(read(bars, tmp_path), replay=("2024-03-05", "2024-03-12")).pnl == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("absent", "ends"), [(slice(50, 110), [45, 115]), (slice(110), [110, 115])])
+def test_an_empty_bar_within_an_absence_changes_no_replay(absent, ends, prices, tmp_path):
+    """In a gap, and before a listing."""
+    days = pd.bdate_range("2024-03-04", periods=10)
+    bars = prices.set_axis([day + pd.Timedelta(minutes=570 + 5 * bar) for day in days for bar in range(40)])
+    bars = bars.copy()
+    bars.iloc[absent, 0] = np.nan
+    bars.drop(bars.index[70]).to_csv(tmp_path / "bars.csv")
+    panel, (start, end) = odni.read_panel(tmp_path / "bars.csv", frequency="5min"), bars.index[ends]
+    expected = (bars.loc[end] / bars.loc[start] - 1)[list(BOOK)] @ AMOUNTS
+    assert past_only(panel, replay=(start, end)).pnl == pytest.approx(expected)
+
+
 def test_by_default_the_worst_day_week_and_month_are_replayed(panel, prices):
     result = past_only(panel)
     lengths = {"Worst day": 1, "Worst week": 5, "Worst month": 21}

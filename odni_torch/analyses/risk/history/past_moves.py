@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.analyses.risk.history.peers import estimated
+from odni_torch.data.calendars import runs
 from odni_torch.market import Market
 
 # A longer run of rows without a return is no holiday.
@@ -33,13 +34,16 @@ class PastMoves:
         returns = market.returns
         moves = np.array(market.meaning.to_log(returns.to_numpy()), order="F")
         is_bridged = _add_lost_moves(moves, market)
-        lacking = _lacking(np.isnan(moves))
+        is_empty = np.isnan(moves)
+        absences, lacking = _absences(is_empty), np.zeros_like(is_empty)
+        for column, start, stop in absences:
+            lacking[start:stop, column] = True
+        lacking[is_empty.all(1)] = False
         moves = estimated(moves, lacking, range(moves.shape[1]))
         # The first price after a gap gives the whole gap's move, of which the estimates have taken a part.
-        for row, column in zip(*np.nonzero(lacking[:-1] & ~lacking[1:] & is_bridged[1:]), strict=True):
-            start = np.flatnonzero(~lacking[:row, column]).max(initial=-1) + 1
-            if start:
-                moves[row + 1, column] -= np.nansum(moves[start : row + 1, column])
+        for column, start, stop in absences:
+            if start > 0 and stop < len(moves) and is_bridged[stop, column]:
+                moves[stop, column] -= np.nansum(moves[start:stop, column])
         return cls(pd.DataFrame(moves, returns.index, returns.columns, copy=False), lacking)
 
 
@@ -71,10 +75,10 @@ def _add_lost_moves(moves: np.ndarray, market: Market) -> np.ndarray:
     return has_level[1:]
 
 
-def _lacking(is_empty: np.ndarray) -> np.ndarray:
-    """The empty cells that are no holiday: those before an asset's first return, and those in long runs."""
-    rows = np.arange(len(is_empty), dtype=np.int32)[:, None]
-    previous = np.maximum.accumulate(np.where(is_empty, -1, rows), axis=0)
-    following = np.minimum.accumulate(np.where(is_empty, len(rows), rows)[::-1], axis=0)[::-1]
-    is_long = following - previous - 1 > _LONGEST_HOLIDAY
-    return is_empty & (is_long | (previous < 0)) & ~is_empty.all(1, keepdims=True)
+def _absences(is_empty: np.ndarray) -> np.ndarray:
+    """The runs of empty cells that are no holiday: those before an asset's first return, and the long ones.
+
+    Each is a row of three: the asset's column, the run's first row, and the row after its last.
+    """
+    column, start, stop = runs(is_empty.T)
+    return np.column_stack([column, start, stop])[(start == 0) | (stop - start > _LONGEST_HOLIDAY)]
