@@ -183,6 +183,14 @@ def test_the_next_day_follows_the_links():
     assert "Tokyo's chance of a crash" in result.finding()
 
 
+def test_a_replay_of_every_row_has_a_next_day_though_the_last_is_incomplete(prices):
+    returns = prices.iloc[:350].pct_change().iloc[1:]
+    returns.iloc[-1, 1:] = np.nan
+    result = odni.stress(returns, portfolio=BOOK, replay=("2021-01", returns.index[-1]))
+    row = result.summary().iloc[0]
+    assert row["rows"] == len(returns) and row["next_var"] > 0
+
+
 def test_too_few_rows_for_a_model_still_give_the_replay(prices):
     result = odni.stress(odni.to_returns(prices.iloc[:40]), portfolio=BOOK)
     assert len(result.pnl) == 3 and "no forecast for the next" in " ".join(result.notes())

@@ -46,7 +46,7 @@ def named_shocks(shock: Shocks | None, crash: Names, surge: Names, dataset: Data
 def with_last_rows(latest: Latest, rows: pd.DataFrame) -> Latest:
     """`latest` with these `rows`, in the data's units, in place of its last whole ones. Other assets keep theirs."""
     returns = latest.dataset.returns.iloc[-WARM_UP:]
-    values, rows = returns.to_numpy(copy=True), rows.iloc[-WARM_UP:]
+    values, rows = returns.to_numpy(copy=True), rows.iloc[-len(returns) :]
     values[-len(rows) :, returns.columns.get_indexer(rows.columns)] = rows.to_numpy()
     supposed = pd.DataFrame(values, returns.index, returns.columns)
     return replace(latest, dataset=replace(latest.dataset, returns=supposed))
