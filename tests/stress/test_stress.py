@@ -164,6 +164,13 @@ def test_a_reverse_test_finds_the_nearest_moves_that_lose_so_much(book, loss, pa
     np.testing.assert_allclose(moves, best.x, atol=2e-3)
 
 
+@pytest.mark.parametrize("next_day", [True, False])
+def test_a_reverse_test_warns_of_its_model(next_day, prices, model):
+    earlier = odni.to_returns(prices.iloc[:300])
+    result = odni.stress(earlier, portfolio=BOOK, loss=5000, model=model, next_day=next_day)
+    assert "it has seen what came next" in " ".join(result.problems)
+
+
 def test_a_short_cannot_be_made_to_lose_just_any_amount(panel, model):
     with pytest.raises(InputError, match="cannot be reached by any moves"):
         odni.stress(panel, portfolio=BOOK, loss=1e12, model=model)

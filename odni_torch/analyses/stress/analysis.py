@@ -90,7 +90,8 @@ def stress(
     dataset = as_dataset(returns, controls=controls, closes=closes, cross_sessions=cross_sessions)
     book = read_book(portfolio, dataset, options)
     wanted = requests(shock, replay, loss, scenarios)
-    uses_model = next_day or any(request.kind == "loss" for request in wanted)
+    has_loss = any(request.kind == "loss" for request in wanted)
+    uses_model = next_day or has_loss
     require(uses_model or model is None, "model has no effect without the next day or a loss. Leave it out.")
     needs = Needs(analysis="a stress test", assets=1, controls=uses_model, closes=uses_model)
     market = prepare(dataset, needs, device, memory)
@@ -113,7 +114,6 @@ def stress(
         "precedents": [each.precedents for each in found],
         "next_day": [],
     }
-    problems: list[str] = []
     remarks: list[str] = []
     if next_day and (obstacle := forecast.obstacle()):
         remarks.append(f"There is no forecast for the next day: {obstacle}")
@@ -122,8 +122,8 @@ def stress(
             facts, by_asset = forecast.after(outcome.rows)
             row |= facts
             tables["next_day"].append(by_asset)
-        problems += forecast.prepared.problems
         remarks += forecast.prepared.remarks
+    problems = forecast.prepared.problems if has_loss or tables["next_day"] else ()
     stale_problems, stale_remarks = market.freshness()
     return Stress(
         options=options,
