@@ -32,13 +32,9 @@ def finding(result: "Prediction") -> str:
     elif book is None:
         sentences = [f"{_had(result)}, {_likeliest(result, table)}", _driver(result), _history(result, table)]
     elif result.moves is None:
-        sentences = [
-            f"The {_book_risk(result, book)}.",
-            _contributions(result, book),
-            _last_row(result, book),
-        ]
+        sentences = [f"The {_book_risk(result, book)}.", _contributions(result), _last_row(result, book)]
     elif on_the_day is None:
-        sentences = [f"{_had(result)}, the {_book_risk(result, book)}.", _contributions(result, book)]
+        sentences = [f"{_had(result)}, the {_book_risk(result, book)}.", _contributions(result)]
     else:
         profit = on_the_day["pnl"].sum()
         outcome = f"{'gained' if profit > 0 else 'lost'} {amount_text(abs(profit), book, result.meaning)}"
@@ -117,7 +113,7 @@ def _book_risk(result: "Prediction", book: Book) -> str:
     )
 
 
-def _contributions(result: "Prediction", book: Book) -> str:
+def _contributions(result: "Prediction") -> str:
     held = result.holdings()
     assert held is not None
 
@@ -126,9 +122,10 @@ def _contributions(result: "Prediction", book: Book) -> str:
         return f"{'the short in ' if row['weight'] < 0 else ''}{label(row['asset'])}{' (an estimate)' * is_estimate}"
 
     first, last = held.iloc[0], held.iloc[-1]
-    text = f"{named(first)} {'contributes most' if len(held) > 1 else 'carries all the risk'}"
     if len(held) > 1:
-        text += f", with {first['share']:.0%} of that risk"
+        text = f"{named(first)} contributes most, with {first['share']:.0%} of that risk"
+    else:
+        text = f"{named(first)} carries all the risk"
     if pd.notna(hurts := first.get("adverse_move")):
         text += (
             f", and has a {odds(result.options.levels[0])} chance of {'rising' if hurts > 0 else 'falling'} by more "
@@ -206,14 +203,11 @@ def _driver(result: "Prediction") -> str:
     """The links that add most to the leading tail, whether or not their sources are in a tail."""
     tail, links = result.leading_tail(), result.sources[_concerns(result, result.sources["target"])]
     links = links[links[f"{tail}_added"] >= _LEAST_ADDED].nlargest(3, f"{tail}_added")
-    if result.moves is None or result.book is not None:
-        opening = "The"
-    elif links.empty:
-        return "In this what-if the other assets move too, and no one link adds much to that chance."
-    else:
-        opening = "In this what-if the other assets move too, and the"
+    is_in_finding = result.moves is not None and result.book is None
+    lead = "In this what-if the other assets move too, and"
     if links.empty:
-        return ""
+        return f"{lead} no one link adds much to that chance." if is_in_finding else ""
+    opening = f"{lead} the" if is_in_finding else "The"
     named = [
         f"{label(source)} to {label(target)} ({100 * added:+.1f} points)"
         for source, target, added in links[["source", "target", f"{tail}_added"]].to_numpy()
