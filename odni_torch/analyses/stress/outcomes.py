@@ -9,7 +9,7 @@ import pandas as pd
 
 from odni_torch.analyses.risk.history.comovement import EXTREME_DAYS, comovement, profit_by_holding
 from odni_torch.analyses.risk.history.past_moves import PastMoves
-from odni_torch.analyses.stress.replay import ends_of, profit_path
+from odni_torch.analyses.stress.replay import ends_of
 from odni_torch.data.notes import label, listing
 from odni_torch.market import Market
 from odni_torch.market.book import Book
@@ -75,7 +75,8 @@ class Outcomes:
         rows = self.past.moves.iloc[span.start : span.stop]
         start, end = ends_of(span, self.market)
         is_estimate = self.past.is_estimate[span.start : span.stop].any(0)
-        path = profit_path(self.past, span, self.amounts, self.market)
+        # The book's profit since the start, after each row.
+        path = self._simple(rows[self.amounts.index].fillna(0).cumsum()) @ self.amounts
         facts = {
             "kind": "replay",
             "start": start,
@@ -85,8 +86,9 @@ class Outcomes:
             "worst_date": path.idxmin() if path.min() < 0 else start,
         }
         name = name or (label(end) if len(span) == 1 else f"{label(start)} to {label(end)}")
-        holdings = self._holdings(rows.sum(), rows.columns[is_estimate])
-        moves = _by_asset(self._simple(rows.sum()).mask(is_estimate).to_frame("move"))
+        totals = rows.sum()
+        holdings = self._holdings(totals, rows.columns[is_estimate])
+        moves = _by_asset(self._simple(totals).mask(is_estimate).to_frame("move"))
         path = pd.DataFrame({"date": path.index.insert(0, start), "pnl": np.r_[0, path]})
         return Outcome(name, facts, rows, holdings, moves, path=path)
 

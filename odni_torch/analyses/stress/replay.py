@@ -99,12 +99,6 @@ def ends_of(rows: range, market: Market) -> tuple[Hashable, Hashable]:
     return dates[rows.start - 1] if rows.start else first_date(market), dates[rows.stop - 1]
 
 
-def profit_path(past: PastMoves, rows: range, amounts: pd.Series, market: Market) -> pd.Series:
-    """The book's profit since the start, after each row."""
-    moves = past.moves.iloc[rows.start : rows.stop][amounts.index].fillna(0)
-    return market.meaning.log_to_simple(moves.cumsum()) @ amounts
-
-
 def worst_spans(past: PastMoves, amounts: pd.Series, market: Market) -> dict[str, range]:
     """The day, the week and the month over which the book would have lost most, by name.
 
