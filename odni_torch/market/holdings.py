@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data import Dataset
+from odni_torch.data.kinds import usable
 from odni_torch.data.lots import Lot
 from odni_torch.data.names import locate, match_holdings, positions_of
 from odni_torch.data.notes import label, listing, together
@@ -79,7 +80,7 @@ def _last_prices(dataset: Dataset, places: set[int]) -> dict[int, float]:
     if dataset.kind != "prices":
         return {}
     prices = dataset.table[dataset.returns.columns[list(places)]]
-    last = prices.where((prices > 0) & np.isfinite(prices)).ffill().iloc[-1]
+    last = prices.where(usable(prices.to_numpy(), dataset.kind)).ffill().iloc[-1]
     return dict(zip(places, last, strict=True))
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from odni_torch.analyses.risk.history.peers import estimated
 from odni_torch.data.calendars import runs
+from odni_torch.data.kinds import usable
 from odni_torch.market import Market
 
 # A longer run of rows without a return is no holiday.
@@ -60,9 +61,9 @@ def _add_lost_moves(moves: np.ndarray, market: Market) -> np.ndarray:
     if not (dataset.kind == "prices" or is_levels) or not dataset.table.index.is_unique:
         return np.zeros(moves.shape, bool)
     table = dataset.table[returns.columns]
+    table = table.where(usable(table.to_numpy(), dataset.kind))
     if dataset.kind == "prices":
-        table = np.log(table.where(table > 0))
-    table = table.where(np.isfinite(table))
+        table = np.log(table)
     earlier = table[table.index < returns.index[0]].ffill().tail(1).reindex(columns=table.columns)
     levels = pd.concat([earlier if len(earlier) else table.head(1) * np.nan, table.reindex(returns.index)])
     has_level = levels.notna().to_numpy()
