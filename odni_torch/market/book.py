@@ -26,7 +26,6 @@ from odni_torch.options.book import BookOptions
 from odni_torch.options.reading import ReadOptions
 
 Portfolio: TypeAlias = str | Path | Mapping[Any, float | str] | pd.Series | pd.DataFrame
-Weights: TypeAlias = Portfolio
 
 # What a result's tables call the whole book.
 PORTFOLIO = "portfolio"
@@ -212,7 +211,7 @@ def read_book(portfolio: Portfolio, dataset: Dataset, options: BookOptions | Non
 
 
 def asset_weights(
-    weights: Weights,
+    weights: Portfolio,
     assets: pd.Index,
     what: str,
     *,
