@@ -1,6 +1,6 @@
 """Links up close: their pass-through and lifts, one link's evidence, and the returns with their big moves."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -43,13 +43,10 @@ def pass_through_chart(network: Network) -> Chart | NoChart:
     links = network.edges()
     if (shown := links.dropna(subset="transmission").head(MOST_ROWS)).empty:
         return NoChart("The network has no links, or was stored without their pass-through.")
-    layers = [upright(0, len(shown))]
-    for column, offset, look in (
-        ("pass_through", -0.17, {"name": "Big moves", "colour": RED, "symbol": "diamond"}),
-        ("pass_through_ordinary", 0.17, {"name": "Ordinary moves", "colour": BLUE}),
-    ):
-        low, high = shown[f"{column}_low"], shown[f"{column}_high"]
-        layers += dots(shown[column], np.arange(len(shown)) + offset, low, high, size=6, **look)
+    looks = {
+        "pass_through": {"name": "Big moves", "colour": RED, "symbol": "diamond"},
+        "pass_through_ordinary": {"name": "Ordinary moves", "colour": BLUE},
+    }
     caption = (
         f"The share of the source's move that reappears in the target, for {tally(len(shown), len(links))}, the "
         "best supported first: 0.5 means that a fall of 1% is followed by one of 0.5%. Bars are 95% intervals. "
@@ -59,8 +56,19 @@ def pass_through_chart(network: Network) -> Chart | NoChart:
     if catches_up(shown).any():
         caption += f" Where all moves pass on, beware: {CATCHING_UP}."
     names = [f"{name}: {kind}" for name, kind in zip(_arrows(shown), shown["transmission"], strict=True)]
-    subplot = Subplot("", layers, Axis("Pass-through"), rows(names, most=72))
-    return Chart("How much each link passes on", caption, [subplot], height=60 + 22 * len(shown))
+    return two_pass_throughs("How much each link passes on", caption, shown, looks, rows(names, most=72))
+
+
+def two_pass_throughs(
+    title: str, caption: str, pairs: pd.DataFrame, looks: Mapping[str, Mapping[str, Any]], names: Axis
+) -> Chart:
+    """A row per pair, with the two columns that `looks` names one above the other, each with its interval."""
+    layers = [upright(0, len(pairs))]
+    for (column, look), offset in zip(looks.items(), (-0.17, 0.17), strict=True):
+        low, high = pairs[f"{column}_low"], pairs[f"{column}_high"]
+        layers += dots(pairs[column], np.arange(len(pairs)) + offset, low, high, size=6, **look)
+    subplot = Subplot("", layers, Axis("Pass-through"), names)
+    return Chart(title, caption, [subplot], height=60 + 22 * len(pairs))
 
 
 def lifts_chart(network: Network) -> Chart | NoChart:

@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 
 from odni_torch.analyses.compare import Comparison
 from odni_torch.network import Network
 from odni_torch.report import links, networks, rings
-from odni_torch.report.charts import BLUE, RED, Axis, Chart, NoChart, Subplot, dots, upright
+from odni_torch.report.charts import BLUE, RED, Chart, NoChart
 from odni_torch.report.page import Page, Table, day
 
 _CHANGE = ("source", "target", "lag", "before", "during", "change", "q_value")
@@ -22,13 +21,10 @@ def changes_chart(result: Comparison) -> Chart | NoChart:
     shown = changed.head(links.MOST_ROWS) if len(changed) else _closest(result)
     if shown.empty:
         return NoChart("No pair has enough days in both periods.")
-    layers = [upright(0, len(shown))]
-    for name, offset, look in (
-        ("before", -0.17, {"colour": BLUE}),
-        ("during", 0.17, {"colour": RED, "symbol": "diamond"}),
-    ):
-        y, low, high = np.arange(len(shown)) + offset, shown[f"{name}_low"], shown[f"{name}_high"]
-        layers += dots(shown[name], y, low, high, size=6, name=name.capitalize(), **look)
+    looks = {
+        "before": {"name": "Before", "colour": BLUE},
+        "during": {"name": "During", "colour": RED, "symbol": "diamond"},
+    }
     which = (
         f"{rings.tally(len(shown), len(changed), 'pair')} that changed, the clearest first"
         if len(changed)
@@ -38,8 +34,9 @@ def changes_chart(result: Comparison) -> Chart | NoChart:
         f"The share of the source's move that reappears in the target, for {which}: 0.5 means that a fall of 1% is "
         "followed by one of 0.5%. Bars are 95% intervals."
     )
-    subplot = Subplot("", layers, Axis("Pass-through"), links.link_rows(shown))
-    return Chart("Pass-through before and during", caption, [subplot], height=60 + 22 * len(shown))
+    return links.two_pass_throughs(
+        "Pass-through before and during", caption, shown, looks, links.link_rows(shown)
+    )
 
 
 def networks_chart(result: Comparison) -> Chart:
