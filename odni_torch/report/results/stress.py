@@ -43,13 +43,14 @@ def _bars(profits: pd.Series) -> list:
     return layers
 
 
-def _worst_first(result: Stress) -> list:
-    return list(result.scenarios.nsmallest(_MOST_PANELS, "pnl").itertuples())
+def _worst_first(scenarios: pd.DataFrame) -> list:
+    """The scenarios that get a panel."""
+    return list(scenarios.nsmallest(_MOST_PANELS, "pnl").itertuples())
 
 
 def holdings_chart(result: Stress) -> Chart:
     subplots, longest = [], 0
-    for scenario in _worst_first(result):
+    for scenario in _worst_first(result.scenarios):
         shown = holding_view(result, scenario.scenario).head(_MOST_ROWS).sort_values("pnl")
         names, longest = rows(list(shown["asset"]), "Holding", 20), max(longest, len(shown))
         subplots.append(
@@ -78,9 +79,7 @@ def scenarios_chart(result: Stress) -> Chart | NoChart:
 
 def paths_chart(result: Stress) -> Chart | NoChart:
     subplots = []
-    for scenario in (
-        result.scenarios[result.scenarios["rows"] > 1].nsmallest(_MOST_PANELS, "pnl").itertuples()
-    ):
+    for scenario in _worst_first(result.scenarios.query("rows > 1")):
         path = rows_of(result.paths, scenario)
         x, axis = times(path["date"])
         layers = [
@@ -102,7 +101,8 @@ def moves_chart(result: Stress) -> Chart | NoChart:
     if shocks.empty:
         return NoChart("No scenario is a shock.")
     name = shocks.nsmallest(1, "pnl")["scenario"].iloc[0]
-    shown = holding_view(result, name).head(_MOST_ROWS).reindex(columns=["asset", *result.moves.columns[2:]])
+    largest = holding_view(result, name).head(_MOST_ROWS)
+    shown = largest.reindex(columns=["asset", "move", "historical", "recent"])
     y, described = range(len(shown)), result.columns()
     layers = [
         upright(0, len(shown)),
