@@ -148,7 +148,7 @@ def page(result: Monitor) -> Page:
     return Page(
         "Stress monitor" if result.options.method == "odni" else "Bayesian-network monitor",
         tables,
-        span=_span(result),
+        span=_span(result, leaders),
     )
 
 
@@ -157,8 +157,8 @@ def _nobody(result: Monitor) -> pd.Series:
     return pd.Series("nobody", result.ranks["date"].unique())
 
 
-def _span(result: Monitor) -> Span:
-    table, level, leaders = result.indicators, result.market(), result.leaders
+def _span(result: Monitor, leaders: pd.DataFrame) -> Span:
+    table, level = result.indicators, result.market()
     possible = alert_possible(table)
     first = leaders.drop_duplicates("date").set_index("date")["asset"].astype(str)
     dated = table.assign(
