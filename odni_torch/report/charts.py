@@ -35,7 +35,7 @@ _MOST_POINTS = 15_000
 class Layer:
     """Marks of one kind and style. NaN separates the pieces of a line or an area.
 
-    `name` enters the legend. `text` is what labels say, and what points and cells say on hover. A label with an
+    `name` enters the legend. `text` is what labels say, and what points say on hover. A label with an
     `angle` sits beside its point in that direction, and may be `turned` to run along it. Cells have the values
     `z[y, x]`, shaded from 0 to `size`. Spans shade the whole height between each two successive `x`. Heads are
     arrowheads of one `size` at any width of the plot, which point along `angle` and stop just short of their point.

@@ -1,4 +1,4 @@
-"""The columns that several kinds of page share. A page describes its own in `Page.columns`."""
+"""The columns that several kinds of page share. A result describes its own in `Result.columns`."""
 
 from odni_torch.network.columns import Q_VALUE
 from odni_torch.results import Column

@@ -12,7 +12,7 @@ import pandas as pd
 
 from odni_torch.errors import InputError, require
 from odni_torch.options.exports import ExportOptions
-from odni_torch.report.charts import Chart, NoChart
+from odni_torch.report.charts import Chart
 from odni_torch.report.page import Page, render_notebook, render_page
 from odni_torch.results import Result
 from odni_torch.results.folders import adding
@@ -40,8 +40,8 @@ def plot(result: Result, figure: str | None, ax: Any, choices: Choices) -> Any:
     for name in names:
         if chart := _call(figures[name], result, choices):
             return printing.plot(chart, ax)
-        reasons.append(chart.reason if isinstance(chart, NoChart) else "")
-    raise InputError(f"there is nothing to draw in figure {names[0]!r}. {reasons[0]}".strip())
+        reasons.append(chart.reason)
+    raise InputError(f"there is nothing to draw in figure {names[0]!r}. {reasons[0]}")
 
 
 def write_report(

@@ -23,7 +23,7 @@ function trace(layer, subplot) {
   if (layer.kind === "cells") {
     const colorscale = DATA.shades.map((shade, step) => [step / (DATA.shades.length - 1), shade]);
     const place = (across, down) => [valueOn(subplot.x, x[across]), valueOn(subplot.y, y[down])].join(subplot.x.names ? " → " : " · ");
-    const text = layer.z.map((row, down) => row.map((z, across) => escaped(layer.text?.[down][across] ?? `${place(across, down)}: ${format(z)}`)));
+    const text = layer.z.map((row, down) => row.map((z, across) => escaped(`${place(across, down)}: ${format(z)}`)));
     return { ...common, type: "heatmap", z: layer.z, zmin: 0, zmax: layer.size, colorscale, showscale: false, text, hoverinfo: "text" };
   }
   if (!layer.hints && (layer.kind === "points" || ((layer.name || subplot.x.time) && !subplot.drawing))) {

@@ -34,11 +34,7 @@ def page(result: RiskModel) -> Page:
         "lower_threshold": Column("Crash threshold", f"A crash is a {units} at or below this."),
         "upper_threshold": Column("Surge threshold", f"A surge is a {units} at or above this."),
         "sources": Column("Sources", "Links into the asset."),
-        "uses_network": Column(
-            "Other assets help",
-            "Whether other assets' returns enter its forecast.",
-            words={True: "yes", False: "no"},
-        ),
+        "uses_network": Column("Other assets help", "Whether other assets' returns enter its forecast."),
     }
     links = {
         "lag": Column(

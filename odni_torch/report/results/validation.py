@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from odni_torch.analyses.validation import Validation
 from odni_torch.analyses.validation.columns import COLUMNS, NULL_NAMES
 from odni_torch.analyses.validation.verdicts import FAILED, HELD, LINK_LEVEL, UNCLEAR
+from odni_torch.data.notes import count
 from odni_torch.errors import require
 from odni_torch.report import links, networks
 from odni_torch.report.charts import (
@@ -122,12 +123,12 @@ def _lifts(title: str, caption: str, series: list[tuple[pd.DataFrame, str, dict[
     channels, subplots = pd.Index(list(CHANNEL_NAMES)), []
     top = 1.1 * np.nanmax([1, *(table[column].max() for table, column, _ in series)])
     for selection, heading in _HEADINGS.items():
-        layers, counts = [upright(1, 4)], pd.Series(0, channels)
+        layers = [upright(1, 4)]
         for table, column, look in series:
             own = table[table["selection"] == selection].set_index("channel").reindex(channels)
             layers += dots(own[column], range(4), **look)
-            counts = own["links"].fillna(0).astype(int)
-        names = [f"{CHANNEL_NAMES[label]}: {tally(count, count)}" for label, count in counts.items()]
+        counts = own["links"].fillna(0).astype(int)
+        names = [f"{CHANNEL_NAMES[label]}: {count(number, 'link')}" for label, number in counts.items()]
         subplots.append(
             Subplot(heading, layers, Axis("Mean lift", (0, top)), rows(names), empty=not counts.any())
         )
@@ -196,7 +197,7 @@ def page(result: Validation) -> Page:
         whole,
         title="Are the links real?",
         tables=tables + whole.tables,
-        columns={**result.network.columns(), **whole.columns},
+        columns=result.network.columns(),
         settings={"network": result.network.options},
         explorer_last=True,
     )
