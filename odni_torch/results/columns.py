@@ -5,6 +5,7 @@ its LaTeX all take headings, meanings and formats from there.
 """
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Real
@@ -16,6 +17,7 @@ import pandas as pd
 # Columns of names. A ticker such as 7203 is no number, and gets no thousands separator.
 NAMES = ("scenario", "asset", "source", "target", "asset_a", "asset_b")
 MISSING = "-"
+_MIDNIGHT = re.compile(r" 00:00:00([+-][\d:]+)?$")
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,8 @@ class Column:
 
 
 def day(label: Any) -> str:
-    """A row's label as text. Midnight is left off a date."""
-    return str(label).removesuffix(" 00:00:00")
+    """A row's label as text. Midnight is left off a date, and with it the offset of its time zone."""
+    return _MIDNIGHT.sub("", str(label))
 
 
 def described(names: pd.Index, columns: Mapping[str, Column]) -> dict[str, Column]:

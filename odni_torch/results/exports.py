@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from odni_torch.data.calendars import is_intraday
-from odni_torch.results.columns import day
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -80,5 +79,6 @@ def _plain(value: Any) -> Any:
     if value is None or value is pd.NA or value is pd.NaT:
         return None
     if isinstance(value, pd.Timestamp):
-        return day(value)
+        # A date in a time zone keeps its offset, since a program may need the moment.
+        return str(value).removesuffix(" 00:00:00")
     return value if isinstance(value, str | int) else str(value)

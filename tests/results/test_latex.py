@@ -1,5 +1,6 @@
 """Tables read alike in a terminal and in LaTeX, where names stay text."""
 
+import json
 import re
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 import odni_torch as odni
 from odni_torch.cli.output import table_text
 from odni_torch.results import Column, latex
+from odni_torch.results.exports import to_json
 
 FORMAT_2 = Path(__file__).resolve().parents[1] / "released" / "format_2"
 COLUMNS = {
@@ -42,6 +44,14 @@ def test_a_table_keeps_names_as_text_and_numbers_in_their_columns_formats():
         r"\bottomrule",
         r"\end{tabular}",
     ]
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York", "Asia/Kolkata"])
+def test_a_date_reads_without_its_midnight_in_any_zone_and_json_keeps_the_offset(zone):
+    midnight, noon = (pd.Timestamp(text, tz=zone) for text in ("2020-03-16", "2020-03-16 12:00"))
+    assert Column("Date").text(midnight) == "2020-03-16"
+    assert Column("Date").text(noon) == str(noon)
+    assert json.loads(to_json([midnight, noon])) == [str(midnight) if zone else "2020-03-16", str(noon)]
 
 
 def test_a_series_may_share_the_name_of_a_column():
