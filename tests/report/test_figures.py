@@ -152,6 +152,14 @@ def test_the_reference_lists_every_figure_and_choice(kind):
             assert f"`{word}`" in reference
 
 
+@pytest.mark.parametrize("bootstrap", [0, 10])
+def test_the_total_by_quantile_speaks_of_an_interval_only_if_it_draws_one(market, bootstrap):
+    result = odni.connectedness(market(2, 1, rows=300), lags=1, quantile=[0.1, 0.5], bootstrap=bootstrap)
+    chart = dict(views.charts(result, {}))["quantiles"]
+    has_band = any(layer.kind == "area" for layer in chart.layers)
+    assert has_band == ("interval" in chart.caption) == bool(bootstrap)
+
+
 def test_a_thinned_series_keeps_its_extremes_and_gaps():
     y = np.random.default_rng(0).standard_normal(100_001)
     y[40_000:50_000] = np.nan

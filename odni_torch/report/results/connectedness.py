@@ -85,7 +85,8 @@ def quantiles_chart(result: Connectedness) -> Chart | NoChart:
         Layer("line", x, totals["total"].to_numpy(), name="Total connectedness", colour=BLUE),
         Layer("points", x, totals["total"].to_numpy(), colour=BLUE, size=5),
     ]
-    caption = "Over all dates, with a 95% interval. The total rises in the tails even for unrelated series."
+    interval = ", with a 95% interval" * bool(totals["low"].notna().any())
+    caption = f"Over all dates{interval}. The total rises in the tails even for unrelated series."
     subplot = Subplot("", layers, Axis("Quantile", (0, 1), percent=True), Axis("Percent", (0, 100)))
     return Chart("Total connectedness by quantile", caption, [subplot])
 
