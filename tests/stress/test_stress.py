@@ -171,6 +171,14 @@ def test_a_reverse_test_warns_of_its_model(next_day, prices, model):
     assert "it has seen what came next" in " ".join(result.problems)
 
 
+def test_a_crash_is_described_by_the_tail_of_the_model(panel, tmp_path):
+    model = odni.fit_risk(panel, tail=0.3)
+    odni.stress(panel, portfolio=BOOK, shock={"ASH": "-5%"}, model=model).save(tmp_path)
+    result = odni.load(tmp_path)
+    assert "A crash is one of an asset's worst 15% of moves" in str(result)
+    assert "best 15%" in result.columns()["upper"].meaning
+
+
 def test_a_short_cannot_be_made_to_lose_just_any_amount(panel, model):
     with pytest.raises(InputError, match="cannot be reached by any moves"):
         odni.stress(panel, portfolio=BOOK, loss=1e12, model=model)

@@ -24,6 +24,7 @@ from odni_torch.execution.verbs import verb
 from odni_torch.market import Market, Needs, describe, prepare
 from odni_torch.market.book import Portfolio, read_book
 from odni_torch.options.book import Pairs, PositionKind
+from odni_torch.options.risk import RiskOptions
 from odni_torch.options.stress import StressOptions
 
 
@@ -124,6 +125,8 @@ def stress(
             tables["next_day"].append(by_asset)
         remarks += forecast.prepared.remarks
     problems = forecast.prepared.problems if has_loss or tables["next_day"] else ()
+    of_model = forecast.prepared.predictor.options if tables["next_day"] else RiskOptions()
+    surge_rate, crash_rate = of_model.usual_rates()
     stale_problems, stale_remarks = market.freshness()
     return Stress(
         options=options,
@@ -136,6 +139,8 @@ def stress(
         step=market.clock.step,
         scenarios=_summary(summary, market),
         var=forecast.today.var if tables["next_day"] else math.nan,
+        surge_rate=surge_rate,
+        crash_rate=crash_rate,
         **{name: _stacked(parts, names, COLUMNS[name]) for name, parts in tables.items()},
     )
 

@@ -19,6 +19,7 @@ def columns(result: "Stress") -> dict[str, Column]:
     amount, move = partial(amount_column, result.book), partial(move_column, result.meaning)
     row = result.step.name
     after = "next day" if row == "trading day" else f"next {row}"
+    worst, best = f"worst {100 * result.crash_rate:g}%", f"best {100 * result.surge_rate:g}%"
     return {
         "scenario": Column("Scenario"),
         "kind": Column("Kind", words={"reverse": "reverse test"}),
@@ -67,11 +68,11 @@ def columns(result: "Stress") -> dict[str, Column]:
         "extreme_days": Column("Days with prices, of 10"),
         "date": Column("Date"),
         "mean": move("Expected move", f"The mean move that the model expects on the {after}."),
-        "lower": Column("Crash", "The probability of one of the asset's worst 5% of moves.", percent=True),
+        "lower": Column("Crash", f"The probability of one of the asset's {worst} of moves.", percent=True),
         "lower_actual": Column(
             "Crash, today", "The probability of a crash without the scenario.", percent=True
         ),
-        "upper": Column("Surge", "The probability of one of the asset's best 5% of moves.", percent=True),
+        "upper": Column("Surge", f"The probability of one of the asset's {best} of moves.", percent=True),
         "upper_actual": Column(
             "Surge, today", "The probability of a surge without the scenario.", percent=True
         ),

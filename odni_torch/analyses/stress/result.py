@@ -58,6 +58,8 @@ class Stress(Result):
         surge (`upper`). The `_actual` columns are those without the scenario.
     var
         The book's 1% value at risk for the next row, without any scenario.
+    surge_rate, crash_rate
+        The shares of an asset's moves that the next day's model counts as surges, and as crashes.
     """
 
     kind = "stress"
@@ -75,6 +77,8 @@ class Stress(Result):
     precedents: pd.DataFrame
     next_day: pd.DataFrame
     var: float = math.nan
+    surge_rate: float
+    crash_rate: float
 
     @property
     def pnl(self) -> float | pd.Series:

@@ -117,7 +117,7 @@ def grounds(result: "Stress") -> list[str]:
     if len(result.next_day):
         notes.append(
             f"The next {result.step.name} is a model's forecast for the same positions, with the scenario in place of "
-            "the last rows of the data. A crash is one of an asset's worst 5% of moves."
+            f"the last rows of the data. A crash is one of an asset's worst {100 * result.crash_rate:g}% of moves."
         )
     return notes
 

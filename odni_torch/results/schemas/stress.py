@@ -20,4 +20,6 @@ SCHEMA = {
     "precedents": pd.DataFrame,
     "next_day": pd.DataFrame,
     "var": float,
+    "surge_rate": float,
+    "crash_rate": float,
 }
