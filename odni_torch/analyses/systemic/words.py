@@ -8,7 +8,8 @@ from odni_torch.options.systemic import SystemicOptions
 
 _NAMED = 3
 _SAME_PERIOD = 0.75
-_LEVEL = 0.05
+# A rank has changed if its p-value is at most this.
+CHANGE_LEVEL = 0.05
 
 NO_LEVERAGE = (
     "Leverage is missing: with liabilities and market values, the screen also says who would lack capital."
@@ -167,7 +168,7 @@ def changes(movers: pd.DataFrame, compared: tuple[object, ...], what: str) -> st
     before, now = map(label, compared)
     if before == now:
         return "There is only one window, so no rank can be compared. Give a shorter window or step."
-    changed = movers[movers["p_value"] <= _LEVEL]
+    changed = movers[movers["p_value"] <= CHANGE_LEVEL]
     ways = {"rose": changed.query("rise > 0")["asset"], "fell": changed.query("rise < 0")["asset"][::-1]}
     parts = [f"{way} for {listing(names, _NAMED)}" for way, names in ways.items() if len(names)]
     verdict = (

@@ -5,7 +5,7 @@ import pandas as pd
 
 from odni_torch.analyses.systemic import Systemic
 from odni_torch.analyses.systemic.columns import COLUMNS
-from odni_torch.analyses.systemic.words import main_group, money, units, verb
+from odni_torch.analyses.systemic.words import CHANGE_LEVEL, main_group, money, units, verb
 from odni_torch.data.notes import count
 from odni_torch.report import rings
 from odni_torch.report.charts import (
@@ -202,7 +202,7 @@ def page(result: Systemic) -> Page:
             Table("Pairs within and between groups", result.by_group(result.groups).query("pairs > 0"))
         )
     if result.options.window is not None:
-        changed = result.movers(lead).query("p_value <= 0.05").drop(columns="clear")
+        changed = result.movers(lead).query(f"p_value <= {CHANGE_LEVEL}").drop(columns="clear")
         tables.append(Table(f"Clear changes in the rank by {COLUMNS[lead].label}", changed))
     figures = {
         "assets": len(nodes),
@@ -261,7 +261,7 @@ def _movers(result: Systemic, measure: str, most: int) -> pd.DataFrame:
     """The largest rises and falls, with clear ones before the rest."""
     movers = (
         result.movers(measure)
-        .eval("changed = p_value <= 0.05")
+        .eval(f"changed = p_value <= {CHANGE_LEVEL}")
         .sort_values("changed", ascending=False, kind="stable")
     )
     rose = movers.query("rise > 0").head(most)
