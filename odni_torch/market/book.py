@@ -157,6 +157,10 @@ class Book:
                 f"(--proxy '{first}=SERIES'){or_cash}. The name unpriced covers all that have stopped trading."
             )
 
+    def held_first(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows whose `asset` is held, and then the others, each in the order given."""
+        return table.iloc[np.argsort(~table["asset"].isin(self.amounts.index), kind="stable")]
+
     def share(self, amounts: pd.Series) -> str:
         """How much of the book some of its `amounts` are, in words."""
         if amounts.hasnans:

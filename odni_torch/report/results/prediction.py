@@ -213,8 +213,7 @@ def _largest(held: pd.DataFrame, most: int) -> pd.DataFrame:
 def _leaders(result: Prediction, table: pd.DataFrame, column: str) -> pd.DataFrame:
     """The rows that are highest in `column`, but any held assets first."""
     table = table.sort_values(column, ascending=False, kind="stable")
-    held = () if result.book is None else result.book.amounts.index
-    return table.iloc[np.argsort(~table["asset"].isin(held), kind="stable")].head(_MOST_ROWS)
+    return (table if result.book is None else result.book.held_first(table)).head(_MOST_ROWS)
 
 
 def _caveat(result: Prediction) -> str:

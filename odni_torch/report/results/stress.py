@@ -163,15 +163,13 @@ def page(result: Stress) -> Page:
         ),
         Table(
             f"The next {result.step.name}",
-            _held_first(result, result.next_day),
+            result.book.held_first(result.next_day),
             "Assets that are not held come last.",
         ),
         Table(
-            "Every asset's supposed move", _held_first(result, moves), "Assets that are not held come last."
+            "Every asset's supposed move",
+            result.book.held_first(moves),
+            "Assets that are not held come last.",
         ),
     ]
     return Page("Stress test", titled, figures=figures, front=front)
-
-
-def _held_first(result: Stress, table: pd.DataFrame) -> pd.DataFrame:
-    return table.iloc[np.argsort(~table["asset"].isin(result.book.amounts.index), kind="stable")]

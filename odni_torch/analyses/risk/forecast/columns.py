@@ -163,9 +163,7 @@ def asset_view(result: "Prediction") -> pd.DataFrame:
     tail, table = result.leading_tail(), result.overview()
     table = table.sort_values(tail, ascending=False, kind="stable")
     if result.book is not None:
-        table = table.sort_values(
-            "asset", key=lambda names: ~names.isin(result.book.amounts.index), kind="stable"
-        )
+        table = result.book.held_first(table)
     first, *others = result.options.levels
     losses = [at_level("var", first), at_level("var", first) + "_actual", at_level("es", first)]
     if result.moves is None:
