@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from benchmarks.monitor import hang_seng, jumping_market, signal_and_noise, steady_market
-from matplotlib import pyplot
 
 import odni_torch as odni
 from odni_torch.analyses.forecast_index.inputs import indicator_table
@@ -177,7 +176,6 @@ def test_the_chart_has_a_log_market_shading_and_connectedness_on_request():
     assert view.page(result).span.rows["alert"].isna().sum() == len(blind)
     with pytest.raises(odni.InputError, match="a window"):
         result.plot(connectedness=odni.connectedness(returns))
-    pyplot.close("all")
 
 
 def test_changes_in_levels_are_summed_and_not_compounded():

@@ -18,12 +18,6 @@ from odni_torch.report import charts, printing, views
 from odni_torch.report import results as pages
 
 
-@pytest.fixture(autouse=True)
-def closed_figures():
-    yield
-    pyplot.close("all")
-
-
 def layers(result, figure, **choices):
     """Each panel's named layers."""
     chart = dict(views.charts(result, choices))[figure]
