@@ -35,6 +35,15 @@ def test_a_forecast_of_bars_says_what_is_usual_at_its_time_of_day(left_out, time
     assert float(said[1]) == pytest.approx(size / (16 / 12), rel=0.15)
 
 
+def test_nothing_is_called_usual_for_the_time_of_day_where_no_asset_still_trades():
+    returns = odni.to_returns(bars(80))
+    model = odni.fit_risk(returns[["A", "B"]])
+    returns.iloc[-30:, :2] = np.nan
+    result = odni.predict(returns, model=model)
+    assert result.finding().startswith("No asset has a recent return")
+    assert "the bar of" not in str(result)
+
+
 def test_a_fall_raises_an_assets_own_risk_more_than_a_rise():
     random, moves, variance = np.random.default_rng(0), np.zeros(1500), 1.0
     for day in range(len(moves)):

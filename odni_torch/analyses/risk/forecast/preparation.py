@@ -161,7 +161,7 @@ def _remarks(predictor: Predictor, latest: Latest, market: Market) -> list[str]:
             "yet to close, give closing times (--closes)."
         )
     slots, ahead = predictor.slots(latest)
-    if market.clock.is_intraday:
+    if market.clock.is_intraday and len(trading):
         remarks.append(_time_of_day(table[trading], slots, ahead[0]))
     if leaves_out_nights(market.clock, table) and (np.diff(ahead, prepend=slots[-1]) <= 0).any():
         remarks.append(
