@@ -98,8 +98,8 @@ def adding(folder: str | Path) -> Iterator[Path]:
     One of those that was edited since is never replaced.
     """
     folder = Path(folder)
-    home = folder.parent if folder.name in (FIGURES, LATEX) else folder
-    with _staged(folder) as stage:
+    home = folder.parent if folder.name in (FIGURES, LATEX) and read_header(folder.parent) else folder
+    with locked(home), _staged(folder) as stage:
         yield stage
         staged = {(folder / name).relative_to(home).as_posix(): stage / name for name in _names_in(stage)}
         if edited := [home / name for name in edited_views(home) if name in staged]:

@@ -202,6 +202,20 @@ def test_writers_take_turns(tmp_path):
     assert contents(tmp_path) == {"count": b"40"}
 
 
+def test_adding_tables_to_a_result_waits_for_whoever_is_replacing_it(first, tmp_path, monkeypatch):
+    """Both rewrite run.json, so one could undo the other's list of files."""
+    first.save(tmp_path)
+    before = contents(tmp_path)
+    monkeypatch.setattr(folders, "_PATIENCE", 0)
+    with (
+        ThreadPoolExecutor(1) as pool,
+        folders.locked(tmp_path),
+        pytest.raises(odni.InputError, match="another odni run"),
+    ):
+        pool.submit(first.save_latex, tmp_path / folders.LATEX).result()
+    assert contents(tmp_path) == before
+
+
 def test_a_lock_holds_against_another_process_until_that_is_killed(first, tmp_path, monkeypatch):
     code = "import filelock, sys; lock = filelock.FileLock(sys.argv[1]); lock.acquire(); print(flush=True); input()"
     command = [sys.executable, "-c", code, tmp_path / ".odni.lock"]
