@@ -146,6 +146,12 @@ def test_a_series_that_one_period_lacks_is_set_aside_from_both(returns):
     assert "NEW" not in comparison.during.assets and comparison.set_aside.index.tolist() == ["NEW"]
 
 
+def test_a_period_too_short_to_test_for_links_is_not_passed_off_as_having_none(returns):
+    with pytest.warns(odni.OdniWarning, match="Links of the period before: S0, .* too few usable days"):
+        comparison = odni.compare(returns, before=(DATES[0], DATES[70]), during=PERIODS["during"], lag="1-5")
+    assert len(comparison.problems) == 1
+
+
 def test_periods_may_be_stamps_open_ends_or_row_labels(comparison, returns):
     rows = int((~IS_DURING).sum())
     for table, before, during in (

@@ -21,7 +21,7 @@ from odni_torch.execution.verbs import verb
 from odni_torch.market import Market, Needs, as_text, describe, prepare
 from odni_torch.network.inference import infer_market
 from odni_torch.network.transmission import control_moves
-from odni_torch.options.compare import CompareOptions
+from odni_torch.options.compare import PERIODS, CompareOptions
 
 
 @verb(CompareOptions)
@@ -70,11 +70,14 @@ def compare(
     networks = [infer_market(period, of_networks) for period in periods]
     changes, tests = _measure(periods, options)
 
+    problems = [f"Set aside: {describe(set_aside)}."] if set_aside else []
+    for name, network in zip(PERIODS, networks, strict=True):
+        problems += [f"Links of the period {name}: {problem}" for problem in network.problems]
     sizes = [period.returns.abs().mean() for period in periods]
     return Comparison(
         options=options,
         provenance=market.provenance,
-        problems=(f"Set aside: {describe(set_aside)}.",) if set_aside else (),
+        problems=tuple(problems),
         remarks=market.remarks,
         before=networks[0],
         during=networks[1],
