@@ -1,6 +1,7 @@
 """`compare`: from returns and two periods to the pairs whose pass-through changed."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from odni_torch.data import as_dataset
 from odni_torch.data.dataset import Closes
 from odni_torch.execution.chunks import require_memory
 from odni_torch.execution.verbs import verb
-from odni_torch.market import Market, Needs, as_text, describe, prepare
+from odni_torch.market import Market, Needs, as_text, prepare
 from odni_torch.network.inference import infer_market
 from odni_torch.network.transmission import control_moves
 from odni_torch.options.compare import PERIODS, CompareOptions
@@ -70,7 +71,7 @@ def compare(
     networks = [infer_market(period, of_networks) for period in periods]
     changes, tests = _measure(periods, options)
 
-    problems = [f"Set aside: {describe(set_aside)}."] if set_aside else []
+    problems = list(replace(market, set_aside=set_aside).problems)
     for name, network in zip(PERIODS, networks, strict=True):
         problems += [f"Links of the period {name}: {problem}" for problem in network.problems]
     sizes = [period.returns.abs().mean() for period in periods]
